@@ -1,0 +1,31 @@
+# penstock_room(NAME [FOLDERS sub...] [USES target...])
+#
+# Makes the library penstock_NAME from the current folder and the named subfolders, and the program NAME_test from the
+# same folders under tests/.
+function(penstock_room name)
+  cmake_parse_arguments(PARSE_ARGV 1 room "" "" "FOLDERS;USES")
+  file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  set(patterns ${path}/*.cpp)
+  foreach(folder IN LISTS room_FOLDERS)
+    list(APPEND patterns ${path}/${folder}/*.cpp)
+  endforeach()
+
+  list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE source_patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${source_patterns})
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(penstock_${name} STATIC ${sources})
+  target_include_directories(penstock_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(penstock_${name} PUBLIC ${room_USES})
+
+  list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/tests/ OUTPUT_VARIABLE test_patterns)
+  file(GLOB tests CONFIGURE_DEPENDS ${test_patterns})
+  if(PENSTOCK_TESTS AND tests)
+    add_executable(${name}_test ${tests})
+    target_link_libraries(${name}_test PRIVATE penstock_${name} GTest::gmock GTest::gtest_main)
+    # Optimising test bodies would double their build time and gain nothing.
+    target_compile_options(${name}_test PRIVATE -O0)
+    set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  endif()
+endfunction()

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace penstock {
+
+/// Lower case.
+std::string hex_encode(std::string_view bytes);
+
+/// The standard alphabet, padded.
+std::string base64_encode(std::string_view bytes);
+std::optional<std::string> base64_decode(std::string_view text);
+
+/// Escapes all but the unreserved characters of RFC 3986.
+std::string percent_encode(std::string_view bytes);
+/// A percent sign that starts no escape stays as it is.
+std::string percent_decode(std::string_view text);
+
+/// Appends a quoted JSON string of printable ASCII, whatever the bytes are. Invalid UTF-8 becomes U+FFFD.
+void append_json_string(std::string& out, std::string_view bytes);
+
+}  // namespace penstock

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace penstock {
+
+constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+constexpr bool equals_ignoring_case(std::string_view a, std::string_view b) {
+  return a.size() == b.size() &&
+         std::equal(a.begin(), a.end(), b.begin(), [](char x, char y) { return to_lower(x) == to_lower(y); });
+}
+
+std::string lower_case(std::string_view text);
+std::string upper_case(std::string_view text);
+
+/// Without leading and trailing spaces, tabs and line ends.
+std::string_view trim(std::string_view text);
+
+/// Removes the text up to the first separator, and the separator, from `rest`. Returns that text.
+std::string_view take_until(std::string_view& rest, char separator);
+
+/// An HTTP token (RFC 9110 5.6.2), as a method or a field name is.
+bool is_token(std::string_view text);
+
+/// Digits only: no sign, space or prefix. Empty on overflow.
+std::optional<std::uint64_t> parse_unsigned(std::string_view text, int base = 10);
+
+/// Untrusted bytes made fit for a message: whatever is not printable ASCII becomes \xNN.
+std::string printable(std::string_view bytes);
+
+/// The system's words for an errno value.
+std::string describe_errno(int error_number);
+
+}  // namespace penstock
