@@ -8,6 +8,8 @@ namespace penstock {
 
 /// Lower case.
 std::string hex_encode(std::string_view bytes);
+/// The same without allocating: `out` has room for two digits a byte.
+void write_hex(std::string_view bytes, char* out);
 
 /// The standard alphabet, padded.
 std::string base64_encode(std::string_view bytes);
