@@ -1,0 +1,1 @@
+penstock_room(redaction USES penstock_types)

@@ -1,0 +1,123 @@
+#include <thread>
+
+#include <gtest/gtest.h>
+
+#include "policy/redaction/known_secrets.hpp"
+#include "tests/policy/redaction/samples.hpp"
+
+namespace penstock::redaction {
+namespace {
+
+bool knows(const Matcher& matcher, std::string_view text) {
+  Findings findings;
+  return matcher.find(text, findings);
+}
+
+TEST(Matcher, MasksASecretOfAnySizeAtAnyOffset) {
+  Samples samples(1);
+  for (std::size_t size = min_traffic_secret_size; size < 30; ++size) {
+    const std::string secret = samples.text(size);
+    const Matcher matcher = matcher_of({secret});
+    for (std::size_t offset = 0; offset < 12 * 12; ++offset) {
+      std::string text = std::string(offset / 12, '.') + secret + std::string(offset % 12, '.');
+      const std::string expected = mask_slowly(text, {secret});
+      Findings findings;
+      ASSERT_TRUE(matcher.mask(text, findings));
+      ASSERT_EQ(text, expected);
+    }
+  }
+}
+
+TEST(Matcher, AgreesWithTheSlowWayOnOverlappingSecrets) {
+  for (unsigned seed = 0; seed < 3000; ++seed) {
+    Samples samples(seed);
+    const auto secrets = samples.tangled_secrets(seed % 2 == 0 ? "ab" : std::string_view("aaaaaaaaaaa*\0 \xFF", 15));
+    const Matcher matcher = matcher_of(secrets);
+    std::string text = samples.text_around(secrets);
+    const std::string expected = mask_slowly(text, secrets);
+    ASSERT_EQ(knows(matcher, text), text != expected) << "seed " << seed;
+    Findings findings;
+    matcher.mask(text, findings);
+    ASSERT_EQ(text, expected) << "seed " << seed;
+  }
+}
+
+TEST(Matcher, TellsApartHundredsOfSecretsThatStartAndEndAlike) {
+  Samples samples(2);
+  const auto sample = [&] { return "the-same-start-" + samples.text(20) + "-and-the-same-end"; };
+  std::vector<std::string> secrets(500);
+  std::ranges::generate(secrets, sample);
+  const Matcher matcher = matcher_of(secrets);
+  for (const std::string& secret : secrets) {
+    EXPECT_TRUE(knows(matcher, secret));
+    EXPECT_FALSE(knows(matcher, sample()));
+  }
+}
+
+TEST(Matcher, MasksShortSecretsOnlyForLogs) {
+  const Matcher matcher = matcher_of({"elevenbytes", "twelve-bytes", "bytes/x", ""});
+  std::string text = "/elevenbytes/twelve-bytes/x";
+  EXPECT_EQ(matcher.masked_for_log(text), "/***********/**************");
+  Findings findings;
+  matcher.mask(text, findings);
+  EXPECT_EQ(text, "/elevenbytes/************/x");
+}
+
+TEST(Findings, AreDistinctAndBounded) {
+  Findings findings;
+  for (const std::string_view name : {"a", "b", "a"}) findings.add({name});
+  EXPECT_EQ(findings.size(), 2U);
+  for (const std::string_view name : {"c", "d", "e", "f", "g", "h", "i", "j"}) findings.add({name});
+  EXPECT_EQ(findings.size(), Findings::capacity);
+}
+
+TEST(KnownSecrets, ViewChangesOnlyWhenASecretIsNew) {
+  KnownSecrets known;
+  KnownSecrets::View view(known);
+  const auto before = view.matcher();
+  ASSERT_TRUE(known.add("a", Secret("the-first-value")));
+  const auto after = view.matcher();
+  EXPECT_FALSE(knows(*before, "the-first-value"));
+  EXPECT_TRUE(knows(*after, "the-first-value"));
+  ASSERT_TRUE(known.add("a", Secret("the-first-value")));
+  EXPECT_EQ(view.matcher(), after);
+}
+
+TEST(KnownSecrets, ForgetsOnlyTheValueOfThatNameLongestOutOfUse) {
+  KnownSecrets known;
+  const auto value = [](std::size_t n) { return "rotated-value-" + std::to_string(n); };
+  ASSERT_TRUE(known.add("other", Secret("of-another-name")));
+  for (std::size_t n = 0; n < KnownSecrets::max_values_per_name; ++n) ASSERT_TRUE(known.add("a", Secret(value(n))));
+  ASSERT_TRUE(known.add("a", Secret(value(0))));
+  ASSERT_TRUE(known.add("a", Secret(value(KnownSecrets::max_values_per_name))));
+  for (std::size_t n = 0; n <= KnownSecrets::max_values_per_name; ++n) {
+    EXPECT_EQ(knows(*known.matcher(), value(n)), n != 1) << n;
+  }
+  EXPECT_TRUE(knows(*known.matcher(), "of-another-name"));
+}
+
+TEST(KnownSecrets, RefusesPastItsBounds) {
+  KnownSecrets known;
+  EXPECT_FALSE(known.add("huge", Secret(std::string(KnownSecrets::max_secret_size + 1, 'x'))));
+  for (std::size_t n = 0; n < KnownSecrets::max_names; ++n) ASSERT_TRUE(known.add(std::to_string(n), Secret("x")));
+  EXPECT_FALSE(known.add("one more", Secret("x")));
+  EXPECT_TRUE(known.add("0", Secret("y")));
+}
+
+TEST(KnownSecrets, EachThreadSeesWhatItHasAdded) {
+  KnownSecrets known;
+  std::vector<std::jthread> threads;
+  for (const std::string name : {"a", "b", "c", "d"}) {
+    threads.emplace_back([&known, name] {
+      KnownSecrets::View view(known);
+      for (int n = 0; n < 200; ++n) {
+        const std::string value = name + "-rotated-value-" + std::to_string(1000 + n);
+        ASSERT_TRUE(known.add(name, Secret(value)));
+        ASSERT_TRUE(knows(*view.matcher(), value));
+      }
+    });
+  }
+}
+
+}  // namespace
+}  // namespace penstock::redaction

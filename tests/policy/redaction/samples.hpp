@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <random>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "policy/redaction/matcher.hpp"
+
+namespace penstock::redaction {
+
+inline Matcher matcher_of(const std::vector<std::string>& secrets) {
+  return Matcher(std::vector<Secret>(secrets.begin(), secrets.end()));
+}
+
+/// The plainest way to mask, which the real one must agree with.
+inline std::string mask_slowly(const std::string& text, const std::vector<std::string>& secrets) {
+  std::string masked = text;
+  for (const std::string& secret : secrets) {
+    for (auto at = text.find(secret); at != std::string::npos; at = text.find(secret, at + 1)) {
+      masked.replace(at, secret.size(), secret.size(), '*');
+    }
+  }
+  return masked;
+}
+
+/// Seeded test data.
+class Samples {
+ public:
+  explicit Samples(unsigned seed) : random_(seed) {}
+
+  std::size_t between(std::size_t low, std::size_t high) { return low + random_() % (high - low + 1); }
+
+  std::string text(std::size_t size, std::string_view alphabet = "abcdefghijklmnopqrstuvwxyz0123456789") {
+    std::string result(size, ' ');
+    for (char& c : result) c = alphabet[between(0, alphabet.size() - 1)];
+    return result;
+  }
+
+  /// Cut from one string of few letters, so that they overlap, nest and repeat.
+  std::vector<std::string> tangled_secrets(std::string_view alphabet) {
+    const std::string base = text(60, alphabet);
+    std::vector<std::string> secrets(between(1, 6));
+    for (std::string& secret : secrets) secret = base.substr(between(0, 30), between(12, 30));
+    secrets.push_back(base);
+    return secrets;
+  }
+
+  /// Whole secrets, their starts and ends, and noise.
+  std::string text_around(const std::vector<std::string>& secrets) {
+    std::string result;
+    for (std::size_t pieces = between(0, 10); pieces > 0; --pieces) {
+      const std::string& secret = secrets[between(0, secrets.size() - 1)];
+      const std::size_t split = between(0, secret.size());
+      const std::vector<std::string> choices = {secret, secret.substr(0, split), secret.substr(split),
+                                                text(between(0, 20), "ab \n\xFF*")};
+      result += choices[between(0, choices.size() - 1)];
+    }
+    return result;
+  }
+
+ private:
+  std::mt19937 random_;
+};
+
+}  // namespace penstock::redaction
