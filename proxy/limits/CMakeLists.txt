@@ -1,0 +1,1 @@
+penstock_room(limits USES penstock_policy)

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <unordered_map>
+
+#include "policy/limit.hpp"
+#include "policy/types/address.hpp"
+#include "policy/types/clock.hpp"
+#include "proxy/limits/window.hpp"
+
+namespace penstock::limits {
+
+struct Reservation;
+
+/// What has been used of one limit, by the whole tool or by one client.
+struct Counter {
+  Window window;                                // For `requests`.
+  std::uint64_t running = 0;                    // For `concurrent`.
+  std::map<std::uint64_t, Reservation*> queue;  // For `concurrent`, by order of arrival.
+  std::size_t claims = 0;                       // The reservations that point here.
+};
+
+/// A counter for each limit key of the policy, or for each of its clients. Not thread-safe.
+class CounterTable {
+ public:
+  explicit CounterTable(std::size_t max_clients) : max_clients_(max_clients) {}
+
+  /// Null if the limit has no room for another client. A counter stays where it is while it has claims.
+  Counter* find(const policy::Limit& limit, const IpAddress& client, Instant now);
+
+ private:
+  struct Entry {
+    Counter whole_tool;
+    std::map<IpAddress, Counter> clients;
+    Instant next_sweep = Instant::min();
+  };
+
+  std::size_t max_clients_;
+  std::unordered_map<std::string, Entry> entries_;
+};
+
+}  // namespace penstock::limits

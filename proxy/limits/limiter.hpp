@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "policy/limit.hpp"
+#include "policy/types/address.hpp"
+#include "policy/types/clock.hpp"
+#include "proxy/limits/ticket.hpp"
+
+namespace penstock::limits {
+
+class CounterTable;
+
+/// Enforces `requests` and `concurrent`. One per process, safe on any thread; counts follow Limit::key.
+class Limiter {
+ public:
+  /// Requests that may wait for one `concurrent` limit.
+  static constexpr std::size_t max_queued = 4096;
+  /// Clients that one `per: client` limit tracks at a time. Others are refused.
+  static constexpr std::size_t max_clients = 16384;
+
+  explicit Limiter(const Clock& clock);
+  ~Limiter();
+
+  /// Takes from all of the limits or from none. The ticket is queued when only `concurrent` is in the way; `requests`
+  /// is then checked again, and counted, when its turn comes. With no limits, this neither locks nor allocates.
+  Ticket reserve(std::span<const policy::Limit> tool_limits, std::span<const policy::Limit> rule_limits,
+                 const IpAddress& client);
+
+ private:
+  friend class Ticket;
+  using Wakes = std::vector<std::function<void()>>;
+
+  void when_ready(Reservation& reservation, std::function<void()> wake);
+  void give_up(Reservation& reservation);
+  void finish(Reservation& reservation, bool refund);
+  Wakes serve_queues(const Reservation& finished);
+
+  const Clock& clock_;
+  std::mutex mutex_;  // One for all, since a reservation spans several counters and takes well under a microsecond.
+  std::unique_ptr<CounterTable> counters_;
+  std::uint64_t arrivals_ = 0;
+};
+
+}  // namespace penstock::limits

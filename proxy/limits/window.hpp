@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "policy/types/clock.hpp"
+
+namespace penstock::limits {
+
+/// The requests of the last period. Not thread-safe, and time must not go back.
+///
+/// A limit of up to `resolution` is exact. Above that, requests within 1/resolution of the period share a bucket and
+/// count until the latest of them expires: memory is bounded, and any error is on the side of refusing.
+class Window {
+ public:
+  static constexpr std::uint64_t resolution = 64;
+
+  /// How long until one more request fits; zero if it does now.
+  Duration wait(std::uint64_t limit, Duration period, Instant now);
+  void add(std::uint64_t limit, Duration period, Instant now);
+  /// Takes back a request that was added at that time, unless it has expired.
+  void remove(Instant added);
+
+  bool is_empty(Duration period, Instant now) const {
+    return buckets_.empty() || buckets_.back().latest + period <= now;
+  }
+
+ private:
+  struct Bucket {
+    Instant latest;
+    std::uint64_t count;
+  };
+
+  void expire(Instant until);
+
+  std::vector<Bucket> buckets_;  // Oldest first.
+  std::uint64_t total_ = 0;
+  Instant open_until_ = Instant::min();  // The last bucket takes requests up to this time.
+  Instant expired_until_ = Instant::min();
+};
+
+}  // namespace penstock::limits
