@@ -1,0 +1,1 @@
+penstock_room(credentials USES penstock_policy penstock_redaction)

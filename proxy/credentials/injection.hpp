@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "policy/credential.hpp"
+#include "policy/types/error.hpp"
+#include "policy/types/secret.hpp"
+
+namespace penstock::credentials {
+
+/// Removed from every request that gets a credential, so that nobody else's key works on that rule. Lower case.
+inline constexpr std::array<std::string_view, 6> client_auth_fields = {
+    "authorization", "cookie", "x-api-key", "api-key", "x-goog-api-key", "private-token"};
+
+/// A credential ready to set, in place of any field or parameter of that name.
+struct Injection {
+  enum class Place { header, query };
+
+  Place place;
+  std::string name;
+  Secret value;                   // The whole field value, or the parameter's value percent-encoded.
+  std::optional<Secret> encoded;  // The part of `value` that spells the secret another way, if any does.
+};
+
+/// Refuses a secret with a control byte, which could end a field.
+Result<Injection> make_injection(const policy::Injection& how, const Secret& secret);
+
+}  // namespace penstock::credentials

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "policy/secret_ref.hpp"
+#include "policy/types/error.hpp"
+#include "policy/types/secret.hpp"
+
+namespace penstock::credentials {
+
+/// Without a byte order mark or outer white space; empty is an error. An error names the reference and the fix, and
+/// never shows the value.
+Result<Secret> read_secret(const policy::SecretRef& reference);
+
+/// As a policy spells it: {env: NAME} or {file: PATH}.
+std::string describe(const policy::SecretRef& reference);
+
+/// Moves bytes that were put together in a string into a Secret, and wipes the string.
+Secret seal(std::string&& bytes);
+
+}  // namespace penstock::credentials

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "policy/secret_ref.hpp"
+#include "policy/types/clock.hpp"
+#include "policy/types/error.hpp"
+#include "policy/types/secret.hpp"
+
+namespace penstock::credentials {
+
+/// Where a credential's secret comes from. Safe on any thread.
+class Source {
+ public:
+  using Version = std::array<std::int64_t, 4>;
+
+  virtual ~Source() = default;
+
+  /// Asked on every use, so it must be cheap. While it stays the same, so does the secret. Empty: read again.
+  virtual std::optional<Version> version() const = 0;
+  virtual Result<Secret> read() const = 0;
+};
+
+std::unique_ptr<Source> make_env_source(const policy::SecretRef& reference);
+std::unique_ptr<Source> make_file_source(const policy::SecretRef& reference, const Clock& clock);
+
+}  // namespace penstock::credentials

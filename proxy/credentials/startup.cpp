@@ -1,0 +1,51 @@
+#include "proxy/credentials/startup.hpp"
+
+#include <fmt/core.h>
+
+#include "proxy/credentials/secret_reader.hpp"
+
+namespace penstock::credentials {
+namespace {
+
+/// Gives the secret's size.
+Result<std::size_t> make_known(const policy::SecretRef& reference, redaction::KnownSecrets& known) {
+  const auto secret = read_secret(reference);
+  if (!secret) return secret.error();
+  if (const Status added = known.add(describe(reference), *secret); !added) return added.error();
+  return secret->size();
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> load_secrets(const policy::Policy& policy, Store& store,
+                                              redaction::KnownSecrets& known) {
+  std::vector<std::string> warnings;
+  std::string problems;  // All of them, so that one restart is enough.
+  const auto note = [&](const std::string& user, const policy::SecretRef& reference, const Result<std::size_t>& size) {
+    if (!size) {
+      problems += fmt::format("{}{}: {}", problems.empty() ? "" : "\n", user, size.error().message);
+    } else if (*size < redaction::min_traffic_secret_size) {
+      warnings.push_back(fmt::format("{}: {} is under {} bytes, so it is masked in logs but not in traffic", user,
+                                     describe(reference), redaction::min_traffic_secret_size));
+    }
+  };
+
+  for (const auto& credential : policy.credentials) {
+    note(fmt::format("{}: credential '{}'", credential->location.to_string(), credential->name), credential->source,
+         store.preload(*credential));
+  }
+  for (const policy::SecretRef& value : policy.redaction.values) {
+    note(policy.file + ": redaction.values", value, make_known(value, known));
+  }
+  for (const policy::Tool& tool : policy.tools) {
+    for (const policy::Match& match : tool.matches) {
+      if (!match.token) continue;
+      note(fmt::format("{}: the token of tool '{}'", match.location.to_string(), tool.name), *match.token,
+           make_known(*match.token, known));
+    }
+  }
+  if (!problems.empty()) return Error{Reason::bad_configuration, problems};
+  return warnings;
+}
+
+}  // namespace penstock::credentials

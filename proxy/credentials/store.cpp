@@ -1,0 +1,112 @@
+#include "proxy/credentials/store.hpp"
+
+#include <cstdio>
+#include <mutex>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "proxy/credentials/secret_reader.hpp"
+#include "proxy/credentials/source.hpp"
+
+namespace penstock::credentials {
+namespace {
+
+std::unique_ptr<Source> make_source(const policy::SecretRef& reference, const Clock& clock) {
+  if (reference.kind == policy::SecretRef::Kind::file) return make_file_source(reference, clock);
+  return make_env_source(reference);
+}
+
+/// The cause names the operator's files, which are none of the client's business.
+Error unavailable(const policy::Credential& credential) {
+  return {Reason::credential_unavailable,
+          fmt::format("the credential '{}' is unavailable; the proxy's operator has the cause", credential.name)};
+}
+
+}  // namespace
+
+struct Store::Entry {
+  std::shared_ptr<const policy::Credential> credential;
+  std::unique_ptr<Source> source;
+
+  std::mutex mutex;                        // Guards what follows.
+  std::optional<Source::Version> version;  // Set only while `injection` is known to come from that version.
+  std::shared_ptr<const Injection> injection;
+  std::size_t secret_size = 0;
+  std::string reported_cause;
+};
+
+void report_on_stderr(const std::string& message) { std::fprintf(stderr, "penstock: %s\n", message.c_str()); }
+
+Store::Store(const policy::Policy& policy, redaction::KnownSecrets& known, const Clock& clock, Report report)
+    : known_(known), report_(std::move(report)) {
+  for (const auto& credential : policy.credentials) {
+    auto entry = std::make_unique<Entry>();
+    entry->credential = credential;
+    entry->source = make_source(credential->source, clock);
+    entries_.emplace(credential->name, std::move(entry));
+  }
+}
+
+Store::~Store() = default;
+
+Result<std::shared_ptr<const Injection>> Store::injection_for(const policy::Credential& credential) {
+  const auto found = entries_.find(credential.name);
+  if (found == entries_.end()) return unavailable(credential);
+  Entry& entry = *found->second;
+
+  const auto version = entry.source->version();  // Outside the lock, so that workers stat side by side.
+  const std::lock_guard lock(entry.mutex);
+  if (version && version == entry.version) return entry.injection;
+
+  if (const Status refreshed = refresh(entry); !refreshed) {
+    const std::string cause = refreshed.error().message;
+    if (std::exchange(entry.reported_cause, cause) != cause) {
+      report_(fmt::format("credential '{}' is unavailable: {}", credential.name, cause));
+    }
+    return unavailable(credential);
+  }
+  if (!std::exchange(entry.reported_cause, {}).empty()) {
+    report_(fmt::format("credential '{}' is available again", credential.name));
+  }
+  return entry.injection;
+}
+
+Result<std::size_t> Store::preload(const policy::Credential& credential) {
+  const auto found = entries_.find(credential.name);
+  if (found == entries_.end()) return unavailable(credential);
+  Entry& entry = *found->second;
+
+  const std::lock_guard lock(entry.mutex);
+  if (const Status refreshed = refresh(entry); !refreshed) return refreshed.error();
+  return entry.secret_size;
+}
+
+Status Store::refresh(Entry& entry) {
+  entry.version.reset();
+  const auto version = entry.source->version();
+  const auto secret = entry.source->read();
+  if (!secret) return secret.error();
+  if (Status adopted = adopt(entry, *secret); !adopted) return adopted;
+  // If it changed meanwhile, there is no telling which version was read.
+  if (entry.source->version() == version) entry.version = version;
+  return {};
+}
+
+Status Store::adopt(Entry& entry, const Secret& secret) {
+  const policy::Credential& credential = *entry.credential;
+  auto injection = make_injection(credential.inject, secret);
+  if (!injection) {
+    return Error{Reason::bad_configuration, describe(credential.source) + ' ' + injection.error().message};
+  }
+  if (Status added = known_.add(describe(credential.source), secret); !added) return added;
+  if (injection->encoded) {
+    const std::string name = fmt::format("the encoded form of credential '{}'", credential.name);
+    if (Status added = known_.add(name, *injection->encoded); !added) return added;
+  }
+  entry.injection = std::make_shared<const Injection>(std::move(*injection));
+  entry.secret_size = secret.size();
+  return {};
+}
+
+}  // namespace penstock::credentials
