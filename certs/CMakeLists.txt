@@ -1,0 +1,1 @@
+penstock_room(certs USES penstock_types OpenSSL::SSL)

@@ -1,0 +1,57 @@
+#include "certs/trust.hpp"
+
+#include <cstdlib>
+
+#include "certs/x509.hpp"
+#include "policy/types/file.hpp"
+
+namespace penstock::certs {
+namespace {
+
+constexpr std::size_t max_bundle_size = std::size_t{16} << 20;
+
+// The bundle goes to a sandbox, so nothing but certificates is copied. Decoding them all would take 50 ms.
+std::string certificate_blocks(std::string_view text) {
+  constexpr std::string_view begin = "-----BEGIN CERTIFICATE-----";
+  constexpr std::string_view end = "-----END CERTIFICATE-----";
+  std::string blocks;
+  for (auto start = text.find(begin); start != std::string_view::npos; start = text.find(begin, start + 1)) {
+    const auto stop = text.find("-----", start + begin.size());
+    if (stop != std::string_view::npos && text.substr(stop).starts_with(end)) {
+      blocks.append(text.substr(start, stop + end.size() - start)).push_back('\n');
+    }
+  }
+  return blocks;
+}
+
+}  // namespace
+
+Result<std::string> read_certificates_pem(const std::string& path) {
+  const auto certificates = read_certificates(path);
+  if (!certificates) return certificates.error();
+  return to_pem(*certificates);
+}
+
+std::string system_roots_pem() {
+  const char* const candidates[] = {
+      std::getenv(X509_get_default_cert_file_env()),
+      "/etc/ssl/certs/ca-certificates.crt",  // Debian, Alpine, Arch
+      "/etc/pki/tls/certs/ca-bundle.crt",    // Fedora
+      "/etc/ssl/ca-bundle.pem",              // SUSE
+      X509_get_default_cert_file(),
+  };
+  for (const char* const path : candidates) {
+    if (path == nullptr) continue;
+    if (const auto text = read_file(path, max_bundle_size)) return certificate_blocks(*text);
+  }
+  return {};
+}
+
+std::string trust_bundle_pem(std::string_view ca_pem) {
+  std::string bundle = system_roots_pem();
+  // The system may trust the CA already, or SSL_CERT_FILE may name a bundle made here earlier.
+  if (bundle.find(ca_pem) == std::string::npos) bundle += ca_pem;
+  return bundle;
+}
+
+}  // namespace penstock::certs

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "policy/types/error.hpp"
+
+namespace penstock::certs {
+
+/// The certificates of a PEM file, written afresh, so that a key in the same file never comes out.
+Result<std::string> read_certificates_pem(const std::string& path);
+
+/// The roots that this machine trusts: $SSL_CERT_FILE, else the distribution's bundle. Empty if it has none.
+std::string system_roots_pem();
+
+/// The system's roots and then `ca_pem`, for variables such as SSL_CERT_FILE that replace a client's roots.
+std::string trust_bundle_pem(std::string_view ca_pem);
+
+}  // namespace penstock::certs

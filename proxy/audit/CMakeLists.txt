@@ -1,0 +1,1 @@
+penstock_room(audit USES penstock_types Threads::Threads)

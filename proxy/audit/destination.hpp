@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "policy/types/descriptor.hpp"
+#include "policy/types/error.hpp"
+
+namespace penstock::audit {
+
+/// A file, pipe, socket or terminal that takes lines, and whose reader cannot make the writer block.
+class Destination {
+ public:
+  /// Appends. A regular file is made 0600 if it is new, and is locked against other writers.
+  static Result<Destination> open(const std::string& path);
+  /// Stdout or stderr, with its flags left alone: other processes share them.
+  static Result<Destination> inherit(int number, std::string name);
+
+  /// How many bytes were taken: none if a reader has made no room within a moment.
+  Result<std::size_t> write_some(std::string_view lines) const;
+
+  const std::string& name() const { return name_; }
+  const Descriptor& descriptor() const { return descriptor_; }
+  bool is_regular_file() const { return is_regular_file_; }
+
+ private:
+  Destination(Descriptor descriptor, std::string name);
+
+  Descriptor descriptor_;
+  std::string name_;
+  bool is_regular_file_;
+};
+
+}  // namespace penstock::audit

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "policy/types/clock.hpp"
+#include "policy/types/error.hpp"
+#include "proxy/audit/record.hpp"
+
+namespace penstock::audit {
+
+class Writer;
+
+struct Bounds {
+  /// With this many bytes waiting, the log is unavailable.
+  std::size_t backlog = std::size_t{8} << 20;
+  /// Exchanges that were already open may still add records, up to this many bytes. Beyond it records are counted,
+  /// and the count is logged in their place.
+  std::size_t memory = std::size_t{64} << 20;
+  /// How long destruction waits for a destination that takes nothing.
+  Duration last_flush = std::chrono::seconds(2);
+};
+
+/// The chained JSON Lines log. Records are formatted on the caller's thread and written within 100 ms by one thread
+/// that the log owns. Safe on any thread. The clock must outlive it.
+class Log {
+ public:
+  /// Carries on the chain of the file at `path`, which no other process may be writing. With no path, starts a new
+  /// chain on stdout.
+  static Result<std::unique_ptr<Log>> open(const std::optional<std::string>& path, const Clock& clock,
+                                           Bounds bounds = {});
+
+  /// Writes what is waiting, and says on stderr if it could not.
+  ~Log();
+
+  /// Never waits for the destination.
+  void write(const Record& record);
+
+  /// False while the destination fails or the backlog is full: refuse new work. Accepted records are kept and retried.
+  bool available() const;
+
+ private:
+  Log(std::unique_ptr<Writer> writer, const Clock& clock);
+
+  std::unique_ptr<Writer> writer_;
+  const Clock& clock_;
+};
+
+}  // namespace penstock::audit

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "policy/types/clock.hpp"
+#include "policy/types/error.hpp"
+
+namespace penstock::audit {
+
+/// Only the log itself writes `lost`.
+enum class Event { request, tunnel, start, stop, lost };
+
+enum class Decision { allow, deny, would_deny };
+
+struct Finding {
+  std::string_view detector;
+  std::string_view where;
+  std::string_view action;
+};
+
+/// One line of the log. It owns nothing: fill it and write it at once. The caller has masked every text. An empty
+/// text, a zero port or status and an unset value are left out.
+struct Record {
+  Event event = Event::request;
+  std::string_view id;
+  std::string_view tool;
+  std::string_view client;
+  std::string_view protocol;
+  std::string_view method;
+  std::string_view scheme;
+  std::string_view host;
+  std::uint16_t port = 0;
+  std::string_view path;
+  std::optional<Decision> decision;
+  std::optional<Reason> reason;
+  std::string_view message;  // Explains the reason.
+  std::string_view rule;
+  std::string_view credential;
+  std::string_view address;
+  int status = 0;
+  std::optional<std::uint64_t> bytes_up;
+  std::optional<std::uint64_t> bytes_down;
+  std::optional<Duration> duration;
+  std::span<const Finding> findings;
+};
+
+/// Appends the JSON members from "time" to "findings", as printable ASCII. The chain adds the rest of the line.
+void append_members(std::string& out, const Record& record, WallTime time);
+
+}  // namespace penstock::audit
