@@ -1,0 +1,181 @@
+#include "policy/decision.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "policy/networks.hpp"
+#include "policy/path_readings.hpp"
+#include "policy/shortfall.hpp"
+#include "policy/types/address_class.hpp"
+#include "policy/types/text.hpp"
+
+namespace penstock::policy {
+namespace {
+
+/// A visitor for RuleIndex that leaves in `first` the earliest rule to pass `test`.
+template <class Test>
+auto keep_first(const std::vector<Rule>& rules, const Rule*& first, Test test) {
+  return [&rules, &first, test](RuleIndex::Positions positions) {
+    for (const std::uint32_t position : positions) {
+      const Rule& rule = rules[position];
+      if (first != nullptr && first < &rule) return;
+      if (test(rule)) first = &rule;
+    }
+  };
+}
+
+template <class Test>
+const Rule* find_deny(const Tool& tool, const Host& host, Test test) {
+  const Rule* first = nullptr;
+  tool.deny_index.for_host(host, keep_first(tool.deny, first, test));
+  return first;
+}
+
+/// The first rule that `measure` finds no shortfall in. Failing that, `miss` is the nearest.
+template <class Measure>
+const Rule* find_allow(const Tool& tool, const Host& host, NearestMiss& miss, Measure measure) {
+  const Rule* first = nullptr;
+  tool.allow_index.for_host(host, keep_first(tool.allow, first, [&](const Rule& rule) {
+                              const Shortfall shortfall = measure(rule);
+                              if (shortfall > miss.shortfall) miss = {shortfall, &rule};
+                              return shortfall == Shortfall::none;
+                            }));
+  return first;
+}
+
+bool denies_everything_on(const Rule& rule, std::uint16_t port) { return rule.has_port(port) && !rule.has_http_keys(); }
+
+bool denies(const Rule& rule, const Query& query, const PathReadings& path) {
+  const auto listed = [&](std::string_view method) { return rule.methods.contains_in_any_case(method); };
+  return rule.has_port(query.port) && (listed(query.method) || any_override(query, listed)) &&
+         (rule.paths.empty() ||
+          std::ranges::any_of(rule.paths, [&](const PathPattern& each) { return each.possibly_matches(path); }));
+}
+
+Shortfall measure_destination(const Rule& rule, const Query& query) {
+  if (rule.credential && !rule.credential->may_reach(query.host)) return Shortfall::credential_host;
+  return rule.has_port(query.port) ? Shortfall::none : Shortfall::port;
+}
+
+Shortfall measure_request(const Rule& rule, const Query& query, const PathReadings& path) {
+  if (const Shortfall shortfall = measure_destination(rule, query); shortfall != Shortfall::none) return shortfall;
+  const auto unlisted = [&](std::string_view method) { return !rule.methods.contains_in_any_case(method); };
+  if (!rule.methods.contains(query.method) || any_override(query, unlisted)) return Shortfall::method;
+  if (!rule.paths.empty() &&
+      std::ranges::none_of(rule.paths, [&](const PathPattern& each) { return each.surely_matches(path); })) {
+    return Shortfall::path;
+  }
+  return query.has_body && rule.methods.is_read_only() ? Shortfall::body : Shortfall::none;
+}
+
+Decision refuse_by_rule(const Tool& tool, const Query& query, const Rule& rule) {
+  return {&rule, Error{Reason::denied_by_rule,
+                       fmt::format("{} is denied for tool '{}' by rule {}, which no allow rule can override",
+                                   describe(query), tool.name, rule.id)}};
+}
+
+Status check_credential(const Rule& rule, const Query& query) {
+  if (!rule.credential) return {};
+  const auto refuse = [&](Reason reason, std::string_view why) {
+    return Error{reason, fmt::format("{} is not allowed: rule {} adds the credential '{}', {}", describe(query),
+                                     rule.id, rule.credential->name, why)};
+  };
+  // TRACK is the same method under the name that IIS gives it.
+  const auto echoes = [](std::string_view method) {
+    return equals_ignoring_case(method, "TRACE") || equals_ignoring_case(method, "TRACK");
+  };
+  if (echoes(query.method) || any_override(query, echoes)) {
+    return refuse(Reason::method_not_allowed, "which TRACE would echo back");
+  }
+  if (!query.tls && !rule.credential->plaintext) {
+    return refuse(Reason::port_not_allowed, "which needs TLS; use https, or give the credential `plaintext: true`");
+  }
+  return {};
+}
+
+IpAddress last_address(const Cidr& network) {
+  std::array<std::uint8_t, 16> bytes{};
+  std::ranges::copy(network.network().bytes(), bytes.begin());
+  for (auto bit = static_cast<std::size_t>(network.prefix_length()); bit < 128; ++bit) {
+    bytes[bit / 8] |= 0x80U >> (bit % 8);
+  }
+  return network.network().is_v4() ? IpAddress::from_v4(std::span(bytes).first<4>()) : IpAddress::from_v6(bytes);
+}
+
+/// A host of 10.0.0.0/8 asks for private addresses. One of 0.0.0.0/0 only happens to hold some.
+bool asks_for(const HostPattern& host, const IpAddress& non_public) {
+  const auto& network = host.network();
+  return network && network->contains(non_public) && classify(network->network()) == AddressClass::non_public &&
+         classify(last_address(*network)) != AddressClass::global;
+}
+
+Status check_literal_address(const Tool& tool, const Rule& rule, const Query& query) {
+  return query.host.address() ? check_address(tool, rule, {*query.host.address(), query.port}) : Status();
+}
+
+}  // namespace
+
+Decision decide(const Tool& tool, const Query& query) {
+  if (!is_token(query.method) || any_override(query, [](std::string_view method) { return !is_token(method); })) {
+    return {nullptr, Error{Reason::bad_request, "the method, or a method-override header, is not a method name"}};
+  }
+  const bool whole_server = query.path.empty() || (query.path == "*" && query.method == "OPTIONS");
+  const std::string_view written = whole_server ? "/" : query.path;
+  if (auto status = check_path(written); !status) return {nullptr, status.error()};
+  const PathReadings path(written);
+
+  if (const Rule* deny = find_deny(tool, query.host, [&](const Rule& rule) { return denies(rule, query, path); })) {
+    return refuse_by_rule(tool, query, *deny);
+  }
+  NearestMiss miss;
+  const Rule* allow =
+      find_allow(tool, query.host, miss, [&](const Rule& rule) { return measure_request(rule, query, path); });
+  if (allow == nullptr) return refuse_unmatched(tool, query, miss);
+  if (auto status = check_credential(*allow, query); !status) return {allow, status.error()};
+  if (auto status = check_literal_address(tool, *allow, query); !status) return {allow, status.error()};
+  return {allow};
+}
+
+Decision decide_destination(const Tool& tool, const Host& host, std::uint16_t port) {
+  const Query query{host, port, false};
+  if (const Rule* deny = find_deny(tool, host, [&](const Rule& rule) { return denies_everything_on(rule, port); })) {
+    return refuse_by_rule(tool, query, *deny);
+  }
+  NearestMiss miss;
+  const Rule* first = find_allow(tool, host, miss, [&](const Rule& rule) { return measure_destination(rule, query); });
+  if (first == nullptr) return refuse_unmatched(tool, query, miss);
+  const Status reachable = check_literal_address(tool, *first, query);
+  if (reachable) return {first};
+
+  // A later rule, for other methods or paths, may list the address.
+  const Rule* later = find_allow(tool, host, miss, [&](const Rule& rule) {
+    return check_literal_address(tool, rule, query) ? measure_destination(rule, query) : Shortfall::host;
+  });
+  return later != nullptr ? Decision{later} : Decision{first, reachable.error()};
+}
+
+Status check_address(const Tool& tool, const Rule& rule, const Endpoint& upstream) {
+  const IpAddress& address = upstream.address;
+  const AddressClass kind = classify(address);
+  if (kind == AddressClass::forbidden) {
+    return Error{Reason::address_not_allowed,
+                 fmt::format("{} is a link-local, metadata, multicast or unspecified address, which no rule can allow",
+                             address.to_string())};
+  }
+  const Rule* deny = nullptr;
+  tool.deny_index.for_address(address, keep_first(tool.deny, deny, [&](const Rule& each) {
+                                return denies_everything_on(each, upstream.port);
+                              }));
+  if (deny != nullptr) {
+    return Error{Reason::denied_by_rule, fmt::format("the address {} is denied for tool '{}' by rule {}",
+                                                     upstream.to_string(), tool.name, deny->id)};
+  }
+  if (kind == AddressClass::global || any_contains(rule.addresses, address) || asks_for(rule.host, address)) return {};
+  return Error{Reason::address_not_allowed,
+               fmt::format("{0} is not a public address; `addresses: [\"{0}\"]` on rule {1} would allow it",
+                           address.to_string(), rule.id)};
+}
+
+}  // namespace penstock::policy

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "policy/tool.hpp"
+#include "policy/types/error.hpp"
+#include "policy/types/host.hpp"
+
+namespace penstock::policy {
+
+/// What a request asks for. Borrows everything.
+struct Query {
+  const Host& host;
+  std::uint16_t port;
+  bool tls;
+  std::string_view method;
+  std::string_view path;                               // As the client wrote it, without the query.
+  std::span<const std::string_view> method_overrides;  // The values of X-HTTP-Method-Override and its like.
+  bool has_body = false;
+};
+
+struct Decision {
+  /// Points into the tool. The rule that decided; null when no rule matches or the request is malformed.
+  const Rule* rule = nullptr;
+  /// Its message may quote the path, so mask it before it is shown or logged.
+  std::optional<Error> refusal;
+  /// The allow rule, as YAML, that would lift the refusal; the message has it too. Empty if none would.
+  std::string suggestion;
+
+  bool allowed() const { return !refusal; }
+};
+
+/// Any matching deny rule wins; otherwise the first matching allow rule decides. Allocates nothing when it allows a
+/// plain path: one with no escape, parameter, backslash or empty segment.
+///
+/// One rule must allow the method and all its overrides, so that none borrows another rule's credential. A rule does
+/// not match a host that its credential's `hosts` leaves out.
+Decision decide(const Tool& tool, const Query& query);
+
+/// Whether any request to this destination could be allowed, for a CONNECT. Each request inside still needs `decide`.
+Decision decide_destination(const Tool& tool, const Host& host, std::uint16_t port);
+
+/// Whether a request that `rule` allowed may be sent to this address and port: `address_not_allowed` or
+/// `denied_by_rule` if not. Deny rules with methods or paths are not held against a resolved address.
+Status check_address(const Tool& tool, const Rule& rule, const Endpoint& upstream);
+
+}  // namespace penstock::policy

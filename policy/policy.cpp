@@ -1,0 +1,31 @@
+#include "policy/policy.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "policy/networks.hpp"
+#include "policy/types/text.hpp"
+
+namespace penstock::policy {
+
+bool Listener::serves(const IpAddress& client) const { return from.empty() || any_contains(from, client); }
+
+const Tool* Policy::find_tool(std::string_view name) const {
+  const auto found = std::ranges::find(tools, name, &Tool::name);
+  return found == tools.end() ? nullptr : &*found;
+}
+
+Result<const Tool*> Policy::choose_tool(const std::optional<std::string>& name) const {
+  if (const Tool* tool = find_tool(name ? std::string_view(*name) : default_tool_name)) return tool;
+  if (!name && tools.size() == 1) return &tools.front();
+  if (tools.empty()) return Error{Reason::unknown_tool, "the policy has no tools"};
+
+  std::string names;
+  for (const Tool& tool : tools) names += (names.empty() ? "" : ", ") + tool.name;
+  return Error{Reason::unknown_tool,
+               name ? fmt::format("the policy has no tool '{}'; it has: {}", printable(*name), names)
+                    : fmt::format("say which tool is meant (--tool, or `tool` in a test); the policy has: {}", names)};
+}
+
+}  // namespace penstock::policy

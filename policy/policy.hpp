@@ -1,0 +1,95 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "policy/credential.hpp"
+#include "policy/location.hpp"
+#include "policy/redaction/action.hpp"
+#include "policy/secret_ref.hpp"
+#include "policy/tool.hpp"
+#include "policy/types/address.hpp"
+#include "policy/types/clock.hpp"
+#include "policy/url.hpp"
+
+namespace penstock::policy {
+
+struct Redaction {
+  redaction::Action requests = redaction::Action::mask;
+  std::vector<SecretRef> values;
+};
+
+struct Audit {
+  std::optional<std::string> path;  // Unset: stdout.
+};
+
+struct Listener {
+  enum class Mode { proxy, transparent };
+
+  Location location;
+  Endpoint address;
+  Mode mode = Mode::proxy;
+  std::optional<std::string> tool;  // Names one of Policy::tools.
+  std::vector<Cidr> from;           // The clients that it serves. Empty, on loopback only: all.
+
+  bool serves(const IpAddress& client) const;
+};
+
+struct CaFiles {
+  std::string cert;
+  std::string key;
+};
+
+struct Server {
+  std::vector<Listener> listen;                // Never empty: the loader supplies 127.0.0.1:3128.
+  std::optional<std::size_t> workers;          // Unset: the CPUs that the process may use.
+  std::optional<CaFiles> ca;                   // Unset: made once in the state directory.
+  std::optional<std::size_t> max_connections;  // Unset: from the descriptor limit.
+  std::size_t max_connections_per_client = 8192;
+};
+
+struct Timeouts {
+  Duration connect = std::chrono::seconds(10);
+  Duration first_byte = std::chrono::minutes(10);
+  Duration idle = std::chrono::minutes(10);
+};
+
+struct Upstream {
+  std::vector<Endpoint> resolvers;  // Empty: the system's.
+  std::optional<std::string> ca_file;
+  Timeouts timeouts;
+};
+
+/// One entry of `tests`.
+struct Expectation {
+  Location location;
+  std::string tool;  // Names one of Policy::tools.
+  std::string method;
+  Url url;
+  bool allowed;
+};
+
+/// A loaded policy. Nothing changes it afterwards, so any thread may read it. The loader has resolved every file path
+/// in it against the policy's directory.
+struct Policy {
+  std::string file;  // For messages.
+  std::vector<Tool> tools;
+  std::vector<std::shared_ptr<const Credential>> credentials;
+  Redaction redaction;
+  Audit audit;
+  Server server;
+  Upstream upstream;
+  std::vector<Expectation> tests;
+
+  /// Null if there is none.
+  const Tool* find_tool(std::string_view name) const;
+  /// The tool that a person means: the one named, else `default`, else the only one. The error lists the tools.
+  Result<const Tool*> choose_tool(const std::optional<std::string>& name) const;
+};
+
+}  // namespace penstock::policy

@@ -1,0 +1,25 @@
+#include "policy/rule.hpp"
+
+#include <algorithm>
+
+namespace penstock::policy {
+
+bool Rule::has_port(std::uint16_t port) const { return ports.empty() || std::ranges::find(ports, port) != ports.end(); }
+
+std::string Rule::describe() const {
+  std::string text;
+  for (const std::string& method : methods.names()) text += method + ',';
+  if (!text.empty()) text.back() = ' ';
+
+  const bool bracketed = !ports.empty() && host.network() && !host.network()->network().is_v4();
+  text += bracketed ? '[' + host.to_string() + ']' : host.to_string();
+  char separator = ':';
+  for (const std::uint16_t port : ports) {
+    text += separator + std::to_string(port);
+    separator = ',';
+  }
+  for (const PathPattern& path : paths) text += ' ' + path.text();
+  return text;
+}
+
+}  // namespace penstock::policy

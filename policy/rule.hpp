@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policy/credential.hpp"
+#include "policy/host_pattern.hpp"
+#include "policy/limit.hpp"
+#include "policy/location.hpp"
+#include "policy/method_set.hpp"
+#include "policy/path_pattern.hpp"
+#include "policy/redaction/action.hpp"
+
+namespace penstock::policy {
+
+/// An allow or a deny rule. A preset becomes several in a row, with one id and location.
+struct Rule {
+  HostPattern host;
+  std::vector<std::uint16_t> ports;  // Empty: all. The loader gives an allow rule its default of 443 and 80.
+  MethodSet methods;
+  std::vector<PathPattern> paths;  // Empty: all.
+
+  std::string name;    // Empty if it has none.
+  std::string id;      // The name, else TOOL.allow[N] or TOOL.deny[N].
+  std::string preset;  // The preset that it comes from, if any.
+  Location location;
+
+  // Only for allow rules.
+  std::vector<Cidr> addresses;
+  std::shared_ptr<const Credential> credential;  // One of Policy::credentials, or null.
+  std::vector<Limit> limits;
+  std::optional<redaction::Action> request_redaction;  // Overrides Redaction::requests.
+
+  bool has_port(std::uint16_t port) const;
+  /// Looks at more than the destination.
+  bool has_http_keys() const { return !methods.is_all() || !paths.empty(); }
+  /// What it matches, for a person: "GET,POST example.com:443,80 /a /b".
+  std::string describe() const;
+};
+
+}  // namespace penstock::policy

@@ -1,0 +1,37 @@
+#include "policy/tool.hpp"
+
+#include <map>
+
+#include <fmt/core.h>
+
+namespace penstock::policy {
+namespace {
+
+void set_keys(std::vector<Limit>& limits, std::string_view scope) {
+  std::map<std::string, int> uses;
+  for (Limit& limit : limits) {
+    const std::string what =
+        limit.kind == Limit::Kind::requests ? fmt::format("requests/{}s", limit.period.count()) : "concurrent";
+    limit.key = fmt::format("{} {} per {}", scope, what, limit.per == Limit::Per::tool ? "tool" : "client");
+    // Two limits on one counter would count each request twice.
+    if (const int use = ++uses[limit.key]; use > 1) limit.key += fmt::format(" #{}", use);
+  }
+}
+
+}  // namespace
+
+void prepare(Tool& tool) {
+  tool.allow_index = RuleIndex(tool.allow);
+  tool.deny_index = RuleIndex(tool.deny);
+
+  set_keys(tool.limits, tool.name);
+  const Rule* first_of_entry = nullptr;
+  for (Rule& rule : tool.allow) {
+    if (first_of_entry == nullptr || first_of_entry->id != rule.id) first_of_entry = &rule;
+    if (rule.limits.empty()) continue;
+    set_keys(rule.limits,
+             fmt::format("{} [{}]", tool.name, rule.name.empty() ? first_of_entry->describe() : rule.name));
+  }
+}
+
+}  // namespace penstock::policy

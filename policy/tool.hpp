@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "policy/limit.hpp"
+#include "policy/location.hpp"
+#include "policy/rule.hpp"
+#include "policy/rule_index.hpp"
+#include "policy/secret_ref.hpp"
+
+namespace penstock::policy {
+
+/// The tool of a client that nothing else identifies.
+inline constexpr std::string_view default_tool_name = "default";
+
+/// One way to recognise a tool. Every key that is set must hold.
+struct Match {
+  Location location;
+  std::optional<SecretRef> token;
+  std::vector<Cidr> sources;  // Any of them. Empty: not set.
+};
+
+struct Tool {
+  std::string name;
+  Location location;
+  std::vector<Match> matches;  // Any of them.
+  std::vector<Rule> allow;
+  std::vector<Rule> deny;
+  std::vector<Limit> limits;
+  std::vector<std::pair<std::string, std::string>> env;
+
+  RuleIndex allow_index;
+  RuleIndex deny_index;
+};
+
+/// Builds the indexes and sets each Limit::key. Call it once the name, rules and limits are in place.
+void prepare(Tool& tool);
+
+}  // namespace penstock::policy

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "policy/policy.hpp"
+
+namespace penstock::policy {
+
+struct Warning {
+  Location location;
+  std::string message;
+};
+
+/// What loads but is risky or has no effect, in the order of the file.
+std::vector<Warning> find_warnings(const Policy& policy);
+
+}  // namespace penstock::policy
