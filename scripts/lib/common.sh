@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# What the scripts share. Nothing here writes to stdout or reads stdin: those belong to the program being run.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
+# Debian's own interpreter is the one that sees Debian's python3-* packages.
+# shellcheck disable=SC2034
+python=/usr/bin/python3
+
+source "$root/scripts/lib/packages.sh"
+
+say() { echo "${0##*/}: $*" >&2; }
+
+die() {
+  say "$@"
+  exit 2
+}
+
+# quietly COMMAND...: shows the command's output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1 </dev/null) && return
+  echo "$output" >&2
+  return 1
+}
+
+# build_directory PRESET
+build_directory() {
+  if [[ $1 == release ]]; then echo "$root/build"; else echo "$root/build/$1"; fi
+}
+
+# configure PRESET [CMAKE_OPTION...]
+configure() { quietly cmake -S "$root" --preset "$@"; }
+
+# build PRESET [TARGET...]: says nothing when all is up to date.
+build() {
+  ninja -C "$(build_directory "$1")" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "${@:2}" </dev/null 2>&1 |
+    sed -u -E '/^ninja: (Entering directory|no work to do)|Re-checking globbed directories|^-- /d' >&2
+}
+
+# build_penstock [PACKAGE...]: makes build/penstock, optimised, after installing what it needs and PACKAGEs.
+build_penstock() {
+  install_packages "${build_packages[@]}" "$@"
+  [[ -f $root/build/build.ninja ]] || configure release
+  build release penstock
+}

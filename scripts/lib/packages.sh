@@ -1,0 +1,60 @@
+# shellcheck shell=bash disable=SC2034
+# Every Debian package that the project uses, by purpose, and the one function that installs them.
+
+boost_package=libboost-dev
+# Debian 12's default Boost is too old.
+if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost_package=libboost1.81-dev; fi
+
+build_packages=(
+  g++ cmake ninja-build ccache pkgconf ca-certificates
+  "$boost_package" libssl-dev libfmt-dev libcli11-dev libc-ares-dev libidn2-dev libre2-dev libyaml-cpp-dev
+  libgtest-dev libgmock-dev
+)
+demo_packages=(curl openssl python3)
+test_packages=(
+  "${demo_packages[@]}" git nginx nodejs iproute2 iptables
+  python3-pytest python3-pytest-xdist python3-cryptography python3-dnslib python3-httpx python3-requests
+)
+fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
+lint_packages=("${fuzz_packages[@]}" clang-format-22 clang-tidy-22 clang-tools-22 git python3 flake8 mypy shellcheck)
+benchmark_packages=(
+  python3 openssl procps iproute2 iptables dnsmasq-base nghttp2-client nginx haproxy squid-openssl
+)
+
+# Refuses service starts for as long as apt runs, unless the machine has a policy of its own.
+# shellcheck disable=SC2016
+apt_install_script='
+  set -e
+  export DEBIAN_FRONTEND=noninteractive
+  policy=/usr/sbin/policy-rc.d
+  if [ ! -e $policy ]; then
+    trap "rm -f $policy" EXIT
+    trap "exit 130" HUP INT TERM
+    printf "#!/bin/sh\nexit 101\n" >$policy
+    chmod 755 $policy
+  fi
+  apt-get -qq update || echo "Going on with the package lists at hand."
+  apt-get -qq -o DPkg::Lock::Timeout=300 install -y --no-install-recommends "$@"
+'
+
+# install_packages PACKAGE...: installs those that are missing.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "this is not a Debian system; assuming that it has the equivalents of: $*"
+    return
+  fi
+  local installed package missing=() as_root=()
+  installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
+  for package in "$@"; do
+    grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  local advice="as root, run: apt-get install ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "packages are missing and there is no sudo; $advice"
+    as_root=(sudo)
+  fi
+  say "installing ${missing[*]}"
+  quietly "${as_root[@]}" sh -c "$apt_install_script" sh "${missing[@]}" || die "could not install packages; $advice"
+}

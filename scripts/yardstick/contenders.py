@@ -1,0 +1,217 @@
+"""How each contender is configured and started. All are given the same Job."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from lab import (
+    CIPHER,
+    KEY_EXCHANGE,
+    ORIGIN_HOST,
+    PROXY_ADDRESS,
+    PROXY_PORT,
+    REAL_AUTHORIZATION,
+    Identity,
+    nginx_command,
+)
+from processes import Command, run
+
+ALLOWED_METHODS = ("GET", "POST")
+DIRECT = "direct"
+
+
+@dataclass(frozen=True)
+class Job:
+    """The files a contender works with. The directory is empty and writable by any user."""
+
+    directory: Path
+    interception_ca: Identity
+    fixed_leaf: Identity
+    trusted_origin_ca: Path
+
+    @property
+    def access_log(self) -> Path:
+        return self.directory / "access.log"
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    configure: Callable[[Job], Command] | None  # None: clients reach the origin unproxied.
+    version_command: Command = ()
+    speaks_http2: bool = True
+
+
+def product(binary: Path, job: Job) -> Command:
+    """Writes the product's policy and returns a command that serves it in the foreground."""
+    token = job.directory / "token"
+    token.write_text(REAL_AUTHORIZATION.removeprefix("Bearer "))
+    rule = {"host": ORIGIN_HOST, "methods": ALLOWED_METHODS, "addresses": ["127.0.0.0/8"], "credential": "origin"}
+    policy = {  # Redaction stays at its default, so both directions are scanned.
+        "version": 1,
+        "tools": {"default": {"allow": [rule], "limits": {"requests": "1000000/s"}}},
+        "credentials": {"origin": {"source": {"file": str(token)}}},
+        "audit": {"path": str(job.access_log)},
+        "server": {
+            "listen": [{"address": f"{PROXY_ADDRESS}:{PROXY_PORT}", "mode": "transparent"}],
+            "workers": 1,
+            "ca": {"cert": str(job.interception_ca.certificate), "key": str(job.interception_ca.key)},
+        },
+        "upstream": {"ca_file": str(job.trusted_origin_ca)},
+    }
+    policy_file = job.directory / "policy.json"
+    policy_file.write_text(json.dumps(policy, indent=2))
+    return [binary, "serve", "--policy", policy_file]
+
+
+def squid(job: Job) -> Command:
+    # Bumping at the first step, without peeking, is what lets squid pool origin connections.
+    configuration = job.directory / "squid.conf"
+    configuration.write_text(f"""
+        http_port {PROXY_ADDRESS}:3128
+        https_port {PROXY_ADDRESS}:{PROXY_PORT} intercept ssl-bump generate-host-certificates=on \
+            tls-cert={job.interception_ca.certificate} tls-key={job.interception_ca.key}
+        sslcrtd_program /usr/lib/squid/security_file_certgen
+        sslcrtd_children 1 startup=1
+        ssl_bump bump all
+        tls_outgoing_options cafile={job.trusted_origin_ca} default-ca=off
+        acl allowed_host dstdomain -n {ORIGIN_HOST}
+        acl allowed_method method {" ".join(ALLOWED_METHODS)}
+        http_access allow CONNECT
+        http_access allow allowed_host allowed_method
+        http_access deny all
+        request_header_access Authorization deny all
+        request_header_add Authorization "{REAL_AUTHORIZATION}" allowed_host
+        access_log stdio:{job.access_log} !CONNECT
+        cache deny all
+        cache_mem 0
+        cache_effective_user nobody
+        cache_log {job.directory}/cache.log
+        client_idle_pconn_timeout 600 seconds
+        server_idle_pconn_timeout 600 seconds
+        server_pconn_for_nonretriable allow all
+        read_ahead_gap 64 KB
+        max_filedescriptors 16384
+        netdb_filename none
+        pid_filename none
+        pinger_enable off
+        visible_hostname proxy.test
+    """)
+    return ["squid", "-N", "-f", configuration]
+
+
+def mitmproxy(executable: str, job: Job) -> Command:
+    job.interception_ca.write_bundle(job.directory / "mitmproxy-ca.pem")
+    addon = job.directory / "policy.py"
+    addon.write_text(f"""
+from mitmproxy import http
+
+access_log = open({str(job.access_log)!r}, "a", buffering=1)
+
+def requestheaders(flow):
+    if flow.request.pretty_host == {ORIGIN_HOST!r} and flow.request.method in {ALLOWED_METHODS!r}:
+        flow.request.headers["Authorization"] = {REAL_AUTHORIZATION!r}
+    else:
+        flow.response = http.Response.make(403)
+
+def response(flow):
+    request = flow.request
+    print(request.timestamp_start, request.method, request.pretty_url, flow.response.status_code, file=access_log)
+""")
+    options = {
+        "confdir": job.directory,
+        "listen_host": PROXY_ADDRESS,
+        "listen_port": PROXY_PORT,
+        "connection_strategy": "lazy",
+        "ssl_verify_upstream_trusted_ca": job.trusted_origin_ca,
+        "stream_large_bodies": "1m",
+    }
+    settings = [word for name, value in options.items() for word in ("--set", f"{name}={value}")]
+    return [executable, "--quiet", "--mode", "transparent", "--scripts", addon, *settings]
+
+
+def haproxy(job: Job) -> Command:
+    job.access_log.symlink_to("output.log")  # It can log to standard output, but not to a named file.
+    bundle = job.fixed_leaf.write_bundle(job.directory / "leaf.pem")
+    configuration = job.directory / "haproxy.cfg"
+    configuration.write_text(
+        f"""
+        global
+            nbthread 1
+            maxconn 6000
+            log stdout format raw local0
+            ssl-default-bind-ciphersuites {CIPHER}
+            ssl-default-bind-curves {KEY_EXCHANGE}
+        defaults
+            mode http
+            log global
+            option httplog
+            timeout connect 10s
+            timeout client 600s
+            timeout server 600s
+        listen proxy
+            bind {PROXY_ADDRESS}:{PROXY_PORT} ssl crt {bundle} alpn h2,http/1.1
+            http-request deny unless {{ hdr(host) -i {ORIGIN_HOST} }} {{ method {" ".join(ALLOWED_METHODS)} }}
+            http-request set-header Authorization "{REAL_AUTHORIZATION}"
+            http-reuse always
+            retries 0
+            server origin {ORIGIN_HOST}:443 ssl verify required verifyhost {ORIGIN_HOST} \
+                ca-file {job.trusted_origin_ca}
+    """.rstrip(" ")
+    )
+    return ["haproxy", "-db", "-f", configuration]
+
+
+def nginx(job: Job) -> Command:
+    http_block = f"""
+        access_log {job.access_log};
+        upstream origin {{
+            server {ORIGIN_HOST}:443;
+            keepalive 256;
+            keepalive_requests 1000000000;
+        }}
+        server {{
+            listen {PROXY_ADDRESS}:{PROXY_PORT} ssl http2 backlog=4096;
+            if ($host != {ORIGIN_HOST}) {{ return 403; }}
+            if ($request_method !~ "^({"|".join(ALLOWED_METHODS)})$") {{ return 403; }}
+            location / {{
+                proxy_pass https://origin;
+                proxy_http_version 1.1;
+                proxy_set_header Connection "";
+                proxy_set_header Host $host;
+                proxy_set_header Authorization "{REAL_AUTHORIZATION}";
+                proxy_buffering off;
+                proxy_buffer_size 64k;
+                proxy_buffers 4 64k;
+                proxy_ssl_protocols TLSv1.3;
+                proxy_ssl_name {ORIGIN_HOST};
+                proxy_ssl_server_name on;
+                proxy_ssl_verify on;
+                proxy_ssl_trusted_certificate {job.trusted_origin_ca};
+            }}
+        }}
+    """
+    return nginx_command(job.directory, job.fixed_leaf, http_block)
+
+
+def all_contenders(product_binary: Path | None) -> dict[str, Contender]:
+    contenders = [
+        Contender("squid", squid, ["squid", "-v"], speaks_http2=False),
+        Contender("haproxy", haproxy, ["haproxy", "-v"]),
+        Contender("nginx", nginx, ["sh", "-c", "nginx -v 2>&1"]),
+        Contender(DIRECT, None),
+    ]
+    if found := shutil.which(os.environ.get("MITMDUMP", "mitmdump")):
+        mitmdump = os.path.abspath(found)
+        contenders.insert(1, Contender("mitmproxy", partial(mitmproxy, mitmdump), [mitmdump, "--version"]))
+    if product_binary:
+        contenders.insert(0, Contender("product", partial(product, product_binary.resolve())))
+    return {contender.name: contender for contender in contenders}
+
+
+def version_of(contender: Contender) -> str:
+    return run(*contender.version_command).partition("\n")[0]
