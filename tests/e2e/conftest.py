@@ -1,0 +1,33 @@
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.lab import Lab  # noqa: E402
+from harness.network import private_network  # noqa: E402
+from harness.support import unavailable  # noqa: E402
+
+
+@pytest.fixture
+def lab(request, tmp_path):
+    """Has a network namespace of its own whenever the user may make one."""
+    with private_network() as private:
+        if not private and request.node.get_closest_marker("private_network"):
+            unavailable("needs root, to make a network namespace")
+        with Lab(tmp_path) as world:
+            yield world
+
+
+@pytest.fixture
+def upstream(lab):
+    return lab.upstream()
+
+
+@pytest.fixture
+def proxy(lab, upstream):
+    """Allows everything on `upstream`."""
+    return lab.proxy(upstream.rule())
+
+
+@pytest.fixture
+def client(proxy, upstream):
+    return proxy.open(upstream)

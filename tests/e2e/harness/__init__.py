@@ -1,0 +1,1 @@
+"""Servers, clients and helpers for testing the penstock binary from outside. conftest.py makes fixtures of them."""
