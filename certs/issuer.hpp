@@ -11,6 +11,7 @@ namespace penstock::certs {
 /// A sandbox's clock may run behind ours.
 inline constexpr std::chrono::days backdating{1};
 inline constexpr std::chrono::days leaf_lifetime{7};
+inline constexpr std::chrono::days renewal_age{3};
 
 /// All that signing and serving a leaf needs. Immutable once read; shared by the CA, its cache and their leaves.
 struct Issuer {

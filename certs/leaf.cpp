@@ -15,7 +15,7 @@ Result<Leaf> Leaf::mint(std::shared_ptr<const Issuer> issuer, const Host& host, 
 
   Leaf leaf;
   leaf.fresh_from_ = date - backdating;
-  leaf.fresh_until_ = std::min<Date>(date + leaf_lifetime / 2, issuer->not_after);
+  leaf.fresh_until_ = std::min<Date>(date + renewal_age, issuer->not_after);
   leaf.certificate_ = std::move(*certificate);
   leaf.issuer_ = std::move(issuer);
   return leaf;

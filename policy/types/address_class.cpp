@@ -50,6 +50,9 @@ AddressClass class_of_v6(const IpAddress& address) {
       {range("fd00:ec2::/32"), forbidden},       // AWS metadata and credentials
       {range("fd20:ce::254"), forbidden},        // Google metadata
       {range("fd00:c1::a9fe:a9fe"), forbidden},  // Oracle metadata
+      {range("fd00:100::100:200"), forbidden},   // Alibaba metadata
+      {range("fd00:a9fe:a9fe::1"), forbidden},   // Akamai metadata
+      {range("fd00:42::42"), forbidden},         // Scaleway metadata
       {range("2001::/23"), non_public},          // Protocol assignments, Teredo among them
       {range("2001:db8::/32"), non_public},      // Documentation
       {range("2002::/16"), non_public},          // 6to4
