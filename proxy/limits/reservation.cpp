@@ -1,18 +1,10 @@
 #include "proxy/limits/reservation.hpp"
 
-#include <algorithm>
-
 #include "proxy/limits/limiter.hpp"
 
 namespace penstock::limits {
 
 void Reservation::add_claim(const Terms& terms, Counter& counter) {
-  // Two limits that differ only in their count share a counter, and the lower one binds.
-  for (Claim& claim : claims) {
-    if (claim.counter != &counter) continue;
-    claim.terms.count = std::min(claim.terms.count, terms.count);
-    return;
-  }
   ++counter.claims;
   claims.push_back({terms, &counter});
 }

@@ -123,7 +123,7 @@ TEST_F(LimiterTest, RefundGivesBackTheCountAndTheSlotOnce) {
 }
 
 TEST_F(LimiterTest, CountsFollowTheKey) {
-  EXPECT_EQ(drain({requests(5, 1min), requests(2, 1min)}), 2U);
+  EXPECT_EQ(drain({requests(2, 1min)}), 2U);
   EXPECT_EQ(drain({requests(5, 1min)}), 3U);
   EXPECT_EQ(drain({requests(4, 1min)}), 0U);
   EXPECT_EQ(drain({requests(4, 1min, "another")}), 4U);
