@@ -31,8 +31,8 @@ def compile_commands(builds: list[Path]) -> dict[Path, list[str]]:
 
 def files_read(database: Path) -> dict[Path, list[Path]]:
     """Every file that compiling each source reads. A source that cannot be preprocessed is left out."""
-    command = ["clang-scan-deps-22", f"-compilation-database={database}", f"-j={JOBS}"]
-    rules = subprocess.run(command, capture_output=True, text=True, check=False).stdout.replace("\\\n", " ")
+    command = ["clang-scan-deps-22", f"-compilation-database={database}", "-j", str(JOBS)]
+    rules = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout.replace("\\\n", " ")
     inputs = ([Path(word) for word in shlex.split(rule)[1:]] for rule in rules.splitlines())
     return {files[0]: files for files in inputs if files}
 

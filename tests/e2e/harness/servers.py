@@ -1,10 +1,11 @@
 """Real servers: nginx, and git's own HTTP backend."""
 
 import functools
+import socket
 import subprocess
 
 from .network import bound_socket
-from .support import KIB, program, run
+from .support import KIB, program, run, wait_for
 from .upstream import Site
 from .wire import CHUNKED, chunk, head, last_chunk, response
 
@@ -15,9 +16,9 @@ class Nginx(Site):
     def __init__(self, host, identity, directory, env):
         self.content = directory / "content"
         self.content.mkdir(parents=True)
-        with bound_socket() as listener:
-            listener.listen(256)
-            super().__init__(host, listener.getsockname()[1], tls=True)
+        with bound_socket() as holder:
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # Keeps the port for nginx alone.
+            super().__init__(host, holder.getsockname()[1], tls=True)
             kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
             (directory / "nginx.conf").write_text(f"""
                 daemon off;
@@ -39,12 +40,9 @@ class Nginx(Site):
                     }}
                 }}
             """)
-            # nginx takes over the sockets named in $NGINX, so there is no race for the port and no wait for it.
-            self._process = subprocess.Popen(
-                [program("nginx"), "-e", "stderr", "-p", directory, "-c", "nginx.conf"],
-                env=env | {"NGINX": f"{listener.fileno()};"},
-                pass_fds=[listener.fileno()],
-            )
+            command = [program("nginx"), "-e", "stderr", "-p", directory, "-c", "nginx.conf"]
+            self._process = subprocess.Popen(command, env=env)
+            wait_for((directory / "nginx.pid").exists, "nginx to listen")
 
     def close(self):
         self._process.kill()
