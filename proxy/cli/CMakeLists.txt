@@ -1,0 +1,5 @@
+penstock_room(cli USES penstock_server penstock_credentials penstock_certs penstock_policy)
+
+add_executable(penstock main.cpp)
+target_link_libraries(penstock PRIVATE penstock_cli CLI11::CLI11)
+target_compile_definitions(penstock PRIVATE PENSTOCK_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,25 @@
+#include <fmt/core.h>
+
+#include "policy/loader/load.hpp"
+#include "proxy/cli/commands.hpp"
+#include "proxy/cli/json.hpp"
+#include "proxy/cli/output.hpp"
+#include "proxy/server/ca_source.hpp"
+
+namespace penstock::cli {
+
+Exit ca(const Options& options) {
+  const auto policy = policy::load_chosen(options.policy);
+  if (!policy) return fail(policy.error().message);
+  const auto authority = server::open_ca(*policy);
+  if (!authority) return fail(authority.error().message);
+
+  if (options.json) {
+    JsonObject().text("certificate", authority->pem()).print();
+  } else {
+    fmt::print("{}", authority->pem());
+  }
+  return Exit::yes;
+}
+
+}  // namespace penstock::cli

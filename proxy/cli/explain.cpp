@@ -1,0 +1,79 @@
+#include <fmt/core.h>
+
+#include "policy/loader/load.hpp"
+#include "policy/types/text.hpp"
+#include "proxy/cli/commands.hpp"
+#include "proxy/cli/json.hpp"
+#include "proxy/cli/output.hpp"
+#include "proxy/cli/verdict.hpp"
+
+namespace penstock::cli {
+namespace {
+
+struct Explanation {
+  const policy::Tool& tool;
+  std::string method;
+  policy::Url url;
+  policy::Decision decision;
+
+  const policy::Credential* credential() const {
+    return decision.allowed() ? decision.rule->credential.get() : nullptr;
+  }
+};
+
+void print_text(const Explanation& explanation) {
+  const auto row = [](std::string_view label, std::string_view value) { fmt::print("  {:<12}{}\n", label, value); };
+  const policy::Decision& decision = explanation.decision;
+  fmt::print("{} {} {}\n",
+             paint(stdout, decision.allowed() ? Colour::green : Colour::red, verdict_word(decision.allowed())),
+             explanation.method, printable(explanation.url.to_string()));
+  row("tool", explanation.tool.name);
+  if (const policy::Rule* rule = decision.rule) {
+    row("rule", fmt::format("{} at {}", rule->id, rule->location.to_string()));
+    row("matches", rule->describe() + (rule->preset.empty() ? "" : fmt::format(" (preset {})", rule->preset)));
+  }
+  if (const auto* credential = explanation.credential()) row("credential", credential->name);
+  if (decision.refusal) {
+    row("reason", code_of(decision.refusal->reason));
+    row("message", decision.refusal->message);
+  }
+  if (!decision.suggestion.empty()) row("to allow", "- " + decision.suggestion);
+}
+
+void print_json(const Explanation& explanation) {
+  const policy::Decision& decision = explanation.decision;
+  JsonObject json;
+  json.text("decision", verdict_word(decision.allowed()))
+      .text("tool", explanation.tool.name)
+      .text("method", explanation.method)
+      .text("url", explanation.url.to_string());
+  if (const policy::Rule* rule = decision.rule) {
+    json.text("rule", rule->id).place(rule->location);
+    if (!rule->preset.empty()) json.text("preset", rule->preset);
+  }
+  if (const auto* credential = explanation.credential()) json.text("credential", credential->name);
+  if (decision.refusal)
+    json.text("reason", code_of(decision.refusal->reason)).text("message", decision.refusal->message);
+  if (!decision.suggestion.empty()) json.text("suggestion", decision.suggestion);
+  json.print();
+}
+
+}  // namespace
+
+Exit explain(const Options& options) {
+  if (!is_token(options.method))
+    return fail("the method comes first, as in `penstock explain GET https://example.com/`");
+  const auto url = policy::Url::parse(options.url);
+  if (!url) return fail(url.error().message);
+  const auto policy = policy::load_chosen(options.policy);
+  if (!policy) return fail(policy.error().message);
+  const auto tool = policy->choose_tool(options.tool);
+  if (!tool) return fail(tool.error().message);
+
+  const std::string method = upper_case(options.method);
+  const Explanation explanation{**tool, method, *url, decide_offline(**tool, method, *url)};
+  (options.json ? print_json : print_text)(explanation);
+  return explanation.decision.allowed() ? Exit::yes : Exit::no;
+}
+
+}  // namespace penstock::cli

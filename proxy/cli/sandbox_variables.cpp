@@ -1,0 +1,33 @@
+#include "proxy/cli/sandbox_variables.hpp"
+
+namespace penstock::cli {
+
+Variables sandbox_variables(const policy::Tool& tool, const ProxyAccess& proxy, const std::string& bundle_path) {
+  Variables variables;
+  const auto set = [&](std::string_view name, std::string_view value) {
+    std::erase_if(variables, [&](const auto& variable) { return variable.first == name; });
+    variables.emplace_back(name, value);
+  };
+
+  if (!proxy.url.empty()) {
+    for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"}) set(name, proxy.url);
+    // httpx cannot start if this holds brackets or a CIDR.
+    for (const char* name : {"NO_PROXY", "no_proxy"}) set(name, "localhost,127.0.0.1,::1");
+    set("NODE_USE_ENV_PROXY", "1");
+  }
+  // Otherwise git waits for a 407, which never comes where its source or `default` makes it another tool.
+  if (proxy.has_login) set("GIT_HTTP_PROXY_AUTHMETHOD", "basic");
+  for (const char* name :
+       {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS"}) {
+    set(name, bundle_path);
+  }
+  for (const policy::Rule& rule : tool.allow) {
+    if (rule.credential && rule.credential->source.kind == policy::SecretRef::Kind::env) {
+      set(rule.credential->source.name, policy::credential_placeholder);
+    }
+  }
+  for (const auto& [name, value] : tool.env) set(name, value);
+  return variables;
+}
+
+}  // namespace penstock::cli
