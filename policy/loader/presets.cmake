@@ -1,0 +1,18 @@
+# Compiles configs/default.yaml and configs/presets/*.yaml into penstock_policy, as loader/embedded.hpp declares them.
+# Include it once that target exists.
+block()
+  set(default_file ${PROJECT_SOURCE_DIR}/configs/default.yaml)
+  file(GLOB preset_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/presets/*.yaml)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${default_file} ${preset_files})
+
+  file(READ ${default_file} default_policy)
+  set(presets "")
+  foreach(path IN LISTS preset_files)
+    cmake_path(GET path STEM name)
+    file(READ ${path} text)
+    string(APPEND presets "    {\"${name}\", R\"yaml(${text})yaml\"},\n")
+  endforeach()
+
+  configure_file(${CMAKE_CURRENT_LIST_DIR}/embedded.cpp.in embedded.cpp @ONLY)
+  target_sources(penstock_policy PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
+endblock()

@@ -1,0 +1,131 @@
+#include "policy/loader/presets.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include <fmt/core.h>
+
+#include "policy/loader/embedded.hpp"
+#include "policy/loader/registries.hpp"
+#include "policy/loader/rule_scope.hpp"
+
+namespace penstock::policy::loader {
+namespace {
+
+const Node& preset_document(std::size_t index) {
+  static const std::deque<Document> documents = [] {
+    std::deque<Document> all;
+    for (const EmbeddedPreset& preset : embedded_presets()) all.emplace_back(preset.text);
+    return all;
+  }();
+  return documents[index].root();
+}
+
+std::vector<Rule> read_fixed_rules(const Node* list, Context& context) {
+  std::vector<Rule> rules;
+  if (list == nullptr) return rules;
+  for (const Node* item : read_list(*list)) rules.push_back(read_scope(*item, Effect::allow, context));
+  return rules;
+}
+
+// A setting that cannot be a rule (a file: source, a wildcard) names no registry.
+std::optional<Target> to_registry(std::string url) {
+  const auto separator = url.find("://");
+  if (separator == std::string::npos) return std::nullopt;
+  const auto host = separator + 3;
+  if (const auto at = url.rfind('@', url.find('/', host)); at != std::string::npos && at >= host) {
+    url.erase(host, at + 1 - host);
+  }
+  try {
+    Target target = read_target(Node{}, url);
+    if (target.host.is_wildcard() || (!target.path.empty() && !PathPattern::parse(target.path))) return std::nullopt;
+    while (target.path.ends_with('/')) target.path.pop_back();
+    return target;
+  } catch (const Mistake&) {
+    return std::nullopt;
+  }
+}
+
+const std::vector<Target>& configured_registries(std::string_view preset, Context& context) {
+  const auto [entry, is_new] = context.registries.try_emplace(preset);
+  std::vector<Target>& targets = entry->second;
+  if (!is_new) return targets;
+  for (std::string& url : preset == "npm" ? npm_registries(context.machine) : apt_repositories(context.machine)) {
+    const auto target = to_registry(std::move(url));
+    if (target && std::ranges::count(targets, *target) == 0) targets.push_back(*target);
+  }
+  return targets;
+}
+
+std::vector<Target> choose_mirrors(const Fields& rule, std::string_view preset, Context& context) {
+  std::vector<Target> mirrors;
+  if (const Node* hosts = rule.find("host")) {
+    for (const Node* host : read_filled_list(*hosts, "host")) {
+      mirrors.push_back(read_target(*host, read_text(*host, "a mirror's host or URL")));
+    }
+    return mirrors;
+  }
+  mirrors = configured_registries(preset, context);
+  if (mirrors.empty() && !context.is_built_in) {
+    fail(rule.find("preset")->position,
+         fmt::format("the {0} preset has no host built in, and this machine's {0} settings name no registry", preset),
+         "add 'host' with the registry's name or URL");
+  }
+  return mirrors;
+}
+
+void add_mirror_rules(const Fields& written, Target mirror, const Node& shapes, std::vector<Rule>& rules,
+                      Context& context) {
+  while (mirror.path.ends_with('/')) mirror.path.pop_back();
+  // A mirror that is set up with http may redirect to https.
+  if (mirror.scheme == Target::Scheme::http) mirror.scheme = Target::Scheme::none;
+  const Node& origin = *written.find(written.find("host") != nullptr ? "host" : "preset");
+  for (const Node* item : read_list(shapes)) {
+    const Fields shape(*item, "mirror rule", {"methods", "paths"});
+    Rule rule{.host = mirror.host,
+              .ports = ports_of(mirror, Effect::allow),
+              .methods = read_method_set(shape.need("methods", "GET"))};
+    read_ports(written, mirror, rule);
+    for (const Node* path : read_list(shape.need("paths", "/**"))) {
+      const std::string pattern = mirror.path + path->text;
+      if (pattern != "/**") rule.paths.push_back(read_path_pattern(origin, pattern, context));
+    }
+    rules.push_back(std::move(rule));
+  }
+}
+
+}  // namespace
+
+const std::vector<std::string_view>& preset_names() {
+  static const std::vector<std::string_view> names = [] {
+    std::vector<std::string_view> all;
+    for (const EmbeddedPreset& preset : embedded_presets()) all.push_back(preset.name);
+    return all;
+  }();
+  return names;
+}
+
+PresetRules read_preset(const Fields& rule, Context& context) {
+  const Node& written = rule.need("preset", "pypi");
+  if (written.is_list()) fail(written.position, "a rule has one preset", "write '- preset: NAME' for each");
+  const std::size_t index = read_choice(written, "preset", preset_names());
+  const std::string_view name = preset_names()[index];
+  rule.forbid({"methods", "paths"}, "cannot change a preset", "remove it, and narrow the preset with a deny rule");
+  const bool has_mirror = rule.find("host") != nullptr;
+  if (!has_mirror) rule.forbid({"ports"}, "applies only to a preset's mirror", "add 'host', or remove it");
+
+  const Fields preset(preset_document(index), "preset file", {"api", "storage", "mirror"});
+  PresetRules rules;
+  if (has_mirror || preset.find("api") == nullptr) {
+    for (const Target& mirror : choose_mirrors(rule, name, context)) {
+      add_mirror_rules(rule, mirror, preset.need("mirror", "[]"), rules.api, context);
+    }
+  } else {
+    rules = {read_fixed_rules(preset.find("api"), context), read_fixed_rules(preset.find("storage"), context)};
+  }
+  for (Rule& each : rules.api) each.preset = name;
+  for (Rule& each : rules.storage) each.preset = name;
+  return rules;
+}
+
+}  // namespace penstock::policy::loader

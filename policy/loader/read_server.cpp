@@ -1,0 +1,84 @@
+#include <map>
+
+#include <fmt/core.h>
+
+#include "policy/loader/sections.hpp"
+#include "policy/loader/values.hpp"
+
+namespace penstock::policy::loader {
+namespace {
+
+constexpr std::uint64_t most_workers = 1024;
+constexpr std::uint64_t most_connections = 100'000'000;
+
+Endpoint read_listen_address(const Node& node) {
+  constexpr std::string_view localhost = "localhost:";
+  std::string text(read_text(node, "an address and a port"));
+  if (text.starts_with(localhost)) text.replace(0, localhost.size(), "127.0.0.1:");
+  return parsed(node, Endpoint::parse(text), "this is not an IP address and a port", "write it as \"127.0.0.1:3128\"");
+}
+
+Listener read_listener(const Node& node, const Context& context) {
+  Listener listener{.location = context.locate(node)};
+  if (node.is_scalar()) {
+    listener.address = read_listen_address(node);
+  } else {
+    const Fields fields(node, "listener", {"address", "mode", "tool", "from"});
+    listener.address = read_listen_address(fields.need("address", "\"127.0.0.1:3128\""));
+    if (const Node* mode = fields.find("mode")) {
+      if (read_choice(*mode, "listener mode", {"proxy", "transparent"}) == 1)
+        listener.mode = Listener::Mode::transparent;
+    }
+    if (const Node* tool = fields.find("tool")) listener.tool = read_tool_name(*tool, context);
+    if (const Node* from = fields.find("from")) listener.from = read_networks(*from, "from");
+  }
+  if (listener.from.empty() && !listener.address.address.is_loopback()) {
+    fail(node.position, "a listener outside loopback would serve anyone who can reach it",
+         "add 'from' with the clients' addresses, as in from: [172.18.0.0/24]");
+  }
+  return listener;
+}
+
+std::vector<Listener> read_listeners(const Node& node, const Context& context) {
+  std::vector<Listener> listeners;
+  std::map<Endpoint, int> lines;
+  for (const Node* item : read_filled_list(node, "listen")) {
+    const Endpoint& address = listeners.emplace_back(read_listener(*item, context)).address;
+    if (const auto [first, is_new] = lines.emplace(address, item->position.line); !is_new && address.port != 0) {
+      fail(item->position, fmt::format("the listener on line {} has this address too", first->second),
+           "give each its own port");
+    }
+  }
+  return listeners;
+}
+
+CaFiles read_ca(const Node& node, const Context& context) {
+  const Fields fields(node, "ca", {"cert", "key"});
+  return {read_file_path(fields.need("cert", "ca.pem"), context),
+          read_file_path(fields.need("key", "ca.key"), context)};
+}
+
+}  // namespace
+
+Server read_server(const Node& node, const Context& context) {
+  const Fields fields(node, "server", {"listen", "workers", "ca", "max_connections", "max_connections_per_client"});
+  Server server;
+  if (const Node* listen = fields.find("listen")) {
+    server.listen = read_listeners(*listen, context);
+  } else {
+    server.listen.push_back({.location = context.locate(node), .address = *Endpoint::parse("127.0.0.1:3128")});
+  }
+  if (const Node* workers = fields.find("workers")) {
+    server.workers = read_count(*workers, "a number of workers", most_workers);
+  }
+  if (const Node* ca = fields.find("ca")) server.ca = read_ca(*ca, context);
+  if (const Node* most = fields.find("max_connections")) {
+    server.max_connections = read_count(*most, "a number of connections", most_connections);
+  }
+  if (const Node* most = fields.find("max_connections_per_client")) {
+    server.max_connections_per_client = read_count(*most, "a number of connections", most_connections);
+  }
+  return server;
+}
+
+}  // namespace penstock::policy::loader

@@ -1,0 +1,106 @@
+#include <map>
+
+#include <fmt/core.h>
+
+#include "policy/loader/sections.hpp"
+#include "policy/loader/values.hpp"
+
+namespace penstock::policy::loader {
+namespace {
+
+constexpr std::size_t max_rules = 100'000;
+
+Match read_match(const Node& node, const Context& context) {
+  const Fields fields(node, "match", {"source", "token"});
+  if (node.entries.empty()) fail(node.position, "this match is empty", "give it a 'source', a 'token' or both");
+  Match match{.location = context.locate(node)};
+  if (const Node* token = fields.find("token")) match.token = read_secret_ref(*token, "token", context);
+  if (const Node* source = fields.find("source")) match.sources = read_networks(*source, "source");
+  return match;
+}
+
+// A token comes with its tool's name, and a longer prefix wins, so only equal ranges without a token can tie.
+void check_no_ties(const std::vector<Tool>& tools) {
+  std::map<Cidr, std::pair<const Tool*, int>> owners;
+  for (const Tool& tool : tools) {
+    for (const Match& match : tool.matches) {
+      if (match.token) continue;
+      for (const Cidr& source : match.sources) {
+        const auto [owner, line] = owners.try_emplace(source, &tool, match.location.line).first->second;
+        if (owner == &tool) continue;
+        fail({match.location.line, match.location.column},
+             fmt::format("{} also identifies the tool {} on line {}", source.to_string(), mention(owner->name), line),
+             "narrow one of the ranges, or add a token");
+      }
+    }
+  }
+}
+
+using NameLines = std::map<std::string, int>;
+
+std::vector<Rule> read_rules(const Node& node, Effect effect, const Tool& tool, NameLines& names, Context& context) {
+  std::vector<Rule> rules;
+  std::size_t index = 0;
+  for (const Node* item : read_list(node)) {
+    std::vector<Rule> group = read_rule(*item, effect, context);
+    context.rule_count += group.size();
+    if (context.rule_count > max_rules) {
+      fail(item->position, "the policy has more than 100,000 rules", "join some with wildcards or 'paths'");
+    }
+    if (!group.empty() && !group.front().name.empty()) {
+      if (const auto [first, is_new] = names.emplace(group.front().name, item->position.line); !is_new) {
+        fail(item->position, fmt::format("the rule on line {} has this name too", first->second), "rename one of them");
+      }
+    }
+    const std::string id = fmt::format("{}.{}[{}]", tool.name, effect == Effect::allow ? "allow" : "deny", index++);
+    for (Rule& rule : group) {
+      rule.id = rule.name.empty() ? id : rule.name;
+      rule.location = context.locate(*item);
+      rules.push_back(std::move(rule));
+    }
+  }
+  return rules;
+}
+
+std::vector<std::pair<std::string, std::string>> read_environment(const Node& node) {
+  std::vector<std::pair<std::string, std::string>> variables;
+  for (const auto& [name, value] : read_named(node, "env")) {
+    if (!value->is_scalar() || value->text.find('\0') != std::string::npos) {
+      fail(value->position, "a variable's value must be text", "put it in quotes, or write \"\" for an empty one");
+    }
+    variables.emplace_back(read_variable_name(*name), value->text);
+  }
+  return variables;
+}
+
+Tool read_tool(const Node& name, const Node& node, Context& context) {
+  if (node.is_list() && (name.text == "allow" || name.text == "deny")) {
+    fail(name.position, "rules belong to a tool", "indent them under a tool's name, such as 'default:'");
+  }
+  const Fields fields(node, "tool", {"allow", "deny", "match", "limits", "env"});
+  Tool tool{.name = std::string(read_name(name)), .location = context.locate(name)};
+  if (const Node* matches = fields.find("match")) {
+    for (const Node* item : read_list(*matches)) tool.matches.push_back(read_match(*item, context));
+  }
+  NameLines names;
+  if (const Node* allow = fields.find("allow")) tool.allow = read_rules(*allow, Effect::allow, tool, names, context);
+  if (const Node* deny = fields.find("deny")) tool.deny = read_rules(*deny, Effect::deny, tool, names, context);
+  if (const Node* limits = fields.find("limits")) tool.limits = read_limits(*limits);
+  if (const Node* env = fields.find("env")) tool.env = read_environment(*env);
+  prepare(tool);
+  return tool;
+}
+
+}  // namespace
+
+std::vector<Tool> read_tools(const Node& node, Context& context) {
+  std::vector<Tool> tools;
+  for (const auto& [name, value] : read_named(node, "tools")) {
+    tools.push_back(read_tool(*name, *value, context));
+    context.tools.insert(name->text);
+  }
+  check_no_ties(tools);
+  return tools;
+}
+
+}  // namespace penstock::policy::loader

@@ -1,0 +1,191 @@
+#include "policy/loader/registries.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <iterator>
+#include <map>
+#include <sstream>
+
+#include <re2/re2.h>
+
+#include "policy/types/file.hpp"
+#include "policy/types/text.hpp"
+
+namespace penstock::policy::loader {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Empty if there is no such file.
+std::string read_settings(const fs::path& path) {
+  std::error_code ignored;
+  if (!path.is_absolute() || !fs::is_regular_file(path, ignored)) return {};
+  auto text = read_file(path, std::size_t{1} << 20);
+  if (!text) return {};
+  return text->starts_with("\uFEFF") ? text->substr(3) : *text;
+}
+
+std::vector<std::string> words_of(std::string_view text) {
+  std::istringstream stream{std::string(text)};
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
+// Follows links. Empty if the program is not on the PATH.
+fs::path find_program(std::string_view name, const Machine& machine) {
+  const std::string search_path = machine.variable("PATH");
+  for (std::string_view rest = search_path; !rest.empty();) {
+    const std::string directory(take_until(rest, ':'));
+    if (!directory.starts_with('/')) continue;
+    std::error_code error;
+    if (fs::path found = fs::canonical(fs::path(machine.root + directory) / name, error); !error) return found;
+  }
+  return {};
+}
+
+// npm's settings, added from the strongest source to the weakest.
+class NpmSettings {
+ public:
+  explicit NpmSettings(const Machine& machine) : machine_(machine) {
+    constexpr std::string_view prefix = "npm_config_";
+    for (const auto& [name, value] : machine.environment) {
+      const std::string key = lower_case(name);
+      if (key.starts_with(prefix) && !value.empty()) values_[key.substr(prefix.size())] = value;
+    }
+  }
+
+  void add_file(const fs::path& path) {
+    static const RE2 setting(R"re(\s*([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s;#]*)).*)re", RE2::Latin1);
+    const std::string text = read_settings(path);
+    std::map<std::string, std::string> found;
+    // What follows a [section] is not a setting of npm's own.
+    for (std::string_view rest = text; !rest.empty() && !rest.starts_with('[');) {
+      std::string key, in_double, in_single, bare;
+      if (RE2::FullMatch(std::string(take_until(rest, '\n')), setting, &key, &in_double, &in_single, &bare)) {
+        found[key] = expand(in_double.append(in_single).append(bare));
+      }
+    }
+    values_.merge(found);
+  }
+
+  std::string get(const std::string& key) const {
+    const auto found = values_.find(key);
+    return found == values_.end() ? std::string() : found->second;
+  }
+
+  /// Empty unless it is absolute.
+  fs::path get_path(const std::string& key) const { return locate(get(key)); }
+
+  fs::path locate(std::string path) const {
+    if (const std::string home = machine_.path_variable("HOME"); path.starts_with("~/") && !home.empty()) {
+      path.replace(0, 1, home);
+    }
+    return path.starts_with('/') ? fs::path(machine_.root + path) : fs::path();
+  }
+
+ private:
+  std::string expand(std::string_view value) const {
+    std::string out;
+    for (auto start = value.find("${"); start != std::string_view::npos; start = value.find("${")) {
+      out += value.substr(0, start);
+      value.remove_prefix(start + 2);
+      out += machine_.variable(take_until(value, '}'));
+    }
+    return out.append(value);
+  }
+
+  const Machine& machine_;
+  std::map<std::string, std::string> values_;
+};
+
+// npm's own file is the weakest, yet it can say where the global one is.
+fs::path global_npmrc(NpmSettings settings, const fs::path& built_in, const Machine& machine) {
+  settings.add_file(built_in);
+  if (fs::path chosen = settings.get_path("globalconfig"); !chosen.empty()) return chosen;
+  fs::path prefix = settings.get_path("prefix");
+  if (prefix.empty()) prefix = settings.locate(machine.path_variable("PREFIX"));
+  if (prefix.empty()) prefix = find_program("node", machine).parent_path().parent_path();
+  return prefix / "etc/npmrc";
+}
+
+void add_apt_uri(std::string uri, std::vector<std::string>& uris, const Machine& machine) {
+  constexpr std::string_view mirror_list = "mirror+file:";
+  if (!uri.starts_with(mirror_list)) {
+    RE2::GlobalReplace(&uri, R"(\$\(ARCH\))", "*");
+    uris.push_back(std::move(uri));
+    return;
+  }
+  const std::string list = read_settings(machine.root + uri.substr(mirror_list.size()));
+  for (std::string_view rest = list; !rest.empty();) {
+    const std::vector<std::string> words = words_of(take_until(rest, '\n'));
+    if (!words.empty() && !words.front().starts_with('#')) uris.push_back(words.front());
+  }
+}
+
+// deb [OPTIONS] URI SUITE COMPONENT...
+std::vector<std::string> one_line_uris(std::string_view text) {
+  static const RE2 entry(R"re(\s*deb(?:-src)?\s+(?:\[[^\]]*\]\s*)?"?([^\s"#]+).*)re", RE2::Latin1);
+  std::vector<std::string> uris;
+  for (std::string uri; !text.empty();) {
+    if (RE2::FullMatch(std::string(take_until(text, '\n')), entry, &uri)) uris.push_back(uri);
+  }
+  return uris;
+}
+
+// Stanzas of "Field: value", which an indented line continues and an empty one ends.
+std::vector<std::string> deb822_uris(std::string_view text) {
+  std::vector<std::string> uris;
+  while (!text.empty()) {
+    std::map<std::string, std::string> stanza;
+    std::string field;
+    for (std::string_view line = take_until(text, '\n'); !trim(line).empty(); line = take_until(text, '\n')) {
+      if (line.starts_with('#')) continue;
+      if (line.front() != ' ' && line.front() != '\t') field = lower_case(trim(take_until(line, ':')));
+      stanza[field].append(" ").append(line);
+    }
+    const std::string enabled = lower_case(trim(stanza["enabled"]));
+    if (enabled == "no" || enabled == "false" || enabled == "off" || enabled == "0") continue;
+    std::ranges::move(words_of(stanza["uris"]), std::back_inserter(uris));
+  }
+  return uris;
+}
+
+}  // namespace
+
+std::vector<std::string> npm_registries(const Machine& machine) {
+  NpmSettings settings(machine);
+  const fs::path user = settings.get_path("userconfig");
+  settings.add_file(user.empty() ? settings.locate("~/.npmrc") : user);
+  // The npm on the PATH is a link to bin/npm-cli.js in its package.
+  const fs::path built_in = find_program("npm", machine).parent_path().parent_path() / "npmrc";
+  settings.add_file(global_npmrc(settings, built_in, machine));
+  settings.add_file(built_in);
+  // A gateway may hold the settings without having npm.
+  for (const char* usual : {"/usr/local/etc/npmrc", "/usr/etc/npmrc", "/etc/npmrc"}) {
+    settings.add_file(settings.locate(usual));
+  }
+  const std::string registry = settings.get("registry");
+  return registry.empty() ? std::vector<std::string>{} : std::vector{registry};
+}
+
+std::vector<std::string> apt_repositories(const Machine& machine) {
+  std::vector<fs::path> files{machine.root + "/etc/apt/sources.list"};
+  std::error_code error;
+  for (fs::directory_iterator entry(machine.root + "/etc/apt/sources.list.d", error), end; !error && entry != end;
+       entry.increment(error)) {
+    files.push_back(entry->path());
+  }
+  std::sort(files.begin() + 1, files.end());
+
+  std::vector<std::string> uris;
+  for (const fs::path& file : files) {
+    const bool is_one_line = file.extension() == ".list";
+    if (!is_one_line && file.extension() != ".sources") continue;
+    const std::string text = read_settings(file);
+    for (std::string& uri : is_one_line ? one_line_uris(text) : deb822_uris(text)) {
+      add_apt_uri(std::move(uri), uris, machine);
+    }
+  }
+  return uris;
+}
+
+}  // namespace penstock::policy::loader

@@ -1,0 +1,73 @@
+#include "policy/loader/units.hpp"
+
+#include <charconv>
+#include <cmath>
+#include <string>
+
+#include <re2/re2.h>
+
+#include "policy/types/text.hpp"
+
+namespace penstock::policy::loader {
+namespace {
+
+constexpr double seconds_in_a_year = 366 * 86400;
+
+std::optional<double> seconds_in(std::string_view unit) {
+  struct Unit {
+    std::string_view spellings;
+    double seconds;
+  };
+  static constexpr Unit units[] = {
+      {"ms msec msecs millisecond milliseconds", 0.001},
+      {"s sec secs second seconds", 1},
+      {"m min mins minute minutes", 60},
+      {"h hr hrs hour hours", 3600},
+      {"d day days", 86400},
+  };
+  for (const Unit& known : units) {
+    for (std::string_view rest = known.spellings; !rest.empty();) {
+      if (equals_ignoring_case(take_until(rest, ' '), unit)) return known.seconds;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> parse_count(std::string_view text) {
+  static const RE2 shape(R"((\d+(?:_\d+)*|\d{1,3}(?:,\d{3})+)(?:\.0)?)");
+  std::string digits;
+  if (!RE2::FullMatch({text.data(), text.size()}, shape, &digits)) return std::nullopt;
+  std::erase_if(digits, [](char c) { return !is_digit(c); });
+  return parse_unsigned(digits);
+}
+
+std::optional<Duration> parse_duration(std::string_view text) {
+  static const RE2 term(R"((\d{1,12}(?:\.\d+)?) *([[:alpha:]]+) *)");
+  re2::StringPiece rest(text.data(), text.size());
+  double seconds = 0;
+  for (std::string digits, unit; !rest.empty();) {
+    if (!RE2::Consume(&rest, term, &digits, &unit)) return std::nullopt;
+    const auto scale = seconds_in(unit);
+    if (!scale) return std::nullopt;
+    double number = 0;
+    std::from_chars(digits.data(), digits.data() + digits.size(), number);
+    seconds += number * *scale;
+  }
+  if (seconds < 0.001 || seconds > seconds_in_a_year) return std::nullopt;
+  return std::chrono::milliseconds(std::llround(seconds * 1000));
+}
+
+std::optional<Rate> parse_rate(std::string_view text) {
+  static const RE2 shape(R"((?i)([\d,_]+) *(?:r|reqs?|requests?)? *(?:/|per ) *(.+))");
+  std::string digits;
+  std::string window;
+  if (!RE2::FullMatch({text.data(), text.size()}, shape, &digits, &window)) return std::nullopt;
+  const auto count = parse_count(digits);
+  const auto period = parse_duration(is_digit(window.front()) ? window : '1' + window);
+  if (!count || !period || *period % std::chrono::seconds(1) != Duration::zero()) return std::nullopt;
+  return Rate{*count, std::chrono::duration_cast<std::chrono::seconds>(*period)};
+}
+
+}  // namespace penstock::policy::loader

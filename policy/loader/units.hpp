@@ -1,0 +1,26 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "policy/types/clock.hpp"
+
+namespace penstock::policy::loader {
+
+/// Always decimal, whatever zeros lead: "1000", "1,000", "1_000" or "1000.0".
+std::optional<std::uint64_t> parse_count(std::string_view text);
+
+/// "10s", "1.5 minutes", "1h30m": more than nothing, and a year at most. A bare number is not a duration.
+std::optional<Duration> parse_duration(std::string_view text);
+
+struct Rate {
+  std::uint64_t count;
+  std::chrono::seconds period;
+};
+
+/// "60/min", "60 per minute", "100/5m".
+std::optional<Rate> parse_rate(std::string_view text);
+
+}  // namespace penstock::policy::loader
