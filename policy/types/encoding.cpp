@@ -135,7 +135,7 @@ void append_json_string(std::string& out, std::string_view bytes) {
   while (!bytes.empty()) {
     std::size_t plain = 0;
     while (plain < bytes.size() && plain_in_json[byte_of(bytes[plain])]) ++plain;
-    out.append(bytes.data(), plain);
+    out += bytes.substr(0, plain);
     bytes.remove_prefix(plain);
     if (!bytes.empty()) append_json_escape(out, take_code_point(bytes));
   }

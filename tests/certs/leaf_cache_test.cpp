@@ -15,9 +15,10 @@ std::shared_ptr<const Leaf> leaf(LeafCache& cache, std::string_view name) {
 TEST_F(Leaves, PassAStrictClientForEveryKindOfHost) {
   LeafCache cache(*load_or_create(), clock);
   const std::string label(59, 'a');
-  for (const std::string& name : std::vector<std::string>{
-           "ok.test", "localhost", "a_b.test", "xn--bcher-kva.test", label + ".test", label + "a.test",
-           label + '.' + label + '.' + label + '.' + label + ".aaaaaaaa.test", "192.0.2.1", "2001:db8::1"}) {
+  const std::string longest = label + '.' + label + '.' + label + '.' + label + ".aaaaaaaa.test";
+  for (const std::string& name :
+       std::vector<std::string>{"ok.test", "localhost", "a_b.test", "xn--bcher-kva.test", label + ".test",
+                                label + "a.test", longest, "192.0.2.1", "2001:db8::1"}) {
     EXPECT_EQ(connect(cache, name).verdict, "ok") << name;
   }
 }
