@@ -80,7 +80,7 @@ void warn_of_dead_rules(const Tool& tool, Warnings& warnings) {
   for (std::size_t position = 0; position < tool.allow.size();) {
     const Rule& entry = tool.allow[position];
     std::string why = why_dead(tool, position);
-    while (++position < tool.allow.size() && tool.allow[position].id == entry.id) {
+    for (++position; position < tool.allow.size() && tool.allow[position].id == entry.id; ++position) {
       if (!why.empty() && why_dead(tool, position).empty()) why.clear();
     }
     if (!why.empty()) warnings.push_back({entry.location, fmt::format("rule {} has no effect: {}", entry.id, why)});
@@ -154,8 +154,9 @@ std::vector<Warning> find_warnings(const Policy& policy) {
     for (const Rule& rule : tool.deny) warn_of_odd_methods(rule, warnings);
   }
   warn_of_credentials(policy, warnings);
-  std::ranges::stable_sort(warnings, {},
-                           [](const Warning& each) { return std::tie(each.location.line, each.location.column); });
+  std::ranges::sort(warnings, {}, [](const Warning& each) {
+    return std::tie(each.location.line, each.location.column, each.message);
+  });
   return warnings;
 }
 
