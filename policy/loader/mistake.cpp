@@ -57,6 +57,7 @@ bool may_hold_secret(std::string_view text) {
 }
 
 std::string mention(std::string_view name) {
+  if (std::ranges::any_of(name, [](unsigned char c) { return c >= 0x80; })) return "(with a character outside ASCII)";
   const bool is_plain = name.size() <= longest_name && (name == "<<" || is_made_of(name, "_-. "));
   return is_plain && !may_hold_secret(name) ? fmt::format("'{}'", name) : "(not shown)";
 }

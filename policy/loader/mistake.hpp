@@ -25,7 +25,7 @@ struct Mistake {
 /// Errs towards yes.
 bool may_hold_secret(std::string_view text);
 
-/// The name in quotes, or "(not shown)" if it could be a secret pasted in the wrong place.
+/// The name in quotes, or a note in brackets if it is not ASCII or could be a secret pasted in the wrong place.
 std::string mention(std::string_view name);
 
 /// Not empty, and only ASCII letters, digits and `punctuation`.

@@ -94,14 +94,16 @@ void check_suspect_line(std::string_view line, int number, bool in_json) {
   if (const auto tab = line.find('\t'); !in_json && tab < line.find_first_not_of(" \t")) {
     fail(place(tab), "a tab in the indentation", "indent with spaces");
   }
+  if (line.starts_with("```")) fail(place(0), "a Markdown code fence", "remove the lines that start with ```");
   std::string unquoted(line);
   for (std::size_t at = 0; at < line.size(); ++at) {
     const char previous = at == 0 ? ' ' : line[at - 1];
-    if (line[at] == '#' && previous == ' ') {
+    const bool starts_word = previous == ' ' || previous == '\t';
+    if (starts_word && line[at] == '#') {
       unquoted.resize(at);
       break;
     }
-    if (in_json && line.substr(at, 2) == "//") fail(place(at), "JSON has no // comments", "start a comment with #");
+    if (starts_word && line.substr(at, 2) == "//") fail(place(at), "// is not a comment", "start a comment with #");
     if ((line[at] != '"' && line[at] != '\'') || std::string_view(" \t[{,:").find(previous) == npos) continue;
     std::size_t end = at + 1;
     while (end < line.size() && line[end] != line[at]) end += line[at] == '"' && line[end] == '\\' ? 2 : 1;
