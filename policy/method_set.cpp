@@ -7,6 +7,13 @@
 #include "policy/types/text.hpp"
 
 namespace penstock::policy {
+
+const std::vector<std::string_view> known_methods{
+    "GET",      "HEAD",    "POST",     "PUT",        "PATCH",      "DELETE", "OPTIONS", "TRACE",
+    "QUERY",    "PURGE",   "PROPFIND", "PROPPATCH",  "MKCOL",      "COPY",   "MOVE",    "LOCK",
+    "UNLOCK",   "REPORT",  "SEARCH",   "MKCALENDAR", "MKACTIVITY", "MERGE",  "ACL",     "LIST",
+    "CHECKOUT", "CHECKIN", "LINK",     "UNLINK",     "BIND",       "UNBIND", "REBIND"};
+
 namespace {
 
 /// Why a rule cannot list this upper-case name; empty if it can. A deny rule that named one would deny nothing.

@@ -8,6 +8,9 @@
 
 namespace penstock::policy {
 
+/// For catching misspellings. A rule may list others.
+extern const std::vector<std::string_view> known_methods;
+
 /// The methods of a rule. GET brings HEAD with it.
 class MethodSet {
  public:

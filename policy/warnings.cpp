@@ -1,7 +1,6 @@
 #include "policy/warnings.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <tuple>
 
@@ -17,10 +16,6 @@ using Warnings = std::vector<Warning>;
 
 /// How many rules of one host pattern a rule is compared with, so that checking stays linear in the policy's size.
 constexpr std::size_t max_compared = 256;
-
-constexpr std::array<std::string_view, 19> known_methods{
-    "GET",       "HEAD",  "POST", "PUT",  "PATCH", "DELETE", "OPTIONS", "TRACE",  "QUERY", "PROPFIND",
-    "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK",  "UNLOCK", "REPORT",  "SEARCH", "PURGE"};
 
 /// Whether `outer` matches every request that `inner` does.
 bool covers(const Rule& outer, const Rule& inner) {

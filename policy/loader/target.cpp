@@ -14,12 +14,6 @@ namespace {
 constexpr auto npos = std::string_view::npos;
 constexpr std::size_t most_methods = 64;
 
-const std::vector<std::string_view> known_methods{
-    "GET",      "HEAD",    "POST",     "PUT",        "PATCH",      "DELETE", "OPTIONS", "TRACE",
-    "QUERY",    "PURGE",   "PROPFIND", "PROPPATCH",  "MKCOL",      "COPY",   "MOVE",    "LOCK",
-    "UNLOCK",   "REPORT",  "SEARCH",   "MKCALENDAR", "MKACTIVITY", "MERGE",  "ACL",     "LIST",
-    "CHECKOUT", "CHECKIN", "LINK",     "UNLINK",     "BIND",       "UNBIND", "REBIND"};
-
 bool is_method(std::string_view word) {
   const std::string name = upper_case(word);
   return name == "CONNECT" || name == "WEBSOCKET" || std::ranges::count(known_methods, name) != 0;
