@@ -1,0 +1,1 @@
+penstock_room(net USES penstock_types OpenSSL::SSL PkgConfig::cares Threads::Threads)

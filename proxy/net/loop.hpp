@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "policy/types/clock.hpp"
+#include "proxy/net/signal.hpp"
+
+namespace penstock::net {
+
+/// One thread's event loop. Only `post` and `stop` may be called from other threads.
+class Loop {
+ public:
+  explicit Loop(const Clock& clock);
+  ~Loop();
+
+  /// Makes this the calling thread's loop, which every Signal, Deadline and Watch on the thread then uses.
+  void enter();
+  static Loop& current();
+
+  void run();
+  /// Runs what is ready and what the clock has made due, and waits for at most one event if asked to.
+  void run_once(bool may_wait);
+  void stop();
+  void post(std::function<void()> work);
+
+  Instant now() const { return clock_.now(); }
+  /// Resumes the caller after the events that are ready now.
+  Waiter yield();
+
+  struct Core;
+  Core& core() { return *core_; }
+
+ private:
+  const Clock& clock_;
+  std::unique_ptr<Core> core_;
+};
+
+}  // namespace penstock::net

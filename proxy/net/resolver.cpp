@@ -1,0 +1,46 @@
+#include "proxy/net/resolver.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "proxy/net/loop.hpp"
+
+namespace penstock::net {
+namespace {
+
+constexpr std::size_t max_names = 4096;
+constexpr Duration max_time_to_live = std::chrono::hours(1);
+
+}  // namespace
+
+std::shared_ptr<Resolver::Lookup> Resolver::find_or_start(const std::string& name) {
+  const auto known = lookups_.find(name);
+  if (known != lookups_.end() && Loop::current().now() < known->second->expires) return known->second;
+  if (lookups_.size() >= max_names) {
+    std::erase_if(lookups_, [](const auto& entry) { return entry.second->answer.has_value(); });
+    if (lookups_.size() >= max_names) return nullptr;
+  }
+  auto lookup = std::make_shared<Lookup>();
+  lookups_[name] = lookup;
+  dns_->look_up(name, [lookup](Result<DnsAnswer> answer) {
+    lookup->expires = Loop::current().now() + (answer ? std::min(answer->time_to_live, max_time_to_live) : Duration());
+    lookup->answer = std::move(answer);
+    lookup->answered.notify();
+  });
+  return lookup;
+}
+
+Task<Result<std::vector<IpAddress>>> Resolver::resolve(const Host& host) {
+  if (host.address()) co_return std::vector<IpAddress>(1, *host.address());
+  const std::shared_ptr<Lookup> lookup = find_or_start(host.text());
+  if (!lookup) co_return Error{Reason::overloaded, "too many name lookups are under way"};
+  while (!lookup->answer) co_await lookup->answered.wait();
+  const Result<DnsAnswer>& answer = *lookup->answer;
+  if (!answer) {
+    co_return Error{Reason::dns_failed, fmt::format("cannot look up {}: {}", host.text(), answer.error().message)};
+  }
+  co_return answer->addresses;
+}
+
+}  // namespace penstock::net

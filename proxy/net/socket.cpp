@@ -1,0 +1,118 @@
+#include "proxy/net/socket.hpp"
+
+#include <cerrno>
+#include <cstring>
+
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "policy/types/text.hpp"
+#include "proxy/net/watch.hpp"
+
+namespace penstock::net {
+namespace {
+
+// SO_ORIGINAL_DST and IP6T_SO_ORIGINAL_DST. Their headers clash with the C library's.
+constexpr int original_destination_option = 80;
+
+void enable(const Descriptor& socket, int level, int option) {
+  const int on = 1;
+  ::setsockopt(socket.get(), level, option, &on, sizeof on);
+}
+
+Descriptor open_tcp(const SocketAddress& address) {
+  Descriptor socket(::socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket) return socket;
+  // An accepted socket inherits both from its listener.
+  enable(socket, IPPROTO_TCP, TCP_NODELAY);
+  enable(socket, SOL_SOCKET, SO_KEEPALIVE);
+  return socket;
+}
+
+}  // namespace
+
+SocketAddress::SocketAddress(const Endpoint& endpoint) {
+  const auto bytes = endpoint.address.bytes();
+  if (endpoint.address.is_v4()) {
+    sockaddr_in v4{.sin_family = AF_INET, .sin_port = htons(endpoint.port)};
+    std::memcpy(&v4.sin_addr, bytes.data(), sizeof v4.sin_addr);
+    std::memcpy(&storage, &v4, size = sizeof v4);
+  } else {
+    sockaddr_in6 v6{.sin6_family = AF_INET6, .sin6_port = htons(endpoint.port)};
+    std::memcpy(&v6.sin6_addr, bytes.data(), sizeof v6.sin6_addr);
+    std::memcpy(&storage, &v6, size = sizeof v6);
+  }
+}
+
+Endpoint endpoint_of(const sockaddr* address) {
+  if (address->sa_family == AF_INET6) {
+    sockaddr_in6 v6{};
+    std::memcpy(&v6, address, sizeof v6);
+    return {IpAddress::from_v6(v6.sin6_addr.s6_addr), ntohs(v6.sin6_port)};
+  }
+  sockaddr_in v4{};
+  std::memcpy(&v4, address, sizeof v4);
+  std::array<std::uint8_t, 4> bytes{};
+  std::memcpy(bytes.data(), &v4.sin_addr, bytes.size());
+  return {IpAddress::from_v4(bytes), ntohs(v4.sin_port)};
+}
+
+Result<Descriptor> listen_on(const Endpoint& endpoint) {
+  SocketAddress address(endpoint);
+  Descriptor socket = open_tcp(address);
+  if (socket) enable(socket, SOL_SOCKET, SO_REUSEADDR);
+  if (!socket || ::bind(socket.get(), address.get(), address.size) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
+    const int cause = errno;
+    return Error{Reason::bad_configuration,
+                 fmt::format("cannot listen on {}: {}", endpoint.to_string(), describe_errno(cause))};
+  }
+  return socket;
+}
+
+std::optional<Accepted> accept_from(int listener) {
+  SocketAddress peer;
+  Descriptor socket(::accept4(listener, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!socket) return std::nullopt;
+  return Accepted{std::move(socket), endpoint_of(peer.get())};
+}
+
+Task<Result<Descriptor>> connect_to(Endpoint endpoint) {
+  SocketAddress address(endpoint);
+  Descriptor socket = open_tcp(address);
+  int cause = socket && ::connect(socket.get(), address.get(), address.size) == 0 ? 0 : errno;
+  if (cause == EINPROGRESS) {
+    Watch watch(socket.get());
+    // Asking again gives the outcome so far, which tells a real wake-up from a stray one.
+    while (cause == EINPROGRESS || cause == EALREADY) {
+      co_await watch.writable();
+      cause = ::connect(socket.get(), address.get(), address.size) == 0 ? 0 : errno;
+    }
+  }
+  if (cause != 0) co_return Error{Reason::connect_failed, describe_errno(cause)};
+  co_return std::move(socket);
+}
+
+Endpoint local_endpoint(int socket) {
+  SocketAddress address;
+  ::getsockname(socket, address.get(), &address.size);
+  return endpoint_of(address.get());
+}
+
+std::optional<Endpoint> original_destination(int socket) {
+  const Endpoint local = local_endpoint(socket);
+  SocketAddress address;
+  const int level = local.address.is_v4() ? IPPROTO_IP : IPPROTO_IPV6;
+  if (::getsockopt(socket, level, original_destination_option, address.get(), &address.size) != 0) return std::nullopt;
+  const Endpoint original = endpoint_of(address.get());
+  if (original == local) return std::nullopt;
+  return original;
+}
+
+bool is_local(const IpAddress& address) {
+  SocketAddress candidate(Endpoint{address, 0});
+  const Descriptor probe(::socket(candidate.storage.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return !probe || ::bind(probe.get(), candidate.get(), candidate.size) == 0 || errno != EADDRNOTAVAIL;
+}
+
+}  // namespace penstock::net

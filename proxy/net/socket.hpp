@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+
+#include <sys/socket.h>
+
+#include "policy/types/address.hpp"
+#include "policy/types/descriptor.hpp"
+#include "policy/types/error.hpp"
+#include "proxy/net/task.hpp"
+
+namespace penstock::net {
+
+/// An Endpoint in the form that system calls take.
+struct SocketAddress {
+  SocketAddress() = default;
+  explicit SocketAddress(const Endpoint& endpoint);
+
+  sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage); }
+
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+};
+
+Endpoint endpoint_of(const sockaddr* address);
+
+struct Accepted {
+  Descriptor socket;
+  Endpoint peer;
+};
+
+// Every socket made here is non-blocking, closed on exec, and sends without delay.
+Result<Descriptor> listen_on(const Endpoint& endpoint);
+/// Empty, with errno set, when no connection could be taken.
+std::optional<Accepted> accept_from(int listener);
+Task<Result<Descriptor>> connect_to(Endpoint endpoint);
+
+Endpoint local_endpoint(int socket);
+
+/// Where the client was connecting before the firewall redirected it. Empty if it was not redirected.
+std::optional<Endpoint> original_destination(int socket);
+
+/// Whether the address is one of this network namespace's own.
+bool is_local(const IpAddress& address);
+
+}  // namespace penstock::net

@@ -1,0 +1,120 @@
+#include "proxy/net/tls_context.hpp"
+
+#include <cstdlib>
+
+#include <fmt/core.h>
+#include <glob.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include "policy/types/text.hpp"
+
+namespace penstock::net {
+namespace {
+
+// Two full records a system call.
+constexpr std::size_t read_ahead_size = 33 * 1024;
+
+constexpr std::string_view protocols = "\x08http/1.1";
+
+const unsigned char* as_bytes(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
+
+Error setup_error(std::string_view what) {
+  return {Reason::bad_configuration, fmt::format("{}: {}", what, take_tls_error())};
+}
+
+SslContext new_context(const SSL_METHOD* method) {
+  SslContext context(SSL_CTX_new(method));
+  if (!context) return context;
+  SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
+  // Many peers close without close_notify. HTTP's own framing shows whether a message was cut.
+  SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_TICKET);
+  SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+  SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_ciphersuites(context.get(), "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
+  SSL_CTX_set_read_ahead(context.get(), 1);
+  SSL_CTX_set_default_read_buffer_len(context.get(), read_ahead_size);
+  return context;
+}
+
+int choose_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* chosen_size,
+                    const unsigned char* offered, unsigned offered_size, void* /*argument*/) {
+  const int outcome = SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, as_bytes(protocols),
+                                            protocols.size(), offered, offered_size);
+  return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
+/// Roots in a hashed folder are read as they are needed, where parsing the whole bundle would slow every start.
+bool system_roots_are_hashed() {
+  if (std::getenv(X509_get_default_cert_file_env()) != nullptr) return false;
+  if (std::getenv(X509_get_default_cert_dir_env()) != nullptr) return false;
+  glob_t found{};
+  const bool any =
+      ::glob(fmt::format("{}/*.0", X509_get_default_cert_dir()).c_str(), GLOB_NOSORT, nullptr, &found) == 0;
+  ::globfree(&found);
+  return any;
+}
+
+}  // namespace
+
+void FreeTls::operator()(ssl_st* ssl) const { SSL_free(ssl); }
+
+void FreeTls::operator()(ssl_ctx_st* context) const { SSL_CTX_free(context); }
+
+std::string take_tls_error() {
+  const unsigned long code = ERR_get_error();
+  ERR_clear_error();
+  if (ERR_SYSTEM_ERROR(code)) return describe_errno(ERR_GET_REASON(code));
+  const char* words = ERR_reason_error_string(code);
+  return words != nullptr ? words : "unknown TLS error";
+}
+
+Result<ClientTls> ClientTls::create() {
+  SslContext context = new_context(TLS_server_method());
+  if (!context) return setup_error("cannot set up TLS");
+  // No resumption: with a P-256 key, issuing a ticket costs more than using one saves.
+  SSL_CTX_set_num_tickets(context.get(), 0);
+  SSL_CTX_set_alpn_select_cb(context.get(), choose_protocol, nullptr);
+  return ClientTls(std::move(context));
+}
+
+Ssl ClientTls::new_session() const {
+  Ssl ssl(SSL_new(context_.get()));
+  if (ssl) SSL_set_accept_state(ssl.get());
+  return ssl;
+}
+
+Result<UpstreamTls> UpstreamTls::create(const std::optional<std::string>& ca_file) {
+  SslContext context = new_context(TLS_client_method());
+  if (!context) return setup_error("cannot set up TLS");
+  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  if (system_roots_are_hashed()) {
+    SSL_CTX_set_default_verify_dir(context.get());
+  } else {
+    SSL_CTX_set_default_verify_paths(context.get());
+  }
+  ERR_clear_error();
+  if (ca_file && SSL_CTX_load_verify_file(context.get(), ca_file->c_str()) != 1) {
+    return setup_error(fmt::format("cannot read PEM certificates from upstream.ca_file {}", *ca_file));
+  }
+  // An operator may list an intermediate without its root.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.get()), X509_V_FLAG_PARTIAL_CHAIN);
+  SSL_CTX_set_alpn_protos(context.get(), as_bytes(protocols), protocols.size());
+  return UpstreamTls(std::move(context));
+}
+
+Ssl UpstreamTls::new_session(const Host& host) const {
+  Ssl ssl(SSL_new(context_.get()));
+  if (!ssl) return ssl;
+  SSL_set_connect_state(ssl.get());
+  X509_VERIFY_PARAM* expected = SSL_get0_param(ssl.get());
+  X509_VERIFY_PARAM_set_hostflags(expected, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
+  const char* name = host.text().c_str();
+  const bool named = host.address() ? X509_VERIFY_PARAM_set1_ip_asc(expected, name) == 1
+                                    : X509_VERIFY_PARAM_set1_host(expected, name, 0) == 1 &&
+                                          SSL_set_tlsext_host_name(ssl.get(), name) == 1;
+  return named ? std::move(ssl) : nullptr;
+}
+
+}  // namespace penstock::net

@@ -1,0 +1,75 @@
+#include "proxy/net/wire.hpp"
+
+#include <cerrno>
+
+#include <poll.h>
+#include <sys/socket.h>
+
+namespace penstock::net {
+namespace {
+
+// A peer that always has more to send goes back through the loop this often, so that others get their turn.
+constexpr int reads_per_turn = 16;
+
+short poll_now(int descriptor, short events) {
+  pollfd entry{descriptor, events, 0};
+  ::poll(&entry, 1, 0);
+  return entry.revents;
+}
+
+}  // namespace
+
+Received Wire::receive(std::span<char> into) {
+  if (reads_left_ == 0) return {Input::would_block};
+  const ssize_t count = ::recv(socket_.get(), into.data(), into.size(), 0);
+  if (count > 0) {
+    const auto size = static_cast<std::size_t>(count);
+    // A short read emptied the socket: another call could only say so.
+    reads_left_ = size < into.size() ? 0 : reads_left_ - 1;
+    traffic_ += size;
+    return {Input::data, size};
+  }
+  if (count == 0) return {error_number_ == ECONNRESET ? Input::failed : Input::end};  // `send` may have met the reset.
+  if (errno == EAGAIN || errno == EINTR) return {Input::would_block};
+  error_number_ = errno;
+  return {Input::failed};
+}
+
+Task<> Wire::await_input() {
+  co_await watch_.readable();
+  reads_left_ = reads_per_turn;
+}
+
+Task<bool> Wire::send() {
+  while (!output_.empty()) {
+    const ssize_t count = ::send(socket_.get(), output_.view().data(), output_.size(), MSG_NOSIGNAL);
+    if (count >= 0) {
+      output_.take(static_cast<std::size_t>(count));
+      traffic_ += static_cast<std::size_t>(count);
+    } else if (errno == EAGAIN || errno == EINTR) {
+      co_await watch_.writable();
+    } else {
+      if (error_number_ == 0) error_number_ = errno;
+      co_return false;
+    }
+  }
+  output_.shrink();
+  co_return true;
+}
+
+void Wire::end_output() { ::shutdown(socket_.get(), SHUT_WR); }
+
+void Wire::reset_on_close() {
+  const linger at_once{1, 0};
+  ::setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+PeerState Wire::peer_state() const {
+  const short events = poll_now(socket_.get(), POLLRDHUP);
+  if ((events & POLLERR) != 0) return PeerState::gone;
+  return events == 0 ? PeerState::open : PeerState::done_sending;
+}
+
+bool Wire::has_unread_input() const { return poll_now(socket_.get(), POLLIN) != 0; }
+
+}  // namespace penstock::net

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "policy/types/descriptor.hpp"
+#include "proxy/net/buffer.hpp"
+#include "proxy/net/task.hpp"
+#include "proxy/net/watch.hpp"
+
+namespace penstock::net {
+
+enum class Input { data, would_block, end, failed };
+
+struct Received {
+  Input outcome;
+  std::size_t size = 0;
+};
+
+enum class PeerState { open, done_sending, gone };
+
+/// A connected socket and the bytes that wait to go out on it.
+class Wire {
+ public:
+  explicit Wire(Descriptor socket) : socket_(std::move(socket)), watch_(socket_.get()) {}
+
+  Received receive(std::span<char> into);
+  /// After `receive` says that it would block.
+  Task<> await_input();
+
+  Buffer& output() { return output_; }
+  const Buffer& output() const { return output_; }
+  /// Sends all the output. Several tasks may do so at once.
+  Task<bool> send();
+
+  void end_output();
+  /// Makes closing the socket a reset, which no peer takes for an orderly end.
+  void reset_on_close();
+
+  /// Asks the kernel, and reads nothing.
+  PeerState peer_state() const;
+  bool has_unread_input() const;
+  /// Bytes moved either way.
+  std::uint64_t traffic() const { return traffic_; }
+  /// The errno of the last failure.
+  int error_number() const { return error_number_; }
+  int descriptor() const { return socket_.get(); }
+
+ private:
+  Descriptor socket_;
+  Watch watch_;
+  Buffer output_;
+  std::uint64_t traffic_ = 0;
+  int error_number_ = 0;
+  int reads_left_ = 1;
+};
+
+}  // namespace penstock::net
