@@ -1,7 +1,5 @@
 // Any bytes either load to a policy that can be used, or give one line that says where the mistake is and what to do.
 
-#include <cstdio>
-#include <cstdlib>
 #include <string>
 
 #include <re2/re2.h>
@@ -14,12 +12,6 @@
 namespace {
 
 using namespace penstock::policy;
-
-void require(bool holds, const std::string& otherwise) {
-  if (holds) return;
-  std::fprintf(stderr, "%s\n", otherwise.c_str());
-  std::abort();
-}
 
 void exercise(const Policy& policy) {
   require(!policy.server.listen.empty(), "no listener");

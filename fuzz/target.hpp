@@ -2,6 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
 
 /// What each NAME_fuzz.cpp defines. It aborts on a fault, and otherwise returns 0.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);
+
+inline void require(bool holds, const std::string& otherwise) {
+  if (holds) return;
+  std::fprintf(stderr, "%s\n", otherwise.c_str());
+  std::abort();
+}

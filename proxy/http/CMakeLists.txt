@@ -1,0 +1,1 @@
+penstock_room(http FOLDERS h1 USES penstock_net)

@@ -1,0 +1,215 @@
+#include "proxy/http/h1/head_parser.hpp"
+
+#include <utility>
+
+#include <boost/beast/http/basic_parser.hpp>
+
+namespace penstock::http::h1 {
+namespace {
+
+namespace beast = boost::beast;
+
+Error malformed(std::string message) { return {Reason::bad_request, std::move(message)}; }
+
+Error too_large(bool in_first_line) {
+  if (in_first_line) return {Reason::too_large, "the first line of the head is over 64 KiB", 414};
+  return {Reason::too_large, "the head is over 64 KiB or has more than 256 fields", 431};
+}
+
+/// A head as Beast read it, with the fields that decide framing and routing set apart.
+struct RawHead {
+  void add_field(Field field);
+  /// Moves the end-to-end parts into `head`, and says how the body is framed if the fields say so.
+  Result<Framing> move_into(Head& head);
+  bool keeps_alive() const { return !list_has(connection, "close") && (!is_1_0 || list_has(connection, "keep-alive")); }
+
+  std::string_view method;
+  std::string_view target;
+  std::string_view phrase;
+  int status = 0;
+  bool is_1_0 = false;
+
+  Fields fields;
+  std::size_t field_count = 0;
+  std::string connection;
+  std::string_view host;
+  int hosts = 0;
+  std::optional<std::uint64_t> length;
+  bool bad_length = false;
+  int codings = 0;
+  bool chunked = false;
+  bool accepts_trailers = false;
+};
+
+void RawHead::add_field(Field field) {
+  if (++field_count > max_fields) return;
+  if (field.is("Host")) {
+    host = field.value;
+    ++hosts;
+  } else if (field.is("Content-Length")) {
+    const std::optional<std::uint64_t> stated = parse_unsigned(field.value);
+    bad_length |= !stated || (length && length != stated);
+    length = stated;
+  } else if (!is_hop_by_hop(field)) {
+    fields.add(field.name, field.value);
+  } else if (field.is("Transfer-Encoding")) {
+    chunked = equals_ignoring_case(field.value, "chunked");
+    ++codings;
+  } else if (field.is("Connection") || field.is("Proxy-Connection")) {
+    connection.append(connection.empty() ? "" : ",").append(field.value);
+  } else if (field.is("TE")) {
+    accepts_trailers |= list_has(field.value, "trailers");
+  }
+}
+
+Result<Framing> RawHead::move_into(Head& head) {
+  if (field_count > max_fields) return too_large(false);
+  if (bad_length) return malformed("Content-Length is not one decimal number");
+  if (codings > 0 && length) return malformed("the head has both Content-Length and Transfer-Encoding");
+  if (codings > 0 && is_1_0) return malformed("HTTP/1.0 has no Transfer-Encoding");
+  if (codings > 1 || (codings == 1 && !chunked)) return malformed("the only Transfer-Encoding supported is chunked");
+  if (!connection.empty() && !equals_ignoring_case(connection, "keep-alive")) {
+    fields.remove_if([this](Field field) { return list_has(connection, field.name); });
+  }
+  head.fields = std::move(fields);
+  head.content_length = length;
+  if (chunked) return Framing::chunked;
+  if (!length) return Framing::until_close;
+  return *length > 0 ? Framing::length : Framing::none;
+}
+
+/// Beast checks the grammar of a head. It never sees a body: its framing is laxer than a proxy can afford.
+template <bool IsRequest>
+class Grammar final : public beast::http::basic_parser<IsRequest> {
+ public:
+  explicit Grammar(RawHead& raw) : raw_(raw) {}
+
+  Status read(std::string_view text) {
+    constexpr std::size_t room_for_added_fields = 256;
+    raw_.fields.reserve(text.size() + room_for_added_fields);
+    this->header_limit(2 * max_head_size);
+    this->body_limit(boost::none);
+    beast::error_code failure;
+    const std::size_t used = this->put(boost::asio::buffer(text.data(), text.size()), failure);
+    if (failure) return malformed("the head is not valid HTTP/1.1: " + failure.message());
+    if (used != text.size()) return malformed("the head is not valid HTTP/1.1");
+    return {};
+  }
+
+ private:
+  using Text = beast::string_view;
+  using Code = beast::error_code;
+
+  void on_request_impl(beast::http::verb, Text method, Text target, int version, Code&) override {
+    raw_.method = method;
+    raw_.target = target;
+    raw_.is_1_0 = version == 10;
+  }
+  void on_response_impl(int status, Text phrase, int version, Code&) override {
+    raw_.status = status;
+    raw_.phrase = phrase;
+    raw_.is_1_0 = version == 10;
+  }
+  void on_field_impl(beast::http::field, Text name, Text value, Code&) override { raw_.add_field({name, value}); }
+  void on_header_impl(Code&) override {}
+  void on_body_init_impl(const boost::optional<std::uint64_t>&, Code&) override {}
+  std::size_t on_body_impl(Text, Code&) override { return 0; }
+  void on_chunk_header_impl(std::uint64_t, Text, Code&) override {}
+  std::size_t on_chunk_body_impl(std::uint64_t, Text, Code&) override { return 0; }
+  void on_finish_impl(Code&) override {}
+
+  RawHead& raw_;
+};
+
+Status read_target(std::string_view target, RequestHead& head) {
+  if (target.find('#') != std::string_view::npos) return malformed("the request target has a fragment");
+  if (head.is_connect()) {
+    head.authority = target;
+    return {};
+  }
+  if (target.starts_with('/') || (target == "*" && head.method == "OPTIONS")) {
+    head.target = target;
+    return {};
+  }
+  head.scheme = lower_case(take_until(target, ':'));
+  if ((head.scheme != "http" && head.scheme != "https") || !target.starts_with("//")) {
+    return malformed("the request target is neither a path nor an http or https URL");
+  }
+  target.remove_prefix(2);
+  head.authority = target.substr(0, target.find_first_of("/?"));
+  if (head.authority.empty()) return malformed("the request's URL has no host");
+  target.remove_prefix(head.authority.size());
+  head.target.append(target.starts_with('/') ? "" : "/").append(target);
+  return {};
+}
+
+}  // namespace
+
+Result<std::size_t> HeadFinder::find_end(std::string_view bytes) {
+  const std::string_view allowed = bytes.substr(0, max_head_size);
+  for (std::size_t end = 0; (end = allowed.find('\n', searched_)) != std::string_view::npos;) {
+    const std::string_view line = allowed.substr(line_start_, end - line_start_);
+    if (!line.ends_with('\r')) return malformed("a line of the head ends without CR");
+    if (line.starts_with(' ') || line.starts_with('\t')) return malformed("a line of the head starts with white space");
+    if (line.size() == 1) return end + 1;
+    searched_ = line_start_ = end + 1;
+  }
+  searched_ = allowed.size();
+  if (allowed.size() == max_head_size) return too_large(line_start_ == 0);
+  return std::size_t{0};
+}
+
+Result<Parsed<RequestHead>> parse_request(std::string_view text) {
+  RawHead raw;
+  if (Status read = Grammar<true>(raw).read(text); !read) return read.error();
+  Parsed<RequestHead> parsed;
+  RequestHead& head = parsed.head;
+  const Result<Framing> framing = raw.move_into(head);
+  if (!framing) return framing.error();
+  parsed.framing = *framing == Framing::until_close ? Framing::none : *framing;
+  parsed.keep_alive = raw.keeps_alive();
+  head.has_body = parsed.framing != Framing::none;
+  head.version = raw.is_1_0 ? Version::http_1_0 : Version::http_1_1;
+  head.method = raw.method;
+  head.host = raw.host;
+  if (raw.accepts_trailers) head.fields.add("TE", "trailers");
+
+  if (raw.hosts > 1) return malformed("the request has more than one Host field");
+  if (head.host.empty() && !raw.is_1_0 && !head.is_connect()) return malformed("the request has no Host field");
+  if (head.is_connect() && head.has_body) return malformed("CONNECT takes no body");
+  if (Status read = read_target(raw.target, head); !read) return read.error();
+  return parsed;
+}
+
+Result<Parsed<ResponseHead>> parse_response(std::string_view text, std::string_view request_method) {
+  // Servers that send no phrase often leave out the space before it too, which Beast insists on.
+  constexpr std::size_t status_end = std::string_view("HTTP/1.1 200").size();
+  if (text.size() > status_end && text[status_end] == '\r') {
+    return parse_response(std::string(text).insert(status_end, " "), request_method);
+  }
+  RawHead raw;
+  if (Status read = Grammar<false>(raw).read(text); !read) return read.error();
+  if (raw.status < 100) return malformed("the status is below 100");
+  Parsed<ResponseHead> parsed;
+  ResponseHead& head = parsed.head;
+  const Result<Framing> framing = raw.move_into(head);
+  if (!framing) return framing.error();
+  parsed.framing = response_may_have_body(request_method, raw.status) ? *framing : Framing::none;
+  parsed.keep_alive = raw.keeps_alive() && parsed.framing != Framing::until_close;
+  head.has_body = parsed.framing != Framing::none;
+  head.status = raw.status;
+  head.phrase = raw.phrase;
+  if (head.is_interim() || head.status == 204) head.content_length.reset();
+  return parsed;
+}
+
+Result<Fields> parse_trailers(std::string_view text) {
+  if (text == "\r\n") return Fields();
+  const std::string as_head = "HTTP/1.1 200 OK\r\n" + std::string(text);
+  RawHead raw;
+  if (!Grammar<false>(raw).read(as_head)) return malformed("the trailers are not valid HTTP/1.1");
+  if (raw.field_count > max_fields) return too_large(false);
+  return std::move(raw.fields);
+}
+
+}  // namespace penstock::http::h1

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "proxy/http/h1/reader.hpp"
+#include "proxy/http/h1/writer.hpp"
+#include "proxy/http/sides.hpp"
+
+namespace penstock::http::h1 {
+
+/// One request and its response on a stream to an upstream. The stream must outlive it.
+class UpstreamExchange : public UpstreamSide {
+ public:
+  explicit UpstreamExchange(net::Stream& stream) : stream_(stream), writer_(stream), body_(stream) {}
+
+  void send_head(const RequestHead& head) override;
+  void write(std::string_view data) override { writer_.write(data); }
+  void finish(const Fields& trailers) override { writer_.finish(trailers); }
+  bool full() const override { return stream_.full(); }
+  net::Task<Status> flush() override { return stream_.flush(); }
+
+  net::Task<Result<ResponseHead>> read_head() override;
+  Source& body() override { return body_; }
+  net::Task<> stopped_listening() override;
+  bool has_answered() const override { return answered_ || !stream_.input().empty(); }
+
+  /// Both messages are complete and nothing else has come, so the stream can carry another exchange.
+  bool leaves_stream_reusable() const;
+
+ private:
+  net::Stream& stream_;
+  Writer writer_;
+  BodyReader body_;
+  std::string method_;
+  bool answered_ = false;
+  bool keep_alive_ = false;
+};
+
+}  // namespace penstock::http::h1
