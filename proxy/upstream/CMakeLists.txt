@@ -1,0 +1,1 @@
+penstock_room(upstream USES penstock_http penstock_policy)
