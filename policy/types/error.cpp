@@ -63,6 +63,8 @@ constexpr Description describe(Reason reason) {
       return {"client_timeout", 408};
     case Reason::client_tls_failed:
       return {"client_tls_failed", 400};
+    case Reason::proxy_stopped:
+      return {"proxy_stopped", 503};
     case Reason::bad_configuration:
       break;
   }

@@ -36,6 +36,7 @@ enum class Reason {
   client_closed,
   client_timeout,
   client_tls_failed,
+  proxy_stopped,
   // Only for the operator.
   bad_configuration,
 };
@@ -45,10 +46,14 @@ std::string_view code_of(Reason reason);
 /// The HTTP status that refuses for this reason.
 int status_of(Reason reason);
 
+/// False for the reasons that appear only in records.
+constexpr bool can_be_told(Reason reason) { return reason < Reason::client_closed; }
+
 struct Error {
   Reason reason;
   std::string message;  // Names the cause, in lower case and with no full stop.
   int status = 0;       // Set where the reason has several statuses, as too_large does.
+  int retry_after = 0;  // Seconds, where waiting will help.
 };
 
 template <class T>

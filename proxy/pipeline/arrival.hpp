@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "policy/policy.hpp"
+#include "policy/types/host.hpp"
+
+namespace penstock::pipeline {
+
+/// Proxy credentials, not yet checked.
+struct Login {
+  std::string tool;
+  std::string token;
+};
+
+/// Who is connected.
+struct Client {
+  const policy::Listener& listener;
+  Endpoint endpoint;
+  std::string name;  // The endpoint, as records spell it.
+  std::optional<Login> login;
+  /// Set if the connection is kept only so that its requests can be told this.
+  std::optional<Error> turned_away;
+};
+
+/// What a connection said about its destination before any request. Each request must agree with all of it.
+struct Route {
+  std::optional<Host> host;  // The target of a CONNECT.
+  std::optional<Host> server_name;
+  std::optional<std::uint16_t> port;
+  std::optional<IpAddress> original_address;  // Counts only if nothing names the host.
+  bool tls = false;
+
+  /// The best name known before a request.
+  std::optional<Host> named_host() const;
+};
+
+/// All that a way in hands to the pipeline, besides the stream.
+struct Arrival {
+  Client client;
+  /// Unset on a proxy connection, where each request gives a whole URL.
+  std::optional<Route> route;
+};
+
+}  // namespace penstock::pipeline

@@ -1,0 +1,81 @@
+#include "proxy/pipeline/journal.hpp"
+
+#include <algorithm>
+
+#include "proxy/net/loop.hpp"
+
+namespace penstock::pipeline {
+namespace {
+
+/// The proxy's own no, as opposed to a failure of something that it allowed.
+bool is_refusal(Reason reason) {
+  if (!can_be_told(reason)) return false;
+  return status_of(reason) < 500 || status_of(reason) == 503;
+}
+
+}  // namespace
+
+Journal::Journal(Services& services, const Client& client, audit::Event event)
+    : services_(services), started_(net::Loop::current().now()) {
+  record_.event = event;
+  record_.client = client.name;
+  record_.bytes_up = record_.bytes_down = 0;
+}
+
+Journal::~Journal() {
+  if (dismissed_ || (only_on_failure_ && !record_.reason)) return;
+  if (!ended_ && services_.stopping) fail({Reason::proxy_stopped, "the proxy was stopped"});
+  if (!ended_) fail({Reason::client_closed, "the client went away"});
+
+  const redaction::Matcher& secrets = *services_.secrets.matcher();
+  for (std::string* text : {&method_, &host_, &path_, &message_}) {
+    if (!text->empty()) *text = secrets.masked_for_log(*text);
+  }
+  std::vector<audit::Finding> findings;
+  findings.reserve(findings_.size());
+  for (const Finding& finding : findings_) findings.push_back({finding.detector, finding.where, finding.action});
+  record_.id = id();
+  record_.method = method_;
+  record_.host = host_;
+  record_.path = path_;
+  record_.address = address_;
+  record_.message = message_;
+  record_.findings = findings;
+  record_.duration = net::Loop::current().now() - started_;
+  services_.log.write(record_);
+}
+
+void Journal::note_request(const http::RequestHead& request) {
+  record_.protocol = name_of(request.version);
+  method_ = request.method;
+  path_ = request.path();
+}
+
+void Journal::note_route(const Route& route) {
+  if (const std::optional<Host> host = route.named_host()) host_ = host->text();
+  record_.port = route.port.value_or(0);
+}
+
+void Journal::note_destination(const Authority& authority, bool tls) {
+  host_ = authority.host.text();
+  record_.port = authority.port;
+  record_.scheme = tls ? "https" : "http";
+}
+
+void Journal::note_findings(const redaction::Findings& findings, std::string_view where, redaction::Action action) {
+  for (const redaction::Finding& each : findings) {
+    Finding finding{std::string(each.detector), where, name_of(action)};
+    if (std::find(findings_.begin(), findings_.end(), finding) == findings_.end()) {
+      findings_.push_back(std::move(finding));
+    }
+  }
+}
+
+void Journal::fail(const Error& error) {
+  if (std::exchange(ended_, true)) return;
+  record_.reason = error.reason;
+  message_ = error.message;
+  if (is_refusal(error.reason)) record_.decision = audit::Decision::deny;
+}
+
+}  // namespace penstock::pipeline

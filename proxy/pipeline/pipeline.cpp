@@ -1,0 +1,139 @@
+#include "proxy/pipeline/pipeline.hpp"
+
+#include "policy/decision.hpp"
+#include "proxy/net/deadline.hpp"
+#include "proxy/pipeline/admission.hpp"
+#include "proxy/pipeline/destination.hpp"
+#include "proxy/pipeline/refusal.hpp"
+#include "proxy/pipeline/relay.hpp"
+#include "proxy/pipeline/request_fields.hpp"
+
+namespace penstock::pipeline {
+namespace {
+
+using redaction::Action;
+
+Result<const policy::Rule*> decide(const policy::Tool& tool, const Destination& destination,
+                                   const http::RequestHead& request, Journal& journal) {
+  const std::vector<std::string_view> overrides = method_overrides(request.fields);
+  policy::Decision decision = policy::decide(tool, {.host = destination.authority.host,
+                                                    .port = destination.authority.port,
+                                                    .tls = destination.tls,
+                                                    .method = request.method,
+                                                    .path = request.path(),
+                                                    .method_overrides = overrides,
+                                                    .has_body = request.has_body});
+  if (decision.rule != nullptr) journal.note_rule(*decision.rule);
+  if (!decision.allowed()) return std::move(*decision.refusal);
+  journal.allow();
+  return decision.rule;
+}
+
+/// What one rule sends to a host, a request under another rule might get back.
+bool has_credential_for(const policy::Tool& tool, const Host& host) {
+  bool found = false;
+  tool.allow_index.for_host(host, [&](policy::RuleIndex::Positions positions) {
+    for (const std::uint32_t position : positions) found = found || tool.allow[position].credential != nullptr;
+  });
+  return found;
+}
+
+Status add_credential(Services& services, const policy::Rule& rule, http::RequestHead& request, Journal& journal) {
+  if (!rule.credential) return {};
+  const auto injection = services.snapshot.credentials.injection_for(*rule.credential);
+  if (!injection) return injection.error();
+  inject(request, **injection);
+  journal.note_credential(*rule.credential);
+  return {};
+}
+
+net::Task<Status> pass(Services& services, const Arrival& arrival, http::RequestHead& request, http::ClientSide& client,
+                       Journal& journal) {
+  const policy::Policy& policy = services.snapshot.policy;
+
+  // Identify and canonicalise. The record of a stranger's request still says where it was going.
+  const Result<const policy::Tool*> identified = identify(services, arrival.client, journal);
+  const Result<Destination> destination = destination_of(request, arrival.route);
+  if (destination) journal.note_destination(destination->authority, destination->tls);
+  if (!destination && arrival.route) journal.note_route(*arrival.route);
+  if (!identified) co_return identified.error();
+  if (!destination) co_return destination.error();
+  const policy::Tool& tool = **identified;
+  const Host& host = destination->authority.host;
+  if (request.stated_authority().empty()) request.host = destination->authority.to_string();
+
+  // Decide.
+  const Result<const policy::Rule*> decided = decide(tool, *destination, request, journal);
+  if (!decided) co_return decided.error();
+  const policy::Rule& rule = **decided;
+
+  // Scan the head, without what will not be sent anyway.
+  request.fields.remove("Proxy-Authorization");
+  if (rule.credential) remove_client_auth(request.fields, *rule.credential);
+  Screen outbound(Direction::request, rule.request_redaction.value_or(policy.redaction.requests),
+                  services.secrets.matcher(), journal);
+  if (Status clean = outbound.check(request, host); !clean) co_return clean;
+  const Action on_response = rule.credential || has_credential_for(tool, host) ? Action::mask : Action::none;
+  if (on_response != Action::none) request.fields.set("Accept-Encoding", "identity");
+
+  // Reserve limits.
+  Result<limits::Ticket> ticket = co_await reserve_limits(services, arrival.client, tool, rule);
+  if (!ticket) co_return ticket.error();
+
+  const upstream::Target target{destination->authority, destination->tls, tool, rule};
+  const bool replayable = !request.has_body && request.is_idempotent();
+  for (auto reuse = replayable ? upstream::Reuse::freely : upstream::Reuse::if_checked;;
+       reuse = upstream::Reuse::never) {
+    // Resolve, check addresses, connect.
+    const Result<upstream::Lease> lease = co_await services.pool.lease(target, reuse);
+    if (!lease) {
+      if (status_of(lease.error().reason) == 403) ticket->refund();
+      co_return lease.error();
+    }
+    journal.note_address(lease->address);
+
+    // Inject.
+    if (Status added = add_credential(services, rule, request, journal); !added) {
+      ticket->refund();
+      co_return added;
+    }
+
+    // Relay. The matcher is taken after injection, so it knows a secret that has just changed.
+    Screen inbound(Direction::response, on_response, services.secrets.matcher(), journal);
+    const Passage passage{request, rule.credential.get(),    client, *lease->side, outbound,
+                          inbound, policy.upstream.timeouts, journal};
+    Status relayed = co_await relay(passage);
+    const bool pooled_connection_died =
+        !relayed && relayed.error().reason == Reason::upstream_failed && lease->reused && !lease->side->has_answered();
+    if (!pooled_connection_died || !replayable) co_return relayed;
+  }
+}
+
+}  // namespace
+
+net::Task<> run_exchange(Services& services, const Arrival& arrival, http::RequestHead& request,
+                         http::ClientSide& client) {
+  Journal journal(services, arrival.client, audit::Event::request);
+  journal.note_request(request);
+  const Status passed = co_await pass(services, arrival, request, client, journal);
+  if (passed) {
+    journal.complete();
+  } else {
+    co_await refuse(services, passed.error(), request, client, journal);
+  }
+}
+
+net::Task<> refuse(Services& services, Error error, const http::RequestHead& request, http::ClientSide& client,
+                   Journal& journal) {
+  journal.fail(error);
+  if (journal.has_responded() || !can_be_told(error.reason)) co_return;
+  error.message = services.secrets.matcher()->masked_for_log(error.message);
+  const Refusal refusal = make_refusal(error, request, journal.id());
+  journal.note_status(refusal.head.status);
+  client.send_head(refusal.head);
+  if (refusal.head.has_body) client.write(refusal.body);
+  client.finish({});
+  co_await net::within(services.snapshot.policy.upstream.timeouts.idle, client.flush());
+}
+
+}  // namespace penstock::pipeline

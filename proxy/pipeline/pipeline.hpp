@@ -1,0 +1,19 @@
+#pragma once
+
+#include "proxy/http/sides.hpp"
+#include "proxy/pipeline/arrival.hpp"
+#include "proxy/pipeline/journal.hpp"
+#include "proxy/pipeline/services.hpp"
+
+namespace penstock::pipeline {
+
+/// The one path from a client to an upstream, for every way in and every HTTP version. It ends in one record.
+net::Task<> run_exchange(Services& services, const Arrival& arrival, http::RequestHead& request,
+                         http::ClientSide& client);
+
+/// Notes the error, and tells the client if its response has not begun. Otherwise that response stays unfinished,
+/// which the client sees as a failure.
+net::Task<> refuse(Services& services, Error error, const http::RequestHead& request, http::ClientSide& client,
+                   Journal& journal);
+
+}  // namespace penstock::pipeline

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "proxy/http/sides.hpp"
+#include "proxy/pipeline/journal.hpp"
+#include "proxy/pipeline/screen.hpp"
+
+namespace penstock::pipeline {
+
+/// An exchange that has passed every check. Borrows everything.
+struct Passage {
+  const http::RequestHead& request;
+  const policy::Credential* credential;
+  http::ClientSide& client;
+  http::UpstreamSide& upstream;
+  Screen& outbound;
+  Screen& inbound;
+  const policy::Timeouts& timeouts;
+  Journal& journal;
+};
+
+/// Sends the request and returns the response, both at once, each through its screen.
+net::Task<Status> relay(const Passage& passage);
+
+}  // namespace penstock::pipeline

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "proxy/credentials/injection.hpp"
+#include "proxy/http/message.hpp"
+
+namespace penstock::pipeline {
+
+/// The methods that a server might use in place of the request's own.
+std::vector<std::string_view> method_overrides(const http::Fields& fields);
+
+/// Removes whatever the client could authenticate with, so that only the proxy's credential counts.
+void remove_client_auth(http::Fields& fields, const policy::Credential& credential);
+
+/// Removes the trailers that the decision would have looked at had they come in the head.
+void remove_late_claims(http::Fields& trailers, const policy::Credential* credential);
+
+void inject(http::RequestHead& request, const credentials::Injection& injection);
+
+}  // namespace penstock::pipeline

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "policy/identify.hpp"
+#include "policy/policy.hpp"
+#include "policy/redaction/known_secrets.hpp"
+#include "proxy/audit/log.hpp"
+#include "proxy/credentials/store.hpp"
+#include "proxy/limits/limiter.hpp"
+#include "proxy/upstream/pool.hpp"
+
+namespace penstock::pipeline {
+
+/// A policy and what is derived from it. An exchange sees one snapshot from start to end. Safe on any thread.
+struct Snapshot {
+  const policy::Policy& policy;
+  const policy::ToolIdentifier& identifier;
+  credentials::Store& credentials;
+};
+
+/// What one worker's exchanges use. It outlives them all.
+struct Services {
+  Snapshot snapshot;
+  audit::Log& log;
+  limits::Limiter& limiter;
+  redaction::KnownSecrets::View secrets;
+  upstream::Pool& pool;
+  /// Exchanges that are cancelled from now on are not the client's doing.
+  bool stopping = false;
+};
+
+}  // namespace penstock::pipeline
