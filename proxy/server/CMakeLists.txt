@@ -1,1 +1,1 @@
-penstock_room(server USES penstock_policy penstock_certs)
+penstock_room(server USES penstock_ingress)

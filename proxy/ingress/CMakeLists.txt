@@ -1,0 +1,1 @@
+penstock_room(ingress USES penstock_pipeline penstock_certs)

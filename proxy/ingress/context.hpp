@@ -1,0 +1,20 @@
+#pragma once
+
+#include "certs/leaf_cache.hpp"
+#include "proxy/net/tls_context.hpp"
+#include "proxy/pipeline/services.hpp"
+
+namespace penstock::ingress {
+
+/// What one worker's connections use. It outlives them all.
+struct Context {
+  pipeline::Services& services;
+  certs::LeafCache& leaves;
+  const net::ClientTls& tls;
+  /// Hints on stderr are spaced out, or a client could flood it.
+  Instant next_hint = Instant::min();
+
+  Duration idle_timeout() const { return services.snapshot.policy.upstream.timeouts.idle; }
+};
+
+}  // namespace penstock::ingress

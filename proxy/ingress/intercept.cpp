@@ -1,0 +1,86 @@
+#include "proxy/ingress/intercept.hpp"
+
+#include <cstdio>
+
+#include <fmt/core.h>
+
+#include "proxy/http/h1/client_side.hpp"
+#include "proxy/ingress/requests.hpp"
+#include "proxy/net/client_hello.hpp"
+#include "proxy/net/deadline.hpp"
+#include "proxy/net/loop.hpp"
+
+namespace penstock::ingress {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration first_byte_timeout = 30s;
+constexpr Duration hello_timeout = 10s;
+constexpr Duration handshake_timeout = 10s;
+constexpr Duration hint_interval = 10s;
+
+constexpr std::string_view trust_hint =
+    "if the client does not trust the proxy's CA, give it the variables that `penstock env` prints: SSL_CERT_FILE, "
+    "and GIT_SSL_CAINFO, REQUESTS_CA_BUNDLE or NODE_EXTRA_CA_CERTS for git, Python or Node";
+
+/// Leaves the hello in the stream's input.
+net::Task<Result<net::ClientHello>> read_hello(net::Stream& stream) {
+  for (;;) {
+    Result<std::optional<net::ClientHello>> hello = net::parse_client_hello(stream.input().view());
+    if (!hello) co_return hello.error();
+    if (*hello) co_return std::move(**hello);
+    if (const net::Input outcome = co_await stream.fill(); outcome != net::Input::data) co_return stream.broken();
+  }
+}
+
+Error handshake_failure(Context& context, const net::Stream& stream, const Host& host) {
+  Error error{Reason::client_tls_failed,
+              fmt::format("TLS with a client of {} failed: {}; {}", host.text(), stream.failure(), trust_hint)};
+  if (const Instant now = net::Loop::current().now(); now >= context.next_hint) {
+    context.next_hint = now + hint_interval;
+    const std::string masked = context.services.secrets.matcher()->masked_for_log(error.message);
+    std::fputs(fmt::format("penstock: {}\n", masked).c_str(), stderr);
+  }
+  return error;
+}
+
+net::Task<Status> accept_tls(Context& context, net::Stream& stream, pipeline::Route& route) {
+  auto hello = co_await net::within(hello_timeout, read_hello(stream));
+  if (!hello) co_return Error{Reason::client_timeout, "the TLS ClientHello took more than 10 seconds"};
+  if (!*hello) co_return hello->error();
+  route.tls = true;
+  route.server_name = std::move((*hello)->server_name);
+
+  // The certificate is for the name that the client will check, even a wrong one, so that it can read its refusal.
+  const std::optional<Host> host = route.server_name ? route.server_name : route.named_host();
+  if (!host) co_return Error{Reason::bad_request, "the TLS ClientHello has no server name"};
+  const auto leaf = context.leaves.leaf_for(*host);
+  if (!leaf) co_return Error{Reason::client_tls_failed, leaf.error().message};
+  net::Ssl ssl = context.tls.new_session();
+  if (!ssl || !(*leaf)->install(ssl.get())) co_return Error{Reason::client_tls_failed, net::take_tls_error()};
+
+  const std::optional<bool> secured = co_await net::within(handshake_timeout, stream.start_tls(std::move(ssl)));
+  if (!secured) co_return Error{Reason::client_timeout, "the TLS handshake took more than 10 seconds"};
+  if (!*secured) co_return handshake_failure(context, stream, *host);
+  co_return Status();
+}
+
+}  // namespace
+
+net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& arrival, pipeline::Journal& opening) {
+  if (stream.input().empty()) co_await net::within(first_byte_timeout, stream.fill());
+  if (stream.input().empty()) co_return;
+  if (net::starts_like_tls(stream.input().view())) {
+    const Status secured = co_await accept_tls(context, stream, *arrival.route);
+    if (!secured) {
+      opening.note_route(*arrival.route);
+      opening.fail(secured.error());
+      co_return;
+    }
+  }
+  Requests requests(context.services, arrival, &opening);
+  co_await http::h1::serve_client(stream, requests, context.idle_timeout());
+}
+
+}  // namespace penstock::ingress

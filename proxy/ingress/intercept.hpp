@@ -1,0 +1,15 @@
+#pragma once
+
+#include "proxy/ingress/context.hpp"
+#include "proxy/net/stream.hpp"
+#include "proxy/pipeline/arrival.hpp"
+#include "proxy/pipeline/journal.hpp"
+
+namespace penstock::ingress {
+
+/// Plays the server for a connection that has a route: completes TLS if the client starts it, with no upstream
+/// contact, and hands the requests inside to the pipeline. `opening` is written only if something went wrong and no
+/// request's record says so.
+net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& arrival, pipeline::Journal& opening);
+
+}  // namespace penstock::ingress

@@ -1,0 +1,46 @@
+#include "proxy/server/census.hpp"
+
+#include <fmt/core.h>
+
+namespace penstock::server {
+
+std::optional<Error> Census::refusal_for(const IpAddress& client) const {
+  if (const auto found = per_client_.find(client); found != per_client_.end() && found->second >= max_per_client_) {
+    return Error{Reason::overloaded, fmt::format("this client has {} connections open, which is "
+                                                 "server.max_connections_per_client",
+                                                 max_per_client_)};
+  }
+  if (total_ >= max_total_) {
+    return Error{Reason::overloaded,
+                 fmt::format("the proxy has {} connections open, which is server.max_connections", max_total_)};
+  }
+  return std::nullopt;
+}
+
+std::shared_ptr<const Census::Seat> Census::enter(const IpAddress& client) {
+  const std::lock_guard lock(mutex_);
+  std::optional<Error> refusal = refusal_for(client);
+  if (!refusal) {
+    ++total_;
+    ++per_client_[client];
+  } else if (turned_away_ < max_turned_away) {
+    ++turned_away_;
+  } else {
+    return nullptr;
+  }
+  auto seat = std::make_shared<Seat>(*this, client);
+  seat->refusal_ = std::move(refusal);
+  return seat;
+}
+
+Census::Seat::~Seat() {
+  const std::lock_guard lock(census_.mutex_);
+  if (refusal_) {
+    --census_.turned_away_;
+    return;
+  }
+  --census_.total_;
+  if (--census_.per_client_[client_] == 0) census_.per_client_.erase(client_);
+}
+
+}  // namespace penstock::server

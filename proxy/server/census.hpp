@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "policy/types/address.hpp"
+#include "policy/types/error.hpp"
+
+namespace penstock::server {
+
+/// Counts open client connections against their limits. Safe on any thread; it must outlive its seats.
+class Census {
+ public:
+  /// Connections over a limit that are kept for a moment, to be told so.
+  static constexpr std::size_t max_turned_away = 64;
+
+  /// One connection's place in the count.
+  class Seat {
+   public:
+    Seat(Census& census, const IpAddress& client) : census_(census), client_(client) {}
+    Seat(const Seat&) = delete;
+    ~Seat();
+
+    /// Set if the connection is over a limit.
+    const std::optional<Error>& refusal() const { return refusal_; }
+
+   private:
+    friend class Census;
+
+    Census& census_;
+    IpAddress client_;
+    std::optional<Error> refusal_;
+  };
+
+  Census(std::size_t max_total, std::size_t max_per_client) : max_total_(max_total), max_per_client_(max_per_client) {}
+
+  /// Null if there is not even room to refuse.
+  std::shared_ptr<const Seat> enter(const IpAddress& client);
+
+ private:
+  std::optional<Error> refusal_for(const IpAddress& client) const;
+
+  const std::size_t max_total_;
+  const std::size_t max_per_client_;
+  std::mutex mutex_;
+  std::size_t total_ = 0;
+  std::size_t turned_away_ = 0;
+  std::map<IpAddress, std::size_t> per_client_;
+};
+
+}  // namespace penstock::server

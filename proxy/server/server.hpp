@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "certs/authority.hpp"
+#include "policy/policy.hpp"
+#include "policy/types/clock.hpp"
+
+namespace penstock::server {
+
+/// A running proxy: its listeners, its workers and all that they share. Destroying it stops it and flushes the log.
+class Server {
+ public:
+  /// Nothing is served unless all of it can start. The clock must outlive the server.
+  static Result<std::unique_ptr<Server>> start(policy::Policy policy, certs::CertificateAuthority authority,
+                                               const Clock& clock);
+  ~Server();
+
+  struct Bound {
+    Endpoint endpoint;  // With the real port.
+    policy::Listener::Mode mode;
+  };
+  std::vector<Bound> listeners() const;
+  const std::vector<std::string>& warnings() const;
+
+ private:
+  struct Parts;
+  explicit Server(std::unique_ptr<Parts> parts);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace penstock::server

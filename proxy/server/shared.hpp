@@ -1,0 +1,22 @@
+#pragma once
+
+#include "certs/leaf_cache.hpp"
+#include "proxy/net/tls_context.hpp"
+#include "proxy/pipeline/services.hpp"
+
+namespace penstock::server {
+
+/// What all workers have in common. The Server owns it all; each part is safe on any thread.
+struct Shared {
+  const Clock& clock;
+  pipeline::Snapshot snapshot;
+  const redaction::KnownSecrets& secrets;
+  audit::Log& log;
+  limits::Limiter& limiter;
+  certs::LeafCache& leaves;
+  const net::ClientTls& client_tls;
+  const net::UpstreamTls& upstream_tls;
+  const upstream::AddressCheck& address_check;
+};
+
+}  // namespace penstock::server

@@ -1,0 +1,71 @@
+#include "proxy/server/worker.hpp"
+
+#include "proxy/ingress/ingress.hpp"
+#include "proxy/net/deadline.hpp"
+
+namespace penstock::server {
+namespace {
+
+constexpr Duration time_to_be_turned_away = std::chrono::seconds(2);
+
+net::Task<> serve_connection(ingress::Context& context, Incoming incoming) {
+  net::Stream stream(std::move(incoming.accepted.socket), net::Peer::client);
+  const Endpoint& peer = incoming.accepted.peer;
+  pipeline::Client client{incoming.listener, peer, peer.to_string(), std::nullopt, incoming.seat->refusal()};
+  const auto serve = incoming.listener.mode == policy::Listener::Mode::proxy ? ingress::serve_proxy_client
+                                                                             : ingress::serve_transparent_client;
+  net::Task<> serving = serve(context, stream, std::move(client));
+  if (incoming.seat->refusal()) {
+    net::Task<> timeout = net::sleep_for(time_to_be_turned_away);
+    co_await net::first_of(serving, timeout);
+  } else {
+    co_await serving;
+  }
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Worker>> Worker::start(const Shared& shared) {
+  std::unique_ptr<Worker> worker(new Worker(shared.clock));
+  std::promise<Status> started;
+  std::future<Status> outcome = started.get_future();
+  worker->thread_ = std::thread(&Worker::run, worker.get(), shared, std::move(started));
+  if (const Status status = outcome.get(); !status) return status.error();
+  return worker;
+}
+
+void Worker::run(const Shared& shared, std::promise<Status> started) {
+  loop_.enter();
+  const policy::Upstream& settings = shared.snapshot.policy.upstream;
+  Result<std::unique_ptr<net::DnsClient>> dns = net::DnsClient::create(settings.resolvers);
+  if (!dns) return started.set_value(dns.error());
+
+  upstream::Pool pool(
+      {net::Resolver(std::move(*dns)), shared.address_check, shared.upstream_tls, settings.timeouts.connect});
+  pipeline::Services services{shared.snapshot, shared.log, shared.limiter,
+                              redaction::KnownSecrets::View(shared.secrets), pool};
+  ingress::Context context{services, shared.leaves, shared.client_tls};
+  net::TaskGroup tasks;
+  context_ = &context;
+  tasks_ = &tasks;
+  started.set_value({});
+  loop_.run();
+  services.stopping = true;
+}
+
+void Worker::spawn(std::function<net::Task<>()> start_task) {
+  loop_.post([this, start_task = std::move(start_task)] { tasks_->add(start_task()); });
+}
+
+void Worker::adopt(Incoming incoming) {
+  spawn([this, held = std::make_shared<Incoming>(std::move(incoming))] {
+    return serve_connection(*context_, std::move(*held));
+  });
+}
+
+void Worker::stop() {
+  loop_.stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+}  // namespace penstock::server

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <future>
+#include <memory>
+#include <thread>
+
+#include "proxy/ingress/context.hpp"
+#include "proxy/net/loop.hpp"
+#include "proxy/net/socket.hpp"
+#include "proxy/net/task_group.hpp"
+#include "proxy/server/census.hpp"
+#include "proxy/server/shared.hpp"
+
+namespace penstock::server {
+
+struct Incoming {
+  net::Accepted accepted;
+  const policy::Listener& listener;
+  std::shared_ptr<const Census::Seat> seat;
+};
+
+/// A thread with its loop, resolver and pool. A connection stays on one worker. Its methods are safe on any thread.
+class Worker {
+ public:
+  static Result<std::unique_ptr<Worker>> start(const Shared& shared);
+  /// Workers wake each other, so stop them all before destroying any.
+  ~Worker() { stop(); }
+
+  /// Starts a task on the worker's thread. It runs until it ends or the worker stops.
+  void spawn(std::function<net::Task<>()> start_task);
+  void adopt(Incoming incoming);
+  /// Cancels every task, which records the open exchanges, and waits for the thread to end.
+  void stop();
+
+ private:
+  explicit Worker(const Clock& clock) : loop_(clock) {}
+
+  void run(const Shared& shared, std::promise<Status> started);
+
+  net::Loop loop_;
+  std::thread thread_;
+  // Both live on the thread's stack, and only that thread uses them.
+  ingress::Context* context_ = nullptr;
+  net::TaskGroup* tasks_ = nullptr;
+};
+
+}  // namespace penstock::server

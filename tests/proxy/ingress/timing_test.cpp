@@ -1,0 +1,119 @@
+#include "proxy/audit/id.hpp"
+#include "tests/proxy/ingress/rig.hpp"
+
+namespace penstock::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::EndsWith;
+using ::testing::HasSubstr;
+using ::testing::StartsWith;
+
+constexpr std::string_view chunked_ok = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n";
+
+TEST(Timing, AnUpstreamMayBeSilentForLongBeforeAndWithinItsReply) {
+  Rig rig;
+  HandSocket client = rig.request();
+  HandSocket upstream = *rig.accept();
+  rig.loop.advance(90s);
+  upstream.send("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\na");
+  for (int pause = 0; pause < 2; ++pause) rig.loop.advance(4min);
+  upstream.send("b");
+  EXPECT_THAT(rig.receive(client), EndsWith("\r\n\r\nab"));
+}
+
+TEST(Timing, NoFirstByteIsA504) {
+  Rig rig;
+  HandSocket client = rig.request();
+  HandSocket upstream = *rig.accept();
+  rig.loop.advance(10min);
+  EXPECT_THAT(rig.receive(client), StartsWith("HTTP/1.1 504"));
+  EXPECT_TRUE(upstream.has_ended());
+}
+
+TEST(Timing, AStalledBodyIsCutAndNeverLooksComplete) {
+  Rig rig;
+  HandSocket client = rig.request();
+  HandSocket upstream = *rig.accept();
+  upstream.send(std::string(chunked_ok) + "1\r\na\r\n");
+  rig.loop.advance(10min);
+  EXPECT_THAT(rig.receive(client), EndsWith("1\r\na\r\n"));
+  EXPECT_TRUE(client.has_ended());
+  EXPECT_THAT(rig.finish(), HasSubstr(R"("reason":"upstream_timeout")"));
+}
+
+TEST(Timing, AClientThatStopsItsUploadIsBlamed) {
+  Rig rig;
+  HandSocket client = rig.request("PUT", "Content-Length: 9\r\n", "a");
+  rig.loop.advance(10min);
+  EXPECT_TRUE(client.has_ended());
+  EXPECT_THAT(rig.finish(), HasSubstr(R"("reason":"client_timeout")"));
+}
+
+TEST(Timing, TricklingDoesNotExtendTheTimeForAHead) {
+  Rig rig;
+  HandSocket client = rig.connect();
+  for (int line = 0; line < 3; ++line) {
+    EXPECT_EQ(rig.receive(client), "");
+    client.send(line == 0 ? "GET / HTTP/1.1\r\n" : "A: b\r\n");
+    rig.loop.advance(10s);
+  }
+  EXPECT_THAT(rig.receive(client), HasSubstr("more than 30 seconds"));
+}
+
+TEST(Timing, AClientHelloHasTenSeconds) {
+  Rig rig;
+  HandSocket client = rig.connect();
+  client.send(fmt::format("CONNECT 127.0.0.1:{} HTTP/1.1\r\n\r\n\x16\x03", rig.port));
+  rig.loop.advance(9s);
+  EXPECT_FALSE(client.has_ended());
+  rig.loop.advance(1s);
+  EXPECT_TRUE(client.has_ended());
+  EXPECT_THAT(rig.finish(), HasSubstr("ClientHello took more than 10 seconds"));
+}
+
+TEST(Timing, AHangUpEndsASilentUpstreamRequestAndFreesItsSlot) {
+  Rig rig("limits: {concurrent: 1}");
+  HandSocket first = rig.request();
+  HandSocket upstream = *rig.accept();
+  const HandSocket second = rig.request();
+  EXPECT_FALSE(rig.accept());
+  first.close();
+  for (int tick = 0; tick < 2; ++tick) rig.loop.advance(1s);
+  EXPECT_TRUE(upstream.has_ended());
+  EXPECT_TRUE(rig.accept());
+  EXPECT_THAT(rig.finish(), HasSubstr(R"("reason":"client_closed")"));
+}
+
+TEST(Timing, ConcurrentQueuesForThirtySeconds) {
+  Rig rig("limits: {concurrent: 1}");
+  const HandSocket first = rig.request();
+  HandSocket second = rig.request();
+  rig.loop.advance(29s);
+  EXPECT_EQ(rig.receive(second), "");
+  rig.loop.advance(1s);
+  EXPECT_THAT(rig.receive(second), StartsWith("HTTP/1.1 429"));
+}
+
+TEST(Timing, HeldBytesGoAfterASecondAndASecretThatEndsLaterCutsTheRequest) {
+  Rig rig;
+  const std::string secret(audit::Id::generate().text());
+  ASSERT_TRUE(rig.secrets.add("key", Secret(secret)));
+  HandSocket client = rig.request("POST", "Transfer-Encoding: chunked\r\n", "10\r\n" + secret.substr(0, 16) + "\r\n");
+  HandSocket upstream = *rig.accept();
+  EXPECT_THAT(rig.receive(upstream), EndsWith("\r\n\r\n"));
+  rig.loop.advance(1s);
+  EXPECT_EQ(rig.receive(upstream), "10\r\n" + secret.substr(0, 16) + "\r\n");
+  client.send("10\r\n" + secret.substr(16) + "\r\n0\r\n\r\n");
+  EXPECT_EQ(rig.receive(upstream), "");
+  EXPECT_THAT(rig.receive(client), HasSubstr("Penstock-Reason: secret_in_request"));
+}
+
+TEST(Timing, StoppingIsNotBlamedOnTheClient) {
+  Rig rig;
+  const HandSocket client = rig.request();
+  EXPECT_THAT(rig.finish(), HasSubstr(R"("reason":"proxy_stopped")"));
+}
+
+}  // namespace
+}  // namespace penstock::testing
