@@ -60,21 +60,12 @@ def test_every_request_has_one_record(proxy, upstream):
     assert len({record["path"] for record in records}) == len({record["id"] for record in records}) == 200
 
 
-def test_a_long_exchange_gets_a_begin_record(proxy, client, upstream):
-    release = upstream.hold()
-    client.begin("GET", "/long")
-    begin = proxy.audit.one(event="begin", path="/long")
-    release.set()
-    assert client.read_response().status == 200
-    assert proxy.audit.one()["id"] == begin["id"]
-
-
 def test_the_chain_runs_on_across_a_restart(lab, upstream):
     for _ in range(2):
         proxy = lab.proxy(upstream.rule())
         proxy.fetch(upstream)
         proxy.stop()
-    events = [record["event"] for record in proxy.audit.records() if record["event"] != "begin"]
+    events = [record["event"] for record in proxy.audit.records()]
     assert events == ["start", "request", "stop"] * 2
     proxy.audit.check_chain()
 
@@ -93,14 +84,17 @@ def check_unavailable(proxy, upstream):
     assert len(upstream.requests) == forwarded
 
 
-def test_503_once_the_reader_of_stdout_has_gone(lab, upstream):
+def test_503_once_the_reader_of_stdout_has_gone(lab):
+    upstream = lab.upstream(tls=False)
     proxy = lab.proxy(upstream.rule(), audit={}, stdout=subprocess.PIPE)
     with proxy.process.stdout as pipe:
         assert json.loads(pipe.readline())["event"] == "start"
     check_unavailable(proxy, upstream)
 
 
-def test_503_only_while_the_file_cannot_grow(proxy, upstream):
+def test_503_only_while_the_file_cannot_grow(lab):
+    upstream = lab.upstream(tls=False)
+    proxy = lab.proxy(upstream.rule())
     proxy.audit.one(event="start")
     pid = proxy.process.pid
     before = resource.prlimit(pid, resource.RLIMIT_FSIZE)

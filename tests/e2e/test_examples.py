@@ -20,6 +20,7 @@ def policies():
 @pytest.mark.parametrize("policy", policies())
 def test_every_example_policy_passes_check(lab, policy):
     (lab.directory / "policy.yaml").write_text(policy)
+    (lab.directory / ".npmrc").write_text("registry=https://registry.test/\n")  # For the npm preset.
     lab.run(PENSTOCK, "check", "--policy", "policy.yaml")
 
 

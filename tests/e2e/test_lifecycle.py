@@ -2,10 +2,11 @@
 
 import os
 import resource
-import socket
 
+import pytest
 from harness.network import bound_socket
 from harness.support import wait_for
+from harness.wire import CHUNKED, Cut, chunk, head
 
 
 def test_a_taken_port_stops_the_start(lab):
@@ -17,24 +18,16 @@ def test_a_taken_port_stops_the_start(lab):
     assert address in proxy.stderr and "penstock: ready" not in proxy.stderr
 
 
-def test_sigterm_lets_an_open_exchange_finish(proxy, client, upstream):
-    def refuses_connections():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", proxy.ports[0])) != 0
-
-    idle = proxy.open(upstream)
-    release = upstream.hold()
-    client.begin()
-    wait_for(lambda: upstream.requests, "the request")
+def test_an_exchange_open_at_sigterm_is_cut_and_recorded(proxy, client, upstream):
+    upstream.reply(head("HTTP/1.1 200 OK", CHUNKED) + chunk(b"part\n"))
+    client.begin("GET", "/long")
+    answer = client.read_head()
     proxy.process.terminate()
-    wait_for(refuses_connections, "the listener to close")
-    release.set()
-    assert client.read_response().body == b"ok"
-    assert idle.drain() == b""
-    client.close()
-    idle.close()
+    with pytest.raises(Cut):
+        client.read_body(answer)
     assert proxy.await_exit() == 0
-    proxy.audit.one(status=200)
+    assert "reason" in proxy.audit.one(path="/long")
+    assert proxy.audit.records()[-1]["event"] == "stop"
 
 
 def test_a_failed_accept_is_survived(lab):

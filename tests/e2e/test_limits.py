@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness.proxy import basic
 from harness.support import wait_for
+from harness.upstream import Site
 
 
 @pytest.fixture
@@ -47,12 +48,14 @@ def test_per(lab, upstream, per, second_client):
 
 def test_concurrent_requests_queue(lab, upstream):
     release = upstream.hold()
-    proxy = lab.proxy(upstream.rule(limits={"concurrent": 2}))
+    proxy = lab.proxy(upstream.rule(limits={"concurrent": 2}), server={"workers": 1})
     clients = [proxy.open(upstream) for _ in range(5)]
     for client in clients:
         client.begin()
-    wait_for(lambda: len(proxy.audit.records(event="begin")) >= 2, "two exchanges to have been open for a second")
-    assert len(upstream.requests) == 2
+    wait_for(lambda: len(upstream.requests) >= 2, "two requests")
+    # The one worker has read all five by the time that it answers a later client.
+    assert proxy.fetch(Site("denied.test", 80, tls=False)).status == 403
+    assert len(upstream.connections) == 2
     release.set()
     assert [client.read_response().status for client in clients] == [200] * 5
 

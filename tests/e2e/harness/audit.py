@@ -13,18 +13,22 @@ class AuditLog:
     def lines(self):
         return self.path.read_bytes().split(b"\n")[:-1] if self.path.is_file() else []
 
-    def records(self, **fields):
-        """The records so far that have these fields."""
-        return [record for record in map(json.loads, self.lines()) if fields.items() <= record.items()]
+    def records(self):
+        return [json.loads(line) for line in self.lines()]
+
+    def find(self, **fields):
+        """The records so far that have these fields. With no `event`, those of requests and tunnels."""
+        events = [fields["event"]] if "event" in fields else ["request", "tunnel"]
+        return [record for record in self.records() if record["event"] in events and fields.items() <= record.items()]
 
     def wait(self, count, **fields):
-        """Waits for exactly this many records with these fields; by default, records of requests."""
-        fields = {"event": "request", **fields}
+        """Waits until find() gives exactly this many records."""
         try:
-            wait_for(lambda: len(self.records(**fields)) >= count, f"{count} records with {fields}")
-        except AssertionError as error:
-            raise AssertionError(f"{error} in {self.records()[-5:]}") from None
-        found = self.records(**fields)
+            wait_for(lambda: len(self.find(**fields)) >= count, f"{count} records with {fields}")
+        except AssertionError:
+            print(*self.records()[-20:], sep="\n")
+            raise
+        found = self.find(**fields)
         assert len(found) == count, found
         return found
 

@@ -21,7 +21,8 @@ def wait_for(condition, what):
     """Returns the first true value of condition()."""
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting for {what}")
         time.sleep(0.005)
     return value
 
