@@ -6,6 +6,7 @@
 
 #include "policy/loader/fields.hpp"
 #include "policy/loader/unsupported.hpp"
+#include "policy/method_set.hpp"
 #include "policy/types/text.hpp"
 
 namespace penstock::policy::loader {
