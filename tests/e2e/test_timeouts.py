@@ -79,5 +79,7 @@ def test_an_unfinished_head_or_handshake_is_dropped(proxy, client, upstream):
     handshake.send(b"\x16\x03\x01\x02\x00\x01")
     handshake.drain()
     client.socket.settimeout(60)
-    client.drain()
-    assert proxy.audit.wait(2, reason="client_timeout")
+    assert client.read_response().outcome == "bad_request"
+    assert client.drain() == b""
+    proxy.audit.one(event="tunnel", reason="client_timeout")
+    proxy.audit.one(event="request", reason="bad_request")
