@@ -1,1 +1,1 @@
-penstock_room(http FOLDERS h1 USES penstock_net)
+penstock_room(http FOLDERS h1 h2 websocket USES penstock_net PkgConfig::nghttp2)

@@ -2,7 +2,10 @@
 
 namespace penstock::http {
 
-std::string_view name_of(Version version) { return version == Version::http_1_0 ? "http/1.0" : "http/1.1"; }
+std::string_view name_of(Version version) {
+  if (version == Version::http_2) return "h2";
+  return version == Version::http_1_0 ? "http/1.0" : "http/1.1";
+}
 
 bool RequestHead::is_idempotent() const {
   return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "PUT" || method == "DELETE";

@@ -12,7 +12,7 @@ namespace penstock::http {
 inline constexpr std::size_t max_head_size = 64 * 1024;
 inline constexpr std::size_t max_fields = 256;
 
-enum class Version { http_1_0, http_1_1 };
+enum class Version { http_1_0, http_1_1, http_2 };
 
 /// As ALPN spells it.
 std::string_view name_of(Version version);
@@ -29,10 +29,11 @@ struct Head {
 struct RequestHead : Head {
   Version version = Version::http_1_1;
   std::string method;
-  std::string scheme;     // In lower case. Empty unless the client gave a whole URL.
-  std::string authority;  // Of that URL, or the target of a CONNECT.
-  std::string host;       // The Host field.
-  std::string target;     // The path and query as written; empty for CONNECT.
+  std::string scheme;      // In lower case. Empty unless the client gave a whole URL.
+  std::string authority;   // Of that URL, or the target of a CONNECT.
+  std::string host;        // The Host field.
+  std::string target;      // The path and query as written; empty for CONNECT.
+  bool websocket = false;  // Asks to become a WebSocket, which only HTTP/1.1 can.
 
   std::string_view path() const { return std::string_view(target).substr(0, target.find('?')); }
   /// The authority to name to the upstream.

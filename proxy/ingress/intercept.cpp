@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "proxy/http/h1/client_side.hpp"
+#include "proxy/http/serve.hpp"
 #include "proxy/ingress/requests.hpp"
 #include "proxy/net/client_hello.hpp"
 #include "proxy/net/deadline.hpp"
@@ -80,7 +80,7 @@ net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& 
     }
   }
   Requests requests(context.services, arrival, &opening);
-  co_await http::h1::serve_client(stream, requests, context.idle_timeout());
+  co_await http::serve_client(stream, requests, context.idle_timeout());
 }
 
 }  // namespace penstock::ingress

@@ -20,6 +20,7 @@ class Stream {
   /// What `input` holds already counts as the start of the peer's handshake.
   Task<bool> start_tls(Ssl ssl);
   bool is_tls() const { return tls_ != nullptr; }
+  bool chose_http_2() const { return tls_ && tls_->protocol() == "h2"; }
 
   Buffer& input() { return input_; }
   /// Adds to `input`, which ends the life of whatever was taken from it. Never `would_block`.

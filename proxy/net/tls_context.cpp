@@ -100,14 +100,15 @@ Result<UpstreamTls> UpstreamTls::create(const std::optional<std::string>& ca_fil
   }
   // An operator may list an intermediate without its root.
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.get()), X509_V_FLAG_PARTIAL_CHAIN);
-  SSL_CTX_set_alpn_protos(context.get(), as_bytes(protocols), protocols.size());
   return UpstreamTls(std::move(context));
 }
 
-Ssl UpstreamTls::new_session(const Host& host) const {
+Ssl UpstreamTls::new_session(const Host& host, Offer offer) const {
   Ssl ssl(SSL_new(context_.get()));
   if (!ssl) return ssl;
   SSL_set_connect_state(ssl.get());
+  const std::string_view offered = offer == Offer::http_1 ? protocols.substr(protocols.find('\x08')) : protocols;
+  SSL_set_alpn_protos(ssl.get(), as_bytes(offered), static_cast<unsigned>(offered.size()));
   X509_VERIFY_PARAM* expected = SSL_get0_param(ssl.get());
   X509_VERIFY_PARAM_set_hostflags(expected, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
   const char* name = host.text().c_str();

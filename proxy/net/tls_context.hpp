@@ -33,6 +33,9 @@ class ClientTls {
   SslContext context_;
 };
 
+/// The protocols to offer by ALPN.
+enum class Offer { http_1, http_1_and_2 };
+
 /// TLS towards upstreams. One serves every worker.
 class UpstreamTls {
  public:
@@ -40,7 +43,7 @@ class UpstreamTls {
   static Result<UpstreamTls> create(const std::optional<std::string>& ca_file);
 
   /// Its handshake fails unless the peer proves that it is this host. Null if memory is short.
-  Ssl new_session(const Host& host) const;
+  Ssl new_session(const Host& host, Offer offer = Offer::http_1) const;
 
  private:
   explicit UpstreamTls(SslContext context) : context_(std::move(context)) {}

@@ -95,6 +95,13 @@ Received TlsLayer::read(std::span<char> into) {
   return {Input::data, total};
 }
 
+std::string_view TlsLayer::protocol() const {
+  const unsigned char* name = nullptr;
+  unsigned size = 0;
+  SSL_get0_alpn_selected(ssl_.get(), &name, &size);
+  return {reinterpret_cast<const char*>(name), size};
+}
+
 void TlsLayer::encrypt(std::string_view bytes) {
   forget_errors();
   std::size_t written = 0;

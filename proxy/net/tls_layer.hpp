@@ -25,6 +25,8 @@ class TlsLayer {
   bool seal();
   void write_close_notify();
 
+  /// What ALPN chose, if anything.
+  std::string_view protocol() const;
   std::size_t unsealed() const { return gathered_.size(); }
   /// Why OpenSSL failed; empty if the cause was the socket's.
   const std::string& failure() const { return failure_; }

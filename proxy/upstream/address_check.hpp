@@ -14,6 +14,7 @@ struct Target {
   bool tls;
   const policy::Tool& tool;
   const policy::Rule& rule;
+  bool only_http_1 = false;
 };
 
 /// An endpoint that may be dialled. Only the AddressCheck can make one.

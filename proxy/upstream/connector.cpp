@@ -30,7 +30,8 @@ net::Task<Result<Connection>> Connector::connect(const Target& target) {
   Connection connection{std::make_unique<net::Stream>(std::move((*dialled)->socket), net::Peer::upstream),
                         (*dialled)->address};
   if (target.tls) {
-    const auto secured = co_await net::before(deadline, connection.stream->start_tls(tls_.new_session(host)));
+    net::Ssl ssl = tls_.new_session(host, target.only_http_1 ? net::Offer::http_1 : net::Offer::http_1_and_2);
+    const auto secured = co_await net::before(deadline, connection.stream->start_tls(std::move(ssl)));
     if (!secured) co_return too_slow(Reason::upstream_timeout, "the TLS handshake with", target);
     if (!*secured) {
       co_return Error{Reason::upstream_tls_failed, fmt::format("TLS with {} failed: {}", target.authority.to_string(),

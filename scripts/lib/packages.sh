@@ -8,7 +8,7 @@ if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost_package=lib
 build_packages=(
   g++ cmake ninja-build ccache pkgconf ca-certificates
   "$boost_package" libssl-dev libfmt-dev libcli11-dev libc-ares-dev libidn2-dev libre2-dev libyaml-cpp-dev
-  libgtest-dev libgmock-dev
+  libnghttp2-dev libgtest-dev libgmock-dev
 )
 demo_packages=(curl openssl python3)
 test_packages=(

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "policy/types/clock.hpp"
+#include "proxy/http/sides.hpp"
+#include "proxy/net/stream.hpp"
+
+namespace penstock::http {
+
+/// Serves a client's requests in the version that its connection speaks, for as long as that lasts.
+net::Task<> serve_client(net::Stream& stream, Handler& handler, Duration idle_timeout);
+
+}  // namespace penstock::http
