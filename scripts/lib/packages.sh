@@ -14,6 +14,7 @@ demo_packages=(curl openssl python3)
 test_packages=(
   "${demo_packages[@]}" git nginx nodejs iproute2 iptables
   python3-pytest python3-pytest-xdist python3-cryptography python3-dnslib python3-httpx python3-requests
+  python3-websockets
 )
 fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
 lint_packages=("${fuzz_packages[@]}" clang-format-22 clang-tidy-22 clang-tools-22 git python3 flake8 mypy shellcheck)
