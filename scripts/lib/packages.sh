@@ -14,12 +14,13 @@ demo_packages=(curl openssl python3)
 test_packages=(
   "${demo_packages[@]}" git nginx nodejs iproute2 iptables
   python3-pytest python3-pytest-xdist python3-cryptography python3-dnslib python3-httpx python3-requests
+  python3-h2 python3-grpcio nghttp2-client
   python3-websockets
 )
 fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
 lint_packages=("${fuzz_packages[@]}" clang-format-22 clang-tidy-22 clang-tools-22 git python3 flake8 mypy shellcheck)
 benchmark_packages=(
-  python3 openssl procps iproute2 iptables dnsmasq-base nghttp2-client nginx haproxy squid-openssl
+  python3 python3-h2 openssl procps iproute2 iptables dnsmasq-base nghttp2-client nginx haproxy squid-openssl
 )
 
 # Refuses service starts for as long as apt runs, unless the machine has a policy of its own.
