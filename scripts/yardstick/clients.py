@@ -2,10 +2,12 @@
 
 import http.client
 import re
+import socket
 import ssl
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from http2 import Http2Connection
 from lab import (
     CIPHER,
     CLIENT_ADDRESS,
@@ -47,8 +49,13 @@ class Client:
         self._uid = CLIENT_UID if proxied else None
         self._source = (CLIENT_ADDRESS, 0) if proxied else None
         trusted_ca = lab.interception_ca if proxied else lab.origin_ca
-        self._tls = ssl.create_default_context(cafile=trusted_ca.certificate)
-        self._tls.minimum_version = ssl.TLSVersion.TLSv1_3
+        self._tls, self._http2_tls = (ssl.create_default_context(cafile=trusted_ca.certificate) for _ in range(2))
+        self._tls.minimum_version = self._http2_tls.minimum_version = ssl.TLSVersion.TLSv1_3
+        self._http2_tls.set_alpn_protocols(["h2"])
+
+    def http2_connection(self) -> Http2Connection:
+        plain = socket.create_connection((ORIGIN_HOST, 443), 20, self._source)
+        return Http2Connection(self._http2_tls.wrap_socket(plain, server_hostname=ORIGIN_HOST), self._authorization)
 
     def connection(self, host: str = ORIGIN_HOST) -> http.client.HTTPSConnection:
         return http.client.HTTPSConnection(host, context=self._tls, source_address=self._source, timeout=20)

@@ -21,6 +21,7 @@ from lab import (
     LARGE_BYTES,
     ORIGIN_HOST,
     REAL_AUTHORIZATION,
+    SMALL_BYTES,
     Lab,
     source_text,
     tcp_connections_opened,
@@ -29,6 +30,7 @@ from processes import PROXY_CORE, Failure, Server, run, serving
 
 IDLE_CONNECTIONS = 5000
 SLOW_READERS = 4
+STALLED_STREAMS = 64
 
 Metrics = dict[str, float]  # The first entry is the headline; lower is better there.
 
@@ -231,6 +233,22 @@ def slow_reader(trial: Trial) -> Metrics:
     return {"KiB/reader": (peak - at_rest) / SLOW_READERS}
 
 
+def h2_stalled(trial: Trial) -> Metrics:
+    """Peak memory growth while the streams of one connection take a window of the large file each, and no more."""
+    with ready(trial) as proxy, contextlib.closing(proxy.client.http2_connection()) as connection:
+        peak = at_rest = proxy.server.pss_kib()
+        streams = [connection.get("/large.txt") for _ in range(STALLED_STREAMS)]
+        for stream in streams:
+            connection.stall(stream)
+        for _ in range(max(1, round(trial.seconds * 10))):
+            time.sleep(0.1)
+            peak = max(peak, proxy.server.pss_kib())
+        connection.finish(connection.get("/small.json"), SMALL_BYTES)
+        connection.finish(streams[-1], LARGE_BYTES)
+        proxy.client.responses += len(streams) + 1
+    return {"KiB/stream": (peak - at_rest) / STALLED_STREAMS}
+
+
 def bulk(trial: Trial) -> Metrics:
     """Peak memory growth while 1 GiB goes up to the origin and, through a fresh contender, comes back."""
     piece = source_text(4 << 20).encode()
@@ -316,6 +334,7 @@ WORKLOADS = {
     "latency": Workload(latency),
     "idle": Workload(idle_memory, needs_proxy=True, repeated=False),
     "slow-reader": Workload(slow_reader, needs_proxy=True, repeated=False),
+    "h2-stalled": Workload(h2_stalled, needs_proxy=True, needs_http2=True, repeated=False),
     "bulk": Workload(bulk, needs_proxy=True, repeated=False, extra_seconds=120),
     "startup": Workload(startup, needs_proxy=True),
 }
