@@ -1,6 +1,7 @@
 #include "proxy/pipeline/pipeline.hpp"
 
 #include "policy/decision.hpp"
+#include "proxy/http/websocket/handshake.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/pipeline/admission.hpp"
 #include "proxy/pipeline/destination.hpp"
@@ -12,6 +13,9 @@ namespace penstock::pipeline {
 namespace {
 
 using redaction::Action;
+
+// What rules and records call a handshake. On the wire it is a GET.
+constexpr std::string_view websocket_method = "WEBSOCKET";
 
 Result<const policy::Rule*> decide(const policy::Tool& tool, const Destination& destination,
                                    const http::RequestHead& request, Journal& journal) {
@@ -58,6 +62,9 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
   if (!destination && arrival.route) journal.note_route(*arrival.route);
   if (!identified) co_return identified.error();
   if (!destination) co_return destination.error();
+  if (!request.websocket && equals_ignoring_case(request.method, websocket_method)) {
+    co_return Error{Reason::bad_request, "WEBSOCKET is not an HTTP method; send a GET with Upgrade: websocket"};
+  }
   const policy::Tool& tool = **identified;
   const Host& host = destination->authority.host;
   if (request.stated_authority().empty()) request.host = destination->authority.to_string();
@@ -69,6 +76,7 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
 
   // Scan the head, without what will not be sent anyway.
   request.fields.remove("Proxy-Authorization");
+  if (request.websocket) request.fields.remove(http::websocket::extensions_field);
   if (rule.credential) remove_client_auth(request.fields, *rule.credential);
   Screen outbound(Direction::request, rule.request_redaction.value_or(policy.redaction.requests),
                   services.secrets.matcher(), journal);
@@ -80,8 +88,13 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
   Result<limits::Ticket> ticket = co_await reserve_limits(services, arrival.client, tool, rule);
   if (!ticket) co_return ticket.error();
 
-  const upstream::Target target{destination->authority, destination->tls, tool, rule};
-  const bool replayable = !request.has_body && request.is_idempotent();
+  const upstream::Target target{destination->authority,
+                                destination->tls,
+                                tool,
+                                rule,
+                                request.websocket,
+                                request.version == http::Version::http_2};
+  const bool replayable = request.websocket || (!request.has_body && request.is_idempotent());
   for (auto reuse = replayable ? upstream::Reuse::freely : upstream::Reuse::if_checked;;
        reuse = upstream::Reuse::never) {
     // Resolve, check addresses, connect.
@@ -114,6 +127,7 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
 net::Task<> run_exchange(Services& services, const Arrival& arrival, http::RequestHead& request,
                          http::ClientSide& client) {
   Journal journal(services, arrival.client, audit::Event::request);
+  if (request.websocket) request.method = websocket_method;
   journal.note_request(request);
   const Status passed = co_await pass(services, arrival, request, client, journal);
   if (passed) {

@@ -2,6 +2,7 @@
 
 #include "proxy/pipeline/flow.hpp"
 #include "proxy/pipeline/request_fields.hpp"
+#include "proxy/pipeline/websocket_relay.hpp"
 
 namespace penstock::pipeline {
 namespace {
@@ -34,6 +35,7 @@ class Relay {
         down_(passage.journal.bytes_down(), deadline_, passage.timeouts.idle) {}
 
   net::Task<Status> run();
+  bool has_switched_protocols() const { return switched_; }
 
  private:
   net::Task<Status> send_request();
@@ -45,6 +47,7 @@ class Relay {
   Flow up_;
   Flow down_;
   bool response_is_success_ = false;
+  bool switched_ = false;
 };
 
 /// A failure to write to the upstream is no failure here: it may have sent its reason before it stopped reading.
@@ -68,11 +71,13 @@ net::Task<Status> Relay::return_response() {
     head->fields.remove("Proxy-Authenticate");  // Or an upstream could ask for the client's proxy token.
     if (Status clean = passage_.inbound.check(*head); !clean) co_return clean;
     passage_.client.send_head(*head);
-    if (head->is_interim()) {
+    switched_ = head->status == 101;
+    if (head->is_interim() && !switched_) {
       if (Status flushed = co_await passage_.client.flush(); !flushed) co_return flushed;
       continue;
     }
     passage_.journal.note_status(head->status);
+    if (switched_) co_return Status();
     response_is_success_ = head->status < 300;
     deadline_.reset(passage_.timeouts.idle);
     ScreenedBody screened(passage_.upstream.body(), *head, passage_.inbound);
@@ -118,7 +123,9 @@ net::Task<Status> Relay::run() {
 
 net::Task<Status> relay(const Passage& passage) {
   Relay exchange(passage);
-  co_return co_await exchange.run();
+  const Status relayed = co_await exchange.run();
+  if (!relayed || !exchange.has_switched_protocols()) co_return relayed;
+  co_return co_await relay_websocket(passage);
 }
 
 }  // namespace penstock::pipeline

@@ -18,7 +18,8 @@ struct Passage {
   Journal& journal;
 };
 
-/// Sends the request and returns the response, both at once, each through its screen.
+/// Sends the request and returns the response, both at once, each through its screen. After a 101 it goes on to
+/// carry the WebSocket.
 net::Task<Status> relay(const Passage& passage);
 
 }  // namespace penstock::pipeline

@@ -9,7 +9,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration head_timeout = 30s;
 constexpr Duration hang_up_interval = 1s;
 // To keep a connection, this much of a body that nobody wanted is read and thrown away.
 constexpr std::uint64_t max_discarded = 64 * 1024;
@@ -61,10 +60,11 @@ class Exchange final : public ClientSide {
   void write(std::string_view data) override { writer_.write(data); }
   void finish(const Fields& trailers) override { writer_.finish(trailers); }
   bool full() const override { return stream_.full(); }
-  net::Task<Status> flush() override { return stream_.flush(); }
+  net::Task<Status> flush() override { return writer_.flush(); }
 
   /// What to do with the connection once the handler is done.
   Next next() const;
+  bool is_websocket() const { return writer_.has_switched(); }
   bool has_unread_body() const { return !body_.done(); }
   net::Task<bool> discard_body();
 
@@ -81,6 +81,13 @@ class Exchange final : public ClientSide {
 
 void Exchange::send_head(const ResponseHead& head) {
   const bool is_1_0 = request_.version == Version::http_1_0;
+  if (head.status == 101) {
+    keep_alive_ = false;
+    body_.withdraw_invitation();
+    body_.expect(Framing::until_close, head);
+    writer_.start(head, Framing::none, "Upgrade");
+    return writer_.switch_protocols();
+  }
   if (head.is_interim()) {
     if (!is_1_0) writer_.start(head, Framing::none, "");
     return;
@@ -89,6 +96,8 @@ void Exchange::send_head(const ResponseHead& head) {
   if (tunnel_) return writer_.start(head, Framing::none, "");
 
   Framing framing = framing_for(head);
+  // HTTP/2 can end a response with its head. Here an empty body still needs framing.
+  if (!head.content_length && response_may_have_body(request_.method, head.status)) framing = Framing::chunked;
   if (framing == Framing::chunked && is_1_0) framing = Framing::until_close;
   const bool body_is_unwanted = has_unread_body() && head.status >= 300;
   const bool body_is_small = request_.content_length.value_or(max_discarded + 1) <= max_discarded;
@@ -116,11 +125,13 @@ net::Task<bool> Exchange::discard_body() {
 }
 
 /// A client that has closed looks just like one that has only finished sending and still wants its reply. So the
-/// exchange goes on while bytes move: those sent to a closed socket bring a reset.
-net::Task<> hang_up(net::Stream& stream) {
+/// exchange goes on while bytes move: those sent to a closed socket bring a reset. A WebSocket needs no watching,
+/// since it is always being read.
+net::Task<> watch_for_hang_up(net::Stream& stream, const Exchange& exchange) {
   for (;;) {
     const std::uint64_t traffic = stream.wire().traffic();
     co_await net::sleep_for(hang_up_interval);
+    if (exchange.is_websocket()) co_return;
     const net::PeerState state = stream.wire().peer_state();
     const bool moving = stream.wire().traffic() != traffic || stream.unsent() > 0;
     if (state == net::PeerState::gone || (state == net::PeerState::done_sending && !moving)) co_return;
@@ -148,8 +159,9 @@ net::Task<Next> serve_request(net::Stream& stream, Handler& handler) {
 
   Exchange exchange(stream, *request);
   if (net::Task<> handling = handler.handle(request->head, exchange); !handling.done()) {
-    net::Task<> client_gone = hang_up(stream);
-    co_await net::first_of(handling, client_gone);
+    net::Task<> watching = watch_for_hang_up(stream, exchange);
+    co_await net::first_of(handling, watching);
+    if (exchange.is_websocket()) co_await handling;
   }
   if (exchange.next() == Next::request && exchange.has_unread_body()) {
     const std::optional<bool> discarded = co_await net::within(discard_timeout, exchange.discard_body());

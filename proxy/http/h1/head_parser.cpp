@@ -4,6 +4,8 @@
 
 #include <boost/beast/http/basic_parser.hpp>
 
+#include "proxy/http/websocket/handshake.hpp"
+
 namespace penstock::http::h1 {
 namespace {
 
@@ -22,6 +24,7 @@ struct RawHead {
   /// Moves the end-to-end parts into `head`, and says how the body is framed if the fields say so.
   Result<Framing> move_into(Head& head);
   bool keeps_alive() const { return !list_has(connection, "close") && (!is_1_0 || list_has(connection, "keep-alive")); }
+  bool names_websocket() const { return upgrade_has_websocket && list_has(connection, "upgrade"); }
 
   std::string_view method;
   std::string_view target;
@@ -39,6 +42,7 @@ struct RawHead {
   int codings = 0;
   bool chunked = false;
   bool accepts_trailers = false;
+  bool upgrade_has_websocket = false;
 };
 
 void RawHead::add_field(Field field) {
@@ -59,6 +63,8 @@ void RawHead::add_field(Field field) {
     connection.append(connection.empty() ? "" : ",").append(field.value);
   } else if (field.is("TE")) {
     accepts_trailers |= list_has(field.value, "trailers");
+  } else if (field.is("Upgrade")) {
+    upgrade_has_websocket |= list_has(field.value, "websocket");
   }
 }
 
@@ -132,6 +138,7 @@ Status read_target(std::string_view target, RequestHead& head) {
     return {};
   }
   head.scheme = lower_case(take_until(target, ':'));
+  if (head.websocket && (head.scheme == "ws" || head.scheme == "wss")) head.scheme.replace(0, 2, "http");
   if ((head.scheme != "http" && head.scheme != "https") || !target.starts_with("//")) {
     return malformed("the request target is neither a path nor an http or https URL");
   }
@@ -177,6 +184,11 @@ Result<Parsed<RequestHead>> parse_request(std::string_view text) {
   if (raw.hosts > 1) return malformed("the request has more than one Host field");
   if (head.host.empty() && !raw.is_1_0 && !head.is_connect()) return malformed("the request has no Host field");
   if (head.is_connect() && head.has_body) return malformed("CONNECT takes no body");
+  if (raw.upgrade_has_websocket) {
+    if (!raw.names_websocket()) return malformed("a WebSocket handshake needs Connection: Upgrade");
+    if (Status valid = websocket::check_request(head); !valid) return valid.error();
+    head.websocket = parsed.names_websocket = true;
+  }
   if (Status read = read_target(raw.target, head); !read) return read.error();
   return parsed;
 }
@@ -197,6 +209,7 @@ Result<Parsed<ResponseHead>> parse_response(std::string_view text, std::string_v
   parsed.framing = response_may_have_body(request_method, raw.status) ? *framing : Framing::none;
   parsed.keep_alive = raw.keeps_alive() && parsed.framing != Framing::until_close;
   head.has_body = parsed.framing != Framing::none;
+  parsed.names_websocket = raw.names_websocket();
   head.status = raw.status;
   head.phrase = raw.phrase;
   if (head.is_interim() || head.status == 204) head.content_length.reset();

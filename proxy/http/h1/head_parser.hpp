@@ -16,6 +16,7 @@ struct Parsed {
   HeadType head;
   Framing framing = Framing::none;
   bool keep_alive = false;
+  bool names_websocket = false;  // In its Upgrade field, which its Connection field lists.
 };
 
 /// Finds the blank line that ends a head or trailers, looking at each byte once however the bytes arrive.

@@ -1,10 +1,23 @@
 #include "proxy/http/h1/upstream_side.hpp"
 
+#include "proxy/http/websocket/handshake.hpp"
+
 namespace penstock::http::h1 {
 
 void UpstreamExchange::send_head(const RequestHead& head) {
   method_ = head.method;
+  if (head.websocket) websocket_accept_ = websocket::accept_for(head.fields);
   writer_.start(head);
+}
+
+Status UpstreamExchange::switch_protocols(const Parsed<ResponseHead>& response) {
+  if (websocket_accept_.empty() || !response.names_websocket) {
+    return Error{Reason::upstream_failed, "the upstream switched to a protocol that it was not asked for"};
+  }
+  if (Status valid = websocket::check_response(response.head.fields, websocket_accept_); !valid) return valid;
+  writer_.switch_protocols();
+  body_.expect(Framing::until_close, response.head);
+  return {};
 }
 
 net::Task<Result<ResponseHead>> UpstreamExchange::read_head() {
@@ -13,11 +26,11 @@ net::Task<Result<ResponseHead>> UpstreamExchange::read_head() {
   answered_ = true;
   Result<Parsed<ResponseHead>> response = parse_response(*text, method_);
   if (!response) co_return blame(stream_, response.error());
-  if (response->head.status == 101) {
-    co_return Error{Reason::upstream_failed, "the upstream switched protocols, which it was not asked to"};
-  }
   keep_alive_ = response->keep_alive && !response->head.is_interim();
   body_.expect(response->framing, response->head);
+  if (response->head.status == 101) {
+    if (Status switched = switch_protocols(*response); !switched) co_return switched.error();
+  }
   co_return std::move(response->head);
 }
 

@@ -7,6 +7,7 @@
 namespace penstock::http::h1 {
 
 /// One request and its response on a stream to an upstream. The stream must outlive it.
+/// After a 101, the two bodies are the bytes of a WebSocket.
 class UpstreamExchange : public UpstreamSide {
  public:
   explicit UpstreamExchange(net::Stream& stream) : stream_(stream), writer_(stream), body_(stream) {}
@@ -15,7 +16,7 @@ class UpstreamExchange : public UpstreamSide {
   void write(std::string_view data) override { writer_.write(data); }
   void finish(const Fields& trailers) override { writer_.finish(trailers); }
   bool full() const override { return stream_.full(); }
-  net::Task<Status> flush() override { return stream_.flush(); }
+  net::Task<Status> flush() override { return writer_.flush(); }
 
   net::Task<Result<ResponseHead>> read_head() override;
   Source& body() override { return body_; }
@@ -26,10 +27,13 @@ class UpstreamExchange : public UpstreamSide {
   bool leaves_stream_reusable() const;
 
  private:
+  Status switch_protocols(const Parsed<ResponseHead>& response);
+
   net::Stream& stream_;
   Writer writer_;
   BodyReader body_;
   std::string method_;
+  std::string websocket_accept_;  // Empty unless the request is a handshake.
   bool answered_ = false;
   bool keep_alive_ = false;
 };

@@ -6,6 +6,8 @@
 namespace penstock::http::h1 {
 namespace {
 
+constexpr std::string_view upgrade_line = "Upgrade: websocket\r\n";
+
 void append_number(std::string& out, std::uint64_t number, int base = 10) {
   std::array<char, 20> digits{};
   out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number, base).ptr);
@@ -40,14 +42,18 @@ Framing framing_for(const Head& head) {
 }
 
 void append_request_head(std::string& out, const RequestHead& head) {
-  out.append(head.method).append(" ").append(head.is_connect() ? head.authority : head.target);
+  out.append(head.websocket ? std::string_view("GET") : head.method);
+  out.append(" ").append(head.is_connect() ? head.authority : head.target);
   out.append(" HTTP/1.1\r\nHost: ").append(head.stated_authority()).append("\r\n");
-  append_ending(out, head, framing_for(head), head.fields.find("TE") ? "TE" : "");
+  const bool has_te = head.fields.find("TE").has_value();
+  if (!head.websocket) return append_ending(out, head, framing_for(head), has_te ? "TE" : "");
+  append_ending(out.append(upgrade_line), head, Framing::none, has_te ? "Upgrade, TE" : "Upgrade");
 }
 
 void append_response_head(std::string& out, const ResponseHead& head, Framing framing, std::string_view connection) {
   append_number(out.append("HTTP/1.1 "), static_cast<std::uint64_t>(head.status));
   out.append(" ").append(head.phrase).append("\r\n");
+  if (head.status == 101) out.append(upgrade_line);
   append_ending(out, head, framing, connection);
 }
 
@@ -81,6 +87,14 @@ void Writer::finish(const Fields& trailers) {
   std::string& text = empty_scratch().append("0\r\n");
   append_fields(text, trailers);
   stream_.write(text.append("\r\n"));
+}
+
+net::Task<Status> Writer::flush() { return switched_ && finished_ ? stream_.end_output() : stream_.flush(); }
+
+void Writer::switch_protocols() {
+  framing_ = Framing::until_close;
+  finished_ = false;
+  switched_ = true;
 }
 
 }  // namespace penstock::http::h1

@@ -25,6 +25,11 @@ class Writer {
   void write(std::string_view data);
   /// Only a chunked body can carry trailers; otherwise they are dropped.
   void finish(const Fields& trailers);
+  net::Task<Status> flush();
+
+  /// After a 101: bytes go as they are, and the flush that follows `finish` ends the stream's output.
+  void switch_protocols();
+  bool has_switched() const { return switched_; }
 
   Framing framing() const { return framing_; }
   bool finished() const { return finished_; }
@@ -33,6 +38,7 @@ class Writer {
   net::Stream& stream_;
   Framing framing_ = Framing::none;
   bool finished_ = false;
+  bool switched_ = false;
 };
 
 }  // namespace penstock::http::h1

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+
+#include "proxy/http/websocket/frame_parser.hpp"
+#include "proxy/http/websocket/frame_writer.hpp"
+#include "proxy/pipeline/screen.hpp"
+
+namespace penstock::pipeline {
+
+/// What one peer of a WebSocket sends, as it leaves the screen: parsed, scanned and framed afresh.
+class ScreenedFrames final : public http::Source {
+ public:
+  ScreenedFrames(http::Source& source, net::Peer sender, Screen& screen);
+
+  net::Task<Result<http::Chunk>> read() override;
+
+  /// Whether `read` has failed, as opposed to whatever it was being copied to.
+  bool has_failed() const { return failed_; }
+  /// Set if it failed because of what was sent.
+  std::optional<http::websocket::CloseCode> objection() const { return objection_; }
+  bool has_seen_close() const { return parser_.has_seen_close(); }
+
+  /// A Close frame to follow what has been read; empty where none may follow. No `read` may be under way.
+  std::string_view close_frame(http::websocket::CloseCode code, std::string_view reason);
+
+ private:
+  Status take(Result<http::Chunk> chunk);
+  Status pass_data(const http::websocket::Piece& piece);
+  Status pass_control(const http::websocket::Piece& piece);
+
+  http::Source& source_;
+  net::Peer sender_;
+  Screen& screen_;
+  http::websocket::FrameParser parser_;
+  http::websocket::FrameWriter writer_;
+  redaction::Scanner messages_;
+  redaction::Scanner controls_;  // Apart, since a control frame may come in the middle of a message.
+  Status taken_;                 // A failure waits here for the frames before it to be read.
+  std::optional<http::websocket::CloseCode> objection_;
+  bool at_end_ = false;
+  bool failed_ = false;
+  bool may_close_ = true;
+};
+
+}  // namespace penstock::pipeline
