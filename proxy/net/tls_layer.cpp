@@ -13,6 +13,9 @@ constexpr std::size_t record_size = 16 * 1024;
 // Copying less than this costs less than a record of its own.
 constexpr std::size_t worth_gathering = 4 * 1024;
 
+// Nobody flushes while reading, so a peer that draws alert after alert would fill memory with them.
+constexpr std::size_t max_provoked = 4 * 1024;
+
 TlsLayer& layer_of(BIO* bio) { return *static_cast<TlsLayer*>(BIO_get_data(bio)); }
 
 // A stale entry would be taken for the next call's failure. Looking is much cheaper than clearing.
@@ -42,6 +45,7 @@ int TlsLayer::read_for_openssl(BIO* bio, char* into, int size) {
   TlsLayer& layer = layer_of(bio);
   const auto room = static_cast<std::size_t>(size);
   BIO_clear_retry_flags(bio);
+  if (layer.provoked_ > max_provoked) return -1;
   if (!layer.already_read_.empty()) {
     const std::size_t count = std::min(room, layer.already_read_.size());
     std::memcpy(into, layer.already_read_.take(count).data(), count);
@@ -55,7 +59,11 @@ int TlsLayer::read_for_openssl(BIO* bio, char* into, int size) {
 }
 
 int TlsLayer::write_for_openssl(BIO* bio, const char* bytes, int size) {
-  layer_of(bio).wire_.output().append({bytes, static_cast<std::size_t>(size)});
+  TlsLayer& layer = layer_of(bio);
+  const std::string_view output(bytes, static_cast<std::size_t>(size));
+  if (layer.reading_) layer.provoked_ += output.size();
+  if (layer.provoked_ > max_provoked) return -1;
+  layer.wire_.output().append(output);
   return size;
 }
 
@@ -88,7 +96,9 @@ Received TlsLayer::read(std::span<char> into) {
   // An end or a failure that follows data is met again by the next call.
   do {
     std::size_t count = 0;
+    reading_ = true;
     const Input outcome = outcome_of(SSL_read_ex(ssl_.get(), into.data() + total, into.size() - total, &count));
+    reading_ = false;
     if (outcome != Input::data) return {total > 0 ? Input::data : outcome, total};
     total += count;
   } while (into.size() - total >= record_size && SSL_has_pending(ssl_.get()) == 1);

@@ -44,6 +44,8 @@ class TlsLayer {
   Buffer already_read_;
   Buffer gathered_;
   std::string failure_;
+  std::size_t provoked_ = 0;  // Bytes that OpenSSL wrote in answer to what it read, after the handshake.
+  bool reading_ = false;
   bool at_end_ = false;
   bool write_failed_ = false;
 };
