@@ -7,11 +7,12 @@
 namespace penstock::redaction {
 namespace {
 
-/// A host name is put in lower case before it is looked up or logged, and would still give away a secret inside it.
-std::vector<Secret> with_host_spellings(std::vector<Secret> secrets) {
+/// The proxy itself respells text before it is masked: it lowers a host name, and escapes what a message quotes.
+std::vector<Secret> with_own_spellings(std::vector<Secret> secrets) {
   const auto fits_a_host = [](char c) { return is_letter(c) || is_digit(c) || c == '-' || c == '_' || c == '.'; };
   for (std::size_t index = secrets.size(); index-- > 0;) {
     const std::string_view text = secrets[index].reveal();
+    if (const std::string escaped = printable(text); escaped != text) secrets.emplace_back(escaped);
     if (!std::all_of(text.begin(), text.end(), fits_a_host)) continue;
     if (const std::string lowered = lower_case(text); lowered != text) secrets.emplace_back(lowered);
   }
@@ -20,7 +21,7 @@ std::vector<Secret> with_host_spellings(std::vector<Secret> secrets) {
 
 }  // namespace
 
-Matcher::Matcher(const std::vector<Secret>& secrets) : literals_(with_host_spellings(secrets)) {
+Matcher::Matcher(const std::vector<Secret>& secrets) : literals_(with_own_spellings(secrets)) {
   for (const Secret& secret : secrets) {
     if (secret.size() > 0 && secret.size() < min_traffic_secret_size) short_secrets_.push_back(secret);
   }
