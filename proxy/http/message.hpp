@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@ namespace penstock::http {
 
 inline constexpr std::size_t max_head_size = 64 * 1024;
 inline constexpr std::size_t max_fields = 256;
+inline constexpr std::chrono::seconds head_timeout{30};
 
 enum class Version { http_1_0, http_1_1, http_2 };
 

@@ -16,7 +16,7 @@ namespace {
 // Two full records a system call.
 constexpr std::size_t read_ahead_size = 33 * 1024;
 
-constexpr std::string_view protocols = "\x08http/1.1";
+constexpr std::string_view protocols = "\x02h2\x08http/1.1";
 
 const unsigned char* as_bytes(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
 
@@ -28,7 +28,7 @@ SslContext new_context(const SSL_METHOD* method) {
   SslContext context(SSL_CTX_new(method));
   if (!context) return context;
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
-  // Many peers close without close_notify. HTTP's own framing shows whether a message was cut.
+  // Many peers close without close_notify. HTTP's framing shows a cut, but for a body that only the close ends.
   SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_TICKET);
   SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "policy/types/encoding.hpp"
+#include "proxy/http/grpc.hpp"
 
 namespace penstock::pipeline {
 namespace {
@@ -55,6 +56,32 @@ std::string json_body(std::string_view code, std::string_view message) {
   return body.append("}}\n");
 }
 
+int grpc_status_for(int status) {
+  constexpr int invalid_argument = 3;
+  constexpr int deadline_exceeded = 4;
+  constexpr int permission_denied = 7;
+  constexpr int resource_exhausted = 8;
+  constexpr int unavailable = 14;
+  constexpr int unauthenticated = 16;
+  if (status == 400) return invalid_argument;
+  if (status == 403 || status == 421) return permission_denied;
+  if (status == 407) return unauthenticated;
+  if (status == 504) return deadline_exceeded;
+  return status < 500 ? resource_exhausted : unavailable;
+}
+
+/// A gRPC client shows nothing of an HTTP error, so it gets a "trailers-only" response.
+void recast_for_grpc(Refusal& refusal, std::string_view message, std::string_view content_type) {
+  http::ResponseHead& head = refusal.head;
+  head.fields.set("Content-Type", content_type);
+  head.fields.add("grpc-status", std::to_string(grpc_status_for(head.status)));
+  head.fields.add("grpc-message", percent_encode(message.substr(0, max_notice_size)));
+  head.status = 200;
+  head.has_body = false;
+  head.content_length.reset();
+  refusal.body.clear();
+}
+
 }  // namespace
 
 Refusal make_refusal(const Error& error, const http::RequestHead& request, std::string_view request_id) {
@@ -82,6 +109,8 @@ Refusal make_refusal(const Error& error, const http::RequestHead& request, std::
   // npm shows this field, but not the body.
   if (request.fields.find("User-Agent").value_or("").starts_with("npm/"))
     head.fields.add("npm-notice", printable(std::string_view(message).substr(0, max_notice_size)));
+  if (http::is_grpc(request))
+    recast_for_grpc(refusal, fmt::format("{} ({})", message, code), *request.fields.find("Content-Type"));
   return refusal;
 }
 

@@ -81,6 +81,7 @@ Status Screen::note_body(const redaction::Findings& findings, bool must_cut) {
 }
 
 Status ScreenedBody::scan(http::Chunk chunk) {
+  if (grpc_) grpc_->advance(chunk.text());
   const redaction::Scanner::Output output = scanner_.feed(chunk.data, chunk.last);
   if (Status clean = screen_.note_body(scanner_.findings(), output.must_cut); !clean) return clean;
   released_ = output.released;
@@ -93,6 +94,8 @@ Status ScreenedBody::scan(http::Chunk chunk) {
 
 net::Task<Result<http::Chunk>> ScreenedBody::read() {
   while (released_.empty() && front_.empty() && !at_end_) {
+    if (grpc_ && grpc_->is_between_messages() && scanner_.holding())
+      co_return http::Chunk{writable(scanner_.release())};
     net::Task<Result<http::Chunk>> reading = source_.read();
     if (!reading.done() && scanner_.holding() && !has_length_) {
       net::Task<> silence = net::sleep_for(longest_hold);

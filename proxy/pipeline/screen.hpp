@@ -4,6 +4,7 @@
 
 #include "policy/redaction/scanner.hpp"
 #include "proxy/http/body.hpp"
+#include "proxy/http/grpc.hpp"
 #include "proxy/http/message.hpp"
 #include "proxy/pipeline/journal.hpp"
 
@@ -43,7 +44,9 @@ class Screen {
 class ScreenedBody final : public http::Source {
  public:
   ScreenedBody(http::Source& source, const http::Head& head, Screen& screen)
-      : source_(source), screen_(screen), scanner_(screen.new_scanner()), has_length_(head.content_length) {}
+      : source_(source), screen_(screen), scanner_(screen.new_scanner()), has_length_(head.content_length) {
+    if (screen.is_active() && head.has_body && http::is_grpc(head)) grpc_.emplace();
+  }
 
   net::Task<Result<http::Chunk>> read() override;
 
@@ -54,6 +57,7 @@ class ScreenedBody final : public http::Source {
   Screen& screen_;
   redaction::Scanner scanner_;
   bool has_length_;
+  std::optional<http::GrpcFraming> grpc_;
   std::string_view released_;  // These two are scanned, and go out in this order.
   std::string_view front_;
   bool at_end_ = false;

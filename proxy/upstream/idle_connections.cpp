@@ -3,11 +3,6 @@
 #include "proxy/net/loop.hpp"
 
 namespace penstock::upstream {
-namespace {
-
-constexpr Duration sweep_interval = std::chrono::seconds(5);
-
-}  // namespace
 
 net::Task<> IdleConnections::close_on_input(Entry& entry) {
   co_await entry.connection.stream->fill();

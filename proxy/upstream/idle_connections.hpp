@@ -15,6 +15,7 @@ class IdleConnections {
  public:
   static constexpr std::size_t capacity = 512;
   static constexpr Duration max_idle = std::chrono::seconds(60);
+  static constexpr Duration sweep_interval = std::chrono::seconds(5);
 
   IdleConnections() : sweeping_(sweep()) {}
   IdleConnections(const IdleConnections&) = delete;

@@ -5,6 +5,7 @@
 #include "proxy/http/sides.hpp"
 #include "proxy/upstream/connector.hpp"
 #include "proxy/upstream/idle_connections.hpp"
+#include "proxy/upstream/shared_connections.hpp"
 
 namespace penstock::upstream {
 
@@ -27,11 +28,26 @@ class Pool {
  public:
   explicit Pool(Connector connector) : connector_(std::move(connector)) {}
 
+  /// The target must outlive the lease.
   net::Task<Result<Lease>> lease(const Target& target, Reuse reuse);
+  /// For connections that are never pooled.
+  Connector& connector() { return connector_; }
 
  private:
+  /// Either kind of connection; `exclusive` has no stream if it is the shared one.
+  struct Found {
+    Connection exclusive;
+    std::shared_ptr<http::h2::UpstreamConnection> shared;
+    bool reused;
+  };
+
+  std::optional<Connection> take_idle(const std::string& key, const Target& target, Reuse reuse);
+  net::Task<Result<Found>> find(const std::string& key, const Target& target, Reuse reuse);
+  net::Task<std::shared_ptr<http::h2::UpstreamConnection>> find_shared(const Target& target);
+
   Connector connector_;
   IdleConnections idle_;
+  Origins origins_;
 };
 
 }  // namespace penstock::upstream

@@ -1,0 +1,151 @@
+#include "proxy/http/h2/channel.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "proxy/http/h2/session.hpp"
+
+namespace penstock::http::h2 {
+namespace {
+
+constexpr std::size_t piece_size = 32 * 1024;
+constexpr std::size_t max_kept_output = 256 * 1024;
+
+}  // namespace
+
+void Channel::attach(Session& session, std::int32_t id) {
+  session_ = &session;
+  id_ = id;
+  session.add(id, *this);
+}
+
+void Channel::detach(std::uint32_t error_code) {
+  if (session_ == nullptr) return;
+  if (!input_ended_ || !output_sent_) nghttp2_submit_rst_stream(session_->get(), NGHTTP2_FLAG_NONE, id_, error_code);
+  std::exchange(session_, nullptr)->remove(id_);
+}
+
+void Channel::fail(std::uint32_t error_code, Error error) {
+  detach(error_code);
+  if (!failure_) failure_ = std::move(error);
+  changed_.notify();
+}
+
+void Channel::on_close(std::uint32_t /*error_code*/, const Error& cause) {
+  session_ = nullptr;
+  if (!input_ended_ || !output_sent_) failure_ = cause;
+  changed_.notify();
+}
+
+net::Task<> Channel::closed() {
+  while (session_ != nullptr) co_await changed_.wait();
+}
+
+void Channel::on_fields(FieldBlock& block, bool /*ends_stream*/) {
+  Result<Fields> fields = block.take_trailers();
+  if (!fields) return fail(NGHTTP2_CANCEL, session_->blame(fields.error()));
+  trailers() = std::move(*fields);
+}
+
+void Channel::on_data(std::string_view data) {
+  if (data.empty()) return;
+  if (input_.empty()) {
+    input_.emplace_back();
+  } else if (input_.back().size() + data.size() > piece_size) {
+    input_.emplace_back().reserve(piece_size);
+  } else {
+    input_.back().reserve(std::min(piece_size, 4 * (input_.back().size() + data.size())));
+  }
+  input_.back().append(data);
+  changed_.notify();
+}
+
+void Channel::on_input_end() {
+  input_ended_ = true;
+  changed_.notify();
+}
+
+net::Task<Result<Chunk>> Channel::read() {
+  being_read_ = std::string();
+  while (input_.empty() && !input_ended_) {
+    if (failure_) co_return *failure_;
+    co_await changed_.wait();
+  }
+  if (!input_.empty()) {
+    being_read_ = std::move(input_.front());
+    input_.pop_front();
+  }
+  if (session_ != nullptr && !input_ended_) {
+    nghttp2_session_consume_stream(session_->get(), id_, being_read_.size());
+    session_->send_soon();
+  }
+  co_return Chunk{being_read_, input_ended_ && input_.empty()};
+}
+
+void Channel::resume_output() {
+  if (session_ == nullptr) return;
+  if (std::exchange(output_deferred_, false)) nghttp2_session_resume_data(session_->get(), id_);
+  session_->send_soon();
+}
+
+void Channel::queue(std::string_view data) {
+  if (data.empty()) return;
+  keeps_output_ = keeps_output_ && output_.size() + data.size() <= max_kept_output;
+  if (!keeps_output_) output_.erase(0, std::exchange(produced_, 0));
+  output_.append(data);
+  resume_output();
+}
+
+void Channel::queue_end(const Fields& trailers) {
+  output_ended_ = true;
+  if (!trailers.empty()) output_trailers_ = trailers;
+  resume_output();
+}
+
+bool Channel::has_plenty_queued() const { return output_.size() - produced_ >= piece_size; }
+
+ssize_t Channel::produce(std::span<std::uint8_t> into, std::uint32_t& flags) {
+  const std::size_t count = std::min(into.size(), output_.size() - produced_);
+  if (count == 0 && !output_ended_) {
+    output_deferred_ = true;
+    return NGHTTP2_ERR_DEFERRED;
+  }
+  std::memcpy(into.data(), output_.data() + produced_, count);
+  produced_ += count;
+  if (produced_ < output_.size()) return static_cast<ssize_t>(count);
+
+  changed_.notify();
+  if (output_ended_) flags |= NGHTTP2_DATA_FLAG_EOF;
+  if (output_ended_ && !output_trailers_.empty()) {
+    flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
+    const auto list = field_list({}, output_trailers_, std::nullopt);
+    if (nghttp2_submit_trailer(session_->get(), id_, list.data(), list.size()) != 0) {
+      return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    }
+  }
+  return static_cast<ssize_t>(count);
+}
+
+void Channel::on_output_end() {
+  output_sent_ = true;
+  changed_.notify();
+}
+
+net::Task<Status> Channel::drain() {
+  while (!output_sent_ && (output_ended_ || produced_ < output_.size() || failure_)) {
+    if (failure_) co_return *failure_;
+    co_await changed_.wait();
+  }
+  co_return Status();
+}
+
+bool Channel::rewind() {
+  if (!keeps_output_) return false;
+  session_ = nullptr;
+  produced_ = 0;
+  output_sent_ = output_deferred_ = false;
+  changed_.notify();
+  return true;
+}
+
+}  // namespace penstock::http::h2

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "policy/types/clock.hpp"
+#include "proxy/http/sides.hpp"
+#include "proxy/net/stream.hpp"
+
+namespace penstock::http::h2 {
+
+/// Serves a client's streams, all at once, for as long as the connection lasts.
+net::Task<> serve_client(net::Stream& stream, Handler& handler, Duration idle_timeout);
+
+}  // namespace penstock::http::h2
