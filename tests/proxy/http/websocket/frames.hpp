@@ -37,7 +37,8 @@ inline std::string encode(const Frames& frames, net::Peer sender) {
 inline Result<Frames> decode(std::vector<std::string> reads, net::Peer sender) {
   http::websocket::FrameParser parser(sender);
   Frames frames;
-  for (std::span<char> input : reads) {
+  for (std::string& read : reads) {
+    std::span<char> input(read.data(), read.size());
     for (;;) {
       const auto next = parser.next(input);
       if (!next) return next.error();
