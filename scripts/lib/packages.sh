@@ -13,6 +13,7 @@ build_packages=(
 demo_packages=(curl openssl python3)
 test_packages=(
   "${demo_packages[@]}" git nginx nodejs iproute2 iptables
+  squid-openssl openssh-client openssh-server netcat-openbsd default-jdk-headless
   python3-pytest python3-pytest-xdist python3-cryptography python3-dnslib python3-httpx python3-requests
   python3-h2 python3-grpcio nghttp2-client
   python3-websockets
