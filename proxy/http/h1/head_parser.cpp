@@ -11,6 +11,8 @@ namespace {
 
 namespace beast = boost::beast;
 
+constexpr std::size_t max_connection_size = 512;
+
 Error malformed(std::string message) { return {Reason::bad_request, std::move(message)}; }
 
 Error too_large(bool in_first_line) {
@@ -74,6 +76,8 @@ Result<Framing> RawHead::move_into(Head& head) {
   if (codings > 0 && length) return malformed("the head has both Content-Length and Transfer-Encoding");
   if (codings > 0 && is_1_0) return malformed("HTTP/1.0 has no Transfer-Encoding");
   if (codings > 1 || (codings == 1 && !chunked)) return malformed("the only Transfer-Encoding supported is chunked");
+  // Every field is looked for in this list, so a long one would cost far more than it does to send.
+  if (connection.size() > max_connection_size) return malformed("the Connection field is over 512 bytes");
   if (!connection.empty() && !equals_ignoring_case(connection, "keep-alive")) {
     fields.remove_if([this](Field field) { return list_has(connection, field.name); });
   }

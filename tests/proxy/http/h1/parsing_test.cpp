@@ -63,6 +63,7 @@ TEST(RequestHead, RefusesWhatTwoParsersCouldReadDifferently) {
                                     "A: b\rC: d"s,
                                     "A: b\0c"s,
                                     ": b"s,
+                                    "Connection: a" + std::string(512, ','),
                                     "No colon"s}) {
     const auto parsed = read_request(post_with(fields));
     ASSERT_FALSE(parsed) << fields;
