@@ -115,7 +115,10 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
     Screen inbound(Direction::response, on_response, services.secrets.matcher(), journal);
     const Passage passage{request, rule.credential.get(),    client, *lease->side, outbound,
                           inbound, policy.upstream.timeouts, journal};
-    Status relayed = co_await relay(passage);
+    net::Task<Status> relaying = relay(passage);
+    const bool nothing_left_the_proxy = relaying.done() && journal.bytes_up() == 0;
+    Status relayed = co_await relaying;
+    if (!relayed && nothing_left_the_proxy && status_of(relayed.error().reason) < 500) ticket->refund();
     const bool pooled_connection_died =
         !relayed && relayed.error().reason == Reason::upstream_failed && lease->reused && !lease->side->has_answered();
     if (!pooled_connection_died || !replayable) co_return relayed;

@@ -7,6 +7,8 @@
 namespace penstock::pipeline {
 namespace {
 
+constexpr Duration time_to_flush_a_cut = std::chrono::seconds(1);
+
 /// A request's body, without the trailers that would get round the decision.
 class RequestBody final : public http::Source {
  public:
@@ -82,7 +84,10 @@ net::Task<Status> Relay::return_response() {
     deadline_.reset(passage_.timeouts.idle);
     ScreenedBody screened(passage_.upstream.body(), *head, passage_.inbound);
     http::Source& source = passage_.inbound.is_active() ? screened : passage_.upstream.body();
-    co_return co_await down_.run(source, passage_.client);
+    Status returned = co_await down_.run(source, passage_.client);
+    // The record says that the client got this head, so it must, even if the body failed at once.
+    if (!returned) co_await net::within(time_to_flush_a_cut, passage_.client.flush());
+    co_return returned;
   }
 }
 

@@ -109,6 +109,26 @@ TEST(Timing, HeldBytesGoAfterASecondAndASecretThatEndsLaterCutsTheRequest) {
   EXPECT_THAT(rig.receive(client), HasSubstr("Penstock-Reason: secret_in_request"));
 }
 
+TEST(Timing, AHeadWhoseBodyFailsAtOnceStillArrives) {
+  Rig rig;
+  HandSocket client = rig.request();
+  HandSocket upstream = *rig.accept();
+  upstream.send(std::string(chunked_ok) + "zz\r\n");
+  EXPECT_EQ(rig.receive(client), chunked_ok);
+  EXPECT_TRUE(client.has_ended());
+}
+
+TEST(Timing, ARequestBlockedBeforeAnyOfItLeftUsesUpNothing) {
+  Rig rig("limits: {requests: 1/h}, redaction: {requests: block}");
+  const std::string secret(audit::Id::generate().text());
+  ASSERT_TRUE(rig.secrets.add("key", Secret(secret)));
+  HandSocket blocked = rig.request("POST", "Content-Length: 32\r\n", secret);
+  EXPECT_EQ(rig.accept()->receive(), "");
+  EXPECT_THAT(rig.receive(blocked), StartsWith("HTTP/1.1 403"));
+  const HandSocket next = rig.request();
+  EXPECT_TRUE(rig.accept());
+}
+
 TEST(Timing, StoppingIsNotBlamedOnTheClient) {
   Rig rig;
   const HandSocket client = rig.request();
