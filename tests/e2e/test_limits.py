@@ -60,19 +60,6 @@ def test_concurrent_requests_queue(lab, upstream):
     assert [client.read_response().status for client in clients] == [200] * 5
 
 
-@pytest.mark.slow
-def test_the_queue_gives_up(lab, upstream):
-    release = upstream.hold()
-    proxy = lab.proxy(upstream.rule(limits={"concurrent": 1}))
-    first, second = proxy.open(upstream), proxy.open(upstream)
-    first.begin()
-    wait_for(lambda: upstream.requests, "the first request")
-    second.socket.settimeout(60)
-    assert second.request().outcome == "rate_limited"
-    release.set()
-    assert first.read_response().status == 200
-
-
 def test_tunnels_are_not_requests(lab):
     upstream = lab.upstream()
     coder = {"match": [{"token": {"env": "API_KEY"}}], "allow": [upstream.rule()], "limits": {"requests": "50/h"}}

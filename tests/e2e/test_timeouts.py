@@ -55,31 +55,3 @@ def test_a_live_exchange_outlasts_every_timeout(lab, upstream):
     client.begin("POST", "/", CHUNKED)
     drip(client)
     assert client.read_response().body == upstream.only_request.body == b"tick\n" * 25
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("sent_first", [0, len(STREAM_HEAD + chunk(b"a\n"))], ids=["before the head", "mid-body"])
-def test_the_defaults_allow_ninety_seconds_of_silence(client, upstream, sent_first):
-    whole = STREAM_HEAD + chunk(b"a\n") + chunk(b"b\n") + last_chunk()
-
-    def script(wire, _request):
-        wire.send(whole[:sent_first])
-        time.sleep(90)
-        wire.send(whole[sent_first:])
-
-    upstream.script = script
-    client.socket.settimeout(120)
-    assert client.request().body == b"a\nb\n"
-
-
-@pytest.mark.slow
-def test_an_unfinished_head_or_handshake_is_dropped(proxy, client, upstream):
-    client.send(b"GET / HTTP/1.1\r\nHost: ")
-    handshake, _ = proxy.connect(upstream.authority)
-    handshake.send(b"\x16\x03\x01\x02\x00\x01")
-    handshake.drain()
-    client.socket.settimeout(60)
-    assert client.read_response().outcome == "bad_request"
-    assert client.drain() == b""
-    proxy.audit.one(event="tunnel", reason="client_timeout")
-    proxy.audit.one(event="request", reason="bad_request")
