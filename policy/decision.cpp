@@ -48,7 +48,10 @@ const Rule* find_allow(const Tool& tool, const Host& host, NearestMiss& miss, Me
 bool denies_everything_on(const Rule& rule, std::uint16_t port) { return rule.has_port(port) && !rule.has_http_keys(); }
 
 bool denies(const Rule& rule, const Query& query, const PathReadings& path) {
-  const auto listed = [&](std::string_view method) { return rule.methods.contains_in_any_case(method); };
+  const auto listed = [&](std::string_view method) {
+    // An upgrade is a GET to the upstream, which may answer it as one.
+    return rule.methods.contains_in_any_case(method) || (method == websocket_method && rule.methods.contains("GET"));
+  };
   return rule.has_port(query.port) && (listed(query.method) || any_override(query, listed)) &&
          (rule.paths.empty() ||
           std::ranges::any_of(rule.paths, [&](const PathPattern& each) { return each.possibly_matches(path); }));
@@ -56,7 +59,8 @@ bool denies(const Rule& rule, const Query& query, const PathReadings& path) {
 
 Shortfall measure_destination(const Rule& rule, const Query& query) {
   if (rule.credential && !rule.credential->may_reach(query.host)) return Shortfall::credential_host;
-  return rule.has_port(query.port) ? Shortfall::none : Shortfall::port;
+  if (!rule.has_port(query.port)) return Shortfall::port;
+  return rule.is_opaque() ? Shortfall::mode : Shortfall::none;
 }
 
 Shortfall measure_request(const Rule& rule, const Query& query, const PathReadings& path) {
@@ -138,10 +142,32 @@ Decision decide(const Tool& tool, const Query& query) {
   return {allow};
 }
 
+const Rule* find_opaque_rule(const Tool& tool, const Host& host, std::uint16_t port) {
+  const Rule* narrowest = nullptr;
+  tool.allow_index.for_host(host, [&](RuleIndex::Positions positions) {
+    for (const std::uint32_t position : positions) {
+      const Rule& rule = tool.allow[position];
+      if (!rule.is_opaque() || !rule.has_port(port)) continue;
+      if (narrowest == nullptr || narrowest->host.covers(rule.host)) narrowest = &rule;
+      return;
+    }
+  });
+  if (narrowest == nullptr) return nullptr;
+  const Rule* first = nullptr;
+  tool.allow_index.for_host(host, keep_first(tool.allow, first, [&](const Rule& rule) {
+                              return rule.mode == narrowest->mode && rule.has_port(port);
+                            }));
+  return first;
+}
+
 Decision decide_destination(const Tool& tool, const Host& host, std::uint16_t port) {
   const Query query{host, port, false};
   if (const Rule* deny = find_deny(tool, host, [&](const Rule& rule) { return denies_everything_on(rule, port); })) {
     return refuse_by_rule(tool, query, *deny);
+  }
+  if (const Rule* opaque = find_opaque_rule(tool, host, port)) {
+    const Status reachable = check_literal_address(tool, *opaque, query);
+    return reachable ? Decision{opaque} : Decision{opaque, reachable.error()};
   }
   NearestMiss miss;
   const Rule* first = find_allow(tool, host, miss, [&](const Rule& rule) { return measure_destination(rule, query); });

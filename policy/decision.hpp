@@ -38,10 +38,15 @@ struct Decision {
 /// plain path: one with no escape, parameter, backslash or empty segment.
 ///
 /// One rule must allow the method and all its overrides, so that none borrows another rule's credential. A rule does
-/// not match a host that its credential's `hosts` leaves out.
+/// not match a host that its credential's `hosts` leaves out. Opaque rules match no request.
 Decision decide(const Tool& tool, const Query& query);
 
-/// Whether any request to this destination could be allowed, for a CONNECT. Each request inside still needs `decide`.
+/// The rule that makes connections to this destination opaque, or null. The most specific host sets the mode, and the
+/// first rule of that mode is the one. Deny rules play no part.
+const Rule* find_opaque_rule(const Tool& tool, const Host& host, std::uint16_t port);
+
+/// For a CONNECT. With an opaque rule, this is the whole decision. Otherwise it says whether any request to this
+/// destination could be allowed, and each request inside still needs `decide`.
 Decision decide_destination(const Tool& tool, const Host& host, std::uint16_t port);
 
 /// Whether a request that `rule` allowed may be sent to this address and port: `address_not_allowed` or

@@ -12,7 +12,7 @@ const std::vector<std::string_view> known_methods{
     "GET",      "HEAD",    "POST",     "PUT",        "PATCH",      "DELETE", "OPTIONS", "TRACE",
     "QUERY",    "PURGE",   "PROPFIND", "PROPPATCH",  "MKCOL",      "COPY",   "MOVE",    "LOCK",
     "UNLOCK",   "REPORT",  "SEARCH",   "MKCALENDAR", "MKACTIVITY", "MERGE",  "ACL",     "LIST",
-    "CHECKOUT", "CHECKIN", "LINK",     "UNLINK",     "BIND",       "UNBIND", "REBIND"};
+    "CHECKOUT", "CHECKIN", "LINK",     "UNLINK",     "BIND",       "UNBIND", "REBIND",  websocket_method};
 
 namespace {
 
@@ -21,7 +21,6 @@ std::string_view objection_to(std::string_view name) {
   if (!is_token(name)) return "write one method at a time, as in [GET, POST]";
   if (name == "*" || name == "ANY" || name == "ALL") return "to mean every method, leave the methods out";
   if (name == "CONNECT") return "rules apply to the requests inside a tunnel, so list their methods";
-  if (name == "WEBSOCKET") return "this version does not carry WebSocket connections";
   return {};
 }
 

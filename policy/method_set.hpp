@@ -8,10 +8,13 @@
 
 namespace penstock::policy {
 
+/// What rules call a WebSocket upgrade, which is a GET on the wire.
+inline constexpr std::string_view websocket_method = "WEBSOCKET";
+
 /// For catching misspellings. A rule may list others.
 extern const std::vector<std::string_view> known_methods;
 
-/// The methods of a rule. GET brings HEAD with it.
+/// The methods of a rule. GET brings HEAD with it, but not WEBSOCKET.
 class MethodSet {
  public:
   /// Every method.

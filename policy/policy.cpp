@@ -11,6 +11,10 @@ namespace penstock::policy {
 
 bool Listener::serves(const IpAddress& client) const { return from.empty() || any_contains(from, client); }
 
+bool ParentProxy::carries(const Host& host) const {
+  return std::ranges::none_of(bypass, [&](const HostPattern& each) { return each.matches(host); });
+}
+
 const Tool* Policy::find_tool(std::string_view name) const {
   const auto found = std::ranges::find(tools, name, &Tool::name);
   return found == tools.end() ? nullptr : &*found;

@@ -59,10 +59,23 @@ struct Timeouts {
   Duration idle = std::chrono::minutes(10);
 };
 
+/// The HTTP proxy through which upstreams are reached.
+struct ParentProxy {
+  Authority authority;
+  std::optional<SecretRef> auth;  // USER:PASSWORD
+  std::vector<HostPattern> bypass;
+  bool resolves_names = false;
+
+  bool carries(const Host& host) const;
+  /// The parent is given this host's name, and the proxy never learns its address.
+  bool resolves(const Host& host) const { return resolves_names && !host.address() && carries(host); }
+};
+
 struct Upstream {
   std::vector<Endpoint> resolvers;  // Empty: the system's.
   std::optional<std::string> ca_file;
   Timeouts timeouts;
+  std::optional<ParentProxy> proxy;
 };
 
 /// One entry of `tests`.

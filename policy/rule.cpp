@@ -4,6 +4,11 @@
 
 namespace penstock::policy {
 
+std::string_view name_of(Mode mode) {
+  if (mode == Mode::inspect) return "inspect";
+  return mode == Mode::passthrough ? "passthrough" : "tcp";
+}
+
 bool Rule::has_port(std::uint16_t port) const { return ports.empty() || std::ranges::find(ports, port) != ports.end(); }
 
 std::string Rule::describe() const {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "policy/credential.hpp"
@@ -15,6 +16,12 @@
 #include "policy/redaction/action.hpp"
 
 namespace penstock::policy {
+
+/// What the proxy sees of the traffic that a rule allows: each request, only the TLS server name, or nothing.
+enum class Mode { inspect, passthrough, tcp };
+
+/// As a policy spells it.
+std::string_view name_of(Mode mode);
 
 /// An allow or a deny rule. A preset becomes several in a row, with one id and location.
 struct Rule {
@@ -29,12 +36,15 @@ struct Rule {
   Location location;
 
   // Only for allow rules.
+  Mode mode = Mode::inspect;
   std::vector<Cidr> addresses;
   std::shared_ptr<const Credential> credential;  // One of Policy::credentials, or null.
   std::vector<Limit> limits;
   std::optional<redaction::Action> request_redaction;  // Overrides Redaction::requests.
 
   bool has_port(std::uint16_t port) const;
+  /// Decides whole connections, and never a request.
+  bool is_opaque() const { return mode != Mode::inspect; }
   /// Looks at more than the destination.
   bool has_http_keys() const { return !methods.is_all() || !paths.empty(); }
   /// What it matches, for a person: "GET,POST example.com:443,80 /a /b".

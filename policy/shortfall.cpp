@@ -36,7 +36,7 @@ std::optional<MethodSet> methods_for(const Query& query) {
 std::string suggest_rule(const Query& query, Shortfall shortfall) {
   const auto methods = methods_for(query);
   const auto& address = query.host.address();
-  if (!methods || (address && classify(*address) == AddressClass::forbidden)) return {};
+  if (shortfall == Shortfall::mode || !methods || (address && classify(*address) == AddressClass::forbidden)) return {};
 
   std::string rule;
   for (const std::string& name : methods->names()) rule += name + ',';
@@ -62,6 +62,11 @@ Error state_cause(const Query& query, const NearestMiss& miss) {
                                                     miss.rule->id, miss.rule->credential->name, host)};
     case Shortfall::port:
       return {Reason::port_not_allowed, fmt::format("no rule for {} allows port {}", host, query.port)};
+    case Shortfall::mode:
+      return {Reason::port_not_allowed,
+              fmt::format("rule {} has `mode: {}`, so it allows only a tunnel{}, opened by CONNECT or SOCKS5",
+                          miss.rule->id, name_of(miss.rule->mode),
+                          miss.rule->mode == Mode::passthrough ? " that carries TLS" : "")};
     case Shortfall::method:
       return {Reason::method_not_allowed,
               fmt::format("no rule for {} allows {}{}", host, query.method,

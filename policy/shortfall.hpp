@@ -8,7 +8,7 @@
 namespace penstock::policy {
 
 /// The first thing that an allow rule does not permit. A later one is a nearer miss.
-enum class Shortfall { host, credential_host, port, method, path, body, none };
+enum class Shortfall { host, credential_host, port, mode, method, path, body, none };
 
 struct NearestMiss {
   Shortfall shortfall = Shortfall::host;

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "policy/method_set.hpp"
 #include "policy/types/text.hpp"
 
 namespace penstock::policy {
@@ -20,10 +21,12 @@ Result<Url> Url::parse(std::string_view text) {
   text = trim(text);
   text = text.substr(0, text.find_first_of("?#"));
   std::optional<bool> tls;
+  bool websocket = false;
   if (const auto end = text.find("://"); end != npos && end < text.find('/')) {
     const std::string scheme = lower_case(text.substr(0, end));
-    if (scheme != "http" && scheme != "https") return refuse("the scheme must be http or https");
-    tls = scheme == "https";
+    websocket = scheme == "ws" || scheme == "wss";
+    if (!websocket && scheme != "http" && scheme != "https") return refuse("the scheme must be http, https, ws or wss");
+    tls = scheme == "https" || scheme == "wss";
     text.remove_prefix(end + 3);
   }
 
@@ -42,11 +45,16 @@ Result<Url> Url::parse(std::string_view text) {
   }
   auto host = Host::parse_typed(name);
   if (!host) return refuse(host.error().message);
-  return Url{tls.value_or(port != 80), {*host, port}, slash == text.size() ? "/" : std::string(text.substr(slash))};
+  return Url{
+      tls.value_or(port != 80), {*host, port}, slash == text.size() ? "/" : std::string(text.substr(slash)), websocket};
+}
+
+std::string_view Url::judged_method(std::string_view method) const {
+  return websocket && method == "GET" ? websocket_method : method;
 }
 
 std::string Url::to_string() const {
-  return fmt::format("{}://{}{}", tls ? "https" : "http",
+  return fmt::format("{}{}://{}{}", websocket ? "ws" : "http", tls ? "s" : "",
                      authority.port == (tls ? 443 : 80) ? authority.host.bracketed() : authority.to_string(), path);
 }
 

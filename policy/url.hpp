@@ -12,11 +12,14 @@ namespace penstock::policy {
 struct Url {
   bool tls;
   Authority authority;
-  std::string path;  // As written, without query or fragment. Starts with a slash.
+  std::string path;        // As written, without query or fragment. Starts with a slash.
+  bool websocket = false;  // The scheme is ws or wss.
 
   /// With no scheme it is https, or http on port 80.
   static Result<Url> parse(std::string_view text);
   std::string to_string() const;
+  /// The method that rules see when a client sends `method` to this URL.
+  std::string_view judged_method(std::string_view method) const;
 };
 
 }  // namespace penstock::policy

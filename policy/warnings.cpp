@@ -17,13 +17,13 @@ using Warnings = std::vector<Warning>;
 /// How many rules of one host pattern a rule is compared with, so that checking stays linear in the policy's size.
 constexpr std::size_t max_compared = 256;
 
-/// Whether `outer` matches every request that `inner` does.
+/// Whether `outer` matches every request that `inner` does, given that it has the hosts.
 bool covers(const Rule& outer, const Rule& inner) {
   const auto has_port = [&](std::uint16_t port) { return outer.has_port(port); };
   const auto has_path = [&](const PathPattern& path) {
     return std::ranges::any_of(outer.paths, [&](const PathPattern& each) { return each.covers(path); });
   };
-  return outer.host.covers(inner.host) && outer.methods.covers(inner.methods) &&
+  return outer.methods.covers(inner.methods) &&
          (inner.ports.empty() ? outer.ports.empty() : std::ranges::all_of(inner.ports, has_port)) &&
          (outer.paths.empty() || (!inner.paths.empty() && std::ranges::all_of(inner.paths, has_path)));
 }
@@ -33,13 +33,15 @@ bool credential_covers(const Rule& outer, const Rule& inner) {
          std::ranges::any_of(outer.credential->hosts, [&](const HostPattern& each) { return each.covers(inner.host); });
 }
 
-/// The earliest of the first `count` rules that covers `inner`.
-const Rule* find_cover(const std::vector<Rule>& rules, const RuleIndex& index, std::size_t count, const Rule& inner) {
+/// The earliest of the first `count` rules that has all the hosts of `inner` and passes the test.
+template <class Test>
+const Rule* find_cover(const std::vector<Rule>& rules, const RuleIndex& index, std::size_t count, const Rule& inner,
+                       Test covers_it) {
   const Rule* cover = nullptr;
   index.for_pattern(inner.host, [&](RuleIndex::Positions positions) {
     for (const std::uint32_t position : positions.first(std::min(positions.size(), max_compared))) {
       if (position >= count) return;
-      if (covers(rules[position], inner) && credential_covers(rules[position], inner)) {
+      if (rules[position].host.covers(inner.host) && covers_it(rules[position])) {
         cover = &rules[position];
         count = position;
       }
@@ -51,10 +53,14 @@ const Rule* find_cover(const std::vector<Rule>& rules, const RuleIndex& index, s
 /// Why an allow rule can never let a request through; empty if it can.
 std::string why_dead(const Tool& tool, std::size_t position) {
   const Rule& rule = tool.allow[position];
-  if (const Rule* deny = find_cover(tool.deny, tool.deny_index, tool.deny.size(), rule)) {
+  const auto denies_it = [&](const Rule& deny) { return covers(deny, rule); };
+  const auto hides_it = [&](const Rule& earlier) {
+    return earlier.mode == rule.mode && covers(earlier, rule) && credential_covers(earlier, rule);
+  };
+  if (const Rule* deny = find_cover(tool.deny, tool.deny_index, tool.deny.size(), rule, denies_it)) {
     return fmt::format("{} (line {}) denies all that it allows", deny->id, deny->location.line);
   }
-  if (const Rule* earlier = find_cover(tool.allow, tool.allow_index, position, rule)) {
+  if (const Rule* earlier = find_cover(tool.allow, tool.allow_index, position, rule, hides_it)) {
     return fmt::format("{} (line {}) comes first and matches all that it does; move it up or remove it", earlier->id,
                        earlier->location.line);
   }
@@ -80,6 +86,18 @@ void warn_of_dead_rules(const Tool& tool, Warnings& warnings) {
     }
     if (!why.empty()) warnings.push_back({entry.location, fmt::format("rule {} has no effect: {}", entry.id, why)});
   }
+}
+
+void warn_of_skipped_deny(const Tool& tool, const Rule& opaque, Warnings& warnings) {
+  const Rule* skipped = find_cover(tool.deny, tool.deny_index, tool.deny.size(), opaque, [&](const Rule& deny) {
+    return deny.has_http_keys() &&
+           std::ranges::any_of(opaque.ports, [&](std::uint16_t port) { return deny.has_port(port); });
+  });
+  if (skipped == nullptr) return;
+  warnings.push_back(
+      {skipped->location,
+       fmt::format("rule {} skips {}: {} (line {}) has `mode: {}`, which hides methods and paths", skipped->id,
+                   opaque.host.to_string(), opaque.id, opaque.location.line, name_of(opaque.mode))});
 }
 
 void warn_of_odd_methods(const Rule& rule, Warnings& warnings) {
@@ -145,6 +163,7 @@ std::vector<Warning> find_warnings(const Policy& policy) {
     for (const Rule& rule : tool.allow) {
       warn_of_odd_methods(rule, warnings);
       warn_of_risks(rule, warnings);
+      if (rule.is_opaque()) warn_of_skipped_deny(tool, rule, warnings);
     }
     for (const Rule& rule : tool.deny) warn_of_odd_methods(rule, warnings);
   }

@@ -39,10 +39,19 @@ void attach_credential(const Node& node, std::vector<Rule>& rules, const Context
   }
 }
 
+void read_mode(const Node& node, const Fields& fields, Rule& rule) {
+  rule.mode = static_cast<Mode>(read_choice(node, "rule mode", {"inspect", "passthrough", "tcp"}));
+  if (!rule.is_opaque()) return;
+  const std::string why = fmt::format("cannot be enforced with 'mode: {}', which sees no requests", name_of(rule.mode));
+  constexpr std::string_view fix = "remove it, or remove 'mode'";
+  fields.forbid({"methods", "paths", "credential", "redaction", "preset"}, why, fix);
+  if (rule.has_http_keys()) fail(node.position, "the path in 'host' " + why, fix);
+}
+
 // The keys that do not change what a rule matches, but for the credential.
 void read_settings(const Fields& fields, Rule& rule) {
   if (const Node* name = fields.find("name")) rule.name = read_rule_name(*name);
-  if (const Node* mode = fields.find("mode")) read_choice(*mode, "rule mode", {"inspect"});
+  if (const Node* mode = fields.find("mode")) read_mode(*mode, fields, rule);
   if (const Node* addresses = fields.find("addresses"); addresses != nullptr && !read_list(*addresses).empty()) {
     rule.addresses = read_networks(*addresses, "addresses");
   }

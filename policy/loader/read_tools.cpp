@@ -88,6 +88,7 @@ Tool read_tool(const Node& name, const Node& node, Context& context) {
   if (const Node* limits = fields.find("limits")) tool.limits = read_limits(*limits);
   if (const Node* env = fields.find("env")) tool.env = read_environment(*env);
   prepare(tool);
+  check_modes(tool);
   return tool;
 }
 

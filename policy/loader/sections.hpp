@@ -17,6 +17,8 @@ std::vector<Tool> read_tools(const Node& node, Context& context);
 enum class Effect { allow, deny };
 /// The rules that one item of `allow` or `deny` stands for: one, or several for a preset. Their ids are left unset.
 std::vector<Rule> read_rule(const Node& node, Effect effect, Context& context);
+/// Fails on a rule that an opaque one would keep from being enforced. The tool must be prepared.
+void check_modes(const Tool& tool);
 std::vector<Limit> read_limits(const Node& node);
 
 Redaction read_redaction(const Node& node, const Context& context);

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "policy/loader/fields.hpp"
-#include "policy/loader/unsupported.hpp"
 #include "policy/method_set.hpp"
 #include "policy/types/text.hpp"
 
@@ -17,7 +16,7 @@ constexpr std::size_t most_methods = 64;
 
 bool is_method(std::string_view word) {
   const std::string name = upper_case(word);
-  return name == "CONNECT" || name == "WEBSOCKET" || std::ranges::count(known_methods, name) != 0;
+  return name == "CONNECT" || std::ranges::count(known_methods, name) != 0;
 }
 
 Target::Scheme take_scheme(const Node& node, std::string_view& text) {
@@ -25,9 +24,9 @@ Target::Scheme take_scheme(const Node& node, std::string_view& text) {
   if (end == npos || text.find('/') < end) return Target::Scheme::none;
   const std::string scheme = lower_case(text.substr(0, end));
   text.remove_prefix(end + 3);
-  if (scheme == "https") return Target::Scheme::https;
-  if (scheme == "http") return Target::Scheme::http;
-  fail(node.position, "a rule's URL must be http or https", "correct the scheme, or write HOST:PORT");
+  if (scheme == "https" || scheme == "wss") return Target::Scheme::https;
+  if (scheme == "http" || scheme == "ws") return Target::Scheme::http;
+  fail(node.position, "a rule's URL must be http, https, ws or wss", "correct the scheme, or write HOST:PORT");
 }
 
 // Where the host and port end. After an address that is not in a URL, "/8" is a prefix length and not a path.
@@ -89,7 +88,6 @@ void read_methods(const Node& node, std::string_view text, std::vector<std::stri
     const std::string_view word = text.substr(0, text.find_first_of(separators));
     text.remove_prefix(word.size());
     const std::string name = upper_case(word);
-    refuse_if_unsupported("method", name, node.position);
     if (name.find_first_of(".:/") != npos) {
       fail(node.position, "a rule is \"METHODS HOST/PATH\", with one host and no other space",
            "start each rule on its own line with '- ', and write a space in a path as %20");

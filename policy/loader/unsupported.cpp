@@ -21,8 +21,6 @@ constexpr Reserved reserved[] = {
     {"rule", "mcp"},
     {"rule", "graphql"},
     {"rule", "approval"},
-    {"rule mode", "passthrough tcp"},
-    {"method", "WEBSOCKET"},
     {"preset", "docker-hub huggingface github-read anthropic openai claude-code codex"},
     {"limits", "upload download"},
     {"source", "command oauth2 github_app aws vault jwt"},
@@ -38,7 +36,6 @@ constexpr Reserved reserved[] = {
     {"server", "store"},
     {"server", "approval_timeout"},
     {"server", "webhook"},
-    {"upstream", "proxy"},
 };
 
 }  // namespace

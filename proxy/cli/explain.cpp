@@ -31,6 +31,8 @@ void print_text(const Explanation& explanation) {
   if (const policy::Rule* rule = decision.rule) {
     row("rule", fmt::format("{} at {}", rule->id, rule->location.to_string()));
     row("matches", rule->describe() + (rule->preset.empty() ? "" : fmt::format(" (preset {})", rule->preset)));
+    if (rule->is_opaque())
+      row("mode", fmt::format("{} (a tunnel: methods and paths are not seen)", name_of(rule->mode)));
   }
   if (const auto* credential = explanation.credential()) row("credential", credential->name);
   if (decision.refusal) {
@@ -50,6 +52,7 @@ void print_json(const Explanation& explanation) {
   if (const policy::Rule* rule = decision.rule) {
     json.text("rule", rule->id).place(rule->location);
     if (!rule->preset.empty()) json.text("preset", rule->preset);
+    if (rule->is_opaque()) json.text("mode", name_of(rule->mode));
   }
   if (const auto* credential = explanation.credential()) json.text("credential", credential->name);
   if (decision.refusal)
@@ -70,7 +73,7 @@ Exit explain(const Options& options) {
   const auto tool = policy->choose_tool(options.tool);
   if (!tool) return fail(tool.error().message);
 
-  const std::string method = upper_case(options.method);
+  const std::string method(url->judged_method(upper_case(options.method)));
   const Explanation explanation{**tool, method, *url, decide_offline(**tool, method, *url)};
   (options.json ? print_json : print_text)(explanation);
   return explanation.decision.allowed() ? Exit::yes : Exit::no;

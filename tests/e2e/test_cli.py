@@ -75,7 +75,7 @@ def test_help_and_version(cli):
     ("serve --json", "--json"),
     ("explain GET", "URL"),
     ("explain https://docs.test GET", "method comes first"),
-    ("explain GET ftp://docs.test", "http or https"),
+    ("explain GET ftp://docs.test", "http, https, ws or wss"),
     ("explain --tool nobody GET docs.test", "coder, default"),
     ("check --policy missing.yaml", "missing.yaml"),
     ("--policy missing.yaml check", "missing.yaml"),

@@ -46,7 +46,7 @@ TEST(HostPattern, NamesTheFix) {
 
 TEST(MethodSet, RefusesWhatWouldMatchNothing) {
   EXPECT_FALSE(MethodSet::parse({}));
-  for (const char* method : {"", "*", "any", "GET POST", "CONNECT", "WEBSOCKET"}) {
+  for (const char* method : {"", "*", "any", "GET POST", "CONNECT"}) {
     EXPECT_FALSE(MethodSet::parse({method})) << method;
   }
   EXPECT_THAT(must(MethodSet::parse({"get", "GET", "Post"})).names(), ::testing::ElementsAre("GET", "POST"));

@@ -90,7 +90,7 @@ TEST(LoaderMistakes, Rules) {
       {with_rule("ALL a.test", "deny"), "5:9", "leave the methods out"},
       {with_rule("a.test:0"), "5:9", "1 to 65535"},
       {with_rule("a*.test"), "5:9", "*.example.com"},
-      {with_rule("ftp://a.test"), "5:9", "http or https"},
+      {with_rule("ftp://a.test"), "5:9", "http, https, ws or wss"},
       {with_rule("https://a.test/x?y"), "5:9", "remove the ?"},
       {with_rule("a.test/x/../y"), "5:9", "not a path pattern"},
       {with_rule("{host: a.test, paths: 're:('}"), "5:31", "not a path pattern"},
@@ -157,9 +157,7 @@ TEST(LoaderMistakes, Sections) {
 TEST(LoaderMistakes, FeaturesThatAreNotBuilt) {
   const std::string advice = "this version of penstock does not support";
   expect_mistakes({
-      {with_rule("{host: a.test, mode: passthrough}"), "5:30", advice},
       {with_rule("{host: a.test, git: {repos: a/b}}"), "5:24", advice},
-      {with_rule("websocket a.test"), "5:9", advice},
       {with_rule("preset: anthropic"), "5:17", advice},
       {with_rule("{host: a.test, limits: {upload: 1MB/h}}"), "5:33", advice},
       {"version: 1\ntools: {a: {match: {uid: 1}}}\n", "2:21", advice},

@@ -1,0 +1,80 @@
+#include <map>
+
+#include <fmt/core.h>
+
+#include "policy/loader/sections.hpp"
+
+namespace penstock::policy::loader {
+namespace {
+
+/// A tool's opaque rules by host pattern and port, so that checking stays linear in the policy's size.
+class OpaqueRules {
+ public:
+  explicit OpaqueRules(const Tool& tool) : tool_(tool) {
+    for (const Rule& rule : tool.allow) {
+      if (!rule.is_opaque()) continue;
+      for_covering_patterns(rule, [&](std::uint32_t pattern) {
+        if (tool.allow[pattern].host != rule.host) return;
+        for (const std::uint16_t port : rule.ports) rules_[pattern].emplace(port, &rule);
+      });
+    }
+  }
+
+  bool empty() const { return rules_.empty(); }
+
+  /// Visits opaque rules that take in all of this rule's hosts on one of its ports.
+  template <class Visit>
+  void for_covering(const Rule& rule, Visit visit) const {
+    for_covering_patterns(rule, [&](std::uint32_t pattern) {
+      const auto by_port = rules_.find(pattern);
+      if (by_port == rules_.end()) return;
+      if (rule.ports.empty()) visit(*by_port->second.begin()->second, by_port->second.begin()->first);
+      for (const std::uint16_t port : rule.ports) {
+        if (const auto found = by_port->second.find(port); found != by_port->second.end()) visit(*found->second, port);
+      }
+    });
+  }
+
+ private:
+  /// A pattern goes by the position of the first allow rule that has it.
+  template <class Visit>
+  void for_covering_patterns(const Rule& rule, Visit visit) const {
+    tool_.allow_index.for_pattern(rule.host, [&](RuleIndex::Positions positions) {
+      if (!positions.empty() && tool_.allow[positions.front()].host.covers(rule.host)) visit(positions.front());
+    });
+  }
+
+  const Tool& tool_;
+  std::map<std::uint32_t, std::map<std::uint16_t, const Rule*>> rules_;
+};
+
+[[noreturn]] void fail_under(const Rule& rule, const Rule& opaque, std::uint16_t port, std::string_view effect,
+                             std::string_view fix) {
+  fail({rule.location.line, rule.location.column},
+       fmt::format("the rule on line {} gives this host 'mode: {}' on port {}, {}", opaque.location.line,
+                   name_of(opaque.mode), port, effect),
+       fix);
+}
+
+}  // namespace
+
+void check_modes(const Tool& tool) {
+  const OpaqueRules opaque_rules(tool);
+  if (opaque_rules.empty()) return;
+  for (const Rule& rule : tool.allow) {
+    opaque_rules.for_covering(rule, [&](const Rule& opaque, std::uint16_t port) {
+      if (rule.mode == opaque.mode || (rule.is_opaque() && rule.host != opaque.host)) return;
+      fail_under(rule, opaque, port, "and a connection has only one mode",
+                 "give the two rules different 'ports', or that one a narrower host");
+    });
+  }
+  for (const Rule& rule : tool.deny) {
+    if (!rule.has_http_keys()) continue;
+    opaque_rules.for_covering(rule, [&](const Rule& opaque, std::uint16_t port) {
+      fail_under(rule, opaque, port, "where methods and paths cannot be seen",
+                 "deny the whole host, list only inspected 'ports' here, or remove that 'mode'");
+    });
+  }
+}
+
+}  // namespace penstock::policy::loader
