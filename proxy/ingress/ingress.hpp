@@ -8,7 +8,7 @@ namespace penstock::ingress {
 
 // Each serves one connection until it ends.
 
-/// A client that knows that it talks to a proxy: whole URLs and CONNECT.
+/// A client that knows that it talks to a proxy: whole URLs, CONNECT and SOCKS5.
 net::Task<> serve_proxy_client(Context& context, net::Stream& stream, pipeline::Client client);
 
 /// A client whose connection the firewall sent here.

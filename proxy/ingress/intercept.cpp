@@ -6,7 +6,6 @@
 
 #include "proxy/http/serve.hpp"
 #include "proxy/ingress/requests.hpp"
-#include "proxy/net/client_hello.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
 
@@ -15,24 +14,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration first_byte_timeout = 30s;
-constexpr Duration hello_timeout = 10s;
 constexpr Duration handshake_timeout = 10s;
 constexpr Duration hint_interval = 10s;
 
 constexpr std::string_view trust_hint =
     "if the client does not trust the proxy's CA, give it the variables that `penstock env` prints: SSL_CERT_FILE, "
     "and GIT_SSL_CAINFO, REQUESTS_CA_BUNDLE or NODE_EXTRA_CA_CERTS for git, Python or Node";
-
-/// Leaves the hello in the stream's input.
-net::Task<Result<net::ClientHello>> read_hello(net::Stream& stream) {
-  for (;;) {
-    Result<std::optional<net::ClientHello>> hello = net::parse_client_hello(stream.input().view());
-    if (!hello) co_return hello.error();
-    if (*hello) co_return std::move(**hello);
-    if (const net::Input outcome = co_await stream.fill(); outcome != net::Input::data) co_return stream.broken();
-  }
-}
 
 Error handshake_failure(Context& context, const net::Stream& stream, const Host& host) {
   Error error{Reason::client_tls_failed,
@@ -45,13 +32,7 @@ Error handshake_failure(Context& context, const net::Stream& stream, const Host&
   return error;
 }
 
-net::Task<Status> accept_tls(Context& context, net::Stream& stream, pipeline::Route& route) {
-  auto hello = co_await net::within(hello_timeout, read_hello(stream));
-  if (!hello) co_return Error{Reason::client_timeout, "the TLS ClientHello took more than 10 seconds"};
-  if (!*hello) co_return hello->error();
-  route.tls = true;
-  route.server_name = std::move((*hello)->server_name);
-
+net::Task<Status> accept_tls(Context& context, net::Stream& stream, const pipeline::Route& route) {
   // The certificate is for the name that the client will check, even a wrong one, so that it can read its refusal.
   const std::optional<Host> host = route.server_name ? route.server_name : route.named_host();
   if (!host) co_return Error{Reason::bad_request, "the TLS ClientHello has no server name"};
@@ -69,9 +50,7 @@ net::Task<Status> accept_tls(Context& context, net::Stream& stream, pipeline::Ro
 }  // namespace
 
 net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& arrival, pipeline::Journal& opening) {
-  if (stream.input().empty()) co_await net::within(first_byte_timeout, stream.fill());
-  if (stream.input().empty()) co_return;
-  if (net::starts_like_tls(stream.input().view())) {
+  if (arrival.route->tls) {
     const Status secured = co_await accept_tls(context, stream, *arrival.route);
     if (!secured) {
       opening.note_route(*arrival.route);

@@ -7,7 +7,7 @@
 
 namespace penstock::ingress {
 
-/// Plays the server for a connection that has a route: completes TLS if the client starts it, with no upstream
+/// Plays the server for a connection that has a route: completes TLS if the route says so, with no upstream
 /// contact, and hands the requests inside to the pipeline. `opening` is written only if something went wrong and no
 /// request's record says so.
 net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& arrival, pipeline::Journal& opening);

@@ -62,6 +62,12 @@ void Journal::note_destination(const Authority& authority, bool tls) {
   record_.scheme = tls ? "https" : "http";
 }
 
+void Journal::note_tunnel(const Authority& authority, policy::Mode mode) {
+  host_ = authority.host.text();
+  record_.port = authority.port;
+  record_.scheme = mode == policy::Mode::passthrough ? "tls" : "tcp";
+}
+
 void Journal::note_findings(const redaction::Findings& findings, std::string_view where, redaction::Action action) {
   for (const redaction::Finding& each : findings) {
     Finding finding{std::string(each.detector), where, name_of(action)};

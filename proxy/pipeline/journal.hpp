@@ -23,8 +23,13 @@ class Journal {
   std::string_view id() const { return id_.text(); }
 
   void note_request(const http::RequestHead& request);
+  void note_socks() {
+    record_.protocol = "socks5";
+    method_ = "CONNECT";
+  }
   void note_route(const Route& route);
   void note_destination(const Authority& authority, bool tls);
+  void note_tunnel(const Authority& authority, policy::Mode mode);
   void note_tool(const policy::Tool& tool) { record_.tool = tool.name; }
   void note_rule(const policy::Rule& rule) { record_.rule = rule.id; }
   void note_credential(const policy::Credential& credential) { record_.credential = credential.name; }
@@ -42,7 +47,7 @@ class Journal {
   /// The first failure counts.
   void fail(const Error& error);
   /// For a connection whose requests will have records of their own.
-  void write_only_on_failure() { only_on_failure_ = true; }
+  void write_only_on_failure(bool only = true) { only_on_failure_ = only; }
   /// Writes no record, because others stand for this one.
   void dismiss() { dismissed_ = true; }
 

@@ -6,6 +6,7 @@
 #include "proxy/credentials/startup.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/watch.hpp"
+#include "proxy/server/parent_login.hpp"
 #include "proxy/server/resources.hpp"
 #include "proxy/server/worker.hpp"
 
@@ -60,6 +61,7 @@ struct Server::Parts {
   std::optional<policy::ToolIdentifier> identifier;
   std::optional<net::ClientTls> client_tls;
   std::optional<net::UpstreamTls> upstream_tls;
+  std::optional<upstream::Parent> parent;
   std::vector<Listening> listening;
   std::optional<upstream::AddressCheck> address_check;
   std::unique_ptr<audit::Log> log;
@@ -71,6 +73,9 @@ Status Server::Parts::load_secrets() {
   Result<std::vector<std::string>> loaded = credentials::load_secrets(policy, store, secrets);
   if (!loaded) return loaded.error();
   warnings = std::move(*loaded);
+  if (policy.upstream.proxy) {
+    if (Status kept = keep(parent, load_parent(*policy.upstream.proxy, secrets)); !kept) return kept;
+  }
   return keep(identifier, policy::ToolIdentifier::create(policy, credentials::read_secret));
 }
 
@@ -82,7 +87,7 @@ Status Server::Parts::listen() {
     endpoints.push_back(net::local_endpoint(socket->get()));
     listening.push_back({listener, std::move(*socket), endpoints.back()});
   }
-  address_check.emplace(std::move(endpoints));
+  address_check.emplace(std::move(endpoints), parent ? &parent->settings : nullptr);
   return {};
 }
 
@@ -95,7 +100,8 @@ Status Server::Parts::open_log() {
 
 Status Server::Parts::start_workers() {
   const Shared shared{
-      clock, {policy, *identifier, store}, secrets, *log, limiter, leaves, *client_tls, *upstream_tls, *address_check};
+      clock,          {policy, *identifier, store}, secrets, *log, limiter, leaves, *client_tls, *upstream_tls,
+      *address_check, parent ? &*parent : nullptr};
   while (workers.size() < worker_count) {
     Result<std::unique_ptr<Worker>> worker = Worker::start(shared);
     if (!worker) return worker.error();

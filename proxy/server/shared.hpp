@@ -17,6 +17,7 @@ struct Shared {
   const net::ClientTls& client_tls;
   const net::UpstreamTls& upstream_tls;
   const upstream::AddressCheck& address_check;
+  const upstream::Parent* parent;  // Null if there is none.
 };
 
 }  // namespace penstock::server

@@ -40,8 +40,8 @@ void Worker::run(const Shared& shared, std::promise<Status> started) {
   Result<std::unique_ptr<net::DnsClient>> dns = net::DnsClient::create(settings.resolvers);
   if (!dns) return started.set_value(dns.error());
 
-  upstream::Pool pool(
-      {net::Resolver(std::move(*dns)), shared.address_check, shared.upstream_tls, settings.timeouts.connect});
+  upstream::Pool pool({net::Resolver(std::move(*dns)), shared.address_check, shared.upstream_tls,
+                       settings.timeouts.connect, shared.parent});
   pipeline::Services services{shared.snapshot, shared.log, shared.limiter,
                               redaction::KnownSecrets::View(shared.secrets), pool};
   ingress::Context context{services, shared.leaves, shared.client_tls};

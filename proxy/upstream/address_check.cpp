@@ -3,9 +3,26 @@
 #include <algorithm>
 
 #include "policy/decision.hpp"
+#include "policy/types/address_class.hpp"
 #include "proxy/net/socket.hpp"
 
 namespace penstock::upstream {
+namespace {
+
+template <class Check>
+Result<std::vector<CheckedEndpoint>> keep_passing(std::span<const IpAddress> addresses, Check check) {
+  std::vector<CheckedEndpoint> passed;
+  std::optional<Error> first_refusal;
+  for (const IpAddress& address : addresses) {
+    const Result<CheckedEndpoint> checked = check(address);
+    if (checked) passed.push_back(*checked);
+    if (!checked && !first_refusal) first_refusal = checked.error();
+  }
+  if (passed.empty()) return first_refusal.value_or(Error{Reason::dns_failed, "the name has no address"});
+  return passed;
+}
+
+}  // namespace
 
 bool AddressCheck::is_own(const Endpoint& endpoint) const {
   return std::any_of(own_listeners_.begin(), own_listeners_.end(), [&](const Endpoint& listener) {
@@ -15,6 +32,7 @@ bool AddressCheck::is_own(const Endpoint& endpoint) const {
 }
 
 Result<CheckedEndpoint> AddressCheck::check(const Target& target, const IpAddress& address) const {
+  if (parent_ != nullptr && parent_->resolves(target.authority.host)) return check_parent(address);
   const Endpoint endpoint{address, target.authority.port};
   if (is_own(endpoint)) {
     return Error{Reason::address_not_allowed, endpoint.to_string() + " is this proxy itself, which no rule can allow"};
@@ -25,15 +43,20 @@ Result<CheckedEndpoint> AddressCheck::check(const Target& target, const IpAddres
 
 Result<std::vector<CheckedEndpoint>> AddressCheck::check_each(const Target& target,
                                                               std::span<const IpAddress> addresses) const {
-  std::vector<CheckedEndpoint> passed;
-  std::optional<Error> first_refusal;
-  for (const IpAddress& address : addresses) {
-    const Result<CheckedEndpoint> checked = check(target, address);
-    if (checked) passed.push_back(*checked);
-    if (!checked && !first_refusal) first_refusal = checked.error();
+  return keep_passing(addresses, [&](const IpAddress& address) { return check(target, address); });
+}
+
+Result<CheckedEndpoint> AddressCheck::check_parent(const IpAddress& address) const {
+  const Endpoint endpoint{address, parent_->authority.port};
+  if (is_own(endpoint)) return Error{Reason::address_not_allowed, endpoint.to_string() + " is this proxy itself"};
+  if (classify(address) == AddressClass::forbidden) {
+    return Error{Reason::address_not_allowed, address.to_string() + " is an address that is never reachable"};
   }
-  if (passed.empty()) return first_refusal.value_or(Error{Reason::dns_failed, "the name has no address"});
-  return passed;
+  return CheckedEndpoint(endpoint);
+}
+
+Result<std::vector<CheckedEndpoint>> AddressCheck::check_parent(std::span<const IpAddress> addresses) const {
+  return keep_passing(addresses, [&](const IpAddress& address) { return check_parent(address); });
 }
 
 }  // namespace penstock::upstream

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "policy/tool.hpp"
+#include "policy/policy.hpp"
 #include "policy/types/host.hpp"
 
 namespace penstock::upstream {
@@ -15,6 +15,8 @@ struct Target {
   const policy::Tool& tool;
   const policy::Rule& rule;
   bool only_http_1 = false;
+  /// Without TLS nothing is negotiated, so the upstream gets the version that the client expects of it.
+  bool client_speaks_http_2 = false;
 };
 
 /// An endpoint that may be dialled. Only the AddressCheck can make one.
@@ -32,16 +34,24 @@ class CheckedEndpoint {
 /// Holds each address against the policy and against the proxy's own listeners. Immutable.
 class AddressCheck {
  public:
-  explicit AddressCheck(std::vector<Endpoint> own_listeners) : own_listeners_(std::move(own_listeners)) {}
+  /// The parent, if any, must outlive it.
+  explicit AddressCheck(std::vector<Endpoint> own_listeners, const policy::ParentProxy* parent = nullptr)
+      : own_listeners_(std::move(own_listeners)), parent_(parent) {}
 
+  /// Where the parent resolves the target's name, the only address that a connection has is the parent's, so that is
+  /// what `address` is taken for. This depends on the host alone, so it holds for a pooled connection too.
   Result<CheckedEndpoint> check(const Target& target, const IpAddress& address) const;
   /// Those that pass. If none does, the error is the first one's.
   Result<std::vector<CheckedEndpoint>> check_each(const Target& target, std::span<const IpAddress> addresses) const;
+  /// The same for the parent's own addresses, which may be private. There must be a parent.
+  Result<std::vector<CheckedEndpoint>> check_parent(std::span<const IpAddress> addresses) const;
 
  private:
   bool is_own(const Endpoint& endpoint) const;
+  Result<CheckedEndpoint> check_parent(const IpAddress& address) const;
 
   std::vector<Endpoint> own_listeners_;
+  const policy::ParentProxy* parent_;
 };
 
 }  // namespace penstock::upstream

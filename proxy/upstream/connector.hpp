@@ -2,32 +2,41 @@
 
 #include <memory>
 
+#include "proxy/net/deadline.hpp"
 #include "proxy/net/resolver.hpp"
 #include "proxy/net/stream.hpp"
 #include "proxy/upstream/address_check.hpp"
+#include "proxy/upstream/parent.hpp"
 
 namespace penstock::upstream {
 
 struct Connection {
   std::unique_ptr<net::Stream> stream;
-  IpAddress address;
+  IpAddress address;  // The upstream's, or the parent proxy's if that resolved the name.
 };
 
-/// Opens new connections for one worker: one lookup, the address check, a dial, then TLS verified for the host.
+/// Opens new connections for one worker: one lookup, the address check, a dial (through the parent proxy,
+/// if there is one), then TLS verified for the host.
 class Connector {
  public:
-  /// The check and the TLS settings must outlive it.
-  Connector(net::Resolver resolver, const AddressCheck& check, const net::UpstreamTls& tls, Duration timeout)
-      : resolver_(std::move(resolver)), check_(check), tls_(tls), timeout_(timeout) {}
+  /// The check, the TLS settings and the parent must outlive it.
+  Connector(net::Resolver resolver, const AddressCheck& check, const net::UpstreamTls& tls, Duration timeout,
+            const Parent* parent = nullptr)
+      : resolver_(std::move(resolver)), check_(check), tls_(tls), timeout_(timeout), parent_(parent) {}
 
   net::Task<Result<Connection>> connect(const Target& target);
   const AddressCheck& address_check() const { return check_; }
 
  private:
+  net::Task<Result<Connection>> reach(const Target& target, net::Deadline& deadline);
+  /// Has the parent connect to `endpoint`, or with none to the target's name.
+  net::Task<Result<Connection>> ask_parent(const Target& target, std::optional<CheckedEndpoint> endpoint);
+
   net::Resolver resolver_;
   const AddressCheck& check_;
   const net::UpstreamTls& tls_;
   Duration timeout_;
+  const Parent* parent_;
 };
 
 }  // namespace penstock::upstream

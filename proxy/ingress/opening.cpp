@@ -1,0 +1,101 @@
+#include "proxy/ingress/opening.hpp"
+
+#include "policy/decision.hpp"
+#include "proxy/ingress/intercept.hpp"
+#include "proxy/net/deadline.hpp"
+#include "proxy/pipeline/admission.hpp"
+#include "proxy/pipeline/hello.hpp"
+
+namespace penstock::ingress {
+namespace {
+
+constexpr Duration first_byte_timeout = std::chrono::seconds(30);
+
+/// Clients hide the body of a refused CONNECT. Where HTTP will follow, the refusal waits for the request inside.
+bool carries_http(std::uint16_t port) { return port == 443 || port == 80; }
+
+/// The destination as far as the route knows it, if an opaque rule has it. Before any TLS, only `tcp` counts.
+std::optional<Authority> opaque_target(const policy::Tool& tool, const pipeline::Route& route) {
+  std::optional<Host> host = route.named_host();
+  if (!host || (!route.port && !route.tls)) return std::nullopt;
+  const std::uint16_t port = route.port.value_or(443);
+  const policy::Rule* rule = policy::find_opaque_rule(tool, *host, port);
+  if (rule == nullptr || (rule->mode == policy::Mode::passthrough && !route.tls)) return std::nullopt;
+  return Authority{std::move(*host), port};
+}
+
+}  // namespace
+
+net::Task<Status> Opening::admit(Result<Authority> target) {
+  const Result<const policy::Tool*> tool = pipeline::identify(context_.services, arrival_.client, journal_);
+  if (!target) co_return tool ? target.error() : tool.error();
+  pipeline::Route route{.host = target->host, .port = target->port};
+  journal_.note_route(route);
+  if (!tool) co_return tool.error();
+  Status decided = co_await decide(**tool, *target);
+  if (decided) arrival_.route = std::move(route);
+  co_return decided;
+}
+
+net::Task<Status> Opening::decide(const policy::Tool& tool, Authority target) {
+  const policy::Decision decision = policy::decide_destination(tool, target.host, target.port);
+  const bool is_opaque = policy::find_opaque_rule(tool, target.host, target.port) != nullptr;
+  if (decision.allowed() && !is_opaque) co_return Status();
+  if (decision.rule != nullptr) journal_.note_rule(*decision.rule);
+  if (decision.refusal) {
+    if (is_opaque || !carries_http(target.port)) co_return *decision.refusal;
+    journal_.fail(*decision.refusal);
+    co_return Status();
+  }
+  tunnel_.emplace(context_.services, arrival_.client, tool, *decision.rule, std::move(target), journal_);
+  co_return co_await tunnel_->open();
+}
+
+net::Task<> Opening::serve(net::Stream& stream) {
+  if (tunnel_) co_return co_await carry(stream);
+  const bool spoke = co_await listen(stream);
+  if (spoke) co_await intercept(context_, stream, arrival_, journal_);
+}
+
+net::Task<> Opening::serve_unasked(net::Stream& stream, pipeline::Route route) {
+  arrival_.route = std::move(route);
+  const Result<const policy::Tool*> tool = pipeline::identify(context_.services, arrival_.client, journal_);
+  std::optional<Authority> target = tool ? opaque_target(**tool, *arrival_.route) : std::nullopt;
+  if (!target) {
+    if (const bool spoke = co_await listen(stream); !spoke) co_return;
+    if (tool) target = opaque_target(**tool, *arrival_.route);
+    if (!target) co_return co_await intercept(context_, stream, arrival_, journal_);
+  }
+  journal_.write_only_on_failure(false);
+  journal_.note_route(*arrival_.route);
+  const Status opened = co_await decide(**tool, *target);
+  if (opened) co_return co_await carry(stream);
+  journal_.fail(opened.error());
+  stream.wire().reset_on_close();
+}
+
+net::Task<bool> Opening::listen(net::Stream& stream) {
+  journal_.write_only_on_failure();
+  if (stream.input().empty()) co_await net::within(first_byte_timeout, stream.fill());
+  if (!net::starts_like_tls(stream.input().view())) co_return !stream.input().empty();
+  Result<net::ClientHello> hello = co_await pipeline::read_hello(stream);
+  if (!hello) {
+    journal_.note_route(*arrival_.route);
+    journal_.fail(hello.error());
+    co_return false;
+  }
+  arrival_.route->tls = true;
+  arrival_.route->server_name = std::move(hello->server_name);
+  co_return true;
+}
+
+net::Task<> Opening::carry(net::Stream& stream) {
+  const Status carried = co_await tunnel_->carry(stream);
+  if (carried) {
+    journal_.complete();
+  } else {
+    journal_.fail(carried.error());
+  }
+}
+
+}  // namespace penstock::ingress

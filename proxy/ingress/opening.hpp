@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+
+#include "proxy/ingress/context.hpp"
+#include "proxy/pipeline/tunnel.hpp"
+
+namespace penstock::ingress {
+
+/// A connection that is bound for one destination, from any way in: identifies, decides, and then either tunnels or
+/// intercepts. It holds the `tunnel` record, which is written unless the records of requests inside stand for it.
+class Opening {
+ public:
+  Opening(Context& context, pipeline::Arrival& arrival)
+      : context_(context), arrival_(arrival), journal_(context.services, arrival.client, audit::Event::tunnel) {}
+
+  pipeline::Journal& journal() { return journal_; }
+  bool is_tunnel() const { return tunnel_.has_value(); }
+
+  /// For a client that names its destination and waits for an answer. Sets the arrival's route. An error is the
+  /// caller's to tell and to note.
+  net::Task<Status> admit(Result<Authority> target);
+  /// Once the client has been told that it is admitted.
+  net::Task<> serve(net::Stream& stream);
+  /// For a client that believes it has reached the destination. The route holds what its socket says of that.
+  net::Task<> serve_unasked(net::Stream& stream, pipeline::Route route);
+
+ private:
+  net::Task<Status> decide(const policy::Tool& tool, Authority target);
+  /// Waits for the client to speak, and reads its ClientHello if that is what comes. False if nothing can follow.
+  net::Task<bool> listen(net::Stream& stream);
+  net::Task<> carry(net::Stream& stream);
+
+  Context& context_;
+  pipeline::Arrival& arrival_;
+  pipeline::Journal journal_;
+  std::optional<pipeline::Tunnel> tunnel_;
+};
+
+}  // namespace penstock::ingress

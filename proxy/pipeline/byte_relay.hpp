@@ -1,0 +1,12 @@
+#pragma once
+
+#include "proxy/net/stream.hpp"
+#include "proxy/pipeline/journal.hpp"
+
+namespace penstock::pipeline {
+
+/// Moves bytes both ways unread, starting with what the streams' inputs hold, and passes on the end of each direction.
+/// Succeeds once both have ended. Fails on a reset, or when nothing has moved for `idle`.
+net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, Duration idle, Journal& journal);
+
+}  // namespace penstock::pipeline

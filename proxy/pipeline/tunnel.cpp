@@ -1,0 +1,81 @@
+#include "proxy/pipeline/tunnel.hpp"
+
+#include <fmt/core.h>
+
+#include "proxy/pipeline/admission.hpp"
+#include "proxy/pipeline/byte_relay.hpp"
+#include "proxy/pipeline/hello.hpp"
+#include "proxy/pipeline/screen.hpp"
+
+namespace penstock::pipeline {
+namespace {
+
+/// Raw bytes have no framing, so only a reset keeps a cut stream from looking complete. Covers cancellation too.
+struct ResetUnlessComplete {
+  ~ResetUnlessComplete() {
+    if (complete) return;
+    client.wire().reset_on_close();
+    upstream.wire().reset_on_close();
+  }
+
+  net::Stream& client;
+  net::Stream& upstream;
+  bool complete = false;
+};
+
+}  // namespace
+
+net::Task<Status> Tunnel::open() {
+  journal_.note_tunnel(target_, rule_.mode);
+  journal_.allow();
+
+  Screen screen(Direction::request, services_.snapshot.policy.redaction.requests, services_.secrets.matcher(),
+                journal_);
+  http::RequestHead no_request;
+  if (Status clean = screen.check(no_request, target_.host); !clean) co_return clean;
+
+  Result<limits::Ticket> ticket = co_await reserve_limits(services_, client_, tool_, rule_);
+  if (!ticket) co_return ticket.error();
+  ticket_ = std::move(*ticket);
+
+  if (rule_.mode == policy::Mode::passthrough) co_return Status();
+  co_return co_await connect();
+}
+
+net::Task<Status> Tunnel::carry(net::Stream& stream) {
+  if (rule_.mode == policy::Mode::passthrough) {
+    if (Status named = co_await check_server_name(stream); !named) {
+      ticket_.refund();
+      co_return named;
+    }
+    if (Status connected = co_await connect(); !connected) co_return connected;
+  }
+  ResetUnlessComplete ending{stream, *upstream_};
+  Status relayed = co_await relay_bytes(stream, *upstream_, services_.snapshot.policy.upstream.timeouts.idle, journal_);
+  ending.complete = !relayed.has_error();
+  co_return relayed;
+}
+
+net::Task<Status> Tunnel::check_server_name(net::Stream& stream) {
+  const Result<net::ClientHello> hello = co_await read_hello(stream);
+  if (!hello) co_return hello.error();
+  const std::optional<Host>& name = hello->server_name;
+  // RFC 6066 3: an address is never sent as a server name.
+  if (name ? *name == target_.host : target_.host.address().has_value()) co_return Status();
+  co_return Error{Reason::host_mismatch, fmt::format("the TLS server name is {}, but the tunnel is bound for {}",
+                                                     name ? name->text() : "missing", target_.host.text())};
+}
+
+net::Task<Status> Tunnel::connect() {
+  const upstream::Target target{target_, false, tool_, rule_};
+  Result<upstream::Connection> connection = co_await services_.pool.connector().connect(target);
+  if (!connection) {
+    if (status_of(connection.error().reason) == 403) ticket_.refund();
+    co_return connection.error();
+  }
+  journal_.note_address(connection->address);
+  upstream_ = std::move(connection->stream);
+  co_return Status();
+}
+
+}  // namespace penstock::pipeline
