@@ -118,7 +118,7 @@ TEST(Warnings, NameRiskyAndDeadRules) {
            {"{default: {allow: ['GET *']}}", "reading from any host"},
            {"{default: {allow: ['*.com']}}", "top-level domain"},
            {"{default: {allow: [{host: a.test, addresses: 0.0.0.0/0}]}}", "every private"},
-           {"{default: {deny: [{host: a.test, methods: MKCALENDAR}]}}", "spelling"},
+           {"{default: {deny: [{host: a.test, methods: FROBNICATE}]}}", "spelling"},
            {"{coder: {allow: [a.test]}}", "no client can be tool 'coder'"},
            {"{default: {match: {token: {env: T}}}}", "does not guard"},
            {"{default: {allow: []}}\ncredentials: {k: {source: {env: K}}}", "used by no rule"},
