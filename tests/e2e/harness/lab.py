@@ -24,9 +24,9 @@ class Lab(contextlib.ExitStack):
         context = server_context(identity or self.ca.issue(host)) if tls else None
         return self._own(Upstream(host, context, address, port))
 
-    def nginx(self, host="files.test"):
+    def nginx(self, host="files.test", **options):
         self.dns.add(host, "127.0.0.1")
-        return self._own(Nginx(host, self.ca.issue(host), self.directory / "nginx", self.env))
+        return self._own(Nginx(host, self.ca.issue(host), self.directory / "nginx", self.env, **options))
 
     def git_server(self, host="git.test"):
         return GitServer(self.upstream(host), self.directory / "git", self.env)

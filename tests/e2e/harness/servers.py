@@ -13,10 +13,10 @@ from .wire import CHUNKED, chunk, head, last_chunk, response
 class Nginx(Site):
     """Serves the folder `content` over TLS, and stores there what is PUT."""
 
-    def __init__(self, host, identity, directory, env):
+    def __init__(self, host, identity, directory, env, *, http2=False, port=0):
         self.content = directory / "content"
         self.content.mkdir(parents=True)
-        with bound_socket() as holder:
+        with bound_socket(port=port) as holder:
             holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # Keeps the port for nginx alone.
             super().__init__(host, holder.getsockname()[1], tls=True)
             kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
@@ -32,7 +32,8 @@ class Nginx(Site):
                     gzip on;
                     gzip_types text/plain;
                     server {{
-                        listen 127.0.0.1:{self.port} ssl;
+                        listen 127.0.0.1:{self.port} ssl {"http2" if http2 else ""};
+                        add_header X-Protocol $server_protocol;
                         ssl_certificate {identity.cert};
                         ssl_certificate_key {identity.key};
                         root content;
