@@ -12,10 +12,8 @@
 namespace penstock::pipeline {
 namespace {
 
+using policy::websocket_method;
 using redaction::Action;
-
-// What rules and records call a handshake. On the wire it is a GET.
-constexpr std::string_view websocket_method = "WEBSOCKET";
 
 Result<const policy::Rule*> decide(const policy::Tool& tool, const Destination& destination,
                                    const http::RequestHead& request, Journal& journal) {

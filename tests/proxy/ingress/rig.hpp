@@ -19,10 +19,10 @@ class Rig {
  public:
   /// `rule_keys` is added to the one allow rule, which is for the upstream.
   explicit Rig(std::string_view rule_keys = "")
-      : policy_(std::move(*policy::load_text(
+      : policy_(*policy::load_text(
             fmt::format("{{version: 1, tools: {{default: {{allow: [{{host: 127.0.0.1, ports: {}, {}}}]}}}}}}", port,
                         rule_keys),
-            "policy.yaml"))) {}
+            "policy.yaml")) {}
 
   HandSocket connect() {
     HandSocket client;
@@ -68,7 +68,7 @@ class Rig {
   }
 
   ScratchDirectory directory_;
-  Descriptor listener_ = std::move(*net::listen_on(*Endpoint::parse("127.0.0.1:0")));
+  Descriptor listener_ = *net::listen_on(*Endpoint::parse("127.0.0.1:0"));
   const Endpoint local_ = net::local_endpoint(listener_.get());
 
  public:
@@ -76,19 +76,18 @@ class Rig {
 
  private:
   const policy::Policy policy_;
-  const policy::ToolIdentifier identifier_ =
-      std::move(*policy::ToolIdentifier::create(policy_, credentials::read_secret));
+  const policy::ToolIdentifier identifier_ = *policy::ToolIdentifier::create(policy_, credentials::read_secret);
   credentials::Store store_{policy_, secrets, loop.clock};
-  std::unique_ptr<audit::Log> log_ = std::move(*audit::Log::open(directory_.path("audit.jsonl"), loop.clock));
+  std::unique_ptr<audit::Log> log_ = *audit::Log::open(directory_.path("audit.jsonl"), loop.clock);
   limits::Limiter limiter_{loop.clock};
   const upstream::AddressCheck check_{{}};
-  const net::UpstreamTls upstream_tls_ = std::move(*net::UpstreamTls::create({}));
-  upstream::Pool pool_{{net::Resolver(std::move(*net::DnsClient::create({&local_, 1}))), check_, upstream_tls_,
-                        policy_.upstream.timeouts.connect}};
+  const net::UpstreamTls upstream_tls_ = *net::UpstreamTls::create({});
+  upstream::Pool pool_{
+      {net::Resolver(*net::DnsClient::create({&local_, 1})), check_, upstream_tls_, policy_.upstream.timeouts.connect}};
   pipeline::Services services_{
       {policy_, identifier_, store_}, *log_, limiter_, redaction::KnownSecrets::View(secrets), pool_};
   certs::LeafCache leaves_{*certs::CertificateAuthority::load_or_create(directory_.path("ca"), loop.clock), loop.clock};
-  const net::ClientTls client_tls_ = std::move(*net::ClientTls::create());
+  const net::ClientTls client_tls_ = *net::ClientTls::create();
   ingress::Context context_{services_, leaves_, client_tls_};
   net::TaskGroup connections_;
 };

@@ -20,7 +20,7 @@ class ResolverTest : public ::testing::Test {
     EXPECT_EQ(::bind(server.get(), address.get(), address.size), 0);
     ::setenv("LOCALDOMAIN", "search.test", 1);
     const std::array servers{local_endpoint(server.get())};
-    resolver.emplace(std::move(*DnsClient::create(servers)));
+    resolver.emplace(*DnsClient::create(servers));
   }
 
   void answer_queries() {

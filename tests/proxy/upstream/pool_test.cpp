@@ -41,13 +41,13 @@ class PoolTest : public ::testing::Test {
   }
 
   testing::TestLoop loop;
-  const policy::Policy policy = std::move(*policy::load_text(std::string(policy_text), "policy.yaml"));
-  Descriptor listener = std::move(*net::listen_on({ip("127.0.0.1"), 0}));
+  const policy::Policy policy = *policy::load_text(std::string(policy_text), "policy.yaml");
+  Descriptor listener = *net::listen_on({ip("127.0.0.1"), 0});
   const Authority authority{Host(ip("127.0.0.1")), net::local_endpoint(listener.get()).port};
   const AddressCheck check{{}};
-  const net::UpstreamTls tls = std::move(*net::UpstreamTls::create({}));
+  const net::UpstreamTls tls = *net::UpstreamTls::create({});
   const std::array<Endpoint, 1> unused_resolver{Endpoint{ip("127.0.0.1"), authority.port}};
-  Pool pool{{net::Resolver(std::move(*net::DnsClient::create(unused_resolver))), check, tls, 10s}};
+  Pool pool{{net::Resolver(*net::DnsClient::create(unused_resolver)), check, tls, 10s}};
   testing::HandSocket upstream;
 };
 
