@@ -17,8 +17,8 @@ Variables sandbox_variables(const policy::Tool& tool, const ProxyAccess& proxy, 
   }
   // Otherwise git waits for a 407, which never comes where its source or `default` makes it another tool.
   if (proxy.has_login) set("GIT_HTTP_PROXY_AUTHMETHOD", "basic");
-  for (const char* name :
-       {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS"}) {
+  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT",
+                           "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"}) {
     set(name, bundle_path);
   }
   for (const policy::Rule& rule : tool.allow) {
