@@ -31,8 +31,14 @@ net::Task<Status> Opening::admit(Result<Authority> target) {
   if (!target) co_return tool ? target.error() : tool.error();
   pipeline::Route route{.host = target->host, .port = target->port};
   journal_.note_route(route);
-  if (!tool) co_return tool.error();
-  Status decided = co_await decide(**tool, *target);
+  Status decided;
+  if (tool) {
+    decided = co_await decide(**tool, *target);
+  } else if (status_of(tool.error().reason) == 503 && carries_http(target->port)) {
+    journal_.fail(tool.error());
+  } else {
+    decided = tool.error();
+  }
   if (decided) arrival_.route = std::move(route);
   co_return decided;
 }
