@@ -1,7 +1,6 @@
 #include "policy/decision.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/core.h>
 
@@ -97,15 +96,6 @@ Status check_credential(const Rule& rule, const Query& query) {
     return refuse(Reason::port_not_allowed, "which needs TLS; use https, or give the credential `plaintext: true`");
   }
   return {};
-}
-
-IpAddress last_address(const Cidr& network) {
-  std::array<std::uint8_t, 16> bytes{};
-  std::ranges::copy(network.network().bytes(), bytes.begin());
-  for (auto bit = static_cast<std::size_t>(network.prefix_length()); bit < 128; ++bit) {
-    bytes[bit / 8] |= 0x80U >> (bit % 8);
-  }
-  return network.network().is_v4() ? IpAddress::from_v4(std::span(bytes).first<4>()) : IpAddress::from_v6(bytes);
 }
 
 /// A host of 10.0.0.0/8 asks for private addresses. One of 0.0.0.0/0 only happens to hold some.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -18,6 +19,21 @@ struct ProxyLogin {
   std::string_view token;
 };
 
+/// What identifies a client that has no token. At least one of the two is set.
+struct Claim {
+  std::optional<std::uint32_t> uid;
+  std::optional<Cidr> source;
+
+  std::string to_string() const;
+  auto operator<=>(const Claim&) const = default;
+};
+
+/// None for a match that needs a token.
+std::vector<Claim> claims_of(const Match& match);
+
+/// `unknown_tool` for a client outside the listener's `from`.
+Status check_served(const Listener& listener, const IpAddress& client);
+
 /// Whether some client of this listener could be this tool.
 bool leads_to(const Listener& listener, const Tool& tool);
 /// What to tell the operator of a tool that no listener leads to.
@@ -32,11 +48,23 @@ class ToolIdentifier {
   static Result<ToolIdentifier> create(const Policy& policy, const ReadSecret& read_secret);
 
   /// Never null. Refuses with `proxy_auth_required` where a token could help, else with `unknown_tool`, which a
-  /// client outside the listener's `from` gets too.
+  /// client outside the listener's `from` gets too. `uid` owns the client's socket, if that is known.
   Result<const Tool*> identify(const Listener& listener, const IpAddress& client,
-                               const std::optional<ProxyLogin>& login) const;
+                               const std::optional<ProxyLogin>& login, std::optional<std::uint32_t> uid = {}) const;
+
+  /// Whether the owner of a socket can make a difference on this listener.
+  bool needs_uid(const Listener& listener) const {
+    return uses_uids_ && !listener.tool && listener.mode != Listener::Mode::dns;
+  }
 
  private:
+  struct Caller {
+    const IpAddress& address;
+    std::optional<std::uint32_t> uid;
+
+    bool fits(const Match& match) const;
+    bool fits(const Claim& claim) const;
+  };
   struct Token {
     const Match* match;
     Secret secret;
@@ -45,19 +73,20 @@ class ToolIdentifier {
     const Tool* tool;
     std::vector<Token> tokens;
   };
-  struct Source {
-    Cidr network;
+  struct Claimant {
+    Claim claim;
     const Tool* tool;
   };
 
   ToolIdentifier() = default;
-  const Tool* find(const Listener& listener, const IpAddress& client, const std::optional<ProxyLogin>& login) const;
+  const Tool* find(const Listener& listener, const Caller& client, const std::optional<ProxyLogin>& login) const;
   const Tool* by_name(std::string_view name) const;
-  const Tool* by_login(const IpAddress& client, const ProxyLogin& login) const;
-  bool token_could_help(const IpAddress& client) const;
+  const Tool* by_login(const Caller& client, const ProxyLogin& login) const;
+  bool token_could_help(const Caller& client) const;
 
   std::unordered_map<std::string_view, Entry> tools_;
-  std::vector<Source> sources_;  // Those that need no token, longest prefix first.
+  std::vector<Claimant> claimants_;  // Those with a uid first; then the longest prefix first.
+  bool uses_uids_ = false;
 };
 
 }  // namespace penstock::policy

@@ -11,6 +11,15 @@ namespace penstock::policy {
 
 bool Listener::serves(const IpAddress& client) const { return from.empty() || any_contains(from, client); }
 
+std::string_view name_of(Listener::Mode mode) {
+  if (mode == Listener::Mode::dns) return "dns";
+  return mode == Listener::Mode::proxy ? "proxy" : "transparent";
+}
+
+bool Server::has_dns_listener() const {
+  return std::ranges::find(listen, Listener::Mode::dns, &Listener::mode) != listen.end();
+}
+
 bool ParentProxy::carries(const Host& host) const {
   return std::ranges::none_of(bypass, [&](const HostPattern& each) { return each.matches(host); });
 }

@@ -29,7 +29,7 @@ struct Audit {
 };
 
 struct Listener {
-  enum class Mode { proxy, transparent };
+  enum class Mode { proxy, transparent, dns };
 
   Location location;
   Endpoint address;
@@ -39,6 +39,8 @@ struct Listener {
 
   bool serves(const IpAddress& client) const;
 };
+
+std::string_view name_of(Listener::Mode mode);
 
 struct CaFiles {
   std::string cert;
@@ -51,6 +53,10 @@ struct Server {
   std::optional<CaFiles> ca;                   // Unset: made once in the state directory.
   std::optional<std::size_t> max_connections;  // Unset: from the descriptor limit.
   std::size_t max_connections_per_client = 8192;
+  Cidr dns_range = *Cidr::parse("198.18.0.0/15");  // IPv4, and a /24 or wider.
+
+  /// Only then are the addresses of `dns_range` synthetic.
+  bool has_dns_listener() const;
 };
 
 struct Timeouts {

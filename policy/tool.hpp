@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,7 +22,8 @@ inline constexpr std::string_view default_tool_name = "default";
 struct Match {
   Location location;
   std::optional<SecretRef> token;
-  std::vector<Cidr> sources;  // Any of them. Empty: not set.
+  std::vector<Cidr> sources;        // Any of them. Empty: not set.
+  std::vector<std::uint32_t> uids;  // Likewise.
 };
 
 struct Tool {

@@ -4,6 +4,8 @@
 
 #include "policy/loader/sections.hpp"
 #include "policy/loader/values.hpp"
+#include "policy/networks.hpp"
+#include "policy/types/address_class.hpp"
 
 namespace penstock::policy::loader {
 namespace {
@@ -26,10 +28,14 @@ Listener read_listener(const Node& node, const Context& context) {
     const Fields fields(node, "listener", {"address", "mode", "tool", "from"});
     listener.address = read_listen_address(fields.need("address", "\"127.0.0.1:3128\""));
     if (const Node* mode = fields.find("mode")) {
-      if (read_choice(*mode, "listener mode", {"proxy", "transparent"}) == 1)
-        listener.mode = Listener::Mode::transparent;
+      listener.mode = static_cast<Listener::Mode>(read_choice(*mode, "listener mode", {"proxy", "transparent", "dns"}));
     }
-    if (const Node* tool = fields.find("tool")) listener.tool = read_tool_name(*tool, context);
+    if (const Node* tool = fields.find("tool")) {
+      if (listener.mode == Listener::Mode::dns) {
+        fail(tool->position, "a dns listener answers every tool alike", "put 'tool' on the transparent listener");
+      }
+      listener.tool = read_tool_name(*tool, context);
+    }
     if (const Node* from = fields.find("from")) listener.from = read_networks(*from, "from");
   }
   if (listener.from.empty() && !listener.address.address.is_loopback()) {
@@ -52,6 +58,20 @@ std::vector<Listener> read_listeners(const Node& node, const Context& context) {
   return listeners;
 }
 
+Cidr read_dns_range(const Node& node) {
+  constexpr std::string_view fix =
+      "use a private IPv4 range from /8 to /24 that the network does not, as in 198.18.0.0/15";
+  const std::vector<Cidr> ranges = read_networks(node, "dns_range");
+  const Cidr& range = ranges.front();
+  if (ranges.size() != 1 || !range.network().is_v4() || range.prefix_length() < 8 || range.prefix_length() > 24) {
+    fail(node.position, "this is not one IPv4 range of a usable size", fix);
+  }
+  if (classify(range.network()) != AddressClass::non_public || classify(last_address(range)) == AddressClass::global) {
+    fail(node.position, "this range has public or special addresses", fix);
+  }
+  return range;
+}
+
 CaFiles read_ca(const Node& node, const Context& context) {
   const Fields fields(node, "ca", {"cert", "key"});
   return {read_file_path(fields.need("cert", "ca.pem"), context),
@@ -61,13 +81,15 @@ CaFiles read_ca(const Node& node, const Context& context) {
 }  // namespace
 
 Server read_server(const Node& node, const Context& context) {
-  const Fields fields(node, "server", {"listen", "workers", "ca", "max_connections", "max_connections_per_client"});
+  const Fields fields(node, "server",
+                      {"listen", "dns_range", "workers", "ca", "max_connections", "max_connections_per_client"});
   Server server;
   if (const Node* listen = fields.find("listen")) {
     server.listen = read_listeners(*listen, context);
   } else {
     server.listen.push_back({.location = context.locate(node), .address = *Endpoint::parse("127.0.0.1:3128")});
   }
+  if (const Node* range = fields.find("dns_range")) server.dns_range = read_dns_range(*range);
   if (const Node* workers = fields.find("workers")) {
     server.workers = read_count(*workers, "a number of workers", most_workers);
   }

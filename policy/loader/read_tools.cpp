@@ -2,35 +2,52 @@
 
 #include <fmt/core.h>
 
+#include "policy/identify.hpp"
 #include "policy/loader/sections.hpp"
 #include "policy/loader/values.hpp"
+#include "policy/types/text.hpp"
 
 namespace penstock::policy::loader {
 namespace {
 
 constexpr std::size_t max_rules = 100'000;
+constexpr std::size_t max_pairs_in_match = 1024;
+
+std::vector<std::uint32_t> read_uids(const Node& node) {
+  std::vector<std::uint32_t> uids;
+  for (const Node* item : read_filled_list(node, "uid")) {
+    const std::optional<std::uint64_t> uid = parse_unsigned(read_text(*item, "a user id"));
+    if (!uid || *uid >= UINT32_MAX)
+      fail(item->position, "this is not a user id", "write the number that `id -u USER` prints");
+    uids.push_back(static_cast<std::uint32_t>(*uid));
+  }
+  return uids;
+}
 
 Match read_match(const Node& node, const Context& context) {
-  const Fields fields(node, "match", {"source", "token"});
-  if (node.entries.empty()) fail(node.position, "this match is empty", "give it a 'source', a 'token' or both");
+  const Fields fields(node, "match", {"source", "token", "uid"});
+  if (node.entries.empty()) fail(node.position, "this match is empty", "give it a 'source', a 'token' or a 'uid'");
   Match match{.location = context.locate(node)};
   if (const Node* token = fields.find("token")) match.token = read_secret_ref(*token, "token", context);
   if (const Node* source = fields.find("source")) match.sources = read_networks(*source, "source");
+  if (const Node* uid = fields.find("uid")) match.uids = read_uids(*uid);
+  if (match.uids.size() > 1 && match.uids.size() * match.sources.size() > max_pairs_in_match) {
+    fail(node.position, "this match has more than 1,024 pairs of uid and source", "use wider ranges, or only 'uid'");
+  }
   return match;
 }
 
-// A token comes with its tool's name, and a longer prefix wins, so only equal ranges without a token can tie.
+// A token comes with its tool's name, and the narrower of two claims wins, so only equal claims can tie.
 void check_no_ties(const std::vector<Tool>& tools) {
-  std::map<Cidr, std::pair<const Tool*, int>> owners;
+  std::map<Claim, std::pair<const Tool*, int>> owners;
   for (const Tool& tool : tools) {
     for (const Match& match : tool.matches) {
-      if (match.token) continue;
-      for (const Cidr& source : match.sources) {
-        const auto [owner, line] = owners.try_emplace(source, &tool, match.location.line).first->second;
+      for (const Claim& claim : claims_of(match)) {
+        const auto [owner, line] = owners.try_emplace(claim, &tool, match.location.line).first->second;
         if (owner == &tool) continue;
         fail({match.location.line, match.location.column},
-             fmt::format("{} also identifies the tool {} on line {}", source.to_string(), mention(owner->name), line),
-             "narrow one of the ranges, or add a token");
+             fmt::format("{} also identifies the tool {} on line {}", claim.to_string(), mention(owner->name), line),
+             claim.uid ? "run each tool as its own user, or add a token" : "narrow one of the ranges, or add a token");
       }
     }
   }

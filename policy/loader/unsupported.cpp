@@ -16,7 +16,6 @@ struct Reserved {
 constexpr Reserved reserved[] = {
     {"tool", "enforce"},
     {"tool", "grant_only"},
-    {"match", "uid"},
     {"rule", "git"},
     {"rule", "mcp"},
     {"rule", "graphql"},
@@ -29,8 +28,6 @@ constexpr Reserved reserved[] = {
     {"audit", "key sync max_size keep"},
     {"audit", "max_body"},
     {"audit detail", "headers bodies"},
-    {"listener mode", "dns"},
-    {"server", "dns_range"},
     {"server", "metrics"},
     {"server", "admin"},
     {"server", "store"},

@@ -4,13 +4,14 @@
 
 namespace penstock::audit {
 
-Result<std::unique_ptr<Log>> Log::open(const std::optional<std::string>& path, const Clock& clock, Bounds bounds) {
+Result<std::unique_ptr<Log>> Log::open(const std::optional<std::string>& path, const Clock& clock, Bounds bounds,
+                                       Report report) {
   auto destination = path ? Destination::open(*path) : Destination::inherit(STDOUT_FILENO, "stdout");
   if (!destination) return destination.error();
   auto chain =
       path && destination->is_regular_file() ? Chain::resume(destination->descriptor(), *path) : Chain::start();
   if (!chain) return chain.error();
-  auto writer = std::make_unique<Writer>(std::move(*destination), std::move(*chain), clock, bounds);
+  auto writer = std::make_unique<Writer>(std::move(*destination), std::move(*chain), clock, bounds, std::move(report));
   return std::unique_ptr<Log>(new Log(std::move(writer), clock));
 }
 

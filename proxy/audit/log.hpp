@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -24,6 +25,9 @@ struct Bounds {
   Duration last_flush = std::chrono::seconds(2);
 };
 
+/// Takes messages for the operator, on the log's thread. Empty: they go to stderr.
+using Report = std::function<void(const std::string&)>;
+
 /// The chained JSON Lines log. Records are formatted on the caller's thread and written within 100 ms by one thread
 /// that the log owns. Safe on any thread. The clock must outlive it.
 class Log {
@@ -31,9 +35,9 @@ class Log {
   /// Carries on the chain of the file at `path`, which no other process may be writing. With no path, starts a new
   /// chain on stdout.
   static Result<std::unique_ptr<Log>> open(const std::optional<std::string>& path, const Clock& clock,
-                                           Bounds bounds = {});
+                                           Bounds bounds = {}, Report report = {});
 
-  /// Writes what is waiting, and says on stderr if it could not.
+  /// Writes what is waiting, and reports if it could not.
   ~Log();
 
   /// Never waits for the destination.

@@ -32,9 +32,10 @@ std::thread start_without_signals(Function function) {
 
 }  // namespace
 
-Writer::Writer(Destination destination, Chain chain, const Clock& clock, Bounds bounds)
+Writer::Writer(Destination destination, Chain chain, const Clock& clock, Bounds bounds, Report report)
     : destination_(std::move(destination)),
       stderr_(Destination::inherit(STDERR_FILENO, "stderr")),
+      report_(std::move(report)),
       clock_(clock),
       bounds_(bounds),
       chain_(std::move(chain)),
@@ -146,6 +147,7 @@ void Writer::announce_change(std::string_view cause) {
 
 // One try, since stderr may be the very pipe that is stuck.
 void Writer::tell_operator(std::string_view message) const {
+  if (report_) return report_(std::string(message));
   if (stderr_) std::ignore = stderr_->write_some(fmt::format("penstock: {}\n", message));
 }
 

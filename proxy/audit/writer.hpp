@@ -17,7 +17,7 @@ namespace penstock::audit {
 /// once for a batch.
 class Writer {
  public:
-  Writer(Destination destination, Chain chain, const Clock& clock, Bounds bounds);
+  Writer(Destination destination, Chain chain, const Clock& clock, Bounds bounds, Report report);
   ~Writer();
 
   /// A record's members and a newline. From any thread.
@@ -35,6 +35,7 @@ class Writer {
 
   const Destination destination_;
   const Result<Destination> stderr_;
+  const Report report_;
   const Clock& clock_;
   const Bounds bounds_;
   Chain chain_;

@@ -1,7 +1,5 @@
 #include "proxy/ingress/intercept.hpp"
 
-#include <cstdio>
-
 #include <fmt/core.h>
 
 #include "proxy/http/serve.hpp"
@@ -26,8 +24,7 @@ Error handshake_failure(Context& context, const net::Stream& stream, const Host&
               fmt::format("TLS with a client of {} failed: {}; {}", host.text(), stream.failure(), trust_hint)};
   if (const Instant now = net::Loop::current().now(); now >= context.next_hint) {
     context.next_hint = now + hint_interval;
-    const std::string masked = context.services.secrets.matcher()->masked_for_log(error.message);
-    std::fputs(fmt::format("penstock: {}\n", masked).c_str(), stderr);
+    context.report(context.services.secrets.matcher()->masked_for_log(error.message));
   }
   return error;
 }

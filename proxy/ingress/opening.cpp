@@ -10,9 +10,15 @@ namespace penstock::ingress {
 namespace {
 
 constexpr Duration first_byte_timeout = std::chrono::seconds(30);
+constexpr Duration wait_before_refusing = std::chrono::seconds(2);
 
 /// Clients hide the body of a refused CONNECT. Where HTTP will follow, the refusal waits for the request inside.
 bool carries_http(std::uint16_t port) { return port == 443 || port == 80; }
+
+bool starts_like_http(std::string_view bytes) {
+  const std::size_t method_size = bytes.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+  return !bytes.empty() && method_size != 0 && (method_size == std::string_view::npos || bytes[method_size] == ' ');
+}
 
 /// The destination as far as the route knows it, if an opaque rule has it. Before any TLS, only `tcp` counts.
 std::optional<Authority> opaque_target(const policy::Tool& tool, const pipeline::Route& route) {
@@ -47,7 +53,7 @@ net::Task<Status> Opening::decide(const policy::Tool& tool, Authority target) {
   const policy::Decision decision = policy::decide_destination(tool, target.host, target.port);
   const bool is_opaque = policy::find_opaque_rule(tool, target.host, target.port) != nullptr;
   if (decision.allowed() && !is_opaque) co_return Status();
-  if (decision.rule != nullptr) journal_.note_rule(*decision.rule);
+  journal_.note_decision(decision);
   if (decision.refusal) {
     if (is_opaque || !carries_http(target.port)) co_return *decision.refusal;
     journal_.fail(*decision.refusal);
@@ -68,6 +74,9 @@ net::Task<> Opening::serve_unasked(net::Stream& stream, pipeline::Route route) {
   const Result<const policy::Tool*> tool = pipeline::identify(context_.services, arrival_.client, journal_);
   std::optional<Authority> target = tool ? opaque_target(**tool, *arrival_.route) : std::nullopt;
   if (!target) {
+    if (tool && arrival_.route->host) {
+      if (const bool refused = co_await refuse_early(**tool, stream); refused) co_return stream.wire().reset_on_close();
+    }
     if (const bool spoke = co_await listen(stream); !spoke) co_return;
     if (tool) target = opaque_target(**tool, *arrival_.route);
     if (!target) co_return co_await intercept(context_, stream, arrival_, journal_);
@@ -78,6 +87,19 @@ net::Task<> Opening::serve_unasked(net::Stream& stream, pipeline::Route route) {
   if (opened) co_return co_await carry(stream);
   journal_.fail(opened.error());
   stream.wire().reset_on_close();
+}
+
+net::Task<bool> Opening::refuse_early(const policy::Tool& tool, net::Stream& stream) {
+  const pipeline::Route& route = *arrival_.route;
+  const policy::Decision decision = policy::decide_destination(tool, *route.host, *route.port);
+  if (decision.allowed()) co_return false;
+  journal_.note_route(route);
+  journal_.note_decision(decision);
+  journal_.fail(*decision.refusal);
+  if (carries_http(*route.port)) co_return false;
+  // A client that waits for the server to speak first would otherwise hang.
+  co_await net::within(wait_before_refusing, stream.fill());
+  co_return !net::starts_like_tls(stream.input().view()) && !starts_like_http(stream.input().view());
 }
 
 net::Task<bool> Opening::listen(net::Stream& stream) {

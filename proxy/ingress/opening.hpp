@@ -29,6 +29,8 @@ class Opening {
   net::Task<Status> decide(const policy::Tool& tool, Authority target);
   /// Waits for the client to speak, and reads its ClientHello if that is what comes. False if nothing can follow.
   net::Task<bool> listen(net::Stream& stream);
+  /// Notes it if the tool may not reach the route's host at all. True if no HTTP is likely to follow either.
+  net::Task<bool> refuse_early(const policy::Tool& tool, net::Stream& stream);
   net::Task<> carry(net::Stream& stream);
 
   Context& context_;

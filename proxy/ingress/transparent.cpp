@@ -5,10 +5,24 @@
 namespace penstock::ingress {
 namespace {
 
-pipeline::Route route_of(int socket) {
-  const std::optional<Endpoint> original = net::original_destination(socket);
-  if (!original) return {};
-  return {.port = original->port, .original_address = original->address};
+/// One sandbox must not learn another's names by trying addresses. But a lookup from this machine, or over IPv6, may
+/// be this client's own under another address.
+bool may_have_asked(const IpAddress& client, const IpAddress& asker) {
+  return asker == client || !asker.is_v4() || net::is_local(asker);
+}
+
+pipeline::Route route_of(int socket, const IpAddress& client, dns::NameTable* names) {
+  const std::optional<Endpoint> redirected = net::original_destination(socket);
+  // With the range routed to loopback, a connection arrives at the synthetic address itself.
+  const Endpoint original = redirected ? *redirected : net::local_endpoint(socket);
+  if (names != nullptr && names->is_synthetic(original.address)) {
+    pipeline::Route route{.port = original.port};
+    std::optional<dns::NameTable::Meaning> meaning = names->meaning_of(original.address);
+    if (meaning && may_have_asked(client, meaning->client)) route.host = std::move(meaning->name);
+    return route;
+  }
+  if (!redirected) return {};
+  return {.port = original.port, .original_address = original.address};
 }
 
 }  // namespace
@@ -16,7 +30,8 @@ pipeline::Route route_of(int socket) {
 net::Task<> serve_transparent_client(Context& context, net::Stream& stream, pipeline::Client client) {
   pipeline::Arrival arrival{std::move(client), std::nullopt};
   Opening opening(context, arrival);
-  net::Task<> serving = opening.serve_unasked(stream, route_of(stream.wire().descriptor()));
+  net::Task<> serving = opening.serve_unasked(
+      stream, route_of(stream.wire().descriptor(), arrival.client.endpoint.address, context.names));
   co_await serving;
 }
 

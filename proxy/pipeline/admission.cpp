@@ -26,7 +26,7 @@ Result<const policy::Tool*> identify(Services& services, const Client& client, J
   std::optional<policy::ProxyLogin> login;
   if (client.login) login = {client.login->tool, client.login->token};
   Result<const policy::Tool*> tool =
-      services.snapshot.identifier.identify(client.listener, client.endpoint.address, login);
+      services.snapshot.identifier.identify(client.listener, client.endpoint.address, login, client.uid);
   if (tool) journal.note_tool(**tool);
   return tool;
 }

@@ -22,11 +22,13 @@ struct Client {
   std::optional<Login> login;
   /// Set if the connection is kept only so that its requests can be told this.
   std::optional<Error> turned_away;
+  /// The owner of its socket, where a tool is matched by that.
+  std::optional<std::uint32_t> uid;
 };
 
 /// What a connection said about its destination before any request. Each request must agree with all of it.
 struct Route {
-  std::optional<Host> host;  // The target of a CONNECT.
+  std::optional<Host> host;  // The target of a CONNECT, or the name behind a synthetic address.
   std::optional<Host> server_name;
   std::optional<std::uint16_t> port;
   std::optional<IpAddress> original_address;  // Counts only if nothing names the host.

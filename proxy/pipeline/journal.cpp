@@ -7,6 +7,16 @@
 namespace penstock::pipeline {
 namespace {
 
+constexpr std::size_t max_text_size = 2048;
+
+/// Only after masking: half of a secret would get past the mask.
+void cut_to_size(std::string& text) {
+  if (text.size() <= max_text_size) return;
+  const std::size_t whole = text.size();
+  text.resize(max_text_size);
+  text += "...[cut from " + std::to_string(whole) + " bytes]";
+}
+
 /// The proxy's own no, as opposed to a failure of something that it allowed.
 bool is_refusal(Reason reason) {
   if (!can_be_told(reason)) return false;
@@ -30,6 +40,7 @@ Journal::~Journal() {
   const redaction::Matcher& secrets = *services_.secrets.matcher();
   for (std::string* text : {&method_, &host_, &path_, &message_}) {
     if (!text->empty()) *text = secrets.masked_for_log(*text);
+    cut_to_size(*text);
   }
   std::vector<audit::Finding> findings;
   findings.reserve(findings_.size());
@@ -43,6 +54,10 @@ Journal::~Journal() {
   record_.findings = findings;
   record_.duration = net::Loop::current().now() - started_;
   services_.log.write(record_);
+  if (services_.on_refusal && record_.decision == audit::Decision::deny) {
+    const std::string suggestion = secrets.masked_for_log(suggestion_);
+    services_.on_refusal({method_, host_, record_.port, path_, *record_.reason, message_, suggestion});
+  }
 }
 
 void Journal::note_request(const http::RequestHead& request) {
@@ -66,6 +81,11 @@ void Journal::note_tunnel(const Authority& authority, policy::Mode mode) {
   host_ = authority.host.text();
   record_.port = authority.port;
   record_.scheme = mode == policy::Mode::passthrough ? "tls" : "tcp";
+}
+
+void Journal::note_decision(const policy::Decision& decision) {
+  if (decision.rule != nullptr) record_.rule = decision.rule->id;
+  if (!decision.allowed()) suggestion_ = decision.suggestion;
 }
 
 void Journal::note_findings(const redaction::Findings& findings, std::string_view where, redaction::Action action) {

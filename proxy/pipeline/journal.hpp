@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "policy/decision.hpp"
 #include "policy/redaction/action.hpp"
 #include "proxy/audit/id.hpp"
 #include "proxy/http/message.hpp"
@@ -31,7 +32,8 @@ class Journal {
   void note_destination(const Authority& authority, bool tls);
   void note_tunnel(const Authority& authority, policy::Mode mode);
   void note_tool(const policy::Tool& tool) { record_.tool = tool.name; }
-  void note_rule(const policy::Rule& rule) { record_.rule = rule.id; }
+  /// Its rule, or the rule that it lacked.
+  void note_decision(const policy::Decision& decision);
   void note_credential(const policy::Credential& credential) { record_.credential = credential.name; }
   void note_address(const IpAddress& address) { address_ = address.to_string(); }
   void note_status(int status) { record_.status = status; }
@@ -69,6 +71,7 @@ class Journal {
   std::string path_;
   std::string address_;
   std::string message_;
+  std::string suggestion_;
   std::vector<Finding> findings_;
   bool ended_ = false;
   bool only_on_failure_ = false;

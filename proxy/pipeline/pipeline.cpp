@@ -25,7 +25,7 @@ Result<const policy::Rule*> decide(const policy::Tool& tool, const Destination& 
                                                     .path = request.path(),
                                                     .method_overrides = overrides,
                                                     .has_body = request.has_body});
-  if (decision.rule != nullptr) journal.note_rule(*decision.rule);
+  journal.note_decision(decision);
   if (!decision.allowed()) return std::move(*decision.refusal);
   journal.allow();
   return decision.rule;

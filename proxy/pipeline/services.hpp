@@ -8,6 +8,7 @@
 #include "proxy/audit/log.hpp"
 #include "proxy/credentials/store.hpp"
 #include "proxy/limits/limiter.hpp"
+#include "proxy/pipeline/refused.hpp"
 #include "proxy/upstream/pool.hpp"
 
 namespace penstock::pipeline {
@@ -26,6 +27,7 @@ struct Services {
   limits::Limiter& limiter;
   redaction::KnownSecrets::View secrets;
   upstream::Pool& pool;
+  RefusalObserver on_refusal;  // May be empty.
   /// Exchanges that are cancelled from now on are not the client's doing.
   bool stopping = false;
 };

@@ -17,9 +17,9 @@ std::optional<Error> Census::refusal_for(const IpAddress& client) const {
   return std::nullopt;
 }
 
-std::shared_ptr<const Census::Seat> Census::enter(const IpAddress& client) {
+std::shared_ptr<const Census::Seat> Census::enter(const IpAddress& client, const Status& served) {
   const std::lock_guard lock(mutex_);
-  std::optional<Error> refusal = refusal_for(client);
+  std::optional<Error> refusal = served ? refusal_for(client) : served.error();
   if (!refusal) {
     ++total_;
     ++per_client_[client];

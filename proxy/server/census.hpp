@@ -14,7 +14,7 @@ namespace penstock::server {
 /// Counts open client connections against their limits. Safe on any thread; it must outlive its seats.
 class Census {
  public:
-  /// Connections over a limit that are kept for a moment, to be told so.
+  /// Connections over a limit, or from strangers, that are kept for a moment, to be told so.
   static constexpr std::size_t max_turned_away = 64;
 
   /// One connection's place in the count.
@@ -24,7 +24,7 @@ class Census {
     Seat(const Seat&) = delete;
     ~Seat();
 
-    /// Set if the connection is over a limit.
+    /// Set if the connection is to be turned away.
     const std::optional<Error>& refusal() const { return refusal_; }
 
    private:
@@ -37,8 +37,8 @@ class Census {
 
   Census(std::size_t max_total, std::size_t max_per_client) : max_total_(max_total), max_per_client_(max_per_client) {}
 
-  /// Null if there is not even room to refuse.
-  std::shared_ptr<const Seat> enter(const IpAddress& client);
+  /// Null if there is not even room to refuse. A client that is not `served` never counts against the limits.
+  std::shared_ptr<const Seat> enter(const IpAddress& client, const Status& served = {});
 
  private:
   std::optional<Error> refusal_for(const IpAddress& client) const;

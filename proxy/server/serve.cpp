@@ -38,8 +38,7 @@ Status serve(policy::Policy policy) {
 
   for (const std::string& warning : (*server)->warnings()) report_on_stderr("warning: " + warning);
   for (const Server::Bound& listener : (*server)->listeners()) {
-    report_on_stderr(fmt::format("listening on {} ({})", listener.endpoint.to_string(),
-                                 listener.mode == policy::Listener::Mode::proxy ? "proxy" : "transparent"));
+    report_on_stderr(fmt::format("listening on {} ({})", listener.endpoint.to_string(), name_of(listener.mode)));
   }
   report_on_stderr("ready");
   for (int signal = 0; ::sigwait(&signals, &signal) == 0 && signal == SIGHUP;) {

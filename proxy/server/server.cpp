@@ -4,6 +4,8 @@
 
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/credentials/startup.hpp"
+#include "proxy/ingress/dns/responder.hpp"
+#include "proxy/ingress/socket_owner.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/watch.hpp"
 #include "proxy/server/parent_login.hpp"
@@ -17,12 +19,6 @@ namespace {
 constexpr Duration pause_after_failed_accept = std::chrono::milliseconds(50);
 constexpr int accepts_per_turn = 64;
 
-struct Listening {
-  const policy::Listener& listener;
-  Descriptor socket;
-  Endpoint endpoint;
-};
-
 template <class T>
 Status keep(std::optional<T>& place, Result<T> made) {
   if (!made) return made.error();
@@ -33,16 +29,20 @@ Status keep(std::optional<T>& place, Result<T> made) {
 }  // namespace
 
 struct Server::Parts {
-  Parts(policy::Policy loaded, certs::CertificateAuthority authority, const Clock& time)
+  Parts(policy::Policy loaded, certs::CertificateAuthority authority, const Clock& time, Options given)
       : clock(time),
+        options(std::move(given)),
         policy(std::move(loaded)),
         worker_count(policy.server.workers.value_or(usable_cpus())),
-        store(policy, secrets, clock),
+        store(policy, secrets, clock, reporter()),
         limiter(clock),
         leaves(std::move(authority), clock),
         census(policy.server.max_connections.value_or(connections_that_fit(worker_count)),
                policy.server.max_connections_per_client) {}
 
+  credentials::Store::Report reporter() const {
+    return options.report ? options.report : credentials::report_on_stderr;
+  }
   Status load_secrets();
   Status listen();
   Status open_log();
@@ -50,6 +50,7 @@ struct Server::Parts {
   net::Task<> accept(const Listening& from);
 
   const Clock& clock;
+  Options options;
   const policy::Policy policy;
   const std::size_t worker_count;
   std::vector<std::string> warnings;
@@ -63,6 +64,7 @@ struct Server::Parts {
   std::optional<net::UpstreamTls> upstream_tls;
   std::optional<upstream::Parent> parent;
   std::vector<Listening> listening;
+  std::optional<ingress::dns::NameTable> names;
   std::optional<upstream::AddressCheck> address_check;
   std::unique_ptr<audit::Log> log;
   std::vector<std::unique_ptr<Worker>> workers;
@@ -80,57 +82,79 @@ Status Server::Parts::load_secrets() {
 }
 
 Status Server::Parts::listen() {
-  std::vector<Endpoint> endpoints;
-  for (const policy::Listener& listener : policy.server.listen) {
-    Result<Descriptor> socket = net::listen_on(listener.address);
-    if (!socket) return socket.error();
-    endpoints.push_back(net::local_endpoint(socket->get()));
-    listening.push_back({listener, std::move(*socket), endpoints.back()});
+  Result<std::vector<Listening>> opened = open_listeners(policy.server.listen, std::move(options.sockets));
+  if (!opened) return opened.error();
+  listening = std::move(*opened);
+  std::vector<Endpoint> own;
+  for (const Listening& each : listening) {
+    if (each.lent) continue;
+    own.push_back(each.endpoint);
+    if (!identifier->needs_uid(each.listener)) continue;
+    if (Status known = ingress::check_owners_are_known(each.sockets.tcp.get()); !known) return known;
   }
-  address_check.emplace(std::move(endpoints), parent ? &parent->settings : nullptr);
+  std::optional<Cidr> synthetic;
+  if (policy.server.has_dns_listener()) names.emplace(synthetic.emplace(policy.server.dns_range), clock);
+  address_check.emplace(std::move(own), parent ? &parent->settings : nullptr, synthetic);
   return {};
 }
 
 Status Server::Parts::open_log() {
-  Result<std::unique_ptr<audit::Log>> opened = audit::Log::open(policy.audit.path, clock);
+  Result<std::unique_ptr<audit::Log>> opened = audit::Log::open(policy.audit.path, clock, {}, options.report);
   if (!opened) return opened.error();
   log = std::move(*opened);
   return {};
 }
 
 Status Server::Parts::start_workers() {
-  const Shared shared{
-      clock,          {policy, *identifier, store}, secrets, *log, limiter, leaves, *client_tls, *upstream_tls,
-      *address_check, parent ? &*parent : nullptr};
+  const Shared shared{clock,
+                      {policy, *identifier, store},
+                      secrets,
+                      *log,
+                      limiter,
+                      leaves,
+                      *client_tls,
+                      *upstream_tls,
+                      *address_check,
+                      parent ? &*parent : nullptr,
+                      names ? &*names : nullptr,
+                      options.on_refusal,
+                      reporter()};
   while (workers.size() < worker_count) {
     Result<std::unique_ptr<Worker>> worker = Worker::start(shared);
     if (!worker) return worker.error();
     workers.push_back(std::move(*worker));
   }
   log->write({.event = audit::Event::start});
-  for (const Listening& each : listening) workers.front()->spawn([this, &each] { return accept(each); });
+  for (const Listening& each : listening) {
+    workers.front()->spawn([this, &each] { return accept(each); });
+    if (!each.sockets.udp) continue;
+    workers.back()->spawn([this, &each] {
+      return ingress::dns::serve_datagrams({*names, each.listener, each.lent}, each.sockets.udp.get());
+    });
+  }
   return {};
 }
 
 net::Task<> Server::Parts::accept(const Listening& from) {
-  for (net::Watch watch(from.socket.get());;) {
+  for (net::Watch watch(from.sockets.tcp.get());;) {
     co_await watch.readable();
     for (int count = 0; count < accepts_per_turn; ++count) {
-      std::optional<net::Accepted> accepted = net::accept_from(from.socket.get());
+      std::optional<net::Accepted> accepted = net::accept_from(from.sockets.tcp.get());
       if (!accepted) {
         if (errno != EAGAIN && errno != ECONNABORTED) co_await net::sleep_for(pause_after_failed_accept);
         break;
       }
-      if (auto seat = census.enter(accepted->peer.address)) {
-        workers[next_worker++ % workers.size()]->adopt({std::move(*accepted), from.listener, std::move(seat)});
+      const IpAddress& client = accepted->peer.address;
+      if (auto seat = census.enter(client, policy::check_served(from.listener, client))) {
+        workers[next_worker++ % workers.size()]->adopt({std::move(*accepted), from, std::move(seat)});
       }
     }
   }
 }
 
 Result<std::unique_ptr<Server>> Server::start(policy::Policy policy, certs::CertificateAuthority authority,
-                                              const Clock& clock) {
-  auto parts = std::make_unique<Parts>(std::move(policy), std::move(authority), clock);
+                                              const Clock& clock, Options options) {
+  auto parts = std::make_unique<Parts>(std::move(policy), std::move(authority), clock, std::move(options));
   Status ready = parts->load_secrets();
   if (ready) ready = keep(parts->client_tls, net::ClientTls::create());
   if (ready) ready = keep(parts->upstream_tls, net::UpstreamTls::create(parts->policy.upstream.ca_file));

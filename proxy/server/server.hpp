@@ -7,6 +7,7 @@
 #include "certs/authority.hpp"
 #include "policy/policy.hpp"
 #include "policy/types/clock.hpp"
+#include "proxy/server/options.hpp"
 
 namespace penstock::server {
 
@@ -15,7 +16,7 @@ class Server {
  public:
   /// Nothing is served unless all of it can start. The clock must outlive the server.
   static Result<std::unique_ptr<Server>> start(policy::Policy policy, certs::CertificateAuthority authority,
-                                               const Clock& clock);
+                                               const Clock& clock, Options options = {});
   ~Server();
 
   struct Bound {

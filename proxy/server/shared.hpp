@@ -1,6 +1,7 @@
 #pragma once
 
 #include "certs/leaf_cache.hpp"
+#include "proxy/ingress/dns/name_table.hpp"
 #include "proxy/net/tls_context.hpp"
 #include "proxy/pipeline/services.hpp"
 
@@ -18,6 +19,9 @@ struct Shared {
   const net::UpstreamTls& upstream_tls;
   const upstream::AddressCheck& address_check;
   const upstream::Parent* parent;  // Null if there is none.
+  ingress::dns::NameTable* names;  // Likewise.
+  pipeline::RefusalObserver on_refusal;
+  credentials::Store::Report report;
 };
 
 }  // namespace penstock::server

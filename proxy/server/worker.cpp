@@ -1,6 +1,8 @@
 #include "proxy/server/worker.hpp"
 
+#include "proxy/ingress/dns/responder.hpp"
 #include "proxy/ingress/ingress.hpp"
+#include "proxy/ingress/socket_owner.hpp"
 #include "proxy/net/deadline.hpp"
 
 namespace penstock::server {
@@ -11,9 +13,18 @@ constexpr Duration time_to_be_turned_away = std::chrono::seconds(2);
 net::Task<> serve_connection(ingress::Context& context, Incoming incoming) {
   net::Stream stream(std::move(incoming.accepted.socket), net::Peer::client);
   const Endpoint& peer = incoming.accepted.peer;
-  pipeline::Client client{incoming.listener, peer, peer.to_string(), std::nullopt, incoming.seat->refusal()};
-  const auto serve = incoming.listener.mode == policy::Listener::Mode::proxy ? ingress::serve_proxy_client
-                                                                             : ingress::serve_transparent_client;
+  const policy::Listener& listener = incoming.from.listener;
+  if (listener.mode == policy::Listener::Mode::dns) {
+    if (incoming.seat->refusal()) co_return;
+    const ingress::dns::Responder responder{*context.names, listener, incoming.from.lent};
+    co_return co_await ingress::dns::serve_stream(responder, stream, peer.address);
+  }
+  pipeline::Client client{listener, peer, peer.to_string(), std::nullopt, incoming.seat->refusal()};
+  if (!incoming.from.lent && context.services.snapshot.identifier.needs_uid(listener)) {
+    client.uid = ingress::owner_of_peer(stream.wire().descriptor(), peer);
+  }
+  const auto serve =
+      listener.mode == policy::Listener::Mode::proxy ? ingress::serve_proxy_client : ingress::serve_transparent_client;
   net::Task<> serving = serve(context, stream, std::move(client));
   if (incoming.seat->refusal()) {
     net::Task<> timeout = net::sleep_for(time_to_be_turned_away);
@@ -42,9 +53,10 @@ void Worker::run(const Shared& shared, std::promise<Status> started) {
 
   upstream::Pool pool({net::Resolver(std::move(*dns)), shared.address_check, shared.upstream_tls,
                        settings.timeouts.connect, shared.parent});
-  pipeline::Services services{shared.snapshot, shared.log, shared.limiter,
-                              redaction::KnownSecrets::View(shared.secrets), pool};
-  ingress::Context context{services, shared.leaves, shared.client_tls};
+  pipeline::Services services{
+      shared.snapshot,  shared.log, shared.limiter, redaction::KnownSecrets::View(shared.secrets), pool,
+      shared.on_refusal};
+  ingress::Context context{services, shared.leaves, shared.client_tls, shared.names, shared.report};
   net::TaskGroup tasks;
   context_ = &context;
   tasks_ = &tasks;

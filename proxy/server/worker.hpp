@@ -10,13 +10,14 @@
 #include "proxy/net/socket.hpp"
 #include "proxy/net/task_group.hpp"
 #include "proxy/server/census.hpp"
+#include "proxy/server/listening.hpp"
 #include "proxy/server/shared.hpp"
 
 namespace penstock::server {
 
 struct Incoming {
   net::Accepted accepted;
-  const policy::Listener& listener;
+  const Listening& from;
   std::shared_ptr<const Census::Seat> seat;
 };
 

@@ -37,6 +37,9 @@ Result<CheckedEndpoint> AddressCheck::check(const Target& target, const IpAddres
   if (is_own(endpoint)) {
     return Error{Reason::address_not_allowed, endpoint.to_string() + " is this proxy itself, which no rule can allow"};
   }
+  if (synthetic_ && synthetic_->contains(address)) {
+    return Error{Reason::address_not_allowed, address.to_string() + " is in server.dns_range, which no rule can allow"};
+  }
   if (Status allowed = policy::check_address(target.tool, target.rule, endpoint); !allowed) return allowed.error();
   return CheckedEndpoint(endpoint);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -34,9 +35,10 @@ class CheckedEndpoint {
 /// Holds each address against the policy and against the proxy's own listeners. Immutable.
 class AddressCheck {
  public:
-  /// The parent, if any, must outlive it.
-  explicit AddressCheck(std::vector<Endpoint> own_listeners, const policy::ParentProxy* parent = nullptr)
-      : own_listeners_(std::move(own_listeners)), parent_(parent) {}
+  /// The parent, if any, must outlive it. `synthetic` is the range of the DNS listener, if there is one.
+  explicit AddressCheck(std::vector<Endpoint> own_listeners, const policy::ParentProxy* parent = nullptr,
+                        std::optional<Cidr> synthetic = {})
+      : own_listeners_(std::move(own_listeners)), parent_(parent), synthetic_(synthetic) {}
 
   /// Where the parent resolves the target's name, the only address that a connection has is the parent's, so that is
   /// what `address` is taken for. This depends on the host alone, so it holds for a pooled connection too.
@@ -52,6 +54,7 @@ class AddressCheck {
 
   std::vector<Endpoint> own_listeners_;
   const policy::ParentProxy* parent_;
+  std::optional<Cidr> synthetic_;
 };
 
 }  // namespace penstock::upstream

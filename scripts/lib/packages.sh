@@ -8,11 +8,11 @@ if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost_package=lib
 build_packages=(
   g++ cmake ninja-build ccache pkgconf ca-certificates
   "$boost_package" libssl-dev libfmt-dev libcli11-dev libc-ares-dev libidn2-dev libre2-dev libyaml-cpp-dev
-  libnghttp2-dev libgtest-dev libgmock-dev
+  libnghttp2-dev libseccomp-dev libgtest-dev libgmock-dev
 )
 demo_packages=(curl openssl python3)
 test_packages=(
-  "${demo_packages[@]}" git nginx nodejs iproute2 iptables
+  "${demo_packages[@]}" git nginx nodejs iproute2 iptables bind9-dnsutils
   squid-openssl openssh-client openssh-server netcat-openbsd default-jdk-headless
   python3-pytest python3-pytest-xdist python3-cryptography python3-dnslib python3-httpx python3-requests
   python3-h2 python3-grpcio nghttp2-client

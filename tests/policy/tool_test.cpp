@@ -18,11 +18,11 @@ using ::testing::IsEmpty;
 
 /// The tool's name, or the code of the refusal. Each token is the name of its variable.
 std::string caller(const std::string& tools, const Listener& listener, const char* client,
-                   const std::optional<ProxyLogin>& login = {}) {
+                   const std::optional<ProxyLogin>& login = {}, std::optional<std::uint32_t> uid = {}) {
   const Policy policy = loaded("version: 1\ntools:" + tools);
   const auto identifier =
       must(ToolIdentifier::create(policy, [](const SecretRef& token) { return Result<Secret>(Secret(token.name)); }));
-  const auto tool = identifier.identify(listener, *IpAddress::parse(client), login);
+  const auto tool = identifier.identify(listener, *IpAddress::parse(client), login, uid);
   return tool ? (*tool)->name : std::string(code_of(tool.error().reason));
 }
 
@@ -40,6 +40,21 @@ TEST(Identify, TakesTheFirstWayThatApplies) {
   EXPECT_EQ(caller(tools, {}, "10.1.0.1"), "narrow");
   EXPECT_EQ(caller(tools, {}, "10.2.0.1"), "wide");
   EXPECT_EQ(caller(tools, {}, "127.0.0.1"), "default");
+}
+
+TEST(Identify, AUidComesAfterCredentialsAndBeforeASource) {
+  const std::string tools = matched_tools + R"(
+  root: {match: {uid: 0}}
+  root_near: {match: {uid: 0, source: 10.2.0.0/16}}
+  both: {match: {uid: [7, 8], token: {env: THREE}}})";
+  EXPECT_EQ(caller(tools, {}, "10.1.0.1", {}, 0), "root");
+  EXPECT_EQ(caller(tools, {}, "10.2.0.1", {}, 0), "root_near");
+  EXPECT_EQ(caller(tools, {}, "10.1.0.1"), "narrow");
+  EXPECT_EQ(caller(tools, {}, "10.1.0.1", {}, 7), "narrow");
+  EXPECT_EQ(caller(tools, {}, "10.1.0.1", {{"keyed", "ONE"}}, 0), "keyed");
+  EXPECT_EQ(caller(tools, {}, "10.1.0.1", {{"both", "THREE"}}, 8), "both");
+  EXPECT_EQ(caller(tools, {}, "10.1.0.1", {{"both", "THREE"}}, 0), "proxy_auth_required");
+  EXPECT_EQ(caller(tools, {}, "10.1.0.1", {{"both", "THREE"}}), "proxy_auth_required");
 }
 
 TEST(Identify, WrongCredentialsNeverFallThrough) {

@@ -154,13 +154,24 @@ TEST(LoaderMistakes, Sections) {
   });
 }
 
+TEST(LoaderMistakes, UidsAndDns) {
+  expect_mistakes({
+      {"version: 1\ntools: {a: {match: {uid: root}}}\n", "2:26", "id -u"},
+      {"version: 1\ntools:\n  a: {match: {uid: 1}}\n  b: {match: {uid: [2, 1]}}\n", "4:14", "its own user"},
+      {with_section("server: {dns_range: 10.0.0.0/25}"), "3:21", "/8 to /24"},
+      {with_section("server: {dns_range: 198.18.0.0/32}"), "3:21", "/8 to /24"},
+      {with_section("server: {dns_range: 192.0.0.0/8}"), "3:21", "private"},
+      {with_section("server: {dns_range: 'fd00::/16'}"), "3:21", "IPv4"},
+      {with_section("server: {listen: {tool: coder, mode: dns, address: '127.0.0.1:53'}}"), "3:25", "transparent"},
+  });
+}
+
 TEST(LoaderMistakes, FeaturesThatAreNotBuilt) {
   const std::string advice = "this version of penstock does not support";
   expect_mistakes({
       {with_rule("{host: a.test, git: {repos: a/b}}"), "5:24", advice},
       {with_rule("preset: anthropic"), "5:17", advice},
       {with_rule("{host: a.test, limits: {upload: 1MB/h}}"), "5:33", advice},
-      {"version: 1\ntools: {a: {match: {uid: 1}}}\n", "2:21", advice},
       {with_section("credentials: {c: {source: {vault: {path: a}}}}"), "3:28", advice},
       {with_section("server: {store: a}"), "3:10", advice},
       {with_section("audit: {detail: bodies}"), "3:17", advice},

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "policy/policy.hpp"
+#include "proxy/server/options.hpp"
+
+namespace penstock::server {
+
+/// A listener that is open. Borrows its part of the policy.
+struct Listening {
+  const policy::Listener& listener;
+  ListenerSockets sockets;
+  Endpoint endpoint;
+  bool lent;  // The sockets are from another network namespace.
+};
+
+/// Takes over `lent`, or binds each listener if that is empty.
+Result<std::vector<Listening>> open_listeners(const std::vector<policy::Listener>& listeners,
+                                              std::vector<ListenerSockets> lent);
+
+}  // namespace penstock::server

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "policy/types/descriptor.hpp"
+#include "proxy/pipeline/refused.hpp"
+
+namespace penstock::server {
+
+/// The bound sockets of one listener.
+struct ListenerSockets {
+  Descriptor tcp;
+  Descriptor udp;  // For `mode: dns` alone.
+};
+
+/// For a program that embeds the proxy. Both functions are called on any of the proxy's threads, several at once,
+/// until the Server has been destroyed, and must not block.
+struct Options {
+  /// Sockets from one sandbox's network namespace, one entry for each of the policy's listeners, in order. Empty: the
+  /// proxy binds its own. Their addresses mean nothing in the proxy's namespace, so the address check does not take
+  /// them for the proxy's own, and their clients match no uid. A listener's `from` and `tool` still hold.
+  std::vector<ListenerSockets> sockets;
+  /// Sees each record whose decision is `deny`.
+  pipeline::RefusalObserver on_refusal;
+  /// Takes each message that would go to stderr, masked, without "penstock: " or a newline.
+  std::function<void(const std::string&)> report;
+};
+
+}  // namespace penstock::server
