@@ -48,11 +48,11 @@ class ServerOptions : public ::testing::Test {
     auto policy = policy::load_text("{version: 1, audit: {path: audit.jsonl}, " + keys + "}", directory.path("p.yaml"));
     if (!policy) return policy.error();
     return Server::start(std::move(*policy),
-                         std::move(*certs::CertificateAuthority::load_or_create(directory.path("ca"), system_clock())),
+                         *certs::CertificateAuthority::load_or_create(directory.path("ca"), system_clock()),
                          system_clock(), std::move(options));
   }
   Endpoint lend() {
-    options.sockets.push_back({std::move(*net::listen_on(any_port))});
+    options.sockets.push_back({*net::listen_on(any_port)});
     return net::local_endpoint(options.sockets.back().tcp.get());
   }
   void hear(const std::string& text) {
@@ -94,7 +94,7 @@ TEST_F(ServerOptions, ALentSocketIsNotTheProxysOwnAndItsClientsHaveNoUid) {
 
 TEST_F(ServerOptions, ALentDnsListenerAnswers) {
   lend();
-  options.sockets[0].udp = std::move(*ingress::dns::bind_datagrams(any_port));
+  options.sockets[0].udp = *ingress::dns::bind_datagrams(any_port);
   const Endpoint udp = net::local_endpoint(options.sockets[0].udp.get());
   const auto server = start("tools: {default: {}}, server: {listen: {address: '127.0.0.1:53', mode: dns}}");
   ASSERT_TRUE(server) << server.error().message;
@@ -118,7 +118,7 @@ TEST_F(ServerOptions, TheLogReportsToTheSink) {
 }
 
 TEST(SocketOwner, IsKnownOnlyWhileTheClientHasItsSocket) {
-  const Descriptor listener = std::move(*net::listen_on(any_port));
+  const Descriptor listener = *net::listen_on(any_port);
   EXPECT_TRUE(ingress::check_owners_are_known(listener.get()));
   Descriptor client = dial(net::local_endpoint(listener.get()));
   const std::optional<net::Accepted> accepted = net::accept_from(listener.get());
