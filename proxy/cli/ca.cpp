@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
+#include "certs/trust.hpp"
 #include "policy/loader/load.hpp"
+#include "policy/types/file.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/json.hpp"
 #include "proxy/cli/output.hpp"
@@ -13,6 +15,10 @@ Exit ca(const Options& options) {
   if (!policy) return fail(policy.error().message);
   const auto authority = server::open_ca(*policy);
   if (!authority) return fail(authority.error().message);
+  if (options.bundle) {
+    const auto written = replace_file(*options.bundle, certs::trust_bundle_pem(authority->pem()), 0644);
+    if (!written) return fail(written.error().message);
+  }
 
   if (options.json) {
     JsonObject().text("certificate", authority->pem()).print();
