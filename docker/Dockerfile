@@ -6,7 +6,7 @@ ARG BINARY=source
 
 FROM ${BASE} AS source
 COPY scripts/lib /src/scripts/lib
-RUN ["bash", "-ec", "source /src/scripts/lib/common.sh; install_packages \"${build_packages[@]}\" nftables netbase"]
+RUN bash -ec 'source /src/scripts/lib/common.sh; install_packages "${build_packages[@]}" nftables netbase'
 COPY . /src
 RUN cmake -S /src -B /src/build -G Ninja -DPENSTOCK_TESTS=OFF \
     && ninja -C /src/build -j "$(nproc)" penstock \

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -47,7 +48,7 @@ std::vector<Protocol> protocols_of(const Listener& listener) {
 /// Sends `port` (0: all) to the listeners of a mode. The one with the narrowest `from` gets a client that several
 /// serve.
 Rules divert_to(const std::vector<Listener>& listeners, Listener::Mode mode, std::uint16_t port) {
-  Rules rules;
+  std::multimap<int, Rule, std::greater<>> by_prefix_length;
   for (const Listener& listener : listeners) {
     if (listener.mode != mode) continue;
     for (Rule rule : clients_of(listener)) {
@@ -56,12 +57,12 @@ Rules divert_to(const std::vector<Listener>& listeners, Listener::Mode mode, std
       rule.target = listener.address;
       for (const Protocol protocol : protocols_of(listener)) {
         rule.protocol = protocol;
-        rules.push_back(rule);
+        by_prefix_length.emplace(rule.source ? rule.source->prefix_length() : 0, rule);
       }
     }
   }
-  std::ranges::stable_sort(rules, std::greater(),
-                           [](const Rule& rule) { return rule.source ? rule.source->prefix_length() : 0; });
+  Rules rules;
+  for (const auto& [length, rule] : by_prefix_length) rules.push_back(rule);
   return rules;
 }
 
