@@ -14,7 +14,7 @@ include(cmake/Rooms.cmake)
 foreach(room IN ITEMS
     policy/types policy/redaction policy certs
     proxy/net proxy/http proxy/upstream proxy/audit proxy/limits proxy/credentials
-    proxy/pipeline proxy/ingress proxy/server proxy/cli fuzz)
+    proxy/pipeline proxy/ingress proxy/server proxy/sandbox proxy/cli fuzz)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${room}/CMakeLists.txt)
     add_subdirectory(${room} rooms/${room})
   endif()

@@ -101,6 +101,19 @@ Result<CertificateAuthority> CertificateAuthority::load_or_create(const std::str
                fmt::format("{} (to have a new CA made, delete ca.pem and ca.key there)", authority.error().message)};
 }
 
+Result<CertificateAuthority> CertificateAuthority::create_in_memory(const Clock& clock) {
+  const Date now = date_of(clock.wall_time());
+  auto key = generate_key();
+  if (!key) return key.error();
+  auto certificate = self_sign(*key, now);
+  if (!certificate) return certificate.error();
+  std::vector<Certificate> certificates;
+  certificates.push_back(std::move(*certificate));
+  auto issuer = Issuer::assemble(std::move(certificates), std::move(*key), "the new CA", "its key", now);
+  if (!issuer) return issuer.error();
+  return CertificateAuthority(std::make_shared<const Issuer>(std::move(*issuer)));
+}
+
 const std::string& CertificateAuthority::pem() const { return issuer_->pem; }
 
 const std::string& CertificateAuthority::warning() const { return issuer_->warning; }

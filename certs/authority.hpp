@@ -19,6 +19,8 @@ class CertificateAuthority {
                                            const Clock& clock);
   /// The CA kept as ca.pem and ca.key in `directory`. The first caller makes it, however many processes start at once.
   static Result<CertificateAuthority> load_or_create(const std::string& directory, const Clock& clock);
+  /// A new CA whose key never leaves this process.
+  static Result<CertificateAuthority> create_in_memory(const Clock& clock);
 
   /// What a client must trust: the CA's certificate and its chain, never a key.
   const std::string& pem() const;

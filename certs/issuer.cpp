@@ -123,13 +123,18 @@ Result<Issuer> Issuer::read(const std::string& cert_path, const std::string& key
   if (!certificates) return certificates.error();
   auto key = read_key(key_path);
   if (!key) return key.error();
+  return assemble(std::move(*certificates), std::move(*key), cert_path, key_path, now);
+}
+
+Result<Issuer> Issuer::assemble(std::vector<Certificate> certificates, Key key, const std::string& cert_path,
+                                const std::string& key_path, Date now) {
   auto leaf_key = generate_key();
   if (!leaf_key) return leaf_key.error();
-  auto pem = to_pem(*certificates);
+  auto pem = to_pem(certificates);
   if (!pem) return pem.error();
 
-  Issuer issuer{.certificates = std::move(*certificates),
-                .key = std::move(*key),
+  Issuer issuer{.certificates = std::move(certificates),
+                .key = std::move(key),
                 .leaf_key = std::move(*leaf_key),
                 .pem = std::move(*pem)};
   if (const auto found = find_path(issuer, cert_path, key_path, now); !found) return found.error();

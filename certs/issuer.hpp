@@ -17,6 +17,9 @@ inline constexpr std::chrono::days renewal_age{3};
 struct Issuer {
   /// Refuses a CA whose leaves clients would reject.
   static Result<Issuer> read(const std::string& cert_path, const std::string& key_path, Date now);
+  /// The same for what was read or made elsewhere. The names are for messages.
+  static Result<Issuer> assemble(std::vector<Certificate> certificates, Key key, const std::string& cert_path,
+                                 const std::string& key_path, Date now);
 
   Result<Certificate> sign_leaf(const Host& host, Date now) const;
 

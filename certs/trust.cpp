@@ -33,13 +33,9 @@ Result<std::string> read_certificates_pem(const std::string& path) {
 }
 
 std::string system_roots_pem() {
-  const char* const candidates[] = {
-      std::getenv(X509_get_default_cert_file_env()),
-      "/etc/ssl/certs/ca-certificates.crt",  // Debian, Alpine, Arch
-      "/etc/pki/tls/certs/ca-bundle.crt",    // Fedora
-      "/etc/ssl/ca-bundle.pem",              // SUSE
-      X509_get_default_cert_file(),
-  };
+  std::vector<const char*> candidates{std::getenv(X509_get_default_cert_file_env())};
+  for (const char* const path : system_bundle_paths) candidates.push_back(path);
+  candidates.push_back(X509_get_default_cert_file());
   for (const char* const path : candidates) {
     if (path == nullptr) continue;
     if (const auto text = read_file(path, max_bundle_size)) return certificate_blocks(*text);

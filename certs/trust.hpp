@@ -1,11 +1,19 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
 #include "policy/types/error.hpp"
 
 namespace penstock::certs {
+
+/// Where distributions keep their roots.
+inline constexpr std::array system_bundle_paths{
+    "/etc/ssl/certs/ca-certificates.crt",  // Debian, Alpine, Arch
+    "/etc/pki/tls/certs/ca-bundle.crt",    // Fedora
+    "/etc/ssl/ca-bundle.pem",              // SUSE
+};
 
 /// The certificates of a PEM file, written afresh, so that a key in the same file never comes out.
 Result<std::string> read_certificates_pem(const std::string& path);

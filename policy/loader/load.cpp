@@ -72,6 +72,14 @@ std::string user_settings_directory(const Machine& machine) {
 
 }  // namespace
 
+std::vector<std::string> policy_directories(const Machine& machine) {
+  std::vector<std::string> directories;
+  for (const std::string& parent : {user_settings_directory(machine), std::string("/etc")}) {
+    if (!parent.empty()) directories.push_back(machine.root + parent + "/penstock");
+  }
+  return directories;
+}
+
 Result<Policy> load_text(std::string_view text, const std::string& file_name, const Machine& machine) {
   return load(text, {.file = file_name, .machine = machine});
 }
@@ -85,11 +93,10 @@ Result<Policy> load_file(const std::string& path, const Machine& machine) {
 Result<Policy> load_chosen(const std::optional<std::string>& flag, const Machine& machine) {
   if (flag) return load_file(*flag, machine);
   if (const std::string named = machine.variable("PENSTOCK_POLICY"); !named.empty()) return load_file(named, machine);
-  for (const std::string& directory : {user_settings_directory(machine), std::string("/etc")}) {
-    const std::string path = machine.root + directory + "/penstock/policy.yaml";
-    if (!directory.empty() && may_exist(path)) return load_file(path, machine);
+  for (const std::string& directory : policy_directories(machine)) {
+    if (const std::string path = directory + "/policy.yaml"; may_exist(path)) return load_file(path, machine);
   }
-  return load(embedded_default_policy(), {.file = "<built-in>", .machine = machine, .is_built_in = true});
+  return load(embedded_default_policy(), {.file = std::string(built_in_file), .machine = machine, .is_built_in = true});
 }
 
 }  // namespace penstock::policy

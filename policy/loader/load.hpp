@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "policy/loader/machine.hpp"
 #include "policy/policy.hpp"
@@ -10,6 +11,12 @@
 
 // Safe on any thread. No secret is read. A mistake is reported as "FILE:LINE:COLUMN: what is wrong; the likely fix".
 namespace penstock::policy {
+
+/// The `file` of the built-in default.
+inline constexpr std::string_view built_in_file = "<built-in>";
+
+/// Where a policy.yaml is looked for, in order.
+std::vector<std::string> policy_directories(const Machine& machine);
 
 Result<Policy> load_file(const std::string& path, const Machine& machine = this_machine());
 

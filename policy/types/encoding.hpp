@@ -20,6 +20,9 @@ std::string percent_encode(std::string_view bytes);
 /// A percent sign that starts no escape stays as it is.
 std::string percent_decode(std::string_view text);
 
+/// One word for a POSIX shell, in single quotes.
+std::string shell_quoted(std::string_view text);
+
 /// Appends a quoted JSON string of printable ASCII, whatever the bytes are. Invalid UTF-8 becomes U+FFFD.
 void append_json_string(std::string& out, std::string_view bytes);
 

@@ -1,11 +1,32 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace penstock::cli {
 
-enum class Exit { yes = 0, no = 1, unusable = 2 };
+/// `run` also returns its command's code, whatever that is.
+enum class Exit { yes = 0, no = 1, unusable = 2, cannot_run = 125 };
+
+struct RunOptions {
+  std::vector<std::string> allow;
+  std::vector<std::string> presets;
+  std::optional<std::string> audit;
+  std::vector<std::uint16_t> forward;
+  std::vector<std::string> env;
+  std::vector<std::string> hide;
+  std::vector<std::string> read_only;
+  std::vector<std::string> writable;
+  std::vector<std::string> command;
+};
+
+struct FirewallOptions {
+  std::string backend;  // Empty: by what is installed.
+  std::optional<std::string> uid;
+  std::vector<std::string> interfaces;
+};
 
 /// The command line. Each command reads the part that it offers.
 struct Options {
@@ -14,12 +35,20 @@ struct Options {
   bool json = false;
   std::string method;
   std::string url;
+  RunOptions run;
+  std::optional<std::string> bundle;
+  FirewallOptions firewall;
 };
 
 Exit serve(const Options& options);
+Exit run(const Options& options);
 Exit check(const Options& options);
 Exit explain(const Options& options);
 Exit env(const Options& options);
 Exit ca(const Options& options);
+Exit firewall_print(const Options& options);
+Exit firewall_apply(const Options& options);
+Exit firewall_remove(const Options& options);
+Exit firewall_verify(const Options& options);
 
 }  // namespace penstock::cli

@@ -87,9 +87,7 @@ void print_exports(const Variables& variables) {
       warn(fmt::format("a shell cannot set the variable '{}'; --json has it", printable(name)));
       continue;
     }
-    std::string quoted;
-    for (const char c : value) quoted += c == '\'' ? std::string_view("'\\''") : std::string_view(&c, 1);
-    fmt::print("export {}='{}'\n", name, quoted);
+    fmt::print("export {}={}\n", name, shell_quoted(value));
   }
 }
 

@@ -1,5 +1,6 @@
 #include <exception>
 #include <iostream>
+#include <span>
 
 #include <CLI/CLI.hpp>
 
@@ -16,6 +17,60 @@ void add_optional(CLI::App& app, const std::string& flag, const std::string& val
   app.add_option_function<std::string>(
          flag, [&target](const std::string& value) { target = value; }, help)
       ->type_name(value_name);
+}
+
+void define_firewall(CLI::App& parent, Options& options, Command& chosen) {
+  parent.require_subcommand(1);
+  add_optional(parent, "--uid", "UID", options.firewall.uid, "For a sidecar: the proxy's user, who alone may go out");
+  parent.add_option("--interface", options.firewall.interfaces, "For a gateway: where sandboxes are; may end in *")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  parent.add_option("--backend", options.firewall.backend, "Default: nftables, unless only iptables is installed")
+      ->check(CLI::IsMember({"nftables", "iptables"}));
+  // The parent's callback runs last, and would undo the action's.
+  parent.callback(nullptr);
+  const auto add_action = [&](const std::string& name, Command command, const std::string& help) {
+    parent.add_subcommand(name, help)
+        ->fallthrough()
+        ->footer("`penstock firewall --help` lists the options.")
+        ->callback([&chosen, command] { chosen = command; });
+  };
+  add_action("print", firewall_print, "Print the rules");
+  add_action("apply", firewall_apply, "Put the rules into this network namespace, in place of earlier ones");
+  add_action("remove", firewall_remove, "Take the rules out");
+  add_action("verify", firewall_verify, "Say whether the rules are in place and unaltered");
+}
+
+void define_run(CLI::App& app, RunOptions& options) {
+  const auto add_repeated = [&](const std::string& flag, const std::string& value_name, auto& target,
+                                const std::string& help) {
+    return app.add_option(flag, target, help)->type_name(value_name)->allow_extra_args(false);
+  };
+  add_repeated("--allow", "RULE", options.allow, "Allow this too, such as 'GET example.com'");
+  add_repeated("--preset", "NAME", options.presets, "Allow this preset too");
+  add_optional(app, "--audit", "FILE", options.audit, "The audit log (default: a new file in the state directory)");
+  add_repeated("--forward", "PORT", options.forward, "Lend the command this port of the host's localhost")
+      ->check(CLI::Range(1, 65535).description(""));
+  add_repeated("--env", "NAME", options.env, "Pass this variable even if it holds a secret");
+  add_repeated("--hide", "PATH", options.hide, "Hide this file or directory");
+  add_repeated("--read-only", "PATH", options.read_only, "Make this path read-only");
+  add_repeated("--writable", "PATH", options.writable, "Exempt this path from being read-only, or lend this socket");
+  app.prefix_command()->footer("The command follows the options: penstock run [OPTIONS] -- CMD [ARGUMENT]...");
+}
+
+/// Where the arguments that CLI11 may see end. It would take the command's own for ours, and rewrite some.
+char** end_of_options(char** begin, char** end) {
+  return std::find(std::find(begin, end, std::string_view("run")), end, std::string_view("--"));
+}
+
+/// `rest` is empty or starts with "--", which is the command's own if the command began before it.
+std::vector<std::string> command_of(const CLI::App& running, std::span<char*> rest) {
+  std::vector<std::string> command = running.remaining();
+  if (!command.empty() && command.front().starts_with('-')) throw CLI::ExtrasError({command.front()});
+  if (command.empty() && !rest.empty()) rest = rest.subspan(1);
+  command.insert(command.end(), rest.begin(), rest.end());
+  if (command.empty()) throw CLI::RequiredError("a command after --");
+  return command;
 }
 
 /// Parsing sets `chosen` and fills in `options`.
@@ -40,6 +95,9 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   };
 
   add_policy(app);
+  CLI::App& running = add_command("run", run, "Run a command with the proxy as its only network path");
+  add_tool(running);
+  define_run(running, options.run);
   add_command("serve", serve, "Run the proxy");
   add_report("check", check, "Validate the policy, warn of risky or dead rules, and run its tests");
   CLI::App& explaining = add_report("explain", explain, "Say what the policy decides for a request, offline");
@@ -47,10 +105,12 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   explaining.add_option("METHOD", options.method, "Such as GET")->required();
   explaining.add_option("URL", options.url, "Such as https://example.com/path")->required();
   add_tool(add_report("env", env, "Print the variables that a sandbox needs"));
-  add_report("ca", ca, "Print the CA certificate that a sandbox must trust");
+  add_optional(add_report("ca", ca, "Print the CA certificate that a sandbox must trust"), "--bundle", "FILE",
+               options.bundle, "Also write the system's roots and the certificate to this file");
+  define_firewall(add_report("firewall", nullptr, "Make the proxy a sandbox's only network path"), options, chosen);
 }
 
-Exit run(int argc, char** argv) {
+Exit dispatch(int argc, char** argv) {
   CLI::App app("An egress proxy for AI-agent sandboxes.", "penstock");
   app.set_version_flag("--version", "penstock " PENSTOCK_VERSION, "Print the version and exit");
   app.require_subcommand(0, 1);
@@ -61,14 +121,17 @@ Exit run(int argc, char** argv) {
   app.footer("Exit codes: 0 yes; 1 no (denied, or a test failed); 2 bad usage or bad policy.");
 
   try {
-    app.parse(argc, argv);
+    char** const rest = end_of_options(argv, argv + argc);
+    app.parse(static_cast<int>(rest - argv), argv);
+    if (chosen == run) options.run.command = command_of(*app.get_subcommand("run"), {rest, argv + argc});
   } catch (const CLI::Success& request) {
     app.exit(request);
     return Exit::yes;
   } catch (const CLI::ParseError& error) {
     const auto commands = app.get_subcommands();
     const std::string command = commands.empty() ? "" : commands.front()->get_name() + ' ';
-    return fail(error.what() + ("; see `penstock " + command + "--help`"));
+    const Exit exit = fail(error.what() + ("; see `penstock " + command + "--help`"));
+    return app.got_subcommand("run") ? Exit::cannot_run : exit;
   }
   if (chosen != nullptr) return chosen(options);
   std::cerr << app.help();
@@ -81,7 +144,7 @@ Exit run(int argc, char** argv) {
 int main(int argc, char** argv) {
   using namespace penstock::cli;
   try {
-    return static_cast<int>(flush_output(run(argc, argv)));
+    return static_cast<int>(flush_output(dispatch(argc, argv)));
   } catch (const std::exception& error) {
     return static_cast<int>(fail(error.what()));
   }

@@ -1,5 +1,7 @@
 #include "proxy/cli/sandbox_variables.hpp"
 
+#include "policy/types/text.hpp"
+
 namespace penstock::cli {
 
 Variables sandbox_variables(const policy::Tool& tool, const ProxyAccess& proxy, const std::string& bundle_path) {
@@ -28,6 +30,18 @@ Variables sandbox_variables(const policy::Tool& tool, const ProxyAccess& proxy, 
   }
   for (const auto& [name, value] : tool.env) set(name, value);
   return variables;
+}
+
+bool is_proxy_variable(std::string_view name) {
+  const std::string lower = lower_case(name);
+  for (const std::string_view client : {"", "npm_config_", "yarn_", "pip_", "cargo_", "global_agent_"}) {
+    if (!lower.starts_with(client)) continue;
+    for (const char* setting : {"proxy", "http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "socks_proxy",
+                                "grpc_proxy", "no_proxy", "noproxy"}) {
+      if (lower.substr(client.size()) == setting) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace penstock::cli

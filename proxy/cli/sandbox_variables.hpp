@@ -21,4 +21,7 @@ struct ProxyAccess {
 /// credentials, then the tool's `env`. A later value replaces an earlier one.
 Variables sandbox_variables(const policy::Tool& tool, const ProxyAccess& proxy, const std::string& bundle_path);
 
+/// Whether a client would take this variable as an order to use, or go round, some HTTP or SOCKS proxy.
+bool is_proxy_variable(std::string_view name);
+
 }  // namespace penstock::cli

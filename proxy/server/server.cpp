@@ -179,6 +179,8 @@ std::vector<Server::Bound> Server::listeners() const {
   return bound;
 }
 
+std::shared_ptr<const redaction::Matcher> Server::matcher() const { return parts_->secrets.matcher(); }
+
 const std::vector<std::string>& Server::warnings() const { return parts_->warnings; }
 
 }  // namespace penstock::server

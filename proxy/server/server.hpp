@@ -6,6 +6,7 @@
 
 #include "certs/authority.hpp"
 #include "policy/policy.hpp"
+#include "policy/redaction/matcher.hpp"
 #include "policy/types/clock.hpp"
 #include "proxy/server/options.hpp"
 
@@ -25,6 +26,8 @@ class Server {
   };
   std::vector<Bound> listeners() const;
   const std::vector<std::string>& warnings() const;
+  /// Finds what the proxy would mask. Never null.
+  std::shared_ptr<const redaction::Matcher> matcher() const;
 
  private:
   struct Parts;

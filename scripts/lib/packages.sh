@@ -6,17 +6,19 @@ boost_package=libboost-dev
 if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost_package=libboost1.81-dev; fi
 
 build_packages=(
-  g++ cmake ninja-build ccache pkgconf ca-certificates
+  g++ cmake ninja-build ccache pkgconf ca-certificates nftables
   "$boost_package" libssl-dev libfmt-dev libcli11-dev libc-ares-dev libidn2-dev libre2-dev libyaml-cpp-dev
   libnghttp2-dev libseccomp-dev libgtest-dev libgmock-dev
+  zlib1g-dev libbrotli-dev libzstd-dev
 )
 demo_packages=(curl openssl python3)
 test_packages=(
   "${demo_packages[@]}" git nginx nodejs iproute2 iptables bind9-dnsutils
   squid-openssl openssh-client openssh-server netcat-openbsd default-jdk-headless
   python3-pytest python3-pytest-xdist python3-cryptography python3-dnslib python3-httpx python3-requests
-  python3-h2 python3-grpcio nghttp2-client
-  python3-websockets
+  wget python3-pip python3-h2 python3-grpcio nghttp2-client
+  python3-brotli python3-zstandard python3-websockets
+  nftables buildah podman runc docker-compose systemd netbase python3-yaml
 )
 fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
 lint_packages=("${fuzz_packages[@]}" clang-format-22 clang-tidy-22 clang-tools-22 git python3 flake8 mypy shellcheck)

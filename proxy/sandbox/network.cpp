@@ -1,0 +1,86 @@
+#include "proxy/sandbox/network.hpp"
+
+#include <cstring>
+
+#include <fmt/core.h>
+#include <net/if.h>
+#include <net/route.h>
+#include <sys/ioctl.h>
+
+#include "policy/types/file.hpp"
+#include "proxy/net/socket.hpp"
+#include "proxy/sandbox/firewall_program.hpp"
+
+namespace penstock::sandbox {
+namespace {
+
+// AI_ADDRCONFIG lookups fail without an address outside 127/8. This is the dummy address of RFC 7600.
+constexpr std::string_view own_address = "192.0.0.8";
+constexpr std::uint16_t dns_port = 53;
+
+Endpoint at(std::string_view address, std::uint16_t port = 0) { return {*IpAddress::parse(address), port}; }
+
+sockaddr raw(std::string_view address) { return *net::SocketAddress(at(address)).get(); }
+
+bool change_interface(int socket, unsigned long change, const char* name, ifreq request) {
+  std::strncpy(request.ifr_name, name, IFNAMSIZ - 1);
+  return ::ioctl(socket, change, &request) == 0;
+}
+
+// The rules see only packets that have a route.
+bool route_all_to_loopback(int socket) {
+  std::string device = "lo";
+  rtentry route{};
+  route.rt_dst = route.rt_genmask = raw("0.0.0.0");
+  route.rt_flags = RTF_UP;
+  route.rt_dev = device.data();
+  return change_interface(socket, SIOCSIFFLAGS, "lo", {.ifr_ifru = {.ifru_flags = IFF_UP}}) &&
+         change_interface(socket, SIOCSIFADDR, "lo:1", {.ifr_ifru = {.ifru_addr = raw(own_address)}}) &&
+         change_interface(socket, SIOCSIFNETMASK, "lo:1", {.ifr_ifru = {.ifru_netmask = raw("255.255.255.255")}}) &&
+         ::ioctl(socket, SIOCADDRT, &route) == 0;
+}
+
+Status listen_into(Descriptor& place, const Endpoint& endpoint) {
+  Result<Descriptor> socket = net::listen_on(endpoint);
+  if (!socket) return socket.error();
+  place = std::move(*socket);
+  return {};
+}
+
+}  // namespace
+
+Result<Listeners> set_up_network(const std::set<std::uint16_t>& forwarded_ports) {
+  Listeners listeners{.dns_udp = Descriptor(::socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0))};
+  if (!route_all_to_loopback(listeners.dns_udp.get())) return file_error("set up", "the sandbox's loopback");
+
+  const Endpoint resolver = at("127.0.0.1", dns_port);
+  if (net::SocketAddress address(resolver); ::bind(listeners.dns_udp.get(), address.get(), address.size) != 0) {
+    return file_error("listen on", resolver.to_string());
+  }
+  if (Status made = listen_into(listeners.dns_tcp, resolver); !made) return made.error();
+  for (const std::uint16_t port : forwarded_ports) {
+    if (Status made = listen_into(listeners.forwarded.emplace_back(), at("127.0.0.1", port)); !made) {
+      return made.error();
+    }
+    // The kernel may have no IPv6.
+    if (auto socket = net::listen_on(at("::1", port))) listeners.forwarded.push_back(std::move(*socket));
+  }
+  // On a port that the command could not have bound.
+  constexpr std::uint16_t transparent_port = 1;
+  if (Status made = listen_into(listeners.transparent, at("127.0.0.1", transparent_port)); !made) return made.error();
+
+  const std::string rules = fmt::format(
+      "table ip penstock {{ chain output {{ type nat hook output priority -100; "
+      "udp dport {0} redirect; tcp dport {0} redirect; "
+      "ip daddr != 127.0.0.0/8 ip daddr != {1} ip protocol tcp redirect to :{2}; }}; "
+      "chain rest {{ type filter hook output priority 0; ip daddr != 127.0.0.0/8 ip daddr != {1} reject; }}; }}",
+      dns_port, own_address, transparent_port);
+  const Result<std::string> loaded = firewall::run_program({"nft", rules});
+  if (loaded) return listeners;
+  return Error{
+      Reason::bad_configuration,
+      loaded.error().message +
+          " (`run` needs the package nftables, and the kernel's nft_chain_nat, nft_redir and nft_reject_ipv4)"};
+}
+
+}  // namespace penstock::sandbox

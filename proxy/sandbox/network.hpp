@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <vector>
+
+#include "policy/types/descriptor.hpp"
+#include "policy/types/error.hpp"
+
+namespace penstock::sandbox {
+
+/// Sockets that listen in the sandbox's network namespace, and that penstock serves from outside it.
+struct Listeners {
+  Descriptor transparent;
+  Descriptor dns_udp;
+  Descriptor dns_tcp;
+  std::vector<Descriptor> forwarded;
+};
+
+/// Sets up a new network namespace, which has only loopback: all DNS goes to the DNS sockets, and all TCP for other
+/// hosts to the transparent one. The rest is refused. Runs nft, which needs CAP_NET_ADMIN as an ambient capability.
+Result<Listeners> set_up_network(const std::set<std::uint16_t>& forwarded_ports);
+
+}  // namespace penstock::sandbox

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include <sys/types.h>
+
+#include "policy/types/error.hpp"
+
+// Each of these changes the calling process, which is in a new user namespace and has one thread.
+namespace penstock::sandbox {
+
+/// Takes the same ids as outside, and lets a program that it starts set up the network.
+Status become_user(uid_t user, gid_t group);
+
+/// For good: not even uid 0 or a setuid program regains a capability.
+Status drop_capabilities();
+
+/// Refuses the keyring, typing into a terminal, changing mounts, and sockets that ignore network namespaces.
+Status filter_system_calls();
+
+/// As far as this kernel's Landlock can, refuses signals and Unix socket connections to all but the caller's
+/// descendants and the sockets lent.
+Status shut_out_other_processes(const std::set<std::string>& lent_sockets);
+
+}  // namespace penstock::sandbox

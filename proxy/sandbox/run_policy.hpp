@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "policy/loader/machine.hpp"
+#include "policy/policy.hpp"
+#include "proxy/sandbox/layout.hpp"
+
+// What a policy means for one run.
+namespace penstock::sandbox {
+
+/// Every secret that the policy names, whichever tool it is for.
+std::vector<policy::SecretRef> secrets_named(const policy::Policy& policy);
+
+/// Hides a file or directory, if there is one. A pipe or a device, such as /dev/stderr, stays usable.
+Status hide_if_stored(Layout& layout, const std::string& path);
+
+/// Hides the policy's secrets and logs and the state directory, and freezes each place that a policy can come from.
+Status protect(Layout& layout, const policy::Policy& policy, const policy::Machine& machine);
+
+/// Leaves only `tool`, behind a transparent and a DNS listener, in that order. A secret that the tool does not use need
+/// not exist, but is masked if it does.
+void narrow(policy::Policy& policy, policy::Tool tool);
+
+}  // namespace penstock::sandbox

@@ -1,0 +1,201 @@
+#include "proxy/sandbox/sandbox.hpp"
+
+#include <array>
+#include <cerrno>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "policy/types/file.hpp"
+#include "policy/types/text.hpp"
+#include "proxy/sandbox/init.hpp"
+#include "proxy/sandbox/signals.hpp"
+
+namespace penstock::sandbox {
+namespace {
+
+using Kind = Message::Kind;
+
+/// The sysctl that lifts this machine's restriction on user namespaces. Empty if none is known to restrict them.
+std::string_view lifting_setting() {
+  struct Setting {
+    const char* path;
+    std::string_view restricting;
+    std::string_view lifting;
+  };
+  constexpr Setting settings[] = {
+      {"/proc/sys/user/max_user_namespaces", "0", "user.max_user_namespaces=10000"},
+      {"/proc/sys/kernel/unprivileged_userns_clone", "0", "kernel.unprivileged_userns_clone=1"},
+      {"/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1", "kernel.apparmor_restrict_unprivileged_userns=0"},
+  };
+  for (const Setting& setting : settings) {
+    const auto value = read_file(setting.path, 64);
+    if (value && trim(*value) == setting.restricting) return setting.lifting;
+  }
+  return {};
+}
+
+Error with_advice(Error error, std::string_view otherwise) {
+  const std::string_view setting = lifting_setting();
+  error.message += setting.empty()
+                       ? std::string(otherwise)
+                       : fmt::format("; user namespaces are restricted here: as root, run `sysctl -w {}`", setting);
+  return error;
+}
+
+Error lost() { return {Reason::bad_configuration, "the sandbox's first process was killed"}; }
+
+// Whether penstock is a whole job at a terminal, and not part of a pipeline or a script.
+bool is_whole_job() {
+  return ::tcgetpgrp(STDIN_FILENO) == ::getpid() && ::tcgetpgrp(STDOUT_FILENO) == ::getpid() &&
+         ::getpgrp() == ::getpid();
+}
+
+// The other end of a pipe must see it close when the command closes it.
+void give_up_streams() {
+  const Descriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) ::dup2(nothing.get(), stream);
+}
+
+void take_default_action(int signal) {
+  const sigset_t only = signal_set({signal});
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+  ::pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  ::pthread_sigmask(SIG_BLOCK, &only, nullptr);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Sandbox>> Sandbox::create(const Plan& plan) {
+  auto channels = Channel::make_pair();
+  if (!channels) return channels.error();
+  Inheritance inheritance{::geteuid(), ::getegid(), {}, std::signal(SIGCHLD, SIG_DFL) == SIG_IGN};
+  sigset_t blocked = relayed_signals();
+  for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&blocked, signal);
+  ::sigprocmask(SIG_BLOCK, &blocked, &inheritance.blocked);
+
+  constexpr long namespaces = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC;
+  const auto init = static_cast<pid_t>(::syscall(SYS_clone, namespaces | SIGCHLD, nullptr, nullptr, nullptr, nullptr));
+  if (init < 0) {
+    return with_advice(file_error("make", "a user namespace"),
+                       "; in a container, its seccomp profile must allow user namespaces");
+  }
+  if (init == 0) {
+    channels->first.close();
+    be_init(plan, inheritance, channels->second);
+  }
+  channels->second.close();
+  ::prctl(PR_SET_DUMPABLE, 0);
+  std::unique_ptr<Sandbox> sandbox(new Sandbox(init, std::move(channels->first)));
+  if (const Status isolated = sandbox->await_isolation(); !isolated) return with_advice(isolated.error(), "");
+  return sandbox;
+}
+
+Sandbox::~Sandbox() {
+  ::kill(init_, SIGKILL);
+  ::waitpid(init_, nullptr, 0);
+  // A shell in the sandbox cannot name our process group, so it cannot give the terminal back.
+  const pid_t foreground = ::tcgetpgrp(terminal_.get());
+  if (foreground > 0 && ::kill(-foreground, 0) != 0 && errno == ESRCH) ::tcsetpgrp(terminal_.get(), ::getpgrp());
+}
+
+Status Sandbox::await_isolation() {
+  const std::array order{&listeners_.transparent, &listeners_.dns_udp, &listeners_.dns_tcp};
+  for (std::size_t count = 0;; ++count) {
+    std::optional<Message> message = channel_.receive();
+    if (!message) return lost();
+    if (message->kind == Kind::failed) return Error{Reason::bad_configuration, message->text};
+    if (message->kind == Kind::isolated) return {};
+    (count < order.size() ? *order[count] : listeners_.forwarded.emplace_back()) = std::move(message->descriptor);
+  }
+}
+
+void Sandbox::pass_terminal() const {
+  if (::tcgetpgrp(terminal_.get()) == ::getpgrp()) ::tcsetpgrp(terminal_.get(), init_);
+}
+
+void Sandbox::relay(int signal) const {
+  if (has_own_group_ && signal == SIGCONT) {
+    pass_terminal();
+    ::kill(-init_, SIGCONT);
+  } else {
+    channel_.send({Kind::signal, signal});
+  }
+}
+
+// Whoever waits for penstock must see the command stop. If something else continues or kills the command, the news of
+// it continues this process.
+void Sandbox::stop_with_command(int signal) const {
+  const int socket = channel_.descriptor();
+  ::fcntl(socket, F_SETOWN, ::getpid());
+  ::fcntl(socket, F_SETSIG, SIGCONT);
+  ::fcntl(socket, F_SETFL, O_ASYNC);
+  pollfd news{socket, POLLIN, 0};
+  sigset_t pending;
+  ::sigpending(&pending);
+  if (::poll(&news, 1, 0) == 0 && sigismember(&pending, SIGCONT) == 0) take_default_action(signal);
+  ::fcntl(socket, F_SETFL, 0);
+  // With no shell to continue it, a job ignores the terminal's stop. This process just did, so the command must too.
+  ::sigpending(&pending);
+  if (has_own_group_ && ::poll(&news, 1, 0) == 0 && sigismember(&pending, SIGCONT) == 0) relay(SIGCONT);
+}
+
+Result<int> Sandbox::run(const std::vector<std::string>& environment) {
+  const sigset_t relayed = relayed_signals();
+  const Descriptor signals(::signalfd(-1, &relayed, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!signals) return file_error("watch for", "signals");
+  terminal_ = Descriptor(::open("/dev/tty", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
+  // An interactive shell needs a process group that it can name. Elsewhere the command stays in ours, so that the rest
+  // of the job keeps the terminal and its signals.
+  has_own_group_ = terminal_ && is_whole_job() && ::setpgid(init_, init_) == 0;
+  if (has_own_group_) pass_terminal();
+  give_up_streams();
+  for (const std::string& variable : environment) {
+    if (!channel_.send({.kind = Kind::variable, .text = variable})) return file_error("pass on", "the environment");
+  }
+  channel_.send({Kind::start, has_own_group_ ? 1 : 0});
+
+  std::array<pollfd, 2> events{{{signals.get(), POLLIN, 0}, {channel_.descriptor(), POLLIN, 0}}};
+  for (;;) {
+    if (::poll(events.data(), events.size(), -1) < 0) continue;
+    for (signalfd_siginfo sent{}; ::read(signals.get(), &sent, sizeof sent) > 0;) {
+      const bool is_news = sent.ssi_signo == SIGCONT && sent.ssi_code != SI_USER && sent.ssi_code != SI_KERNEL;
+      if (!is_news) relay(static_cast<int>(sent.ssi_signo));
+    }
+    if (events[1].revents == 0) continue;
+    const std::optional<Message> message = channel_.receive();
+    if (!message) return lost();
+    const int status = message->value;
+    if (WIFEXITED(status) || WIFSIGNALED(status)) return status;
+    if (WIFSTOPPED(status)) stop_with_command(WSTOPSIG(status));
+  }
+}
+
+int end_like(int wait_status) {
+  if (WIFEXITED(wait_status)) return WEXITSTATUS(wait_status);
+  take_default_action(WTERMSIG(wait_status));
+  return 128 + WTERMSIG(wait_status);
+}
+
+Status check_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat status{};
+    if (::fstat(stream, &status) != 0 && ::open("/dev/null", O_RDWR | O_CLOEXEC) != stream) {
+      return file_error("open", "/dev/null");
+    }
+    if (S_ISDIR(status.st_mode)) {
+      return Error{Reason::bad_configuration, fmt::format("descriptor {} is a directory; redirect it", stream)};
+    }
+  }
+  return {};
+}
+
+}  // namespace penstock::sandbox

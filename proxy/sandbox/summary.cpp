@@ -1,0 +1,74 @@
+#include "proxy/sandbox/summary.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "policy/decision.hpp"
+#include "policy/loader/extra_rules.hpp"
+#include "policy/types/encoding.hpp"
+#include "policy/types/text.hpp"
+
+namespace penstock::sandbox {
+namespace {
+
+constexpr std::size_t max_shown_path = 60;
+
+}  // namespace
+
+void Summary::add(const pipeline::Refused& refused) {
+  const std::lock_guard lock(mutex_);
+  ++total_;
+  const auto same = std::ranges::find_if(entries_, [&](const Entry& entry) {
+    return entry.host == refused.host && entry.port == refused.port && entry.reason == refused.reason &&
+           entry.suggestion == refused.suggestion;
+  });
+  if (same != entries_.end()) {
+    ++same->count;
+  } else if (entries_.size() == max_entries) {
+    ++left_out_;
+  } else {
+    entries_.push_back({std::string(refused.method), std::string(refused.host), refused.port, std::string(refused.path),
+                        refused.reason, std::string(refused.suggestion)});
+  }
+}
+
+void Summary::add(const std::string& message) {
+  const std::lock_guard lock(mutex_);
+  if (messages_.size() < max_entries && std::ranges::count(messages_, message) == 0) messages_.push_back(message);
+}
+
+std::string Summary::remedy(const Entry& entry, const policy::Machine& machine) {
+  const auto host = Host::parse(entry.host);
+  if (entry.suggestion.empty() || !host) return {};
+  const policy::Query query{*host, entry.port, entry.port != 80, entry.method, entry.path};
+  for (const policy::Tool& preset : policy::preset_tools(machine)) {
+    if (!entry.method.empty() && policy::decide(preset, query).allowed()) return "--preset " + preset.name;
+  }
+  const bool is_raw = entry.method.empty() && entry.port != 443 && entry.port != 80;
+  const std::string rule =
+      is_raw ? fmt::format("{{host: {}, ports: {}, mode: tcp}}", host->text(), entry.port) : entry.suggestion;
+  // The command chose this text, and the user will paste it into a shell.
+  return "--allow " + shell_quoted(printable(rule));
+}
+
+std::string Summary::text(const std::string& audit_path, const policy::Machine& machine) const {
+  const std::lock_guard lock(mutex_);
+  std::string text;
+  for (const std::string& message : messages_) text += fmt::format("penstock: {}\n", printable(message));
+  if (total_ == 0) return text;
+
+  text += fmt::format("penstock: refused {} request{} (log: {})\n", total_, total_ == 1 ? "" : "s", audit_path);
+  for (const Entry& entry : entries_) {
+    std::string what = entry.host.empty() ? "a connection" : fmt::format("{}:{}", entry.host, entry.port);
+    if (!entry.method.empty()) what.insert(0, entry.method + ' ');
+    what += entry.path.size() > max_shown_path ? entry.path.substr(0, max_shown_path) + "..." : entry.path;
+    if (entry.count > 1) what += fmt::format(" and {} more", entry.count - 1);
+    text += fmt::format("  {}: {}\n", printable(what), code_of(entry.reason));
+    if (const std::string fix = remedy(entry, machine); !fix.empty()) text += fmt::format("    to allow: {}\n", fix);
+  }
+  if (left_out_ > 0) text += fmt::format("  and {} more in the log\n", left_out_);
+  return text;
+}
+
+}  // namespace penstock::sandbox

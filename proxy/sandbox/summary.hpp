@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "policy/loader/machine.hpp"
+#include "proxy/pipeline/refused.hpp"
+
+namespace penstock::sandbox {
+
+/// What the proxy has to say about a run, held back until the command has ended. Safe on any thread. Keeps the first
+/// `max_entries` different refusals and messages, and counts the rest.
+class Summary {
+ public:
+  static constexpr std::size_t max_entries = 10;
+
+  void add(const pipeline::Refused& refused);
+  void add(const std::string& message);
+
+  /// Printable lines. Empty if there is nothing to say.
+  std::string text(const std::string& audit_path, const policy::Machine& machine) const;
+
+ private:
+  /// The first of the refusals that one rule would lift, or that share a destination and a reason.
+  struct Entry {
+    std::string method;
+    std::string host;
+    std::uint16_t port;
+    std::string path;
+    Reason reason;
+    std::string suggestion;
+    std::uint64_t count = 1;
+  };
+
+  static std::string remedy(const Entry& entry, const policy::Machine& machine);
+
+  mutable std::mutex mutex_;
+  std::vector<Entry> entries_;
+  std::vector<std::string> messages_;
+  std::uint64_t total_ = 0;
+  std::uint64_t left_out_ = 0;
+};
+
+}  // namespace penstock::sandbox

@@ -1,0 +1,128 @@
+"""`penstock run` as an unprivileged user, in a home directory of its own."""
+
+import contextlib
+import json
+import os
+import pty
+import select
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from .audit import AuditLog
+from .support import PATIENCE, PENSTOCK, clean_environment, program, unavailable, wait_for
+
+UNUSED_ID = 61234
+IDENTITY = {"user": UNUSED_ID, "group": UNUSED_ID, "extra_groups": []} if os.geteuid() == 0 else {}
+
+
+@pytest.fixture
+def runner(lab):
+    # That user may be unable to reach pytest's directories, or the checkout.
+    with tempfile.TemporaryDirectory(prefix="penstock-run-", dir="/tmp") as directory:
+        made = Runner(lab, Path(directory))
+        if made.start("unshare", "--user", "--net", "true").wait() != 0:
+            unavailable("needs unprivileged user namespaces")
+        yield made
+        for process in made.processes:
+            with process:
+                process.kill()
+
+
+class Runner:
+    def __init__(self, lab, home):
+        self.home = own(home)
+        self.processes = []
+        self.binary = shutil.copy(PENSTOCK, home / "penstock")
+        self.env = clean_environment(home) | {"PATH": "/usr/local/bin:/usr/bin:/bin", "API_KEY": lab.secret}
+        self._upstream = {"resolvers": [lab.dns.address], "ca_file": str(self.write("ca.pem", lab.ca.cert.read_text()))}
+        self.allow()
+
+    def write(self, name, text):
+        path = self.home / name
+        for parent in reversed(path.relative_to(self.home).parents):
+            (self.home / parent).mkdir(exist_ok=True)
+            own(self.home / parent)
+        path.write_text(text)
+        return own(path)
+
+    def allow(self, *rules, **sections):
+        """Writes the policy that later runs use."""
+        policy = {"version": 1, "tools": {"default": {"allow": list(rules)}}, "upstream": self._upstream} | sections
+        self.env["PENSTOCK_POLICY"] = str(self.write("rules/policy.json", json.dumps(policy)))
+
+    @property
+    def audit(self):
+        """That of the latest run."""
+        return AuditLog(max((self.home / "state/penstock").glob("run-*.jsonl"), key=lambda log: log.stat().st_mtime_ns))
+
+    def start(self, *command, **options):
+        """Starts a program as the user, outside any sandbox."""
+        options = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | {"cwd": self.home} | options
+        self.processes.append(subprocess.Popen(list(map(str, command)), env=self.env, text=True, **IDENTITY, **options))
+        return self.processes[-1]
+
+    def launch(self, *command, flags=(), **options):
+        return self.start(self.binary, "run", *flags, "--", *command, **options)
+
+    def run(self, *command, check=True, **options):
+        return finish(self.launch(*command, **options), check)
+
+    def sh(self, script, **options):
+        return self.run("sh", "-ec", script, **options)
+
+    def python(self, script, *arguments, **options):
+        return self.run(sys.executable, "-c", script, *arguments, **options)
+
+
+def own(path):
+    if IDENTITY:
+        os.chown(path, UNUSED_ID, UNUSED_ID, follow_symlinks=False)
+    return path
+
+
+def finish(process, check=True):
+    stdout, stderr = process.communicate(timeout=3 * PATIENCE)
+    assert not check or process.returncode == 0, f"{process.args} exited with {process.returncode}:\n{stdout}{stderr}"
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+class Terminal:
+    """An interactive bash on a pseudo-terminal, outside any sandbox."""
+
+    def __init__(self, runner):
+        self._master, slave = pty.openpty()
+        self._unread = ""
+        runner.env |= {"PS1": "outer> ", "TERM": "dumb"}
+        runner.start(program("setsid"), "--ctty", "bash", "--norc", stdin=slave, stdout=slave, stderr=slave)
+        os.close(slave)
+        self.expect("outer> ")
+
+    def type(self, keys, then):
+        os.write(self._master, keys.encode())
+        return self.expect(then)
+
+    def expect(self, text):
+        """Returns what came before the text."""
+        while text not in self._unread:
+            assert select.select([self._master], [], [], PATIENCE)[0], f"no {text!r} in {self._unread!r}"
+            self._unread += os.read(self._master, 4096).decode()
+        before, _, self._unread = self._unread.partition(text)
+        return before
+
+    def await_foreground(self):
+        """Waits until a Python that is not stopped has the terminal."""
+
+        def is_running(path):
+            with contextlib.suppress(OSError):
+                _, name, state, _, group = path.read_text().split()[:5]
+                return "python" in name and state != "T" and group == str(os.tcgetpgrp(self._master))
+
+        wait_for(lambda: any(map(is_running, Path("/proc").glob("[0-9]*/stat"))), "the job to continue")
+
+    def close(self):
+        os.close(self._master)
