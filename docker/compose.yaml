@@ -66,6 +66,8 @@ services:
       REQUESTS_CA_BUNDLE: *bundle
       PIP_CERT: *bundle
       NODE_EXTRA_CA_CERTS: *bundle
+      AWS_CA_BUNDLE: *bundle
+      GRPC_DEFAULT_SSL_ROOTS_FILE_PATH: *bundle
     volumes:
       - trust:/etc/penstock-trust:ro
 

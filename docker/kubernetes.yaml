@@ -86,6 +86,8 @@ spec:
         - {name: REQUESTS_CA_BUNDLE, value: *bundle}
         - {name: PIP_CERT, value: *bundle}
         - {name: NODE_EXTRA_CA_CERTS, value: *bundle}
+        - {name: AWS_CA_BUNDLE, value: *bundle}
+        - {name: GRPC_DEFAULT_SSL_ROOTS_FILE_PATH, value: *bundle}
       volumeMounts:
         - {name: trust, mountPath: /etc/penstock-trust, readOnly: true}
   volumes:
