@@ -20,7 +20,7 @@ class PooledExchange final : public http::h1::UpstreamExchange {
 };
 
 // After this many turns behind other requests' connections, a request opens its own.
-constexpr int max_waits = 2;
+constexpr int max_waits = 64;
 
 bool may_share(const Target& target) { return !target.only_http_1 && (target.tls || target.client_speaks_http_2); }
 
@@ -52,14 +52,18 @@ net::Task<Result<Pool::Found>> Pool::find(const std::string& key, const Target& 
     }
     if (std::optional<Connection> idle = take_idle(key, target, reuse))
       co_return Found{std::move(*idle), nullptr, true};
-    if (!origin || waits == max_waits || !origin->expects_room()) break;
-    co_await origin->await_room();
+    if (!origin || waits == max_waits) break;
+    const Result<bool> waited = co_await origin->await_room();
+    if (!waited) co_return waited.error();
+    if (!*waited) break;
   }
   net::Task<Result<Connection>> opening = origin ? origin->open(connector_, target) : connector_.connect(target);
   Result<Connection> fresh = co_await opening;
   if (!fresh) co_return fresh.error();
   auto shared = fresh->stream ? nullptr : origin->newest().connection;
-  co_return Found{std::move(*fresh), std::move(shared), false};
+  // Even a new HTTP/2 connection may turn a request away, to ask for HTTP/1.1.
+  const bool may_retry = shared && reuse != Reuse::never;
+  co_return Found{std::move(*fresh), std::move(shared), may_retry};
 }
 
 net::Task<std::shared_ptr<http::h2::UpstreamConnection>> Pool::find_shared(const Target& target) {

@@ -13,7 +13,7 @@ namespace penstock::upstream {
 struct Lease {
   std::unique_ptr<http::UpstreamSide> side;
   IpAddress address;
-  bool reused;
+  bool reused;  // If it fails unanswered, another connection may well work.
 };
 
 enum class Reuse {

@@ -8,22 +8,25 @@ namespace {
 
 constexpr Duration longest_wait_for_settings = std::chrono::seconds(2);
 
+}  // namespace
+
 /// Counts one attempt to connect, however it ends.
-class Opening {
+class Origin::Opening {
  public:
-  Opening(std::size_t& count, net::Signal& ended) : count_(++count), ended_(ended) {}
+  explicit Opening(Origin& origin) : origin_(origin) { ++origin_.opening_; }
   Opening(const Opening&) = delete;
   ~Opening() {
-    --count_;
-    ended_.notify();
+    --origin_.opening_;
+    origin_.waiting_ = 0;
+    origin_.last_failure_ = std::move(failure);
+    origin_.opened_.notify();
   }
 
- private:
-  std::size_t& count_;
-  net::Signal& ended_;
-};
+  std::optional<Error> failure;
 
-}  // namespace
+ private:
+  Origin& origin_;
+};
 
 std::optional<SharedConnection> Origin::find(const Target& target, const AddressCheck& check) const {
   for (const SharedConnection& each : connections_) {
@@ -32,34 +35,48 @@ std::optional<SharedConnection> Origin::find(const Target& target, const Address
   return std::nullopt;
 }
 
-bool Origin::expects_room() const {
-  return (opening_ > 0 && !chose_http_1_) || (!connections_.empty() && !newest().connection->limits_known().done());
-}
-
-net::Task<> Origin::await_room() {
-  if (opening_ > 0) co_await opened_.wait();
-  if (connections_.empty()) co_return;
-  const auto connection = newest().connection;
-  net::Task<> known = connection->limits_known();
-  net::Task<> timeout = net::sleep_for(longest_wait_for_settings);
-  co_await net::first_of(known, timeout);
+net::Task<Result<bool>> Origin::await_room() {
+  for (const SharedConnection& each : connections_) {
+    const auto connection = each.connection;
+    if (connection->is_spent()) continue;
+    if (const auto limit = connection->stream_limit()) {
+      stream_limit_ = *limit;
+      continue;
+    }
+    net::Task<> known = connection->limits_known();
+    net::Task<> timeout = net::sleep_for(longest_wait_for_settings);
+    co_await net::first_of(known, timeout);
+    co_return known.done();
+  }
+  if (chose_http_1_ || waiting_ + opening_ >= opening_ * stream_limit_) co_return false;
+  ++waiting_;
+  co_await opened_.wait();
+  if (last_failure_) co_return *last_failure_;
+  co_return true;
 }
 
 net::Task<Result<Connection>> Origin::open(Connector& connector, const Target& target) {
-  const Opening opening(opening_, opened_);
-  Result<Connection> fresh = co_await connector.connect(target);
+  Opening opening(*this);
+  sweep(Instant::min());
+  Target asked = target;
+  asked.only_http_1 = wants_http_1_;
+  Result<Connection> fresh = co_await connector.connect(asked);
   last_opened_ = net::Loop::current().now();
-  if (!fresh) co_return fresh.error();
-  chose_http_1_ = target.tls && !fresh->stream->chose_http_2();
+  if (!fresh) {
+    // A refused address is the fault of this request's rule, which the others may not have.
+    if (status_of(fresh.error().reason) >= 500) opening.failure = fresh.error();
+    co_return fresh.error();
+  }
+  chose_http_1_ = target.tls ? !fresh->stream->chose_http_2() : asked.only_http_1;
   if (!chose_http_1_) {
-    sweep(Instant::min());
     connections_.push_back({http::h2::UpstreamConnection::start(std::move(fresh->stream)), fresh->address});
   }
   co_return std::move(fresh);
 }
 
 void Origin::sweep(Instant oldest) {
-  std::erase_if(connections_, [oldest](const SharedConnection& each) {
+  std::erase_if(connections_, [this, oldest](const SharedConnection& each) {
+    wants_http_1_ = wants_http_1_ || each.connection->wants_http_1();
     return each.connection->is_spent() || each.connection->idle_since().value_or(Instant::max()) <= oldest;
   });
 }

@@ -22,8 +22,9 @@ class Origin {
  public:
   /// One with room, at an address that this target's rule may reach.
   std::optional<SharedConnection> find(const Target& target, const AddressCheck& check) const;
-  bool expects_room() const;
-  net::Task<> await_room();
+  /// Waits for a connection that is being opened, if that should have room to spare, and says whether it did. If the
+  /// place cannot be reached, those who waited share the error.
+  net::Task<Result<bool>> await_room();
 
   /// Connects. If the upstream chooses HTTP/2, the connection is kept here, and its `stream` comes back null.
   net::Task<Result<Connection>> open(Connector& connector, const Target& target);
@@ -34,9 +35,15 @@ class Origin {
   bool is_unused_since(Instant oldest) const { return connections_.empty() && last_opened_ <= oldest; }
 
  private:
+  class Opening;
+
   std::vector<SharedConnection> connections_;
   std::size_t opening_ = 0;
+  std::size_t waiting_ = 0;
+  std::size_t stream_limit_ = 100;  // The last that the upstream stated.
+  std::optional<Error> last_failure_;
   bool chose_http_1_ = false;
+  bool wants_http_1_ = false;
   Instant last_opened_;
   net::Signal opened_;
 };

@@ -18,6 +18,7 @@ from hyperframe import frame
 ONE_WORKER = {"workers": 1}
 PIECE = text_of(64 * KIB)
 FLOOD_FRAMES = 20_000
+PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
 
 @pytest.fixture
@@ -158,6 +159,70 @@ def test_endless_refusal_is_a_502(client, upstream):
     upstream.script = lambda stream, _request: stream.abort(ErrorCodes.REFUSED_STREAM)
     assert client.request().outcome == "upstream_failed"
     assert len(upstream.requests) <= 4
+
+
+def test_requests_outlast_an_upstream_that_keeps_renewing_its_connections(client, upstream):
+    def script(stream, request):
+        if len(upstream.connections) > 8:
+            stream.read_body(request)
+            answer(stream, b"ok")
+        elif request.target == "/patient":
+            stream.connection.send_frame(frame.GoAwayFrame(last_stream_id=LARGEST_WINDOW))
+            stream.abort(ErrorCodes.REFUSED_STREAM)
+
+    upstream.script = script
+    assert client.request("POST", "/patient", body=b"data").status == 200
+
+
+def test_a_burst_opens_about_as_many_connections_as_it_needs(lab):
+    upstream = StreamUpstream(lab, H2, max_streams=10)
+    release = upstream.hold()
+    client = StreamClient(lab, lab.proxy(upstream.rule(), server=ONE_WORKER), upstream)
+    streams = [client.send() for _ in range(100)]
+    wait_for(lambda: len(upstream.requests) == len(streams), "all the requests at once")
+    release.set()
+    assert len(upstream.connections) < 25
+
+
+def test_an_upstream_that_requires_http1_gets_it(lab):
+    upstream = StreamUpstream(lab, H2, tls=False)
+
+    def script(stream, _request):
+        upstream.version = H1
+        upstream.reply(b"ok")
+        stream.abort(ErrorCodes.HTTP_1_1_REQUIRED)
+
+    upstream.script = script
+    client = StreamClient(lab, lab.proxy(upstream.rule(), server=ONE_WORKER), upstream)
+    assert [client.request().status, client.request("POST", body=b"data").status] == [200, 200]
+
+
+def test_interim_heads_wait_for_a_client_that_does_not_read(lab):
+    upstream, stalled = lab.upstream(), queue.Queue()
+
+    def script(wire, _request):
+        wire.socket.settimeout(0.5)
+        try:
+            for _ in range(2000):
+                wire.send(b"HTTP/1.1 103 Early Hints\r\nLink: " + b"x" * (50 * KIB) + b"\r\n\r\n")
+            stalled.put(False)
+        except TimeoutError:
+            stalled.put(True)
+
+    upstream.script = script
+    wire = negotiate(lab.proxy(upstream.rule()), upstream, H2)
+    wire.send(PREFACE + frame.SettingsFrame().serialize() + next(flood_of("pings", upstream.authority)).serialize())
+    assert stalled.get(timeout=PATIENCE)
+
+
+def test_announced_trailers_reach_an_http1_client_despite_a_length(lab, proxy, upstream):
+    def script(stream, _request):
+        stream.respond(200, {"content-length": 2, "trailer": "x-sum"})
+        stream.send(b"ok")
+        stream.end({"x-sum": "1"})
+
+    upstream.script = script
+    assert StreamClient(lab, proxy, upstream, H1).request().trailers == [("x-sum", "1")]
 
 
 def test_a_pooled_connection_that_died_is_replaced(client, upstream):
@@ -325,7 +390,7 @@ def test_a_flood_ends_that_connection_alone(proxy, client, upstream, kind):
     wire = negotiate(proxy, upstream, H2)
     frames = [frame.SettingsFrame(), *flood_of(kind, upstream.authority)]
     with contextlib.suppress(ConnectionError, ssl.SSLError):
-        wire.send(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + b"".join(each.serialize() for each in frames))
+        wire.send(PREFACE + b"".join(each.serialize() for each in frames))
     wire.drain()
     bystander.send(b"still here")
     bystander.end()

@@ -3,6 +3,8 @@
 #include <array>
 #include <charconv>
 
+#include "proxy/http/grpc.hpp"
+
 namespace penstock::http::h1 {
 namespace {
 
@@ -19,7 +21,7 @@ void append_fields(std::string& out, const Fields& fields) {
 
 void append_ending(std::string& out, const Head& head, Framing framing, std::string_view connection) {
   append_fields(out, head.fields);
-  if (head.content_length) {
+  if (head.content_length && framing != Framing::chunked) {
     append_number(out.append("Content-Length: "), *head.content_length);
     out.append("\r\n");
   }
@@ -38,7 +40,8 @@ std::string& empty_scratch() {
 
 Framing framing_for(const Head& head) {
   if (!head.has_body) return Framing::none;
-  return head.content_length ? Framing::length : Framing::chunked;
+  // HTTP/2 can have both a length and trailers. Here only chunks can carry the trailers.
+  return head.content_length && !head.fields.find("Trailer") && !is_grpc(head) ? Framing::length : Framing::chunked;
 }
 
 void append_request_head(std::string& out, const RequestHead& head) {

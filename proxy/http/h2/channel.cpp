@@ -126,13 +126,17 @@ ssize_t Channel::produce(std::span<std::uint8_t> into, std::uint32_t& flags) {
   return static_cast<ssize_t>(count);
 }
 
+void Channel::on_head_sent() {
+  if (unsent_heads_ > 0 && --unsent_heads_ == 0) changed_.notify();
+}
+
 void Channel::on_output_end() {
   output_sent_ = true;
   changed_.notify();
 }
 
 net::Task<Status> Channel::drain() {
-  while (!output_sent_ && (output_ended_ || produced_ < output_.size() || failure_)) {
+  while (!output_sent_ && (output_ended_ || unsent_heads_ > 0 || produced_ < output_.size() || failure_)) {
     if (failure_) co_return *failure_;
     co_await changed_.wait();
   }

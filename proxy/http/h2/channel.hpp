@@ -39,6 +39,7 @@ class Channel : public Source {
   virtual void on_fields(FieldBlock& block, bool ends_stream);
   void on_data(std::string_view data);
   void on_input_end();
+  void on_head_sent();
   void on_output_end();
   /// `cause` applies to whichever direction had not ended.
   virtual void on_close(std::uint32_t error_code, const Error& cause);
@@ -51,6 +52,8 @@ class Channel : public Source {
   /// While this holds, a small body is kept after it is sent, so that `rewind` can send it again on another stream.
   void keep_output(bool keep) { keeps_output_ = keep; }
   bool rewind();
+  /// Makes `drain` wait for a head too.
+  void note_head_queued() { ++unsent_heads_; }
   bool has_ended_empty() { return input_ended_ && input_.empty() && trailers().empty(); }
 
   Session* session() const { return session_; }
@@ -74,6 +77,7 @@ class Channel : public Source {
   std::string output_;
   std::size_t produced_ = 0;  // Of output_.
   Fields output_trailers_;
+  int unsent_heads_ = 0;
   bool output_ended_ = false;
   bool output_sent_ = false;
   bool output_deferred_ = false;

@@ -61,6 +61,7 @@ void ClientExchange::send_head(const ResponseHead& head) {
                                         : nghttp2_submit_response(raw, id(), list.data(), list.size(),
                                                                   head.has_body ? Session::data_provider() : nullptr);
   owes_continue_ = owes_continue_ && head.is_interim();
+  note_head_queued();
   session()->send_soon();
   if (outcome < 0) fail(NGHTTP2_INTERNAL_ERROR, {Reason::client_closed, nghttp2_strerror(outcome)});
 }

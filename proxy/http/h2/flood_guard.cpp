@@ -3,6 +3,13 @@
 #include <algorithm>
 
 namespace penstock::http::h2 {
+namespace {
+
+bool blames_peer(std::uint32_t error_code) {
+  return error_code != NGHTTP2_NO_ERROR && error_code != NGHTTP2_CANCEL && error_code != NGHTTP2_INTERNAL_ERROR;
+}
+
+}  // namespace
 
 void FloodGuard::spend_earned() {
   if (earned_ > 0) {
@@ -33,7 +40,9 @@ void FloodGuard::note_received(const nghttp2_frame_hd& frame) {
   }
 }
 
-void FloodGuard::note_sent(const nghttp2_frame_hd& frame) {
+void FloodGuard::note_sent(const nghttp2_frame& sent) {
+  const nghttp2_frame_hd& frame = sent.hd;
+  if (frame.type == NGHTTP2_RST_STREAM && blames_peer(sent.rst_stream.error_code)) --allowance_;
   constexpr std::size_t per_frame = 4;
   constexpr std::size_t bytes_per_extra = 512;
   if (frame.type == NGHTTP2_DATA || frame.type == NGHTTP2_HEADERS)

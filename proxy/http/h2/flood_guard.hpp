@@ -24,9 +24,7 @@ class FloodGuard {
   FloodGuard(net::Peer peer, Instant now) : peer_(peer), refilled_(now) {}
 
   void note_received(const nghttp2_frame_hd& frame);
-  void note_sent(const nghttp2_frame_hd& frame);
-  /// A frame that made us reset its stream.
-  void note_invalid() { --allowance_; }
+  void note_sent(const nghttp2_frame& frame);
 
   /// Ask after each batch of frames.
   bool is_flooded(Instant now);

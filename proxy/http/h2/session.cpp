@@ -58,7 +58,6 @@ struct Session::Callbacks {
   }
   static int frame_invalid(nghttp2_session*, const nghttp2_frame* frame, int cause, void* self) {
     Session& session = of(self);
-    session.guard_.note_invalid();
     session.block_.reset();
     const Error error{Reason::bad_request, fmt::format("not valid HTTP/2: {}", nghttp2_strerror(cause))};
     if (session.find(frame->hd.stream_id) != nullptr) {
@@ -69,9 +68,10 @@ struct Session::Callbacks {
     return 0;
   }
   static int frame_sent(nghttp2_session*, const nghttp2_frame* frame, void* self) {
-    of(self).guard_.note_sent(frame->hd);
-    if (!ends_stream(frame->hd)) return 0;
-    if (Channel* channel = of(self).find(frame->hd.stream_id)) channel->on_output_end();
+    of(self).guard_.note_sent(*frame);
+    Channel* channel = of(self).find(frame->hd.stream_id);
+    if (channel != nullptr && frame->hd.type == NGHTTP2_HEADERS) channel->on_head_sent();
+    if (channel != nullptr && ends_stream(frame->hd)) channel->on_output_end();
     return 0;
   }
   static int frame_not_sent(nghttp2_session* session, const nghttp2_frame* frame, int cause, void* self) {
@@ -90,6 +90,7 @@ struct Session::Callbacks {
       cause.message = fmt::format("the {}'s stream was reset: {}", is_client ? "client" : "upstream",
                                   nghttp2_http2_strerror(error_code));
     }
+    if (is_client && error_code == NGHTTP2_PROTOCOL_ERROR) cause.reason = Reason::bad_request;
     session.close_channel(id, error_code, cause);
     return 0;
   }
@@ -116,6 +117,13 @@ struct Session::Callbacks {
       nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, stream_closed);
       nghttp2_option_set_no_auto_window_update(options, 1);
       nghttp2_option_set_no_closed_streams(options, 1);
+      // Where the library has flood limits of its own, they stay behind FloodGuard's, which records the cause.
+#ifdef HAVE_RESET_RATE_LIMIT
+      nghttp2_option_set_stream_reset_rate_limit(options, 10 * FloodGuard::burst, 10 * FloodGuard::per_second);
+#endif
+#ifdef HAVE_MAX_CONTINUATIONS
+      nghttp2_option_set_max_continuations(options, 10 * FloodGuard::burst);
+#endif
       nghttp2_option_set_max_send_header_block_length(options, max_block_size);
       nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);  // FieldBlock trims.
       const auto make =
@@ -177,6 +185,7 @@ void Session::close_all(const Error& cause) {
 void Session::on_frame(const nghttp2_frame& frame) {
   const std::int32_t id = frame.hd.stream_id;
   if (frame.hd.type == NGHTTP2_SETTINGS) on_settings();
+  if (frame.hd.type == NGHTTP2_GOAWAY) on_goaway(frame.goaway);
   if (frame.hd.type == NGHTTP2_HEADERS && block_) {
     if (frame.headers.cat == NGHTTP2_HCAT_REQUEST) {
       on_request(id, block_->take_request());

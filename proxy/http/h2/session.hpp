@@ -41,9 +41,10 @@ class Session {
   net::Stream& stream() const { return stream_; }
 
  protected:
-  // These two run inside nghttp2's callbacks.
+  // These three run inside nghttp2's callbacks.
   virtual void on_request(std::int32_t /*id*/, Result<RequestHead> /*head*/) {}
   virtual void on_settings() {}
+  virtual void on_goaway(const nghttp2_goaway& /*frame*/) {}
   /// Runs after each batch of input, outside nghttp2.
   virtual void after_input() = 0;
   /// The peer has begun a field block and not finished it.

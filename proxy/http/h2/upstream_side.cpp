@@ -29,20 +29,26 @@ class UpstreamSession final : public UpstreamConnection,
   explicit UpstreamSession(std::unique_ptr<net::Stream> stream)
       : StreamOwner{std::move(stream)}, Session(*owned_stream), running_(run_to_the_end()) {}
 
-  bool has_room() const override {
-    if (is_spent()) return false;
-    const std::uint32_t limit = nghttp2_session_get_remote_settings(get(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
-    return users_ < (knows_limits_ ? std::min(limit, max_streams) : 1);
+  bool has_room() const override { return !is_spent() && users_ < stream_limit().value_or(1); }
+  std::optional<std::size_t> stream_limit() const override {
+    if (!knows_limits_) return std::nullopt;
+    return std::min(nghttp2_session_get_remote_settings(get(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS), max_streams);
   }
+  bool wants_http_1() const override { return wants_http_1_; }
   net::Task<> limits_known() override {
     while (!knows_limits_ && !has_ended()) co_await settled_.wait();
   }
   bool is_spent() const override {
-    return has_ended() || distrusted_ || nghttp2_session_check_request_allowed(get()) == 0;
+    return has_ended() || distrusted_ || wants_http_1_ || nghttp2_session_check_request_allowed(get()) == 0;
   }
   std::optional<Instant> idle_since() const override { return users_ == 0 ? std::optional(last_left_) : std::nullopt; }
   std::unique_ptr<UpstreamSide> open(FindAnother find_another) override;
 
+  void note_error(std::uint32_t error_code) {
+    wants_http_1_ = wants_http_1_ || error_code == NGHTTP2_HTTP_1_1_REQUIRED;
+  }
+  /// It took some requests before it said GOAWAY, as a server does that renews its connections.
+  bool is_being_renewed() const { return is_being_renewed_; }
   void enter() { ++users_; }
   void leave(Instant entered) {
     --users_;
@@ -54,6 +60,10 @@ class UpstreamSession final : public UpstreamConnection,
   void on_settings() override {
     knows_limits_ = true;
     settled_.notify();
+  }
+  void on_goaway(const nghttp2_goaway& frame) override {
+    note_error(frame.error_code);
+    is_being_renewed_ = frame.last_stream_id > 0;
   }
   void after_input() override { last_input_ = net::Loop::current().now(); }
   net::Task<> run_to_the_end() {
@@ -67,6 +77,8 @@ class UpstreamSession final : public UpstreamConnection,
   Instant last_input_;
   bool knows_limits_ = false;
   bool distrusted_ = false;
+  bool wants_http_1_ = false;
+  bool is_being_renewed_ = false;
   net::Signal settled_;
   net::Task<> running_;
 };
@@ -83,7 +95,7 @@ class UpstreamExchange final : public Exchange<UpstreamSide> {
   void send_head(const RequestHead& head) override;
   net::Task<Result<ResponseHead>> read_head() override;
   net::Task<> stopped_listening() override { return closed(); }
-  bool has_answered() const override { return answered_; }
+  bool has_answered() const override { return answered_ || moves_ > max_moves; }
 
  private:
   void on_fields(FieldBlock& block, bool ends_stream) override;
@@ -147,7 +159,10 @@ void UpstreamExchange::on_fields(FieldBlock& block, bool ends_stream) {
 /// REFUSED_STREAM, which a GOAWAY also gives the streams after its last, promises that nothing was processed. Any
 /// method may then be sent again (RFC 9113 8.7).
 void UpstreamExchange::on_close(std::uint32_t error_code, const Error& cause) {
-  homeless_ = error_code == NGHTTP2_REFUSED_STREAM && ++moves_ <= max_moves && rewind();
+  home_->note_error(error_code);
+  // Where connections are only being renewed, each takes some of the queue, and the exchange's deadline is the bound.
+  if (!home_->is_being_renewed()) ++moves_;
+  homeless_ = error_code == NGHTTP2_REFUSED_STREAM && moves_ <= max_moves && !home_->wants_http_1() && rewind();
   if (!homeless_) Channel::on_close(error_code, cause);
 }
 

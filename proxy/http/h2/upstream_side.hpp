@@ -21,10 +21,14 @@ class UpstreamConnection {
 
   /// Within the upstream's limit on streams, which counts as one until it has said.
   virtual bool has_room() const = 0;
+  /// Unset until the upstream has said.
+  virtual std::optional<std::size_t> stream_limit() const = 0;
   /// Ends once the upstream has stated its limits, or the connection has ended.
   virtual net::Task<> limits_known() = 0;
   /// It will never take another request.
   virtual bool is_spent() const = 0;
+  /// The upstream has answered with HTTP_1_1_REQUIRED.
+  virtual bool wants_http_1() const = 0;
   /// Unset while an exchange uses it.
   virtual std::optional<Instant> idle_since() const = 0;
 

@@ -126,9 +126,20 @@ TEST(FloodGuard, ForgivesWithTimeAndWithWork) {
   now += 1s;
   EXPECT_FALSE(floods(0));
   EXPECT_FALSE(floods(FloodGuard::per_second));
-  guard.note_sent({0, 1, NGHTTP2_DATA});
+  guard.note_sent({.hd = {0, 1, NGHTTP2_DATA}});
   EXPECT_FALSE(floods(4));
   EXPECT_TRUE(floods(1));
+}
+
+TEST(FloodGuard, CountsTheResetsThatAPeerProvokes) {
+  FloodGuard guard(net::Peer::client, Instant());
+  const auto floods = [&](std::uint32_t error_code) {
+    const nghttp2_frame reset{.rst_stream = {{4, 1, NGHTTP2_RST_STREAM}, error_code}};
+    for (std::int64_t count = 0; count <= FloodGuard::burst; ++count) guard.note_sent(reset);
+    return guard.is_flooded(Instant());
+  };
+  EXPECT_FALSE(floods(NGHTTP2_NO_ERROR));
+  EXPECT_TRUE(floods(NGHTTP2_PROTOCOL_ERROR));
 }
 
 TEST(GrpcFraming, KnowsWhereMessagesEndHoweverTheyAreCut) {
