@@ -22,6 +22,7 @@ test_packages=(
 )
 fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
 lint_packages=("${fuzz_packages[@]}" clang-format-22 clang-tidy-22 clang-tools-22 git python3 flake8 mypy shellcheck)
+scan_benchmark_packages=(python3 libbenchmark-dev)
 benchmark_packages=(
   python3 python3-h2 openssl procps iproute2 iptables dnsmasq-base nghttp2-client nginx haproxy squid-openssl
 )
