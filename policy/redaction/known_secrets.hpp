@@ -6,23 +6,25 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "policy/redaction/literal_set.hpp"
 #include "policy/redaction/matcher.hpp"
 #include "policy/types/error.hpp"
 #include "policy/types/secret.hpp"
 
 namespace penstock::redaction {
 
-/// Every secret that the process has held. One per process; safe on any thread.
+/// The secrets that the process holds, and its detectors. One per process; safe on any thread.
 class KnownSecrets {
  public:
   static constexpr std::size_t max_names = 65536;
   static constexpr std::size_t max_values_per_name = 8;
   static constexpr std::size_t max_secret_size = 64 * 1024;
 
-  /// One thread's way to the current matcher. It takes a lock only after a secret was added.
+  /// One thread's way to the current matcher. It takes a lock only after a change.
   class View {
    public:
     explicit View(const KnownSecrets& secrets) : secrets_(secrets) {}
@@ -42,15 +44,34 @@ class KnownSecrets {
   };
 
   /// The name's earlier values stay known, up to max_values_per_name. A secret that this refuses must not be used.
+  /// The cost does not grow with the number of secrets.
   Status add(const std::string& name, const Secret& value);
+  /// Drops every value of the name, from matchers that are in use too.
+  void forget(const std::string& name);
+  /// There are none until this is called. Matchers that are in use keep the ones they have.
+  void set_detectors(std::shared_ptr<const DetectorSet> detectors);
 
   /// Never null. Takes a lock: workers use a View.
   std::shared_ptr<const Matcher> matcher() const;
 
  private:
+  struct Value {
+    Secret secret;
+    std::vector<LiteralSet::Handle> spellings;
+  };
+
+  Value learn(const Secret& secret);
+  void unlearn(const Value& value);
+  void publish();
+
   mutable std::mutex mutex_;
-  std::map<std::string, std::vector<Secret>> values_;  // Oldest first.
-  mutable std::shared_ptr<const Matcher> matcher_;     // Built on first use, so that many adds cost one build.
+  std::map<std::string, std::vector<Value>> values_;  // Oldest first.
+  std::shared_ptr<LiteralSet> literals_ = std::make_shared<LiteralSet>();
+  std::multiset<std::size_t> sizes_;  // Of the secrets in literals_.
+  std::size_t spanning_words_ = 0;
+  std::vector<Secret> short_secrets_;
+  std::shared_ptr<const DetectorSet> detectors_;
+  mutable std::shared_ptr<const Matcher> matcher_;  // Made on first use.
   std::atomic<std::uint64_t> version_ = 1;
 };
 

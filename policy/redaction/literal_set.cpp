@@ -1,20 +1,17 @@
 #include "policy/redaction/literal_set.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
+#include <mutex>
 #include <random>
+
+#include "policy/redaction/lanes.hpp"
 
 namespace penstock::redaction {
 namespace {
 
-constexpr std::ptrdiff_t sample_size = sizeof(std::uint64_t);
-constexpr std::ptrdiff_t stride = LiteralSet::min_size - sample_size + 1;
-
-// One sample in 256 passes the filter by chance, until it reaches a size that would fall out of the cache.
-constexpr std::size_t filter_bits_per_anchor = 256;
-constexpr std::size_t min_filter_bits = 1U << 12U;
-constexpr std::size_t max_filter_bits = 1U << 23U;
+constexpr std::size_t sample_size = sizeof(std::uint64_t);
+constexpr std::size_t stride = LiteralSet::min_size - sample_size + 1;
+constexpr std::size_t min_filter_words = 2048;
 
 /// Odd, so that multiplying by it maps different samples to different hashes.
 std::uint64_t random_key() {
@@ -22,72 +19,76 @@ std::uint64_t random_key() {
   return std::uniform_int_distribution<std::uint64_t>()(device) | 1U;
 }
 
+// The top bits of a product are the best mixed. They choose the word, and those below them three bits in it.
+unsigned shift_for(const LiteralSet::Filter& filter) { return 64 - std::countr_zero(filter.size()); }
+std::uint64_t bits_of(std::uint64_t hash) {
+  return 1ULL << ((hash >> 36U) & 63U) | 1ULL << ((hash >> 30U) & 63U) | 1ULL << ((hash >> 24U) & 63U);
+}
+
+void let_pass(LiteralSet::Filter& filter, std::uint64_t hash) {
+  filter[hash >> shift_for(filter)].fetch_or(bits_of(hash), std::memory_order_relaxed);
+}
+
 }  // namespace
 
-LiteralSet::LiteralSet(const std::vector<Secret>& literals) : key_(random_key()) {
-  for (const Secret& literal : literals) {
-    if (literal.size() < min_size) continue;
-    const char* last_sample = literal.reveal().data() + literal.size() - sample_size;
-    for (std::uint32_t after = 0; after < stride; ++after) {
-      anchors_.push_back({hash_at(last_sample - after), static_cast<std::uint32_t>(literals_.size()), after});
-    }
-    literals_.push_back(literal);
-    longest_ = std::max(longest_, literal.size());
-  }
-  std::ranges::sort(anchors_, [](const Anchor& a, const Anchor& b) {
-    return a.hash != b.hash ? a.hash < b.hash : a.bytes_after > b.bytes_after;
-  });
+LiteralSet::LiteralSet() : key_(random_key()) { replace_filter(); }
 
-  const std::size_t bits =
-      std::bit_ceil(std::clamp(anchors_.size() * filter_bits_per_anchor, min_filter_bits, max_filter_bits));
-  filter_shift_ = 64 - std::countr_zero(bits);
-  filter_.resize(bits / 64);
-  for (const Anchor& anchor : anchors_) {
-    const std::uint64_t bit = anchor.hash >> filter_shift_;
-    filter_[bit / 64] |= std::uint64_t{1} << (bit % 64);
-  }
+std::uint64_t LiteralSet::hash_of(const Anchor& anchor) const {
+  return load<std::uint64_t>(last_bytes(anchor.literal->reveal(), sample_size + anchor.bytes_after).data()) * key_;
 }
 
-std::uint64_t LiteralSet::hash_at(const char* bytes) const {
-  std::uint64_t sample = 0;
-  std::memcpy(&sample, bytes, sizeof sample);
-  return sample * key_;
+void LiteralSet::replace_filter() {
+  const std::size_t words = std::bit_ceil(std::max(min_filter_words, anchors_.size() * 3 / 2));
+  filter_ = std::make_shared<Filter>(words);
+  for (const auto& [hash, anchor] : anchors_) let_pass(*filter_, hash);
+  room_in_filter_ = (words - anchors_.size()) / stride;
 }
 
-LiteralSet::Search::Search(const LiteralSet& set, std::string_view text)
-    : set_(set), text_(text), sample_(set.anchors_.empty() ? 0 : std::ssize(text) - sample_size + stride) {}
-
-std::optional<LiteralSet::Match> LiteralSet::Search::next() {
-  while (candidate_ != candidates_end_ || next_sample()) {
-    const Anchor& anchor = *candidate_++;
-    const Secret& literal = set_.literals_[anchor.literal];
-    const auto end = static_cast<std::size_t>(sample_ + sample_size) + anchor.bytes_after;
-    if (end > text_.size() || end < literal.size()) continue;
-    const std::size_t begin = end - literal.size();
-    if (literal.matches(text_.substr(begin, literal.size()))) return Match{begin, end};
+LiteralSet::Handle LiteralSet::add(Secret literal) {
+  if (room_in_filter_ == 0) replace_filter();
+  --room_in_filter_;
+  const std::lock_guard lock(mutex_);
+  literals_.push_front(std::move(literal));
+  for (Anchor anchor{&literals_.front(), 0}; anchor.bytes_after < stride; ++anchor.bytes_after) {
+    let_pass(*filter_, anchors_.emplace(hash_of(anchor), anchor)->first);
   }
-  return std::nullopt;
+  return literals_.begin();
 }
 
-bool LiteralSet::Search::next_sample() {
-  const std::uint64_t* filter = set_.filter_.data();
-  const unsigned shift = set_.filter_shift_;
+void LiteralSet::remove(Handle literal) {
+  const std::lock_guard lock(mutex_);
+  for (Anchor anchor{&*literal, 0}; anchor.bytes_after < stride; ++anchor.bytes_after) {
+    const auto [first, last] = anchors_.equal_range(hash_of(anchor));
+    anchors_.erase(std::find_if(first, last, [&](const auto& each) { return each.second.literal == anchor.literal; }));
+  }
+  literals_.erase(literal);
+}
+
+void LiteralSet::find(std::string_view text, const Filter& filter, Hits& hits) const {
+  if (text.size() < min_size) return;
+  const std::atomic<std::uint64_t>* words = filter.data();
+  const unsigned shift = shift_for(filter);
+  const std::uint64_t key = key_;
 #pragma GCC unroll 4
-  for (std::ptrdiff_t offset = sample_ - stride; offset >= 0; offset -= stride) {
-    const std::uint64_t hash = set_.hash_at(text_.data() + offset);
-    const std::uint64_t bit = hash >> shift;
-    if (((filter[bit / 64] >> (bit % 64)) & 1U) == 0) [[likely]] {
+  for (std::size_t end = min_size; end <= text.size(); end += stride) {
+    const std::uint64_t hash = load<std::uint64_t>(text.data() + end - sample_size) * key;
+    const std::uint64_t word = words[hash >> shift].load(std::memory_order_relaxed);
+    if (((word >> ((hash >> 36U) & 63U)) & 1U) == 0) [[likely]] {
       continue;
     }
-    const auto candidates = std::ranges::equal_range(set_.anchors_, hash, {}, &Anchor::hash);
-    if (candidates.empty()) continue;
-    sample_ = offset;
-    candidate_ = candidates.data();
-    candidates_end_ = candidate_ + candidates.size();
-    return true;
+    if ((~word & bits_of(hash)) == 0) confirm(text, end, hash, hits);
   }
-  sample_ = 0;
-  return false;
+}
+
+void LiteralSet::confirm(std::string_view text, std::size_t sample_end, std::uint64_t hash, Hits& hits) const {
+  const std::shared_lock lock(mutex_);
+  for (auto [each, last] = anchors_.equal_range(hash); each != last; ++each) {
+    const Secret& literal = *each->second.literal;
+    const std::size_t end = sample_end + each->second.bytes_after;
+    if (end > text.size() || end < literal.size()) continue;
+    const std::size_t begin = end - literal.size();
+    if (literal.matches(text.substr(begin, literal.size()))) hits.push_back({begin, end, end});
+  }
 }
 
 }  // namespace penstock::redaction

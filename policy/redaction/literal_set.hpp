@@ -1,69 +1,62 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <list>
+#include <memory>
+#include <shared_mutex>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
+#include "policy/redaction/hit.hpp"
 #include "policy/types/secret.hpp"
 
 namespace penstock::redaction {
 
-/// Finds many secret byte strings at once. Immutable, so any thread may search.
+/// Finds many secret byte strings at once, while others come and go. Any thread may search; one at a time may change
+/// it.
 ///
 /// A search hashes 8 bytes of the text at every fifth offset, which cannot miss the last 12 bytes of a literal. The end
 /// is used because keys of one vendor start alike. The hash has a random key and candidates are compared in constant
-/// time, so guessing a secret's start does not change how long a search takes.
+/// time, so guessing a secret's start does not change how long a search takes. Only a hash that passes a Bloom filter
+/// takes the lock.
 class LiteralSet {
-  struct Anchor;
-
  public:
   static constexpr std::size_t min_size = 12;
 
-  struct Match {
-    std::size_t begin;
-    std::size_t end;
-  };
+  using Handle = std::list<Secret>::const_iterator;
+  using Filter = std::vector<std::atomic<std::uint64_t>>;
 
-  /// Yields every match, overlapping ones too, from the one that ends last. Between calls the caller may overwrite the
-  /// text from the latest match's end onwards.
-  class Search {
-   public:
-    Search(const LiteralSet& set, std::string_view text);
-    std::optional<Match> next();
+  LiteralSet();
 
-   private:
-    bool next_sample();
+  /// The literal has at least min_size bytes. Both take constant time on average.
+  Handle add(Secret literal);
+  void remove(Handle literal);
 
-    const LiteralSet& set_;
-    std::string_view text_;
-    std::ptrdiff_t sample_;  // The offset last hashed.
-    const Anchor* candidate_ = nullptr;
-    const Anchor* candidates_end_ = nullptr;
-  };
+  /// Passes every literal added so far. For the thread that changes the set, to hand to those that search.
+  std::shared_ptr<const Filter> filter() const { return filter_; }
 
-  /// Literals under min_size are left out.
-  explicit LiteralSet(const std::vector<Secret>& literals);
-
-  /// 0 when the set is empty.
-  std::size_t longest() const { return longest_; }
+  /// Appends every match, overlapping ones too.
+  void find(std::string_view text, const Filter& filter, Hits& hits) const;
 
  private:
   struct Anchor {
-    std::uint64_t hash;
-    std::uint32_t literal;
-    std::uint32_t bytes_after;  // Of the literal, after the 8 that were hashed.
+    const Secret* literal;
+    std::size_t bytes_after;  // Of the literal, after the 8 that were hashed.
   };
 
-  std::uint64_t hash_at(const char* bytes) const;
+  std::uint64_t hash_of(const Anchor& anchor) const;
+  void confirm(std::string_view text, std::size_t sample_end, std::uint64_t hash, Hits& hits) const;
+  void replace_filter();
 
-  std::vector<Secret> literals_;
-  std::vector<Anchor> anchors_;        // By hash, then by bytes_after downwards.
-  std::vector<std::uint64_t> filter_;  // A bit for the top of each anchor's hash.
-  std::uint64_t key_;
-  unsigned filter_shift_;
-  std::size_t longest_ = 0;
+  const std::uint64_t key_;
+  mutable std::shared_mutex mutex_;  // Of the next two.
+  std::list<Secret> literals_;
+  std::unordered_multimap<std::uint64_t, Anchor> anchors_;
+  std::shared_ptr<Filter> filter_;
+  std::size_t room_in_filter_ = 0;  // In literals. A removed one keeps its bits until the filter is replaced.
 };
 
 }  // namespace penstock::redaction

@@ -1,63 +1,150 @@
 #include "policy/redaction/matcher.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "policy/redaction/detector_set.hpp"
+#include "policy/redaction/detectors/catalogue.hpp"
+#include "policy/redaction/encoded_runs.hpp"
+#include "policy/redaction/lanes.hpp"
+#include "policy/redaction/unescaper.hpp"
 #include "policy/types/text.hpp"
 
 namespace penstock::redaction {
 namespace {
 
-/// The proxy itself respells text before it is masked: it lowers a host name, and escapes what a message quotes.
-std::vector<Secret> with_own_spellings(std::vector<Secret> secrets) {
-  const auto fits_a_host = [](char c) { return is_letter(c) || is_digit(c) || c == '-' || c == '_' || c == '.'; };
-  for (std::size_t index = secrets.size(); index-- > 0;) {
-    const std::string_view text = secrets[index].reveal();
-    if (const std::string escaped = printable(text); escaped != text) secrets.emplace_back(escaped);
-    if (!std::all_of(text.begin(), text.end(), fits_a_host)) continue;
-    if (const std::string lowered = lower_case(text); lowered != text) secrets.emplace_back(lowered);
-  }
-  return secrets;
+/// Stars in place of a bare number would not be JSON.
+bool may_be_json_number(std::string_view text, const Hit& hit) {
+  if (!std::all_of(text.data() + hit.begin, text.data() + hit.end, is_digit)) return false;
+  const std::string_view before = trim(last_bytes(text.substr(0, hit.begin), 256));
+  if (before.ends_with(':')) return trim(before.substr(0, before.size() - 1)).ends_with('"');
+  return (before.ends_with('[') || before.ends_with(',')) && text.substr(hit.end, 1).find_first_of(",] \r\n") == 0;
 }
+
+/// The memory of one thread's searches.
+struct Workspace {
+  static constexpr std::size_t max_kept_text_size = 256 * 1024;
+
+  std::size_t text_size = 0;
+  Hits hits;
+  Unescaper unescaper;
+  std::vector<EncodedText> encoded_texts;
+  std::string decoded;
+  Unescaper decoded_unescaper;
+
+  std::span<Hit> hits_from(std::size_t first) { return std::span(hits).subspan(first); }
+
+  void detect_in_encoded_texts(const DetectorSet& detectors, std::string_view text) {
+    find_encoded_texts(text, encoded_texts);
+    for (const EncodedText& encoded : encoded_texts) {
+      const std::size_t first = hits.size();
+      encoded.decode(text, decoded);
+      detectors.find(decoded_unescaper.unescape(decoded), hits);
+      for (Hit& hit : hits_from(first)) {
+        decoded_unescaper.to_written(hit);
+        encoded.to_written(hit);
+      }
+    }
+  }
+
+  /// A password in a URL escapes the very bytes that would end it, so it has its shape only as written.
+  void detect_as_written(const DetectorSet& detectors, std::string_view text) {
+    const auto first = std::ssize(hits);
+    detectors.find(text, hits);
+    const auto has_no_percent_escape = [&](const Hit& hit) {
+      const std::string_view written = text.substr(hit.begin, hit.end - hit.begin);
+      decoded_unescaper.unescape(written);
+      return !decoded_unescaper.saw_percent_escape();
+    };
+    hits.erase(std::remove_if(hits.begin() + first, hits.end(), has_no_percent_escape), hits.end());
+  }
+
+  /// A detector's guess must leave JSON whole: it spares bare quotes, and what lies between two strings.
+  void spare_quotes(std::string_view text) {
+    for (std::size_t index = 0; index < hits.size(); ++index) {
+      const Hit hit = hits[index];
+      if (hit.detector == nullptr) continue;
+      const std::string_view head = text.substr(0, hit.end);
+      const std::size_t quote = find_bare_quote(head, hit.begin);
+      if (quote == head.size()) continue;
+      hits[index].end = quote;
+      const std::size_t next = head.find_first_not_of(" \t\r\n", quote + 1);
+      if (next == std::string_view::npos) continue;
+      const bool closes = std::string_view(",:]}").find(head[next]) != std::string_view::npos;
+      const std::size_t rest = (closes ? find_bare_quote(head, next) : quote) + 1;
+      if (rest < hit.end) hits.push_back({rest, hit.end, hit.proof_end, hit.detector});
+    }
+    std::erase_if(hits, [](const Hit& hit) { return hit.begin == hit.end; });
+  }
+
+  static std::size_t find_bare_quote(std::string_view text, std::size_t at) {
+    while (at < text.size() && text[at] != '"') at += text[at] == '\\' ? 2 : 1;
+    return std::min(at, text.size());
+  }
+};
 
 }  // namespace
 
-Matcher::Matcher(const std::vector<Secret>& secrets) : literals_(with_own_spellings(secrets)) {
-  for (const Secret& secret : secrets) {
-    if (secret.size() > 0 && secret.size() < min_traffic_secret_size) short_secrets_.push_back(secret);
+const Hits& Matcher::search(std::string_view text, Treatment treatment, OpenBlock block) const {
+  thread_local Workspace work;
+  if (std::exchange(work.text_size, text.size()) > Workspace::max_kept_text_size) work = {};
+  work.text_size = text.size();
+  Hits& hits = work.hits;
+  hits.clear();
+  if (!is_active(treatment)) return hits;
+  const bool knows = narrowed(treatment).known != Action::none;
+  const bool detects = narrowed(treatment).detected != Action::none;
+
+  const std::string_view plain = work.unescaper.unescape(text);
+  if (knows) parts_.literals->find(plain, *parts_.filter, hits);
+  if (detects) {
+    if (block.detector != nullptr) find_key_lines(plain, work.unescaper.to_plain(block.offset), *block.detector, hits);
+    parts_.detectors->find(plain, hits);
+    work.detect_in_encoded_texts(*parts_.detectors, plain);
   }
+  if (work.unescaper.saw_escape()) {
+    for (Hit& hit : hits) work.unescaper.to_written(hit);
+    const std::size_t first = hits.size();
+    // A stray backslash or percent sign may have swallowed the start of a secret.
+    if (knows) parts_.literals->find(text, *parts_.filter, hits);
+    if (detects && work.unescaper.saw_percent_escape()) work.detect_as_written(*parts_.detectors, text);
+    for (Hit& hit : work.hits_from(first)) work.unescaper.widen(hit);
+  }
+  if (!hits.empty()) work.spare_quotes(text);
+  for (Hit& hit : hits) {
+    if (hit.detector != nullptr && may_be_json_number(text, hit)) hit.filler = '9';
+  }
+  return hits;
+}
+
+Finding Matcher::finding_of(const Hit& hit, Treatment treatment) {
+  if (hit.detector == nullptr) return {known_secret_detector, treatment.known};
+  return {hit.detector->name, treatment.detected, {hit.detector->hosts.begin(), hit.detector->hosts.size()}};
+}
+
+bool Matcher::screen(std::span<char> text, Treatment treatment, Findings& findings) const {
+  const Hits& hits = search({text.data(), text.size()}, treatment);
+  for (const Hit& hit : hits) {
+    const Finding finding = finding_of(hit, treatment);
+    findings.add(finding);
+    if (finding.action == Action::mask) std::fill(text.data() + hit.begin, text.data() + hit.end, hit.filler);
+  }
+  return !hits.empty();
 }
 
 bool Matcher::find(std::string_view text, Findings& findings) const {
-  if (!LiteralSet::Search(literals_, text).next()) return false;
-  findings.add({known_secret_detector});
-  return true;
-}
-
-bool Matcher::mask(std::span<char> text, Findings& findings) const {
-  LiteralSet::Search search(literals_, {text.data(), text.size()});
-  const auto first = search.next();
-  if (!first) return false;
-  findings.add({known_secret_detector});
-
-  // Overlapping matches grow one run, which is overwritten only once the search has left it behind.
-  LiteralSet::Match run = *first;
-  const auto overwrite_run = [&] { std::fill(text.data() + run.begin, text.data() + run.end, '*'); };
-  while (const auto match = search.next()) {
-    if (match->end <= run.begin) {
-      overwrite_run();
-      run.end = match->end;
-    }
-    run.begin = std::min(run.begin, match->begin);
-  }
-  overwrite_run();
-  return true;
+  constexpr Treatment treatment = Treatment::text(Action::log);
+  const Hits& hits = search(text, treatment);
+  for (const Hit& hit : hits) findings.add(finding_of(hit, treatment));
+  return !hits.empty();
 }
 
 std::string Matcher::masked_for_log(std::string_view text) const {
   std::string masked(text);
-  Findings unused;
-  mask(masked, unused);
-  for (const Secret& secret : short_secrets_) {
+  for (const Hit& hit : search(text, Treatment::text(Action::mask))) {
+    std::fill(masked.data() + hit.begin, masked.data() + hit.end, hit.filler);
+  }
+  for (const Secret& secret : parts_.short_secrets) {
     for (auto at = text.find(secret.reveal()); at != std::string_view::npos; at = text.find(secret.reveal(), at + 1)) {
       std::fill_n(masked.data() + at, secret.size(), '*');
     }
@@ -65,16 +152,9 @@ std::string Matcher::masked_for_log(std::string_view text) const {
   return masked;
 }
 
-Matcher::Crossing Matcher::find_across(std::string_view text, std::size_t offset, Findings& findings) const {
-  Crossing crossing;
-  LiteralSet::Search search(literals_, text);
-  for (auto match = search.next(); match && match->end > offset; match = search.next()) {
-    if (match->begin >= offset) continue;
-    crossing.before = std::max(crossing.before, offset - match->begin);
-    crossing.after = std::max(crossing.after, match->end - offset);
-    findings.add({known_secret_detector});
-  }
-  return crossing;
+std::size_t Matcher::longest_match() const {
+  // Room for base64 with every digit escaped.
+  return (parts_.longest_secret * 4 + 2) / 3 * Unescaper::max_growth;
 }
 
 }  // namespace penstock::redaction

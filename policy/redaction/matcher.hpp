@@ -1,46 +1,78 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "policy/redaction/findings.hpp"
+#include "policy/redaction/hit.hpp"
 #include "policy/redaction/literal_set.hpp"
+#include "policy/redaction/treatment.hpp"
 #include "policy/types/secret.hpp"
 
 namespace penstock::redaction {
 
+class DetectorSet;
+
 /// A shorter secret would turn up in honest traffic by chance, so it is masked only in logs.
 inline constexpr std::size_t min_traffic_secret_size = LiteralSet::min_size;
 
-/// Finds secrets in a text that is all there, such as a path or a field. Immutable, so threads share it.
-/// A mask is `*` bytes of the same length, and covers every one of overlapping secrets.
+/// Finds secrets in a text that is all there, such as a path or a field. KnownSecrets makes it, and threads share it.
+/// A mask is `*` bytes of the same length, and covers every one of overlapping secrets. Only a shape that stands
+/// as a bare JSON number becomes nines instead.
+/// Each thread keeps its working memory, so a search seldom allocates.
 class Matcher {
  public:
-  explicit Matcher(const std::vector<Secret>& secrets);
+  struct Parts {
+    std::shared_ptr<const LiteralSet> literals;
+    std::shared_ptr<const LiteralSet::Filter> filter;
+    std::size_t longest_secret;
+    bool a_secret_spans_words;
+    std::vector<Secret> short_secrets;
+    std::shared_ptr<const DetectorSet> detectors;  // May be null.
+  };
+  explicit Matcher(Parts parts) : parts_(std::move(parts)) {}
 
-  /// Whether the text holds a secret. Never allocates.
+  /// Whether anything was found. Writes to the text only under `mask`. Refuse it if `findings.blocked()`.
+  bool screen(std::span<char> text, Treatment treatment, Findings& findings) const;
+  /// Screens for both kinds under `log`.
   bool find(std::string_view text, Findings& findings) const;
-  /// As find, and masks in place.
-  bool mask(std::span<char> text, Findings& findings) const;
-  /// For a record or a message: short secrets are masked too.
+  /// Screens for both kinds under `mask`.
+  bool mask(std::span<char> text, Findings& findings) const {
+    return screen(text, Treatment::text(Action::mask), findings);
+  }
+  /// For a record or a message: both kinds, and short secrets too.
   std::string masked_for_log(std::string_view text) const;
 
-  /// How far the secrets that cross one offset of a text extend to each side of it. Both are 0 if none does.
-  struct Crossing {
-    std::size_t before = 0;
-    std::size_t after = 0;
-  };
-  Crossing find_across(std::string_view text, std::size_t offset, Findings& findings) const;
-
-  /// The most bytes that one match in traffic can span; 0 when there is nothing to find.
-  std::size_t longest_match() const { return literals_.longest(); }
+  /// Whether there is anything to look for.
+  bool is_active(Treatment treatment) const {
+    const Treatment left = narrowed(treatment);
+    return left.known != Action::none || left.detected != Action::none;
+  }
+  /// The most bytes that a known secret can span in traffic; 0 when there is none.
+  std::size_t longest_match() const;
 
  private:
-  LiteralSet literals_;
-  std::vector<Secret> short_secrets_;
+  friend class Scanner;
+
+  /// A private key that began before the text, and the offset in the text of a full line of it.
+  struct OpenBlock {
+    const Detector* detector;
+    std::size_t offset;
+  };
+
+  Treatment narrowed(Treatment treatment) const {
+    return {parts_.longest_secret > 0 ? treatment.known : Action::none,
+            parts_.detectors ? treatment.detected : Action::none};
+  }
+  /// In no order. Valid until this thread's next search.
+  const Hits& search(std::string_view text, Treatment treatment, OpenBlock block = {}) const;
+  static Finding finding_of(const Hit& hit, Treatment treatment);
+
+  Parts parts_;
 };
 
 }  // namespace penstock::redaction

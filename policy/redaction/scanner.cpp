@@ -2,94 +2,130 @@
 
 #include <algorithm>
 
+#include "policy/redaction/detector_set.hpp"
+#include "policy/redaction/encoded_runs.hpp"
+#include "policy/redaction/lanes.hpp"
+
 namespace penstock::redaction {
 namespace {
 
-constexpr bool ends_run(char c) { return static_cast<unsigned char>(c - '!') > '~' - '!'; }
+/// Enough to see what leads up to a key, and whether it lies in a long run.
+constexpr std::size_t detector_context = long_run_size + 512;
+static_assert(Pattern::max_match_size < detector_context);
+/// Enough of a private key's line to tell that it is a full one, however it is escaped.
+constexpr std::size_t block_context = 256;
 
-std::string_view last_bytes(std::string_view text, std::size_t count) {
-  return text.substr(text.size() - std::min(text.size(), count));
-}
+constexpr auto ends_line = [](auto c) { return either(c == '\n', c == '\r', c < '\t'); };
 
-/// How many printable non-space bytes the text ends with.
-std::size_t trailing_run(std::string_view text) {
-  // Base64 and compact JSON are one long run. Compilers vectorise a block with no early exit.
-  constexpr std::size_t block_size = 32;
-  std::size_t start = text.size();
-  for (; start >= block_size; start -= block_size) {
-    const char* block = text.data() + start - block_size;
-    unsigned char ended = 0;
-    for (std::size_t i = 0; i < block_size; ++i) ended |= static_cast<unsigned char>(ends_run(block[i]));
-    if (ended != 0) break;
-  }
-  while (start > 0 && !ends_run(text[start - 1])) --start;
-  return text.size() - start;
+constexpr bool alters(Action action) { return action == Action::mask || action == Action::block; }
+
+/// The recent bytes and the chunk, side by side. One for each thread, since a body's own would stay as large as a
+/// chunk.
+std::string_view joined(std::string_view recent, std::string_view chunk) {
+  if (recent.empty()) return chunk;
+  thread_local std::string window;
+  return window.assign(recent).append(chunk);
 }
 
 }  // namespace
 
-Scanner::Scanner(const Matcher& matcher, Action action)
-    : matcher_(&matcher), action_(matcher.longest_match() == 0 ? Action::none : action) {}
+/// One search of the recent bytes and a chunk. Offsets are from the start of the recent bytes.
+struct Scanner::Step {
+  std::span<char> chunk;
+  std::size_t judged_before;  // By earlier steps.
+  std::size_t judged_after;
+};
 
-Scanner::Output Scanner::feed(std::span<char> chunk, bool last) {
+Scanner::Scanner(const Matcher& matcher, Treatment treatment, Content content)
+    : matcher_(&matcher), treatment_(matcher.narrowed(treatment)), content_(content) {}
+
+void Scanner::treat_as(Treatment treatment, Content content) {
+  treatment_ = matcher_->narrowed(treatment);
+  content_ = content;
+  binary_begin_ = never;
+}
+
+Scanner::Output Scanner::feed(std::span<char> chunk, bool last) { return advance(chunk, last, last); }
+
+std::string_view Scanner::release() { return holding() ? advance({}, true, false).released : std::string_view(); }
+
+bool Scanner::holds() const { return alters(treatment_.known) || alters(treatment_.detected); }
+
+Scanner::Output Scanner::advance(std::span<char> chunk, bool settle, bool last) {
   const std::string_view text(chunk.data(), chunk.size());
   if (cut_) return cut();
-  if (action_ == Action::none) return {.front = text};
+  if (!matcher_->is_active(treatment_)) return {.front = text};
 
-  const Matcher::Crossing crossing = find_across_seam(text);
-  if (!last) remember(text);
-  if (action_ == Action::log) {
-    matcher_->find(text, findings_);
-    return {.front = text};
-  }
-
-  // Measured before masking, which would make it depend on what matched.
-  const std::size_t hold = last ? 0 : size_to_hold(text);
-  if (action_ == Action::block) {
-    if (matcher_->find(text, findings_) || crossing.before > 0) return cut();
-  } else {
-    if (crossing.before > held_.size()) return cut();
-    matcher_->mask(chunk, findings_);
-    std::fill_n(held_.rbegin(), crossing.before, '*');
-    std::fill_n(chunk.begin(), crossing.after, '*');
-  }
-  return give_out(text, hold);
-}
-
-std::string_view Scanner::release() { return give_out({}, 0).released; }
-
-Matcher::Crossing Scanner::find_across_seam(std::string_view chunk) {
   const std::size_t seam = recent_.size();
-  if (seam == 0) return {};
-  recent_ += chunk.substr(0, matcher_->longest_match() - 1);
-  const Matcher::Crossing crossing = matcher_->find_across(recent_, seam, findings_);
-  recent_.resize(seam);
-  return crossing;
+  if (content_ == Content::maybe_binary && binary_begin_ == never) {
+    const std::size_t at = find_binary_byte(text);
+    if (at != std::string_view::npos) binary_begin_ = recent_begin_ + seam + at;
+  }
+  const std::string_view window = joined(recent_, text);
+  const std::size_t hold = settle ? 0 : size_to_hold(last_bytes(window, pending_ + text.size()));
+  const Step step{chunk, seam - pending_, window.size() - hold};
+  pending_ = hold;
+
+  if (block_line_ < recent_begin_) open_block_ = nullptr;
+  const Hits& hits = matcher_->search(window, treatment_, {open_block_, block_line_ - recent_begin_});
+  // Before masking, since the window may be the chunk.
+  const std::size_t keep = last ? 0 : size_to_keep(window);
+  const std::size_t dropped = window.size() - keep;
+  recent_.assign(last_bytes(window, keep));
+  for (const Hit& hit : hits) {
+    if (!act_on(hit, step)) return cut();
+  }
+
+  released_.assign(shown_, step.judged_before, std::min(seam, step.judged_after) - step.judged_before);
+  shown_.erase(0, dropped).append(last_bytes(text, keep));
+  recent_begin_ += dropped;
+  if (!holds()) return {.front = text};
+  return {.released = released_, .front = text.substr(0, text.size() - std::min(text.size(), hold))};
 }
 
-void Scanner::remember(std::string_view chunk) {
-  const std::size_t wanted = matcher_->longest_match() - 1;
-  recent_ += last_bytes(chunk, wanted);
-  if (recent_.size() > wanted) recent_.erase(0, recent_.size() - wanted);
+bool Scanner::act_on(const Hit& hit, const Step& step) {
+  if (hit.proof_end <= step.judged_before) return true;
+  // What follows may yet show that a shape is no key.
+  if (hit.detector != nullptr && hit.begin >= step.judged_after) return true;
+  if (hit.block_goes_on) {
+    const std::size_t seen = std::min(hit.end, step.judged_after);
+    open_block_ = hit.detector;
+    block_line_ = std::max(block_line_, recent_begin_ + std::max(hit.begin, seen - std::min(seen, block_context)));
+  }
+
+  const bool in_binary = recent_begin_ + hit.begin >= binary_begin_;
+  Finding finding = Matcher::finding_of(hit, in_binary ? treatment_.in_binary() : treatment_);
+  if (finding.action == Action::mask && hit.begin < step.judged_before) {
+    const bool too_late =
+        shown_.find_first_not_of(std::string{'*', hit.filler}, hit.begin) < std::min(hit.end, step.judged_before);
+    if (too_late) finding.action = Action::block;
+  }
+  findings_.add(finding);
+  if (finding.action == Action::mask) {
+    const std::size_t seam = shown_.size();
+    std::fill(shown_.data() + std::min(hit.begin, seam), shown_.data() + std::min(hit.end, seam), hit.filler);
+    std::fill(step.chunk.data() + (std::max(hit.begin, seam) - seam),
+              step.chunk.data() + (std::max(hit.end, seam) - seam), hit.filler);
+  }
+  return finding.action != Action::block;
 }
 
-std::size_t Scanner::size_to_hold(std::string_view chunk) const {
-  const std::size_t run = trailing_run(last_bytes(chunk, max_held));
-  return run == chunk.size() ? std::min(held_.size() + run, max_held) : run;
+std::size_t Scanner::size_to_hold(std::string_view window) const {
+  const std::string_view tail = last_bytes(window, max_held);
+  const bool by_line = treatment_.detected != Action::none && matcher_->parts_.detectors->spans_words();
+  return by_line ? size_after_last(tail, ends_line) : size_after_last(tail, ends_word);
 }
 
-Scanner::Output Scanner::give_out(std::string_view chunk, std::size_t hold) {
-  const std::string_view tail = last_bytes(chunk, hold);
-  const std::size_t release_size = held_.size() - (hold - tail.size());
-  released_.assign(held_, 0, release_size);
-  held_.erase(0, release_size);
-  held_ += tail;
-  return {.released = released_, .front = chunk.substr(0, chunk.size() - tail.size())};
+std::size_t Scanner::size_to_keep(std::string_view window) const {
+  const std::string_view tail = last_bytes(window, matcher_->longest_match());
+  const std::size_t for_known = matcher_->parts_.a_secret_spans_words ? tail.size() : size_after_last(tail, ends_word);
+  const std::size_t for_detectors = treatment_.detected == Action::none ? 0 : detector_context;
+  return std::min(window.size(), std::max(for_known, pending_ + for_detectors));
 }
 
 Scanner::Output Scanner::cut() {
   cut_ = true;
-  held_.clear();
+  pending_ = 0;
   return {.must_cut = true};
 }
 

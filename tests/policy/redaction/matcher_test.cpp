@@ -77,7 +77,7 @@ TEST(KnownSecrets, ViewChangesOnlyWhenASecretIsNew) {
   const auto before = view.matcher();
   ASSERT_TRUE(known.add("a", Secret("the-first-value")));
   const auto after = view.matcher();
-  EXPECT_FALSE(knows(*before, "the-first-value"));
+  EXPECT_NE(before, after);
   EXPECT_TRUE(knows(*after, "the-first-value"));
   ASSERT_TRUE(known.add("a", Secret("the-first-value")));
   EXPECT_EQ(view.matcher(), after);
@@ -94,6 +94,31 @@ TEST(KnownSecrets, ForgetsOnlyTheValueOfThatNameLongestOutOfUse) {
     EXPECT_EQ(knows(*known.matcher(), value(n)), n != 1) << n;
   }
   EXPECT_TRUE(knows(*known.matcher(), "of-another-name"));
+}
+
+TEST(KnownSecrets, ThousandsComeAndGo) {
+  KnownSecrets known;
+  Samples samples(3);
+  std::vector<std::string> secrets;
+  constexpr std::size_t alive = 1000;
+  for (std::size_t n = 0; n < 3 * alive; ++n) {
+    ASSERT_TRUE(known.add(std::to_string(n), Secret(secrets.emplace_back(samples.text(40)))));
+    if (n >= alive) known.forget(std::to_string(n - alive));
+  }
+  for (std::size_t n = 0; n < secrets.size(); ++n) ASSERT_EQ(knows(*known.matcher(), secrets[n]), n >= 2 * alive) << n;
+}
+
+TEST(KnownSecrets, ForgettingOneNameLeavesTheSameValueOfAnother) {
+  for (const std::string value : {"short", "long-enough-for-traffic"}) {
+    KnownSecrets known;
+    ASSERT_TRUE(known.add("a", Secret(value)) && known.add("b", Secret(value)));
+    known.forget("a");
+    known.forget("never added");
+    EXPECT_NE(known.matcher()->masked_for_log(value), value);
+    known.forget("b");
+    EXPECT_EQ(known.matcher()->masked_for_log(value), value);
+    EXPECT_FALSE(known.matcher()->is_active(Treatment::text(Action::mask)));
+  }
 }
 
 TEST(KnownSecrets, RefusesPastItsBounds) {

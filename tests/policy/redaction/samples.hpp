@@ -6,12 +6,20 @@
 #include <string_view>
 #include <vector>
 
-#include "policy/redaction/matcher.hpp"
+#include <gtest/gtest.h>
+
+#include "policy/redaction/detector_set.hpp"
+#include "policy/redaction/known_secrets.hpp"
+#include "policy/redaction/scanner.hpp"
 
 namespace penstock::redaction {
 
-inline Matcher matcher_of(const std::vector<std::string>& secrets) {
-  return Matcher(std::vector<Secret>(secrets.begin(), secrets.end()));
+inline Matcher matcher_of(const std::vector<std::string>& secrets,
+                          const DetectorChoice& choice = {.credentials = false}) {
+  KnownSecrets known;
+  for (const std::string& secret : secrets) EXPECT_TRUE(known.add(secret, Secret(secret)));
+  known.set_detectors(*DetectorSet::compile(choice));
+  return *known.matcher();
 }
 
 /// The plainest way to mask, which the real one must agree with.
@@ -62,6 +70,32 @@ class Samples {
 
  private:
   std::mt19937 random_;
+};
+
+/// A scanner, and all that it has given out.
+struct Stream {
+  Stream(const Matcher& matcher, Action action) : scanner(matcher, action) {}
+  Stream(const Matcher& matcher, Treatment treatment, Scanner::Content content = Scanner::Content::as_treated)
+      : scanner(matcher, treatment, content) {}
+
+  void feed(std::string chunk, bool last = false) {
+    const Scanner::Output output = scanner.feed(chunk, last);
+    sent.append(output.released).append(output.front);
+    cut = output.must_cut;
+  }
+
+  void feed_in_pieces(const std::string& text, Samples& samples, std::size_t max_piece) {
+    for (std::size_t at = 0; at < text.size();) {
+      const std::size_t size = samples.between(0, max_piece);
+      feed(text.substr(at, size));
+      at += size;
+    }
+    feed("", true);
+  }
+
+  Scanner scanner;
+  std::string sent;
+  bool cut = false;
 };
 
 }  // namespace penstock::redaction

@@ -27,30 +27,6 @@ namespace {
 
 const std::string secret = "correct-horse-battery";
 
-/// A scanner, and all that it has given out.
-struct Stream {
-  Stream(const Matcher& matcher, Action action) : scanner(matcher, action) {}
-
-  void feed(std::string chunk, bool last = false) {
-    const Scanner::Output output = scanner.feed(chunk, last);
-    sent.append(output.released).append(output.front);
-    cut = output.must_cut;
-  }
-
-  void feed_in_pieces(const std::string& text, Samples& samples, std::size_t max_piece) {
-    for (std::size_t at = 0; at < text.size();) {
-      const std::size_t size = samples.between(0, max_piece);
-      feed(text.substr(at, size));
-      at += size;
-    }
-    feed("", true);
-  }
-
-  Scanner scanner;
-  std::string sent;
-  bool cut = false;
-};
-
 TEST(Scanner, GivesTheSameResultHoweverTheBytesAreCut) {
   for (unsigned seed = 0; seed < 3000; ++seed) {
     SCOPED_TRACE(seed);
@@ -174,6 +150,7 @@ TEST(Scanner, StillMasksAfterARelease) {
 TEST(Scanner, NeitherCopiesNorAllocatesForOneLastChunk) {
   const Matcher matcher = matcher_of({secret});
   std::string chunk = std::string(10000, 'x') + secret;
+  matcher.masked_for_log(chunk);  // The thread's working memory is made once.
   const std::size_t before = allocations;
   ASSERT_GT(before, 0U);
   Scanner scanner(matcher, Action::mask);

@@ -1,0 +1,110 @@
+#include "policy/redaction/anchor_set.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
+
+#include "policy/redaction/lanes.hpp"
+
+namespace penstock::redaction {
+namespace {
+
+using PairLanes = std::uint16_t __attribute__((vector_size(16)));
+
+constexpr std::size_t block_size = 8;
+constexpr std::size_t lag = 6;          // A literal is reported at its fourth pair.
+constexpr unsigned pair_mask = 0x3F7F;  // Few bits, to keep the table in the cache.
+constexpr unsigned slot_bits = 11;
+
+std::size_t slot_of(const char* bytes) {
+  const std::uint32_t start = load<std::uint16_t>(bytes) | std::uint32_t{load<std::uint8_t>(bytes + 2)} << 16U;
+  return (start * 0x9E3779B1U) >> (32 - slot_bits);
+}
+
+/// A short literal allows any bytes after it, so it shares a group only with others as short.
+unsigned group_of(std::string_view text) {
+  constexpr std::array<unsigned, 8> first_group_of_size = {0, 0, 0, 0, 2, 4, 4, 6};
+  return first_group_of_size[std::min<std::size_t>(text.size(), 7)] + (slot_of(text.data()) & 1U);
+}
+
+template <int by>
+PairLanes shifted(std::uint64_t entry) {
+  return __builtin_shufflevector(PairLanes{}, std::bit_cast<PairLanes>(WordLanes{entry, 0}), 8 - by, 9 - by, 10 - by,
+                                 11 - by, 12 - by, 13 - by, 14 - by, 15 - by);
+}
+
+}  // namespace
+
+AnchorSet::AnchorSet(std::vector<Anchor> anchors)
+    : anchors_(std::move(anchors)), slot_starts_((1U << slot_bits) + 1), ruled_out_by_(pair_mask + 1, ~0ULL) {
+  std::ranges::sort(anchors_, {}, [](const Anchor& anchor) { return slot_of(anchor.text.data()); });
+  std::uint64_t allowed_for_all = 0;
+  for (const Anchor& anchor : anchors_) {
+    ++slot_starts_[slot_of(anchor.text.data()) + 1];
+    for (const unsigned alignment : {0U, 1U}) allow(anchor.text, group_of(anchor.text), alignment, allowed_for_all);
+  }
+  std::partial_sum(slot_starts_.begin(), slot_starts_.end(), slot_starts_.begin());
+  for (std::uint64_t& entry : ruled_out_by_) entry &= ~allowed_for_all;
+}
+
+void AnchorSet::allow(std::string_view text, unsigned group, unsigned alignment, std::uint64_t& allowed_for_all) {
+  const auto choices_at = [&](std::size_t at) -> std::pair<unsigned, unsigned> {
+    if (at < alignment || at - alignment >= text.size()) return {0, 0x7F};
+    const auto byte = static_cast<std::uint8_t>(text[at - alignment]);
+    return {byte, byte};
+  };
+  for (std::size_t pair = 0; pair < block_size / 2; ++pair) {
+    const std::uint64_t bit = 1ULL << ((3 - pair) * 16 + alignment * 8ULL + group);
+    if (pair * 2 >= alignment + text.size()) {
+      allowed_for_all |= bit;
+      continue;
+    }
+    const auto [first_low, first_high] = choices_at(pair * 2);
+    const auto [second_low, second_high] = choices_at(pair * 2 + 1);
+    for (unsigned first = first_low; first <= first_high; ++first) {
+      for (unsigned second = second_low; second <= second_high; ++second) {
+        ruled_out_by_[(first | second << 8U) & pair_mask] &= ~bit;
+      }
+    }
+  }
+}
+
+void AnchorSet::find(std::string_view text, std::vector<Sighting>& found) const {
+  found.clear();
+  if (text.size() < min_size) return;
+  const std::uint64_t* table = ruled_out_by_.data();
+  std::uint64_t carry = ~0ULL >> 16U;  // Nothing starts before the text.
+  const auto step = [&](std::uint64_t block, std::size_t at) {
+    const auto sum = std::bit_cast<WordLanes>(
+        shifted<0>(table[block & pair_mask]) | shifted<1>(table[(block >> 16U) & pair_mask]) |
+        shifted<2>(table[(block >> 32U) & pair_mask]) | shifted<3>(table[(block >> 48U) & pair_mask]));
+    const std::uint64_t candidates = ~(sum[0] | std::exchange(carry, sum[1]));
+    if (candidates != 0) [[unlikely]] {
+      confirm(text, at, candidates, found);
+    }
+  };
+  std::size_t at = 0;
+  for (; at + block_size <= text.size(); at += block_size) step(load<std::uint64_t>(text.data() + at), at);
+  std::uint64_t rest = 0;
+  for (std::size_t i = text.size(); i > at; --i) rest = rest << 8U | static_cast<std::uint8_t>(text[i - 1]);
+  step(rest, at);
+  step(0, at + block_size);
+}
+
+void AnchorSet::confirm(std::string_view text, std::size_t at, std::uint64_t candidates,
+                        std::vector<Sighting>& found) const {
+  while (candidates != 0) {
+    const std::size_t byte = std::countr_zero(candidates) / 8;
+    candidates &= ~(0xFFULL << (byte * 8));
+    const std::size_t offset = at + byte - lag;
+    if (offset + min_size > text.size()) return;
+    const std::size_t slot = slot_of(text.data() + offset);
+    for (std::size_t index = slot_starts_[slot]; index < slot_starts_[slot + 1]; ++index) {
+      const Anchor& anchor = anchors_[index];
+      if (text.substr(offset).starts_with(anchor.text)) found.push_back({offset, anchor.owner});
+    }
+  }
+}
+
+}  // namespace penstock::redaction

@@ -1,0 +1,221 @@
+#include "policy/redaction/detector_set.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bitset>
+#include <mutex>
+#include <optional>
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+#include "policy/redaction/detectors/catalogue.hpp"
+#include "policy/redaction/encoded_runs.hpp"
+#include "policy/redaction/outline.hpp"
+
+namespace penstock::redaction {
+namespace {
+
+RE2::Options options_for(RE2::Options::Encoding encoding) {
+  RE2::Options options;
+  options.set_encoding(encoding);
+  options.set_log_errors(false);
+  options.set_max_mem(32 << 20);  // With less, a pattern as long as a JWT's falls back to a far slower engine.
+  return options;
+}
+
+std::bitset<256> set_of(std::string_view bytes) {
+  std::bitset<256> set;
+  for (const char c : bytes) set.set(static_cast<std::uint8_t>(c));
+  return set;
+}
+
+}  // namespace
+
+class DetectorSet::Entry {
+ public:
+  explicit Entry(const Detector& detector)
+      : detector_(detector), not_before_(set_of(detector.not_before)), not_after_(set_of(detector.not_after)) {}
+
+  explicit Entry(const Pattern& pattern) : own_(pattern) {
+    detector_.name = own_->name;
+    detector_.pattern = own_->expression;
+  }
+
+  /// Tries the starts that an anchor allows, from `untried` on. Returns the next start to try.
+  std::size_t find_at_anchor(std::string_view text, std::size_t anchor, std::size_t untried, Hits& hits) const {
+    std::size_t begin = std::max(untried, anchor - std::min(anchor, detector_.lead));
+    while (begin <= anchor) {
+      const bool is_likely = may_start(text, begin) && compiled().outline->fits(text.substr(begin));
+      begin = is_likely ? find_at(text, begin, hits) : begin + 1;
+    }
+    return begin;
+  }
+
+  void find_anywhere(std::string_view text, Hits& hits) const {
+    const RE2& expression = compiled().expression;
+    re2::StringPiece match;
+    for (std::size_t at = 0; at < text.size();) {
+      if (!expression.Match({text.data(), text.size()}, at, text.size(), RE2::UNANCHORED, &match, 1)) return;
+      const auto begin = static_cast<std::size_t>(match.data() - text.data());
+      const std::size_t end = begin + match.size();
+      at = may_start(text, begin) && judge(text, begin, end, hits) ? end : begin + 1;
+      while (at < text.size() && !may_start(text, at)) ++at;
+    }
+  }
+
+ private:
+  struct Compiled {
+    Compiled(std::string_view pattern, bool is_built_in)
+        : expression(std::string(pattern),
+                     options_for(is_built_in ? RE2::Options::EncodingLatin1 : RE2::Options::EncodingUTF8)) {
+      if (is_built_in) outline.emplace(pattern);
+    }
+
+    RE2 expression;
+    std::optional<Outline> outline;
+  };
+
+  /// Made on first use: most detectors never see their anchor, and start-up must be quick.
+  const Compiled& compiled() const {
+    if (!is_compiled_.load(std::memory_order_acquire)) {
+      const std::lock_guard lock(compiling_);
+      if (!compiled_) compiled_ = std::make_unique<Compiled>(detector_.pattern, !own_);
+      is_compiled_.store(true, std::memory_order_release);
+    }
+    return *compiled_;
+  }
+
+  bool may_start(std::string_view text, std::size_t at) const {
+    return at == 0 || !not_before_[static_cast<std::uint8_t>(text[at - 1])];
+  }
+
+  /// Returns where the search goes on. One run of base64 gets one failure, or overlapping near misses would each be
+  /// read to their end.
+  std::size_t find_at(std::string_view text, std::size_t begin, Hits& hits) const {
+    const re2::StringPiece window(text.data() + begin, std::min(text.size() - begin, detector_.longest));
+    re2::StringPiece match;
+    const bool matched = compiled().expression.Match(window, 0, window.size(), RE2::ANCHOR_START, &match, 1);
+    if (matched && judge(text, begin, begin + match.size(), hits)) return begin + match.size();
+    return std::max(begin + 1, end_of_base64(text, begin));
+  }
+
+  /// Whether the match is done with: it was a finding, or lies where none is sought.
+  bool judge(std::string_view text, std::size_t begin, std::size_t end, Hits& hits) const {
+    if (begin == end || (end < text.size() && not_after_[static_cast<std::uint8_t>(text[end])])) return false;
+    if (!detector_.opens_block && is_in_long_run(text, begin, end)) return true;
+    const std::string_view match = text.substr(begin, end - begin);
+    const std::string_view secret = secret_in(match);
+    if (secret.empty() || (detector_.validate != nullptr && !detector_.validate(match, secret))) return false;
+    const auto secret_begin = static_cast<std::size_t>(secret.data() - text.data());
+    if (detector_.opens_block) {
+      find_key_lines(text, secret_begin, detector_, hits);
+    } else {
+      hits.push_back({secret_begin, secret_begin + secret.size(), end, &detector_});
+    }
+    return true;
+  }
+
+  std::string_view secret_in(std::string_view match) const {
+    const std::string_view pattern = detector_.pattern;
+    if (own_ || (pattern.starts_with('(') && pattern.find(')') == pattern.size() - 1)) return match;
+    std::array<re2::StringPiece, 2> parts;
+    compiled().expression.Match({match.data(), match.size()}, 0, match.size(), RE2::ANCHOR_BOTH, parts.data(), 2);
+    return {parts[1].data(), parts[1].size()};
+  }
+
+  std::optional<Pattern> own_;
+  Detector detector_;
+  std::bitset<256> not_before_;
+  std::bitset<256> not_after_;
+  mutable std::mutex compiling_;
+  mutable std::atomic<bool> is_compiled_ = false;
+  mutable std::unique_ptr<Compiled> compiled_;
+};
+
+Status check_pattern(std::string_view expression) {
+  const RE2 compiled(std::string(expression), options_for(RE2::Options::EncodingUTF8));
+  if (!compiled.ok()) {
+    // What follows the colon is a piece of the expression.
+    const std::string cause = compiled.error().substr(0, compiled.error().find(':'));
+    return Error{Reason::bad_configuration, fmt::format("the pattern is not in RE2's syntax: {}", cause)};
+  }
+  // Between them these have an empty text at each kind of boundary.
+  const std::string probe = " ab ";
+  for (std::size_t at = 0; at <= probe.size(); ++at) {
+    if (compiled.Match(probe, at, at, RE2::ANCHOR_BOTH, nullptr, 0) || RE2::FullMatch("", compiled)) {
+      return Error{Reason::bad_configuration, "the pattern matches empty text; make it need at least one character"};
+    }
+  }
+  return {};
+}
+
+Result<std::shared_ptr<const DetectorSet>> DetectorSet::compile(const DetectorChoice& choice) {
+  if (choice.patterns.size() > DetectorChoice::max_patterns) {
+    return Error{Reason::bad_configuration,
+                 fmt::format("there are over {} patterns; join some with |", DetectorChoice::max_patterns)};
+  }
+  for (const Pattern& pattern : choice.patterns) {
+    if (const Status valid = check_pattern(pattern.expression); !valid) {
+      return Error{Reason::bad_configuration, fmt::format("{}: {}", pattern.name, valid.error().message)};
+    }
+  }
+  return std::shared_ptr<const DetectorSet>(new DetectorSet(choice));
+}
+
+DetectorSet::DetectorSet(const DetectorChoice& choice)
+    : spans_words_(choice.pii || !choice.patterns.empty()), anchors_(add_entries(choice)) {}
+
+DetectorSet::~DetectorSet() = default;
+
+std::vector<AnchorSet::Anchor> DetectorSet::add_entries(const DetectorChoice& choice) {
+  std::vector<AnchorSet::Anchor> anchors;
+  const auto too_short = [](std::string_view anchor) { return anchor.size() < AnchorSet::min_size; };
+  for (const Detector& detector : detector_catalogue()) {
+    if (!(detector.group == DetectorGroup::pii ? choice.pii : choice.credentials)) continue;
+    entries_.push_back(std::make_unique<Entry>(detector));
+    if (detector.anchors.empty() || std::ranges::any_of(detector.anchors, too_short)) {
+      unanchored_.push_back(entries_.back().get());
+    } else {
+      for (const std::string_view anchor : detector.anchors) anchors.push_back({anchor, entries_.size() - 1});
+    }
+  }
+  for (const Pattern& pattern : choice.patterns) {
+    unanchored_.push_back(entries_.emplace_back(std::make_unique<Entry>(pattern)).get());
+  }
+  return anchors;
+}
+
+void DetectorSet::find(std::string_view text, Hits& hits) const {
+  for (const Entry* entry : unanchored_) entry->find_anywhere(text, hits);
+
+  thread_local std::vector<AnchorSet::Sighting> sightings;
+  anchors_.find(text, sightings);
+  if (sightings.empty()) return;
+  thread_local std::vector<std::size_t> untried;
+  untried.assign(entries_.size(), 0);
+  for (const auto [offset, owner] : sightings) {
+    untried[owner] = entries_[owner]->find_at_anchor(text, offset, untried[owner], hits);
+  }
+}
+
+void find_key_lines(std::string_view text, std::size_t at, const Detector& detector, Hits& hits) {
+  constexpr std::size_t min_full_line = 16;
+  constexpr std::size_t max_indent = 256;
+  const auto in_line = [](char c) {
+    return c == '=' || (c != '-' && base64_values[static_cast<std::uint8_t>(c)] != not_a_digit);
+  };
+  for (;;) {
+    const std::size_t gap = text.substr(at, max_indent).find_first_not_of(" \t\r\n");
+    if (gap == std::string_view::npos) return;
+    const std::size_t begin = at + gap;
+    at = static_cast<std::size_t>(std::find_if_not(text.begin() + begin, text.end(), in_line) - text.begin());
+    const bool is_full = at - begin >= min_full_line;
+    // Padding makes a key's last line even. A key that was cut short may be followed by prose.
+    if (is_full || (at > begin && (at - begin) % 2 == 0)) hits.push_back({begin, at, at, &detector, is_full});
+    if (!is_full) return;
+  }
+}
+
+}  // namespace penstock::redaction

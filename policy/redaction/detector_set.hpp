@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "policy/redaction/anchor_set.hpp"
+#include "policy/redaction/hit.hpp"
+#include "policy/types/error.hpp"
+
+namespace penstock::redaction {
+
+/// A user's own detector. The expression is in RE2's syntax, and its whole match is masked.
+struct Pattern {
+  static constexpr std::size_t max_match_size = 1024;  // A longer match may be missed where a stream is cut inside it.
+
+  std::string name;
+  std::string expression;
+};
+
+struct DetectorChoice {
+  static constexpr std::size_t max_patterns = 64;
+
+  bool credentials = true;
+  bool pii = false;
+  std::vector<Pattern> patterns = {};
+};
+
+/// Says what is wrong with the expression, without quoting it.
+Status check_pattern(std::string_view expression);
+
+/// Finds the shapes of secrets in plain text. Any thread may search.
+class DetectorSet {
+ public:
+  /// Fails only for a pattern that check_pattern refuses, or for too many.
+  static Result<std::shared_ptr<const DetectorSet>> compile(const DetectorChoice& choice);
+  ~DetectorSet();
+
+  bool empty() const { return entries_.empty(); }
+  /// Whether a hit may hold a space.
+  bool spans_words() const { return spans_words_; }
+
+  /// Appends to `hits`, in no order.
+  void find(std::string_view text, Hits& hits) const;
+
+ private:
+  class Entry;
+
+  explicit DetectorSet(const DetectorChoice& choice);
+  std::vector<AnchorSet::Anchor> add_entries(const DetectorChoice& choice);
+
+  std::vector<std::unique_ptr<const Entry>> entries_;
+  std::vector<const Entry*> unanchored_;
+  bool spans_words_;
+  AnchorSet anchors_;
+};
+
+/// Appends a hit for each line of the private key whose body goes on at this offset.
+void find_key_lines(std::string_view text, std::size_t at, const Detector& detector, Hits& hits);
+
+}  // namespace penstock::redaction

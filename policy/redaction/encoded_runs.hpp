@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "policy/redaction/hit.hpp"
+
+namespace penstock::redaction {
+
+/// A run of base64 this long is an image, a signature or the like. Detectors stay out of it.
+inline constexpr std::size_t long_run_size = 1024;
+
+using DigitValues = std::array<std::uint8_t, 256>;
+inline constexpr std::uint8_t not_a_digit = 0xFF;
+
+constexpr DigitValues values_of(std::string_view alphabet, std::string_view other_alphabet) {
+  DigitValues values{};
+  values.fill(not_a_digit);
+  for (std::size_t i = 0; i < alphabet.size(); ++i) {
+    values[static_cast<std::uint8_t>(alphabet[i])] = static_cast<std::uint8_t>(i);
+    values[static_cast<std::uint8_t>(other_alphabet[i])] = static_cast<std::uint8_t>(i);
+  }
+  return values;
+}
+
+inline constexpr DigitValues hex_values = values_of("0123456789abcdef", "0123456789ABCDEF");
+inline constexpr DigitValues base64_values =
+    values_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/",
+              "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_");
+
+/// The end of the run of base64 that goes on at this offset.
+std::size_t end_of_base64(std::string_view text, std::size_t at);
+/// Whether the base64 that adjoins these bytes of the text is a long run.
+bool is_in_long_run(std::string_view text, std::size_t begin, std::size_t end);
+
+/// Part of a short run that is base64 or hex of ASCII text.
+struct EncodedText {
+  std::size_t begin;
+  std::size_t end;
+  unsigned bits_per_digit;
+
+  void decode(std::string_view text, std::string& out) const;
+  /// Moves a hit from the decoded bytes to the digits that carry them.
+  void to_written(Hit& hit) const;
+};
+
+/// Replaces the contents of `found`.
+void find_encoded_texts(std::string_view text, std::vector<EncodedText>& found);
+
+}  // namespace penstock::redaction

@@ -1,0 +1,93 @@
+#include "policy/redaction/outline.hpp"
+
+#include <bit>
+#include <bitset>
+#include <map>
+#include <string>
+
+#include <re2/re2.h>
+
+#include "policy/types/text.hpp"
+
+namespace penstock::redaction {
+namespace {
+
+bool skip(std::string_view& rest, std::string_view start) {
+  if (!rest.starts_with(start)) return false;
+  rest.remove_prefix(start.size());
+  return true;
+}
+
+/// RE2 says what a class or an escape means, so that the two cannot disagree.
+std::bitset<256> bytes_matching(std::string_view expression) {
+  thread_local std::map<std::string, std::bitset<256>> answers;  // No more than the catalogue has classes.
+  const auto [answer, is_new] = answers.try_emplace(std::string(expression));
+  if (is_new) {
+    const RE2 compiled(answer->first, RE2::Latin1);
+    for (int byte = 0; byte < 256; ++byte) {
+      answer->second[byte] = RE2::FullMatch(std::string(1, static_cast<char>(byte)), compiled);
+    }
+  }
+  return answer->second;
+}
+
+}  // namespace
+
+Outline::Outline(std::string_view pattern) : size_(std::countr_zero(choice(pattern, 1))) {}
+
+Outline::Offsets Outline::choice(std::string_view& rest, Offsets starts) {
+  Offsets ends = 0;
+  do {
+    Offsets reached = starts;
+    while (!rest.empty() && rest[0] != '|' && rest[0] != ')') reached = repeat(rest, reached);
+    ends |= reached;
+  } while (skip(rest, "|"));
+  return ends;
+}
+
+Outline::Offsets Outline::repeat(std::string_view& rest, Offsets starts) {
+  const std::string_view repeated = rest;
+  Offsets reached = atom(rest, starts);
+  if (skip(rest, "?")) return starts | reached;
+  if (!skip(rest, "{")) return reached;
+  std::string_view counts = take_until(rest, '}');
+  const std::uint64_t fewest = parse_unsigned(take_until(counts, ',')).value_or(0);
+  const std::uint64_t most = parse_unsigned(counts).value_or(fewest);
+  Offsets ends = fewest == 0 ? starts : 0;
+  for (std::uint64_t count = 1; reached != 0; ++count) {
+    if (count >= fewest) ends |= reached;
+    if (count >= most) break;
+    std::string_view again = repeated;
+    reached = atom(again, reached);
+  }
+  return ends;
+}
+
+Outline::Offsets Outline::atom(std::string_view& rest, Offsets starts) {
+  if (skip(rest, "(?:") || skip(rest, "(")) {
+    const Offsets ends = choice(rest, starts);
+    skip(rest, ")");
+    return ends;
+  }
+  const auto size_at = [&](std::size_t at) -> std::size_t { return rest[at] == '\\' ? 2 : 1; };
+  std::size_t size = size_at(0);
+  if (rest[0] == '[') {
+    while (rest[size] != ']') size += size_at(size);
+    ++size;
+  }
+  const std::string_view expression = rest.substr(0, size);
+  rest.remove_prefix(size);
+  return one_byte(expression, starts);
+}
+
+Outline::Offsets Outline::one_byte(std::string_view expression, Offsets starts) {
+  if (expression.size() == 1 && expression != ".") {
+    offsets_of_[static_cast<std::uint8_t>(expression[0])] |= starts;
+  } else {
+    const std::bitset<256> bytes = bytes_matching(expression);
+    for (std::size_t byte = 0; byte < bytes.size(); ++byte) offsets_of_[byte] |= bytes[byte] ? starts : 0;
+  }
+  return starts << 1U;
+}
+
+}  // namespace penstock::redaction

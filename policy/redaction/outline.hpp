@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace penstock::redaction {
+
+/// Which bytes a detector's pattern allows at each of its first offsets. A call of RE2 costs as much as searching a
+/// hundred bytes, so text that is all anchors must be turned away before that.
+class Outline {
+ public:
+  /// The pattern is from the catalogue, so it is valid and has no unbounded repeat.
+  explicit Outline(std::string_view pattern);
+
+  /// False only if no match starts where the text does.
+  bool fits(std::string_view text) const {
+    if (text.size() < size_) return false;
+    for (std::size_t at = 0; at < size_; ++at) {
+      if (((offsets_of_[static_cast<std::uint8_t>(text[at])] >> at) & 1U) == 0) return false;
+    }
+    return true;
+  }
+
+ private:
+  using Offsets = std::uint64_t;  // A bit for each.
+
+  // Each consumes a part of the pattern, and maps the offsets at which that may start to those at which it may end.
+  Offsets choice(std::string_view& rest, Offsets starts);
+  Offsets repeat(std::string_view& rest, Offsets starts);
+  Offsets atom(std::string_view& rest, Offsets starts);
+  Offsets one_byte(std::string_view expression, Offsets starts);
+
+  std::array<Offsets, 256> offsets_of_{};
+  std::size_t size_;
+};
+
+}  // namespace penstock::redaction

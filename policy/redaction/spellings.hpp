@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "policy/types/secret.hpp"
+
+namespace penstock::redaction {
+
+/// The distinct literals that stand for a secret, itself first. Escapes are not among them: they have too many
+/// mixtures, and are undone in the text instead.
+std::vector<Secret> spellings_of(const Secret& secret);
+
+}  // namespace penstock::redaction

@@ -1,0 +1,156 @@
+#include "policy/redaction/unescaper.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "policy/redaction/encoded_runs.hpp"
+#include "policy/redaction/lanes.hpp"
+
+namespace penstock::redaction {
+namespace {
+
+constexpr auto starts_escape = [](auto c) { return either(c == '\\', c == '%'); };
+
+// An escape stands for a byte, or for a code point with this flag.
+constexpr int code_point = 1 << 24;
+constexpr int invalid = -1;
+
+constexpr auto short_escapes = [] {
+  std::array<std::uint8_t, 256> table{};
+  constexpr std::string_view pairs = "\"\"\\\\//b\bf\fn\nr\rt\t";
+  for (std::size_t i = 0; i < pairs.size(); i += 2) table[static_cast<std::uint8_t>(pairs[i])] = pairs[i + 1];
+  return table;
+}();
+
+template <class Next>
+int read_hex(int digits, Next& next) {
+  int value = 0;
+  while (digits-- > 0) {
+    const int c = next();
+    if (c < 0 || c > 0xFF || hex_values[c] == not_a_digit) return invalid;
+    value = value * 16 + hex_values[c];
+  }
+  return value;
+}
+
+template <class Next>
+int read_code_point(Next& next) {
+  const int high = read_hex(4, next);
+  if (high < 0x80) return high;
+  if (high < 0xD800 || high > 0xDBFF) return code_point | high;
+  if (next() != '\\' || next() != 'u') return invalid;
+  const int low = read_hex(4, next);
+  if (low < 0xDC00 || low > 0xDFFF) return invalid;
+  return code_point | (0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00));
+}
+
+/// What the escape that starts with `lead` stands for.
+template <class Next>
+int read_escape(int lead, Next next) {
+  if (lead == '%') return read_hex(2, next);
+  const int c = next();
+  if (c == 'u') return read_code_point(next);
+  return c < 0 || c > 0xFF || short_escapes[c] == 0 ? invalid : short_escapes[c];
+}
+
+struct Reader {
+  const char* at;
+  const char* end;
+
+  int byte() { return at == end ? invalid : static_cast<std::uint8_t>(*at++); }
+
+  /// The next byte with one layer undone. A bare quote ends a string, so it is no part of an inner escape.
+  int outer() {
+    const int lead = byte();
+    if (lead == '"') return invalid;
+    return starts_escape(lead) ? read_escape(lead, [this] { return byte(); }) : lead;
+  }
+
+  int escape() {
+    const int value = outer();
+    if (!starts_escape(value)) return value;
+    Reader ahead = *this;
+    const int inner = read_escape(value, [&ahead] { return ahead.outer(); });
+    if (inner == invalid) return value;
+    at = ahead.at;
+    return inner;
+  }
+};
+
+char* write(int value, char* out) {
+  if (value < code_point) {
+    *out++ = static_cast<char>(value);
+    return out;
+  }
+  value -= code_point;
+  int more = 1 + static_cast<int>(value >= 0x800) + static_cast<int>(value >= 0x10000);
+  *out++ = static_cast<char>((0xFF80 >> more) | (value >> (6 * more)));
+  while (more-- > 0) *out++ = static_cast<char>(0x80 | ((value >> (6 * more)) & 0x3F));
+  return out;
+}
+
+}  // namespace
+
+std::string_view Unescaper::unescape(std::string_view text) {
+  escapes_.clear();
+  saw_percent_escape_ = false;
+  std::size_t copied = 0;
+  char* out = nullptr;
+  for (std::size_t at = find_byte(text, 0, starts_escape); at < text.size();) {
+    Reader reader{text.data() + at, text.data() + text.size()};
+    const int value = reader.escape();
+    if (value == invalid) {
+      ++at;
+    } else {
+      if (out == nullptr) {
+        if (plain_.size() < text.size()) plain_.resize(text.size());
+        out = plain_.data();
+      }
+      out = std::copy(text.data() + copied, text.data() + at, out);
+      const auto plain_begin = static_cast<std::size_t>(out - plain_.data());
+      out = write(value, out);
+      copied = static_cast<std::size_t>(reader.at - text.data());
+      escapes_.push_back({at, copied, plain_begin, static_cast<std::size_t>(out - plain_.data())});
+      saw_percent_escape_ |= text[at] == '%';
+      at = copied;
+    }
+    if (at < text.size() && !starts_escape(text[at])) at = find_byte(text, at, starts_escape);
+  }
+  if (out == nullptr) return text;
+  out = std::copy(text.data() + copied, text.data() + text.size(), out);
+  return {plain_.data(), out};
+}
+
+const Unescaper::Escape* Unescaper::last_starting_by(std::size_t offset, std::size_t Escape::* begin) const {
+  const auto after = std::ranges::upper_bound(escapes_, offset, {}, begin);
+  return after == escapes_.begin() ? nullptr : &*(after - 1);
+}
+
+std::size_t Unescaper::to_plain(std::size_t offset) const {
+  const Escape* escape = last_starting_by(offset, &Escape::written_begin);
+  if (escape == nullptr) return offset;
+  return offset < escape->written_end ? escape->plain_begin : escape->plain_end + (offset - escape->written_end);
+}
+
+std::size_t Unescaper::written_offset(std::size_t offset, std::size_t Escape::* if_inside) const {
+  const Escape* escape = last_starting_by(offset, &Escape::plain_begin);
+  if (escape == nullptr) return offset;
+  if (offset == escape->plain_begin) return escape->written_begin;
+  return offset < escape->plain_end ? escape->*if_inside : escape->written_end + (offset - escape->plain_end);
+}
+
+void Unescaper::to_written(Hit& hit) const {
+  hit.begin = written_offset(hit.begin, &Escape::written_begin);
+  hit.end = written_offset(hit.end, &Escape::written_end);
+  hit.proof_end = written_offset(hit.proof_end, &Escape::written_end);
+}
+
+void Unescaper::widen(Hit& hit) const {
+  const Escape* first = last_starting_by(hit.begin, &Escape::written_begin);
+  if (first != nullptr && hit.begin < first->written_end) hit.begin = first->written_begin;
+  const Escape* last = last_starting_by(hit.end - 1, &Escape::written_begin);
+  if (last != nullptr) hit.end = std::max(hit.end, last->written_end);
+  hit.proof_end = std::max(hit.proof_end, hit.end);
+}
+
+}  // namespace penstock::redaction
