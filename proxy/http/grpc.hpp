@@ -15,6 +15,8 @@ class GrpcFraming {
  public:
   void advance(std::string_view bytes);
   bool is_between_messages() const { return prefix_read_ == 0 && remaining_ == 0; }
+  /// Of the current message; 0 until its prefix is whole.
+  std::uint32_t payload_left() const { return prefix_read_ == 0 ? remaining_ : 0; }
 
  private:
   int prefix_read_ = 0;
