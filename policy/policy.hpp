@@ -17,11 +17,16 @@
 #include "policy/types/clock.hpp"
 #include "policy/url.hpp"
 
+namespace penstock::redaction {
+struct DetectorChoice;
+}
+
 namespace penstock::policy {
 
 struct Redaction {
   redaction::Action requests = redaction::Action::mask;
   std::vector<SecretRef> values;
+  std::shared_ptr<const redaction::DetectorChoice> detectors;  // Null: the default choice.
 };
 
 struct Audit {

@@ -24,7 +24,6 @@ constexpr Reserved reserved[] = {
     {"limits", "upload download"},
     {"source", "command oauth2 github_app aws vault jwt"},
     {"inject", "sigv4"},
-    {"redaction", "detectors patterns"},
     {"audit", "key sync max_size keep"},
     {"audit", "max_body"},
     {"audit detail", "headers bodies"},

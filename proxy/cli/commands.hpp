@@ -35,6 +35,7 @@ struct Options {
   bool json = false;
   std::string method;
   std::string url;
+  std::string file = "-";
   RunOptions run;
   std::optional<std::string> bundle;
   FirewallOptions firewall;
@@ -44,6 +45,7 @@ Exit serve(const Options& options);
 Exit run(const Options& options);
 Exit check(const Options& options);
 Exit explain(const Options& options);
+Exit scan(const Options& options);
 Exit env(const Options& options);
 Exit ca(const Options& options);
 Exit firewall_print(const Options& options);

@@ -104,6 +104,8 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   add_tool(explaining);
   explaining.add_option("METHOD", options.method, "Such as GET")->required();
   explaining.add_option("URL", options.url, "Such as https://example.com/path")->required();
+  add_report("scan", scan, "Copy a file with its secrets masked, and list them on stderr")
+      .add_option("FILE", options.file, "Default: stdin");
   add_tool(add_report("env", env, "Print the variables that a sandbox needs"));
   add_optional(add_report("ca", ca, "Print the CA certificate that a sandbox must trust"), "--bundle", "FILE",
                options.bundle, "Also write the system's roots and the certificate to this file");
@@ -118,7 +120,7 @@ Exit dispatch(int argc, char** argv) {
   Options options;
   Command chosen = nullptr;
   define_commands(app, options, chosen);
-  app.footer("Exit codes: 0 yes; 1 no (denied, or a test failed); 2 bad usage or bad policy.");
+  app.footer("Exit codes: 0 yes; 1 no (denied, a test failed, or a secret was found); 2 bad usage or bad policy.");
 
   try {
     char** const rest = end_of_options(argv, argv + argc);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "policy/redaction/detector_set.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 
 namespace penstock::credentials {
@@ -19,6 +20,11 @@ Result<std::size_t> make_known(const policy::SecretRef& reference, redaction::Kn
 
 Result<std::vector<std::string>> load_secrets(const policy::Policy& policy, Store& store,
                                               redaction::KnownSecrets& known) {
+  const auto& choice = policy.redaction.detectors;
+  const auto detectors = redaction::DetectorSet::compile(choice ? *choice : redaction::DetectorChoice());
+  if (!detectors) return detectors.error();
+  known.set_detectors(*detectors);
+
   std::vector<std::string> warnings;
   std::string problems;  // All of them, so that one restart is enough.
   const auto note = [&](const std::string& user, const policy::SecretRef& reference, const Result<std::size_t>& size) {

@@ -88,9 +88,9 @@ void Journal::note_decision(const policy::Decision& decision) {
   if (!decision.allowed()) suggestion_ = decision.suggestion;
 }
 
-void Journal::note_findings(const redaction::Findings& findings, std::string_view where, redaction::Action action) {
+void Journal::note_findings(const redaction::Findings& findings, std::string_view where) {
   for (const redaction::Finding& each : findings) {
-    Finding finding{std::string(each.detector), where, name_of(action)};
+    Finding finding{std::string(each.detector), where, name_of(each.action)};
     if (std::find(findings_.begin(), findings_.end(), finding) == findings_.end()) {
       findings_.push_back(std::move(finding));
     }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "policy/decision.hpp"
-#include "policy/redaction/action.hpp"
+#include "policy/redaction/findings.hpp"
 #include "proxy/audit/id.hpp"
 #include "proxy/http/message.hpp"
 #include "proxy/pipeline/arrival.hpp"
@@ -38,7 +38,7 @@ class Journal {
   void note_address(const IpAddress& address) { address_ = address.to_string(); }
   void note_status(int status) { record_.status = status; }
   /// `where` must be a literal.
-  void note_findings(const redaction::Findings& findings, std::string_view where, redaction::Action action);
+  void note_findings(const redaction::Findings& findings, std::string_view where);
   std::uint64_t& bytes_up() { return *record_.bytes_up; }
   std::uint64_t& bytes_down() { return *record_.bytes_down; }
   /// The client has been sent the head of a response, so it can no longer be sent a refusal.

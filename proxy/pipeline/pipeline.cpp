@@ -1,13 +1,18 @@
 #include "proxy/pipeline/pipeline.hpp"
 
 #include "policy/decision.hpp"
+#include "proxy/http/codings/coding.hpp"
 #include "proxy/http/websocket/handshake.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/pipeline/admission.hpp"
+#include "proxy/pipeline/coded_body.hpp"
 #include "proxy/pipeline/destination.hpp"
+#include "proxy/pipeline/fragile.hpp"
 #include "proxy/pipeline/refusal.hpp"
 #include "proxy/pipeline/relay.hpp"
+#include "proxy/pipeline/request_body.hpp"
 #include "proxy/pipeline/request_fields.hpp"
+#include "proxy/pipeline/screened_body.hpp"
 
 namespace penstock::pipeline {
 namespace {
@@ -76,15 +81,32 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
   request.fields.remove("Proxy-Authorization");
   if (request.websocket) request.fields.remove(http::websocket::extensions_field);
   if (rule.credential) remove_client_auth(request.fields, *rule.credential);
-  Screen outbound(Direction::request, rule.request_redaction.value_or(policy.redaction.requests),
-                  services.secrets.matcher(), journal);
+  Screen outbound(Direction::request, rule.request_redaction.value_or(policy.redaction.requests), services.secrets,
+                  journal);
   if (Status clean = outbound.check(request, host); !clean) co_return clean;
   const Action on_response = rule.credential || has_credential_for(tool, host) ? Action::mask : Action::none;
-  if (on_response != Action::none) request.fields.set("Accept-Encoding", "identity");
+  if (on_response != Action::none) {
+    http::codings::offer_only_readable(request.fields, "Accept-Encoding");
+    http::codings::offer_only_readable(request.fields, "grpc-accept-encoding");
+  }
+  RequestBody unscreened(client.body(), rule.credential.get());
+  ScreenedBody body(unscreened);
+  if (request.has_body) {
+    const Nature nature = has_fragile_body(request) ? Nature::fragile : Nature::unknown;
+    if (Status readable = body.open(request, outbound, nature); !readable) co_return readable;
+  }
 
   // Reserve limits.
   Result<limits::Ticket> ticket = co_await reserve_limits(services, arrival.client, tool, rule);
   if (!ticket) co_return ticket.error();
+
+  // Masking a compressed body changes its length, so the head waits for it.
+  if (body.coded() != nullptr) {
+    if (Status held = co_await body.coded()->hold(request, policy.upstream.timeouts.idle); !held) {
+      ticket->refund();
+      co_return held;
+    }
+  }
 
   const upstream::Target target{destination->authority,
                                 destination->tls,
@@ -110,9 +132,9 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
     }
 
     // Relay. The matcher is taken after injection, so it knows a secret that has just changed.
-    Screen inbound(Direction::response, on_response, services.secrets.matcher(), journal);
-    const Passage passage{request, rule.credential.get(),    client, *lease->side, outbound,
-                          inbound, policy.upstream.timeouts, journal};
+    Screen inbound(Direction::response, on_response, services.secrets, journal);
+    const Passage passage{request, body.source(), client, *lease->side, outbound, inbound, policy.upstream.timeouts,
+                          journal};
     net::Task<Status> relaying = relay(passage);
     const bool nothing_left_the_proxy = relaying.done() && journal.bytes_up() == 0;
     Status relayed = co_await relaying;

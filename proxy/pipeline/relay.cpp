@@ -1,7 +1,8 @@
 #include "proxy/pipeline/relay.hpp"
 
+#include "proxy/pipeline/coded_body.hpp"
 #include "proxy/pipeline/flow.hpp"
-#include "proxy/pipeline/request_fields.hpp"
+#include "proxy/pipeline/screened_body.hpp"
 #include "proxy/pipeline/websocket_relay.hpp"
 
 namespace penstock::pipeline {
@@ -9,24 +10,13 @@ namespace {
 
 constexpr Duration time_to_flush_a_cut = std::chrono::seconds(1);
 
-/// A request's body, without the trailers that would get round the decision.
-class RequestBody final : public http::Source {
- public:
-  explicit RequestBody(const Passage& passage) : source_(passage.client.body()), credential_(passage.credential) {}
-
-  net::Task<Result<http::Chunk>> read() override {
-    Result<http::Chunk> chunk = co_await source_.read();
-    if (chunk && chunk->last && !source_.trailers().empty()) {
-      trailers() = std::move(source_.trailers());
-      remove_late_claims(trailers(), credential_);
-    }
-    co_return chunk;
-  }
-
- private:
-  http::Source& source_;
-  const policy::Credential* credential_;
-};
+/// A secret at the start of a compressed body gets a refusal that says so, in place of a cut. The head of a stream does
+/// not wait for that.
+net::Task<Status> preview(CodedBody& body, const http::ResponseHead& head) {
+  net::Task<Status> filling = body.fill();
+  if (!filling.done() && !head.content_length) co_return Status();
+  co_return co_await filling;
+}
 
 class Relay {
  public:
@@ -55,11 +45,7 @@ class Relay {
 /// A failure to write to the upstream is no failure here: it may have sent its reason before it stopped reading.
 net::Task<Status> Relay::send_request() {
   passage_.upstream.send_head(passage_.request);
-  RequestBody body(passage_);
-  ScreenedBody screened(body, passage_.request, passage_.outbound);
-  const bool screens = passage_.request.has_body && passage_.outbound.is_active();
-  http::Source& source = screens ? static_cast<http::Source&>(screened) : body;
-  Status sent = co_await up_.run(source, passage_.upstream);
+  Status sent = co_await up_.run(passage_.body, passage_.upstream);
   if (!sent && sent.error().reason != Reason::upstream_failed) co_return sent;
   if (!passage_.journal.has_responded()) deadline_.reset(passage_.timeouts.first_byte);
   co_return Status();
@@ -72,6 +58,13 @@ net::Task<Status> Relay::return_response() {
     if (head->status == 100) continue;          // The client side has sent its own.
     head->fields.remove("Proxy-Authenticate");  // Or an upstream could ask for the client's proxy token.
     if (Status clean = passage_.inbound.check(*head); !clean) co_return clean;
+    ScreenedBody body(passage_.upstream.body());
+    if (!head->is_interim()) {
+      if (Status readable = body.open(*head, passage_.inbound, Nature::unknown); !readable) co_return readable;
+    }
+    if (body.coded() != nullptr) {
+      if (Status clean = co_await preview(*body.coded(), *head); !clean) co_return clean;
+    }
     passage_.client.send_head(*head);
     switched_ = head->status == 101;
     if (head->is_interim() && !switched_) {
@@ -82,9 +75,7 @@ net::Task<Status> Relay::return_response() {
     if (switched_) co_return Status();
     response_is_success_ = head->status < 300;
     deadline_.reset(passage_.timeouts.idle);
-    ScreenedBody screened(passage_.upstream.body(), *head, passage_.inbound);
-    http::Source& source = passage_.inbound.is_active() ? screened : passage_.upstream.body();
-    Status returned = co_await down_.run(source, passage_.client);
+    Status returned = co_await down_.run(body.source(), passage_.client);
     // The record says that the client got this head, so it must, even if the body failed at once.
     if (!returned) co_await net::within(time_to_flush_a_cut, passage_.client.flush());
     co_return returned;

@@ -9,7 +9,7 @@ namespace penstock::pipeline {
 /// An exchange that has passed every check. Borrows everything.
 struct Passage {
   const http::RequestHead& request;
-  const policy::Credential* credential;
+  http::Source& body;  // The request's, behind `outbound`.
   http::ClientSide& client;
   http::UpstreamSide& upstream;
   Screen& outbound;

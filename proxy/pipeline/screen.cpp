@@ -4,110 +4,133 @@
 
 #include <fmt/core.h>
 
-#include "proxy/net/deadline.hpp"
+#include "proxy/pipeline/fragile.hpp"
 
 namespace penstock::pipeline {
-namespace {
 
 using redaction::Action;
+using redaction::Scanner;
+using redaction::Treatment;
 
-// A stream that pauses in mid-word may be waiting for an answer to the bytes that are held.
-constexpr Duration longest_hold = std::chrono::seconds(1);
-
-/// The scanner's views are of the chunk or of its own memory, and both may be written to.
-std::span<char> writable(std::string_view scanned) { return {const_cast<char*>(scanned.data()), scanned.size()}; }
-
-}  // namespace
-
-Error Screen::refusal(std::string_view where) const {
-  std::string place(where);
-  std::replace(place.begin(), place.end(), '_', ' ');
-  if (!is_request()) return {Reason::secret_in_response, fmt::format("the {} holds a secret", place)};
-  return {Reason::secret_in_request, fmt::format("the {} holds a secret; send the request without it", place)};
+Treatment Screen::treatment(Nature nature) const {
+  if (!is_request()) return Treatment::known_only(action_);
+  return nature == Nature::fragile ? Treatment::binary(action_) : Treatment::text(action_);
 }
 
-Status Screen::check_text(std::span<char> text, std::string_view where, Action action) {
+Scanner Screen::new_scanner(Nature nature) const {
+  const bool sniffs = is_request() && nature == Nature::unknown;
+  return {*matcher_, treatment(nature), sniffs ? Scanner::Content::maybe_binary : Scanner::Content::as_treated};
+}
+
+Status Screen::note(const redaction::Findings& findings, std::string_view where) {
+  if (findings.empty()) return {};
+  journal_.note_findings(findings, where);
+  const auto* blocked = std::ranges::find(findings, Action::block, &redaction::Finding::action);
+  if (blocked == findings.end()) return {};
+  std::string place(where);
+  std::replace(place.begin(), place.end(), '_', ' ');
+  if (!is_request()) return Error{Reason::secret_in_response, fmt::format("the {} holds a secret", place)};
+  return Error{Reason::secret_in_request,
+               fmt::format("the {} holds a secret ({}){}; send the request without it", place, blocked->detector,
+                           action_ == Action::mask ? " that cannot be masked there" : "")};
+}
+
+Status Screen::note_body(const redaction::Findings& findings) {
+  return note(findings, is_request() ? "request_body" : "response_body");
+}
+
+Error Screen::unscannable(std::string_view why) const {
+  if (!is_request()) {
+    return {Reason::secret_in_response, fmt::format("the response body could hide a secret: {}", why)};
+  }
+  return {Reason::unscannable_body,
+          fmt::format("the request body cannot be scanned for secrets: {}; send it uncompressed", why)};
+}
+
+Status Screen::check_text(std::span<char> text, std::string_view where, Treatment treatment) {
   redaction::Findings findings;
-  const bool found =
-      action == Action::mask ? matcher_->mask(text, findings) : matcher_->find({text.data(), text.size()}, findings);
-  if (!found) return {};
-  journal_.note_findings(findings, where, action);
-  if (action == Action::block) return refusal(where);
-  return {};
+  if (text.empty() || !matcher_->screen(text, treatment, findings)) return {};
+  return note(findings, where);
 }
 
 Status Screen::check_fields(http::Fields& fields, std::string_view where) {
   for (std::size_t index = 0; index < fields.size(); ++index) {
-    if (Status clean = check_text(fields.text_of(index), where, action_); !clean) return clean;
+    if (Status clean = check_text(fields.text_of(index), where, treatment(Nature::text)); !clean) return clean;
   }
   return {};
 }
 
-Status Screen::check(http::RequestHead& request, const Host& host) {
-  if (!is_active()) return {};
-  // A masked host would be another host, and its lookup alone would give the secret away.
-  const Action for_host = action_ == Action::mask ? Action::block : action_;
+// A masked host would be another host, and its lookup alone would give the secret away.
+Status Screen::check_names(http::RequestHead& request, const Host& host) {
+  const Treatment unmasked = Treatment::text(action_ == Action::mask ? Action::block : action_);
+  const auto check_name = [&](std::string_view name, std::string_view where) {
+    return check_text({const_cast<char*>(name.data()), name.size()}, where, unmasked);
+  };
+  const std::string& as_written = request.stated_authority();
+  Status clean = check_name(host.text(), "request_host");
+  if (clean && !as_written.starts_with(host.text())) clean = check_name(as_written, "request_host");
+  if (clean && request.method.size() >= redaction::min_traffic_secret_size) {
+    clean = check_name(request.method, "request_method");
+  }
+  return clean;
+}
+
+Status Screen::check_presigned(std::span<char> query) {
+  Status clean = check_text(query, "request_query", Treatment::known_only(action_));
+  for (std::string_view rest(query.data(), query.size()); clean && !rest.empty();) {
+    const std::span<char> from_here = query.last(rest.size());
+    const std::string_view parameter = take_until(rest, '&');
+    if (is_signature_parameter(parameter)) continue;
+    clean = check_text(from_here.first(parameter.size()), "request_query", {.detected = action_});
+  }
+  return clean;
+}
+
+Status Screen::check_target(http::RequestHead& request) {
   const std::span<char> target(request.target);
   const std::size_t path_size = request.path().size();
-  Status clean = check_text(writable(host.text()), "request_host", for_host);
-  if (clean) clean = check_text(request.method, "request_method", for_host);
-  if (clean) clean = check_text(target.subspan(path_size), "request_query", action_);
+  Status clean = check_text(target.first(path_size), "request_path", Treatment::text(action_));
+  if (!clean || path_size == target.size()) return clean;
+  const std::span<char> query = target.subspan(path_size + 1);
+  clean = is_presigned({query.data(), query.size()}) ? check_presigned(query)
+                                                     : check_text(query, "request_query", Treatment::text(action_));
   // The whole target, for a secret with a question mark in it, unless that would report the query's again.
-  if (clean) clean = check_text(action_ == Action::log ? target.first(path_size) : target, "request_path", action_);
-  return clean ? check_fields(request.fields, "request_headers") : clean;
+  if (!clean || action_ == Action::log) return clean;
+  return check_text(target, "request_path", Treatment::known_only(action_));
+}
+
+Status Screen::check_authentication(std::span<char> field, const Host& host) {
+  redaction::Findings found;
+  if (!matcher_->screen(field, Treatment::authentication(action_), found)) return {};
+  redaction::Findings judged;
+  for (redaction::Finding finding : found) {
+    if (action_ == Action::block && finding.is_foreign_to(host.text())) finding.action = Action::block;
+    judged.add(finding);
+  }
+  return note(judged, "request_headers");
+}
+
+Status Screen::check(http::RequestHead& request, const Host& host) {
+  if (!is_active()) return {};
+  Status clean = check_names(request, host);
+  if (clean) clean = check_target(request);
+  for (std::size_t index = 0; clean && index < request.fields.size(); ++index) {
+    const std::span<char> field = request.fields.text_of(index);
+    clean = is_authentication_field(request.fields[index].name)
+                ? check_authentication(field, host)
+                : check_text(field, "request_headers", Treatment::text(action_));
+  }
+  return clean;
 }
 
 Status Screen::check(http::ResponseHead& response) {
   if (!is_active()) return {};
-  for (const http::Field field : response.fields) {
-    if (response.has_body && field.is("Content-Encoding") && !equals_ignoring_case(field.value, "identity")) {
-      return Error{Reason::secret_in_response,
-                   "the response is compressed, though that was not asked for, and could hide a secret"};
-    }
-  }
-  const Status clean = check_text(response.phrase, "response_headers", action_);
+  const Status clean = check_text(response.phrase, "response_headers", treatment(Nature::text));
   return clean ? check_fields(response.fields, "response_headers") : clean;
 }
 
 Status Screen::check_trailers(http::Fields& trailers) {
   return check_fields(trailers, is_request() ? "request_trailers" : "response_trailers");
-}
-
-Status Screen::note_body(const redaction::Findings& findings, bool must_cut) {
-  const std::string_view where = is_request() ? "request_body" : "response_body";
-  journal_.note_findings(findings, where, must_cut ? Action::block : action_);
-  if (must_cut) return refusal(where);
-  return {};
-}
-
-Status ScreenedBody::scan(http::Chunk chunk) {
-  if (grpc_) grpc_->advance(chunk.text());
-  const redaction::Scanner::Output output = scanner_.feed(chunk.data, chunk.last);
-  if (Status clean = screen_.note_body(scanner_.findings(), output.must_cut); !clean) return clean;
-  released_ = output.released;
-  front_ = output.front;
-  at_end_ = chunk.last;
-  if (!at_end_) return {};
-  trailers() = std::move(source_.trailers());
-  return screen_.check_trailers(trailers());
-}
-
-net::Task<Result<http::Chunk>> ScreenedBody::read() {
-  while (released_.empty() && front_.empty() && !at_end_) {
-    if (grpc_ && grpc_->is_between_messages() && scanner_.holding())
-      co_return http::Chunk{writable(scanner_.release())};
-    net::Task<Result<http::Chunk>> reading = source_.read();
-    if (!reading.done() && scanner_.holding() && !has_length_) {
-      net::Task<> silence = net::sleep_for(longest_hold);
-      co_await net::first_of(reading, silence);
-      if (!reading.done()) co_return http::Chunk{writable(scanner_.release())};
-    }
-    const Result<http::Chunk> chunk = co_await reading;
-    if (!chunk) co_return chunk.error();
-    if (Status clean = scan(*chunk); !clean) co_return clean.error();
-  }
-  const std::string_view next = std::exchange(released_.empty() ? front_ : released_, {});
-  co_return http::Chunk{writable(next), at_end_ && front_.empty()};
 }
 
 }  // namespace penstock::pipeline

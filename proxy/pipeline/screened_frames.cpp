@@ -4,6 +4,7 @@ namespace penstock::pipeline {
 namespace {
 
 using http::websocket::CloseCode;
+using http::websocket::Opcode;
 using http::websocket::Piece;
 
 static_assert(redaction::Scanner::max_held <= http::websocket::FrameWriter::max_lag);
@@ -16,30 +17,22 @@ Error left_in_mid_message(net::Peer sender) {
 }  // namespace
 
 ScreenedFrames::ScreenedFrames(http::Source& source, net::Peer sender, Screen& screen)
-    : source_(source),
-      sender_(sender),
-      screen_(screen),
-      parser_(sender),
-      writer_(sender),
-      messages_(screen.new_scanner()),
-      controls_(screen.new_scanner()) {}
+    : source_(source), sender_(sender), parser_(sender), writer_(sender), messages_(screen), controls_(screen) {}
 
-// No piece is fed as the last, so that a secret which the next message completes is still found.
 Status ScreenedFrames::pass_data(const Piece& piece) {
-  const redaction::Scanner::Output output = messages_.feed(piece.payload, false);
-  if (Status clean = screen_.note_body(messages_.findings(), output.must_cut); !clean) return clean;
+  const Nature nature = piece.kind == Opcode::text ? Nature::text : Nature::fragile;
+  const auto output = messages_.feed(piece.payload, nature, piece.ends_message());
+  if (!output) return output.error();
   if (piece.starts_frame) writer_.begin_data_frame(piece.frame);
-  writer_.add_payload(output.released);
-  writer_.add_payload(output.front);
-  if (piece.ends_message()) writer_.add_payload(messages_.release());
+  writer_.add_payload(output->released);
+  writer_.add_payload(output->front);
   return {};
 }
 
 Status ScreenedFrames::pass_control(const Piece& piece) {
-  const redaction::Scanner::Output output = controls_.feed(piece.payload, false);
-  if (Status clean = screen_.note_body(controls_.findings(), output.must_cut); !clean) return clean;
-  std::string payload(output.front);
-  writer_.add_control_frame(piece.kind, payload.append(controls_.release()));
+  const auto output = controls_.feed(piece.payload, Nature::text, true);
+  if (!output) return output.error();
+  writer_.add_control_frame(piece.kind, output->front);
   return {};
 }
 

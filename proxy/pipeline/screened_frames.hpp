@@ -2,9 +2,10 @@
 
 #include <optional>
 
+#include "proxy/http/body.hpp"
 #include "proxy/http/websocket/frame_parser.hpp"
 #include "proxy/http/websocket/frame_writer.hpp"
-#include "proxy/pipeline/screen.hpp"
+#include "proxy/pipeline/message_scan.hpp"
 
 namespace penstock::pipeline {
 
@@ -31,12 +32,11 @@ class ScreenedFrames final : public http::Source {
 
   http::Source& source_;
   net::Peer sender_;
-  Screen& screen_;
   http::websocket::FrameParser parser_;
   http::websocket::FrameWriter writer_;
-  redaction::Scanner messages_;
-  redaction::Scanner controls_;  // Apart, since a control frame may come in the middle of a message.
-  Status taken_;                 // A failure waits here for the frames before it to be read.
+  MessageScan messages_;
+  MessageScan controls_;  // Apart, since a control frame may come in the middle of a message.
+  Status taken_;          // A failure waits here for the frames before it to be read.
   std::optional<http::websocket::CloseCode> objection_;
   bool at_end_ = false;
   bool failed_ = false;

@@ -29,8 +29,7 @@ net::Task<Status> Tunnel::open() {
   journal_.note_tunnel(target_, rule_.mode);
   journal_.allow();
 
-  Screen screen(Direction::request, services_.snapshot.policy.redaction.requests, services_.secrets.matcher(),
-                journal_);
+  Screen screen(Direction::request, services_.snapshot.policy.redaction.requests, services_.secrets, journal_);
   http::RequestHead no_request;
   if (Status clean = screen.check(no_request, target_.host); !clean) co_return clean;
 

@@ -140,6 +140,9 @@ TEST(LoaderMistakes, Sections) {
       {with_section("upstream: {resolvers: dns.test}"), "3:23", "IP address"},
       {with_section("audit: {path: $HOME/a}"), "3:15", "not expanded"},
       {with_section("redaction: {requests: maks}"), "3:23", "did you mean 'mask'?"},
+      {with_section("redaction: {detectors: credential}"), "3:24", "did you mean 'credentials'?"},
+      {with_section("redaction: {patterns: {a: '('}}"), "3:27", "RE2"},
+      {with_section("redaction: {patterns: {known_secret: abc}}"), "3:24", "another name"},
       {with_section("tests: {tool: x, request: GET a.test, expect: deny}"), "3:15", "coder"},
       {with_section("tests: {request: a.test, expect: deny}"), "3:18", "one method and a URL"},
       {with_section("tests: {request: GET a.test}"), "3:8", "add 'expect"},
@@ -175,7 +178,6 @@ TEST(LoaderMistakes, FeaturesThatAreNotBuilt) {
       {with_section("credentials: {c: {source: {vault: {path: a}}}}"), "3:28", advice},
       {with_section("server: {store: a}"), "3:10", advice},
       {with_section("audit: {detail: bodies}"), "3:17", advice},
-      {with_section("redaction: {detectors: pii}"), "3:13", advice},
   });
 }
 

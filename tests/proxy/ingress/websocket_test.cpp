@@ -124,6 +124,15 @@ TEST_F(WebSocket, ASecretIsMaskedAcrossFragmentsAPingAndEveryCut) {
   EXPECT_THAT(rig.finish(), HasSubstr("request_body"));
 }
 
+TEST_F(WebSocket, ASecretThatIsAddedLaterIsMaskedToo) {
+  open();
+  const std::string later(300, 'y');
+  for (int n = 0; n < 2000; ++n) ASSERT_TRUE(rig.secrets.add(std::to_string(n), Secret(secret + std::to_string(n))));
+  ASSERT_TRUE(rig.secrets.add("later", Secret(later)));
+  send_up({{text, later}});
+  EXPECT_EQ(sent_up(), (Frames{{text, std::string(later.size(), '*')}}));
+}
+
 TEST_F(WebSocket, ASecretThatTheNextMessageCompletesEndsBothSides) {
   open();
   send_up({{text, secret.substr(0, 9)}, {text, secret.substr(9)}});

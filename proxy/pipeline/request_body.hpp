@@ -1,0 +1,28 @@
+#pragma once
+
+#include "policy/credential.hpp"
+#include "proxy/http/body.hpp"
+#include "proxy/pipeline/request_fields.hpp"
+
+namespace penstock::pipeline {
+
+/// A request's body, without the trailers that would get round the decision.
+class RequestBody final : public http::Source {
+ public:
+  RequestBody(http::Source& source, const policy::Credential* credential) : source_(source), credential_(credential) {}
+
+  net::Task<Result<http::Chunk>> read() override {
+    Result<http::Chunk> chunk = co_await source_.read();
+    if (chunk && chunk->last && !source_.trailers().empty()) {
+      trailers() = std::move(source_.trailers());
+      remove_late_claims(trailers(), credential_);
+    }
+    co_return chunk;
+  }
+
+ private:
+  http::Source& source_;
+  const policy::Credential* credential_;
+};
+
+}  // namespace penstock::pipeline
