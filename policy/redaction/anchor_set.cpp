@@ -22,6 +22,14 @@ std::size_t slot_of(const char* bytes) {
   return (start * 0x9E3779B1U) >> (32 - slot_bits);
 }
 
+/// Zeros stand for what is past the end.
+std::uint64_t block_at(std::string_view text, std::size_t at) {
+  if (at + block_size <= text.size()) return load<std::uint64_t>(text.data() + at);
+  std::uint64_t block = 0;
+  for (std::size_t i = text.size(); i > at; --i) block = block << 8U | static_cast<std::uint8_t>(text[i - 1]);
+  return block;
+}
+
 /// A short literal allows any bytes after it, so it shares a group only with others as short.
 unsigned group_of(std::string_view text) {
   constexpr std::array<unsigned, 8> first_group_of_size = {0, 0, 0, 0, 2, 4, 4, 6};
@@ -41,6 +49,8 @@ AnchorSet::AnchorSet(std::vector<Anchor> anchors)
   std::ranges::sort(anchors_, {}, [](const Anchor& anchor) { return slot_of(anchor.text.data()); });
   std::uint64_t allowed_for_all = 0;
   for (const Anchor& anchor : anchors_) {
+    const std::size_t head_size = std::min(anchor.text.size(), block_size);
+    heads_.push_back({block_at(anchor.text, 0), ~0ULL >> (64 - 8 * head_size)});
     ++slot_starts_[slot_of(anchor.text.data()) + 1];
     for (const unsigned alignment : {0U, 1U}) allow(anchor.text, group_of(anchor.text), alignment, allowed_for_all);
   }
@@ -85,10 +95,9 @@ void AnchorSet::find(std::string_view text, std::vector<Sighting>& found) const 
     }
   };
   std::size_t at = 0;
+#pragma GCC unroll 2
   for (; at + block_size <= text.size(); at += block_size) step(load<std::uint64_t>(text.data() + at), at);
-  std::uint64_t rest = 0;
-  for (std::size_t i = text.size(); i > at; --i) rest = rest << 8U | static_cast<std::uint8_t>(text[i - 1]);
-  step(rest, at);
+  step(block_at(text, at), at);
   step(0, at + block_size);
 }
 
@@ -99,10 +108,15 @@ void AnchorSet::confirm(std::string_view text, std::size_t at, std::uint64_t can
     candidates &= ~(0xFFULL << (byte * 8));
     const std::size_t offset = at + byte - lag;
     if (offset + min_size > text.size()) return;
+    const std::uint64_t block = block_at(text, offset);
     const std::size_t slot = slot_of(text.data() + offset);
     for (std::size_t index = slot_starts_[slot]; index < slot_starts_[slot + 1]; ++index) {
       const Anchor& anchor = anchors_[index];
-      if (text.substr(offset).starts_with(anchor.text)) found.push_back({offset, anchor.owner});
+      if ((block & heads_[index].mask) != heads_[index].bytes || offset + anchor.text.size() > text.size()) continue;
+      if (anchor.text.size() > block_size && !text.substr(offset).starts_with(anchor.text)) continue;
+      Sighting& sighting = found.emplace_back();
+      sighting.offset = offset;
+      sighting.owner = anchor.owner;
     }
   }
 }

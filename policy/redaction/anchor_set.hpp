@@ -33,6 +33,13 @@ class AnchorSet {
   void allow(std::string_view text, unsigned group, unsigned alignment, std::uint64_t& allowed_for_all);
   void confirm(std::string_view text, std::size_t at, std::uint64_t candidates, std::vector<Sighting>& found) const;
 
+  /// The first bytes of an anchor, to compare in one step.
+  struct Head {
+    std::uint64_t bytes;
+    std::uint64_t mask;
+  };
+
+  std::vector<Head> heads_;                  // One for each anchor.
   std::vector<Anchor> anchors_;              // By slot.
   std::vector<std::uint32_t> slot_starts_;   // Into anchors_.
   std::vector<std::uint64_t> ruled_out_by_;  // A pair of bytes.

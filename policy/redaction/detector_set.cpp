@@ -12,6 +12,7 @@
 
 #include "policy/redaction/detectors/catalogue.hpp"
 #include "policy/redaction/encoded_runs.hpp"
+#include "policy/redaction/lanes.hpp"
 #include "policy/redaction/outline.hpp"
 
 namespace penstock::redaction {
@@ -46,6 +47,8 @@ class DetectorSet::Entry {
   /// Tries the starts that an anchor allows, from `untried` on. Returns the next start to try.
   std::size_t find_at_anchor(std::string_view text, std::size_t anchor, std::size_t untried, Hits& hits) const {
     std::size_t begin = std::max(untried, anchor - std::min(anchor, detector_.lead));
+    // What leads up to an anchor is part of the same word.
+    if (begin < anchor) begin = anchor - size_after_last(text.substr(begin, anchor - begin), ends_word);
     while (begin <= anchor) {
       const bool is_likely = may_start(text, begin) && compiled().outline->fits(text.substr(begin));
       begin = is_likely ? find_at(text, begin, hits) : begin + 1;
@@ -79,12 +82,14 @@ class DetectorSet::Entry {
 
   /// Made on first use: most detectors never see their anchor, and start-up must be quick.
   const Compiled& compiled() const {
-    if (!is_compiled_.load(std::memory_order_acquire)) {
-      const std::lock_guard lock(compiling_);
-      if (!compiled_) compiled_ = std::make_unique<Compiled>(detector_.pattern, !own_);
-      is_compiled_.store(true, std::memory_order_release);
-    }
+    if (!is_compiled_.load(std::memory_order_acquire)) compile();
     return *compiled_;
+  }
+
+  [[gnu::cold, gnu::noinline]] void compile() const {
+    const std::lock_guard lock(compiling_);
+    if (!compiled_) compiled_ = std::make_unique<Compiled>(detector_.pattern, !own_);
+    is_compiled_.store(true, std::memory_order_release);
   }
 
   bool may_start(std::string_view text, std::size_t at) const {
@@ -196,7 +201,7 @@ void DetectorSet::find(std::string_view text, Hits& hits) const {
   thread_local std::vector<std::size_t> untried;
   untried.assign(entries_.size(), 0);
   for (const auto [offset, owner] : sightings) {
-    untried[owner] = entries_[owner]->find_at_anchor(text, offset, untried[owner], hits);
+    if (offset >= untried[owner]) untried[owner] = entries_[owner]->find_at_anchor(text, offset, untried[owner], hits);
   }
 }
 

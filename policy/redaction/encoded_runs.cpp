@@ -23,6 +23,7 @@ struct Encoding {
 
   bool is_ascii_group(const char* digits) const {
     unsigned fault = 0;
+#pragma GCC unroll 4
     for (std::size_t i = 0; i < group_size; ++i) fault |= faults[static_cast<std::uint8_t>(digits[i])] & (1U << i);
     return fault == 0;
   }
@@ -72,18 +73,23 @@ bool is_in_long_run(std::string_view text, std::size_t begin, std::size_t end) {
 
 void EncodedText::decode(std::string_view text, std::string& out) const {
   const DigitValues& values = bits_per_digit == hex.bits_per_digit ? hex_values : base64_values;
-  out.resize((end - begin) * bits_per_digit / 8);
+  const std::size_t size = (end - begin) * bits_per_digit / 8;
+  out.resize(size + 3);  // Room for a whole last group.
+  const auto value = [&](std::size_t at) -> unsigned {
+    return at < end ? values[static_cast<std::uint8_t>(text[at])] : 0;
+  };
   char* next = out.data();
-  const unsigned step = bits_per_digit;
-  unsigned bits = 0;
-  unsigned count = 0;
-  for (const char digit : text.substr(begin, end - begin)) {
-    bits = (bits << step) | values[static_cast<std::uint8_t>(digit)];
-    count += step;
-    if (count < 8) continue;
-    count -= 8;
-    *next++ = static_cast<char>(bits >> count);
+  if (bits_per_digit == hex.bits_per_digit) {
+    for (std::size_t at = begin; at < end; at += 2) *next++ = static_cast<char>(value(at) << 4U | value(at + 1));
+  } else {
+    for (std::size_t at = begin; at < end; at += 4, next += 3) {
+      const unsigned group = value(at) << 18U | value(at + 1) << 12U | value(at + 2) << 6U | value(at + 3);
+      next[0] = static_cast<char>(group >> 16U);
+      next[1] = static_cast<char>(group >> 8U);
+      next[2] = static_cast<char>(group);
+    }
   }
+  out.resize(size);
 }
 
 void EncodedText::to_written(Hit& hit) const {
@@ -95,16 +101,25 @@ void EncodedText::to_written(Hit& hit) const {
 
 void find_encoded_texts(std::string_view text, std::vector<EncodedText>& found) {
   found.clear();
-  // A run of min_run_size covers 16 bytes from some multiple of 8.
-  constexpr std::size_t step = 8;
   if (text.size() < min_run_size) return;
-  for (std::size_t at = 0; at + sizeof(ByteLanes) <= text.size(); at += step) {
-    const auto passed = std::bit_cast<WordLanes>(is_base64(load<ByteLanes>(text.data() + at)));
-    if (~(passed[0] & passed[1]) != 0) continue;
-    const std::size_t begin = at - size_after_last(text.substr(0, at), ends_base64);
-    const std::size_t end = end_of_base64(text, at + sizeof(ByteLanes));
-    at = end + 1 - step;
-    if (end - begin < min_run_size || end - begin >= long_run_size) continue;
+  std::size_t carried = 0;  // The size of the run that ends at `at`.
+  for (std::size_t at = 0; at < text.size();) {
+    const std::uint64_t digits = bits_of_stretch(text, at, is_base64);
+    std::uint64_t starts = digits;
+#pragma GCC unroll 5
+    for (const unsigned shift : {1U, 2U, 4U, 8U, 8U}) starts &= starts >> shift;
+    static_assert(min_run_size == 1 + 1 + 2 + 4 + 8 + 8);
+    const bool goes_on = carried + std::countr_one(digits) >= min_run_size;
+    if (!goes_on && starts == 0) {
+      carried = std::countl_one(digits);
+      at += stretch_size;
+      continue;
+    }
+    const std::size_t begin = goes_on ? at - carried : at + std::countr_zero(starts);
+    const std::size_t end = end_of_base64(text, begin + min_run_size);
+    at = end;
+    carried = 0;
+    if (end - begin >= long_run_size) continue;
     find_in_run<base64>(text, begin, end, found);
     find_in_run<hex>(text, begin, end, found);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -27,26 +28,59 @@ constexpr auto in_range(T bytes, std::uint8_t low, std::uint8_t high) {
   return static_cast<T>(bytes - low) <= static_cast<std::uint8_t>(high - low);
 }
 
-/// The first offset from `at` on whose byte passes the test, or the text's size. The test takes a byte or ByteLanes.
+inline constexpr std::size_t lane_count = sizeof(ByteLanes);
+inline constexpr std::size_t stretch_size = 4 * lane_count;
+
+/// A bit for each lane that passed a test.
+template <class Passed>
+std::uint16_t bits_of_lanes(Passed passed) {
+#ifdef __SSE2__
+  return __builtin_ia32_pmovmskb128(std::bit_cast<char __attribute__((vector_size(16)))>(passed));
+#else
+  const WordLanes bits = std::bit_cast<WordLanes>(passed) & 0x8040201008040201;
+  return (bits[0] * 0x0101010101010101) >> 56U | (bits[1] * 0x0101010101010101) >> 56U << 8U;
+#endif
+}
+
+/// A bit for each of up to stretch_size bytes from `at` on, set if it passes the test, which takes a byte or ByteLanes.
+template <class Test>
+[[gnu::always_inline]] inline std::uint64_t bits_of_stretch(std::string_view text, std::size_t at, Test test) {
+  const auto bits_at = [&](std::size_t offset) -> std::uint64_t {
+    return bits_of_lanes(test(load<ByteLanes>(text.data() + offset)));
+  };
+  if (at + stretch_size <= text.size()) {
+    return bits_at(at) | bits_at(at + 16) << 16U | bits_at(at + 32) << 32U | bits_at(at + 48) << 48U;
+  }
+  std::uint64_t bits = 0;
+  if (text.size() < lane_count) {
+    for (std::size_t i = at; i < text.size(); ++i) {
+      bits |= std::uint64_t{test(static_cast<std::uint8_t>(text[i])) != 0} << (i - at);
+    }
+    return bits;
+  }
+  for (std::size_t i = at; i < text.size(); i += lane_count) {
+    const std::size_t from = std::min(i, text.size() - lane_count);
+    bits |= bits_at(from) >> (i - from) << (i - at);
+  }
+  return bits;
+}
+
+/// The first offset from `at` on whose byte passes the test, or the text's size.
 template <class Test>
 std::size_t find_byte(std::string_view text, std::size_t at, Test test) {
-  for (; at + sizeof(ByteLanes) <= text.size(); at += sizeof(ByteLanes)) {
-    const auto passed = std::bit_cast<WordLanes>(test(load<ByteLanes>(text.data() + at)));
-    if ((passed[0] | passed[1]) == 0) continue;
-    return at + (passed[0] != 0 ? std::countr_zero(passed[0]) : 64 + std::countr_zero(passed[1])) / 8;
+  for (; at < text.size(); at += stretch_size) {
+    if (const std::uint64_t bits = bits_of_stretch(text, at, test); bits != 0) return at + std::countr_zero(bits);
   }
-  while (at < text.size() && !test(static_cast<std::uint8_t>(text[at]))) ++at;
-  return at;
+  return text.size();
 }
 
 /// How many bytes at the end of the text fail the test.
 template <class Test>
 std::size_t size_after_last(std::string_view text, Test test) {
   std::size_t start = text.size();
-  for (; start >= sizeof(ByteLanes); start -= sizeof(ByteLanes)) {
-    const auto passed = std::bit_cast<WordLanes>(test(load<ByteLanes>(text.data() + start - sizeof(ByteLanes))));
-    if ((passed[0] | passed[1]) == 0) continue;
-    return text.size() - start + (passed[1] != 0 ? std::countl_zero(passed[1]) : 64 + std::countl_zero(passed[0])) / 8;
+  for (; start >= lane_count; start -= lane_count) {
+    const std::uint16_t bits = bits_of_lanes(test(load<ByteLanes>(text.data() + start - lane_count)));
+    if (bits != 0) return text.size() - start + std::countl_zero(bits);
   }
   while (start > 0 && !test(static_cast<std::uint8_t>(text[start - 1]))) --start;
   return text.size() - start;

@@ -10,7 +10,8 @@ namespace penstock::redaction {
 namespace {
 
 constexpr std::size_t sample_size = sizeof(std::uint64_t);
-constexpr std::size_t stride = LiteralSet::min_size - sample_size + 1;
+constexpr std::size_t narrow_stride = LiteralSet::min_size - sample_size + 1;
+constexpr std::size_t wide_stride = 10;
 constexpr std::size_t min_filter_words = 2048;
 
 /// Odd, so that multiplying by it maps different samples to different hashes.
@@ -29,6 +30,11 @@ void let_pass(LiteralSet::Filter& filter, std::uint64_t hash) {
   filter[hash >> shift_for(filter)].fetch_or(bits_of(hash), std::memory_order_relaxed);
 }
 
+/// The widest stride that cannot miss the literal, and so the number of its anchors.
+std::size_t stride_for(const Secret& literal) {
+  return literal.size() >= sample_size + wide_stride - 1 ? wide_stride : narrow_stride;
+}
+
 }  // namespace
 
 LiteralSet::LiteralSet() : key_(random_key()) { replace_filter(); }
@@ -41,7 +47,7 @@ void LiteralSet::replace_filter() {
   const std::size_t words = std::bit_ceil(std::max(min_filter_words, anchors_.size() * 3 / 2));
   filter_ = std::make_shared<Filter>(words);
   for (const auto& [hash, anchor] : anchors_) let_pass(*filter_, hash);
-  room_in_filter_ = (words - anchors_.size()) / stride;
+  room_in_filter_ = (words - anchors_.size()) / wide_stride;
 }
 
 LiteralSet::Handle LiteralSet::add(Secret literal) {
@@ -49,6 +55,8 @@ LiteralSet::Handle LiteralSet::add(Secret literal) {
   --room_in_filter_;
   const std::lock_guard lock(mutex_);
   literals_.push_front(std::move(literal));
+  const std::size_t stride = stride_for(literals_.front());
+  if (stride == narrow_stride) ++short_literals_;
   for (Anchor anchor{&literals_.front(), 0}; anchor.bytes_after < stride; ++anchor.bytes_after) {
     let_pass(*filter_, anchors_.emplace(hash_of(anchor), anchor)->first);
   }
@@ -57,6 +65,8 @@ LiteralSet::Handle LiteralSet::add(Secret literal) {
 
 void LiteralSet::remove(Handle literal) {
   const std::lock_guard lock(mutex_);
+  const std::size_t stride = stride_for(*literal);
+  if (stride == narrow_stride) --short_literals_;
   for (Anchor anchor{&*literal, 0}; anchor.bytes_after < stride; ++anchor.bytes_after) {
     const auto [first, last] = anchors_.equal_range(hash_of(anchor));
     anchors_.erase(std::find_if(first, last, [&](const auto& each) { return each.second.literal == anchor.literal; }));
@@ -69,6 +79,7 @@ void LiteralSet::find(std::string_view text, const Filter& filter, Hits& hits) c
   const std::atomic<std::uint64_t>* words = filter.data();
   const unsigned shift = shift_for(filter);
   const std::uint64_t key = key_;
+  const std::size_t stride = short_literals_ > 0 ? narrow_stride : wide_stride;
 #pragma GCC unroll 4
   for (std::size_t end = min_size; end <= text.size(); end += stride) {
     const std::uint64_t hash = load<std::uint64_t>(text.data() + end - sample_size) * key;

@@ -18,10 +18,10 @@ namespace penstock::redaction {
 /// Finds many secret byte strings at once, while others come and go. Any thread may search; one at a time may change
 /// it.
 ///
-/// A search hashes 8 bytes of the text at every fifth offset, which cannot miss the last 12 bytes of a literal. The end
-/// is used because keys of one vendor start alike. The hash has a random key and candidates are compared in constant
-/// time, so guessing a secret's start does not change how long a search takes. Only a hash that passes a Bloom filter
-/// takes the lock.
+/// A search hashes 8 bytes of the text at every tenth offset, or every fifth while there is a literal under 17 bytes,
+/// which cannot miss the end of a literal. The end is used because keys of one vendor start alike. The hash has a
+/// random key and candidates are compared in constant time, so guessing a secret's start does not change how long a
+/// search takes. Only a hash that passes a Bloom filter takes the lock.
 class LiteralSet {
  public:
   static constexpr std::size_t min_size = 12;
@@ -38,7 +38,7 @@ class LiteralSet {
   /// Passes every literal added so far. For the thread that changes the set, to hand to those that search.
   std::shared_ptr<const Filter> filter() const { return filter_; }
 
-  /// Appends every match, overlapping ones too.
+  /// Appends every match, overlapping ones too, and some twice.
   void find(std::string_view text, const Filter& filter, Hits& hits) const;
 
  private:
@@ -55,6 +55,7 @@ class LiteralSet {
   mutable std::shared_mutex mutex_;  // Of the next two.
   std::list<Secret> literals_;
   std::unordered_multimap<std::uint64_t, Anchor> anchors_;
+  std::atomic<std::size_t> short_literals_ = 0;
   std::shared_ptr<Filter> filter_;
   std::size_t room_in_filter_ = 0;  // In literals. A removed one keeps its bits until the filter is replaced.
 };

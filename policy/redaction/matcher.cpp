@@ -13,6 +13,9 @@
 namespace penstock::redaction {
 namespace {
 
+/// How far from one of its escapes a password in a URL may begin or end.
+constexpr std::size_t escaped_key_reach = 256;
+
 /// Stars in place of a bare number would not be JSON.
 bool may_be_json_number(std::string_view text, const Hit& hit) {
   if (!std::all_of(text.data() + hit.begin, text.data() + hit.end, is_digit)) return false;
@@ -104,11 +107,22 @@ const Hits& Matcher::search(std::string_view text, Treatment treatment, OpenBloc
   }
   if (work.unescaper.saw_escape()) {
     for (Hit& hit : hits) work.unescaper.to_written(hit);
-    const std::size_t first = hits.size();
-    // A stray backslash or percent sign may have swallowed the start of a secret.
-    if (knows) parts_.literals->find(text, *parts_.filter, hits);
-    if (detects && work.unescaper.saw_percent_escape()) work.detect_as_written(*parts_.detectors, text);
-    for (Hit& hit : work.hits_from(first)) work.unescaper.widen(hit);
+    const std::size_t reach = std::max(longest_match(), escaped_key_reach);
+    work.unescaper.for_each_part_near_escapes(reach, [&](std::size_t begin, std::size_t end) {
+      const std::string_view part = text.substr(begin, end - begin);
+      const std::size_t first = hits.size();
+      // A stray backslash or percent sign may have swallowed the start of a secret.
+      if (knows) parts_.literals->find(part, *parts_.filter, hits);
+      if (detects && work.unescaper.saw_percent_escape() && part.find('%') != std::string_view::npos) {
+        work.detect_as_written(*parts_.detectors, part);
+      }
+      for (Hit& hit : work.hits_from(first)) {
+        hit.begin += begin;
+        hit.end += begin;
+        hit.proof_end += begin;
+        work.unescaper.widen(hit);
+      }
+    });
   }
   if (!hits.empty()) work.spare_quotes(text);
   for (Hit& hit : hits) {

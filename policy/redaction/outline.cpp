@@ -49,10 +49,18 @@ Outline::Offsets Outline::repeat(std::string_view& rest, Offsets starts) {
   const std::string_view repeated = rest;
   Offsets reached = atom(rest, starts);
   if (skip(rest, "?")) return starts | reached;
-  if (!skip(rest, "{")) return reached;
-  std::string_view counts = take_until(rest, '}');
+  std::string_view counts = "1";
+  if (skip(rest, "{")) {
+    counts = take_until(rest, '}');
+  } else if (skip(rest, "*")) {
+    counts = "0,";
+  } else if (skip(rest, "+")) {
+    counts = "1,";
+  }
+  constexpr std::uint64_t enough = 64;  // Repeats to pass the last offset.
+  const bool is_open = counts.ends_with(',');
   const std::uint64_t fewest = parse_unsigned(take_until(counts, ',')).value_or(0);
-  const std::uint64_t most = parse_unsigned(counts).value_or(fewest);
+  const std::uint64_t most = parse_unsigned(counts).value_or(is_open ? fewest + enough : fewest);
   Offsets ends = fewest == 0 ? starts : 0;
   for (std::uint64_t count = 1; reached != 0; ++count) {
     if (count >= fewest) ends |= reached;

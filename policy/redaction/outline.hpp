@@ -11,16 +11,18 @@ namespace penstock::redaction {
 /// hundred bytes, so text that is all anchors must be turned away before that.
 class Outline {
  public:
-  /// The pattern is from the catalogue, so it is valid and has no unbounded repeat.
+  /// The pattern is from the catalogue, so it is valid, and has no flags and no escape longer than two bytes.
   explicit Outline(std::string_view pattern);
 
   /// False only if no match starts where the text does.
   bool fits(std::string_view text) const {
     if (text.size() < size_) return false;
-    for (std::size_t at = 0; at < size_; ++at) {
-      if (((offsets_of_[static_cast<std::uint8_t>(text[at])] >> at) & 1U) == 0) return false;
-    }
-    return true;
+    const auto allows = [&](std::size_t at) { return offsets_of_[static_cast<std::uint8_t>(text[at])] >> at; };
+    // Four spread bytes turn most text away with one branch.
+    if ((allows(size_ - 1) & allows(size_ * 3 / 4) & allows(size_ / 2) & allows(size_ / 4) & 1U) == 0) return false;
+    std::size_t at = 0;
+    while (at < size_ && (allows(at) & 1U) != 0) ++at;
+    return at == size_;
   }
 
  private:

@@ -10,7 +10,7 @@ namespace penstock::redaction {
 namespace {
 
 /// Enough to see what leads up to a key, and whether it lies in a long run.
-constexpr std::size_t detector_context = long_run_size + 512;
+constexpr std::size_t detector_context = long_run_size + 128;
 static_assert(Pattern::max_match_size < detector_context);
 /// Enough of a private key's line to tell that it is a full one, however it is escaped.
 constexpr std::size_t block_context = 256;

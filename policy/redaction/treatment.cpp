@@ -5,9 +5,15 @@
 namespace penstock::redaction {
 
 std::size_t find_binary_byte(std::string_view bytes) {
-  const std::size_t at =
-      find_byte(bytes, 0, [](auto c) { return either(c < '\a', in_range(c, 0x0E, 0x1A), in_range(c, 0x1C, 0x1F)); });
-  return at == bytes.size() ? std::string_view::npos : at;
+  for (std::size_t at = 0; at < bytes.size(); at += stretch_size) {
+    // A looser test is quicker, and nearly all text passes it.
+    const auto is_rare = [](auto c) { return (c < ' ') & (in_range(c, '\a', '\r') == 0); };
+    for (std::uint64_t bits = bits_of_stretch(bytes, at, is_rare); bits != 0; bits &= bits - 1) {
+      const std::size_t offset = at + std::countr_zero(bits);
+      if (bytes[offset] != '\x1B') return offset;
+    }
+  }
+  return std::string_view::npos;
 }
 
 }  // namespace penstock::redaction

@@ -96,25 +96,30 @@ std::string_view Unescaper::unescape(std::string_view text) {
   saw_percent_escape_ = false;
   std::size_t copied = 0;
   char* out = nullptr;
-  for (std::size_t at = find_byte(text, 0, starts_escape); at < text.size();) {
-    Reader reader{text.data() + at, text.data() + text.size()};
-    const int value = reader.escape();
-    if (value == invalid) {
-      ++at;
-    } else {
+  for (std::size_t stretch = 0; stretch < text.size(); stretch += stretch_size) {
+    for (std::uint64_t leads = bits_of_stretch(text, stretch, starts_escape); leads != 0; leads &= leads - 1) {
+      const std::size_t at = stretch + std::countr_zero(leads);
+      if (at < copied) continue;
+      Reader reader{text.data() + at, text.data() + text.size()};
+      const int value = reader.escape();
+      if (value == invalid) continue;
       if (out == nullptr) {
         if (plain_.size() < text.size()) plain_.resize(text.size());
         out = plain_.data();
       }
-      out = std::copy(text.data() + copied, text.data() + at, out);
+      // A copy of fixed size has no branches. What it copies too much is overwritten.
+      if (at - copied <= stretch_size && copied + stretch_size <= text.size()) {
+        std::memcpy(out, text.data() + copied, stretch_size);
+      } else {
+        std::memcpy(out, text.data() + copied, at - copied);
+      }
+      out += at - copied;
       const auto plain_begin = static_cast<std::size_t>(out - plain_.data());
       out = write(value, out);
       copied = static_cast<std::size_t>(reader.at - text.data());
       escapes_.push_back({at, copied, plain_begin, static_cast<std::size_t>(out - plain_.data())});
       saw_percent_escape_ |= text[at] == '%';
-      at = copied;
     }
-    if (at < text.size() && !starts_escape(text[at])) at = find_byte(text, at, starts_escape);
   }
   if (out == nullptr) return text;
   out = std::copy(text.data() + copied, text.data() + text.size(), out);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -28,6 +29,16 @@ class Unescaper {
   void to_written(Hit& hit) const;
   /// Makes a hit in the text cover whole escapes.
   void widen(Hit& hit) const;
+  /// Visits the begin and end of each part of the text that is within `reach` of an escape. The end may be too great.
+  template <class Visit>
+  void for_each_part_near_escapes(std::size_t reach, Visit visit) const {
+    for (auto escape = escapes_.begin(); escape != escapes_.end();) {
+      const std::size_t begin = escape->written_begin - std::min(escape->written_begin, reach);
+      std::size_t end = escape->written_end + reach;
+      while (++escape != escapes_.end() && escape->written_begin < end + reach) end = escape->written_end + reach;
+      visit(begin, end);
+    }
+  }
 
  private:
   struct Escape {

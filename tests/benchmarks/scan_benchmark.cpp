@@ -140,6 +140,7 @@ void register_all(const std::string& source) {
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  std::ios::sync_with_stdio(false);
   const std::string source(std::istreambuf_iterator<char>(std::cin), {});
   if (source.empty()) {
     std::cerr << "there is no text to scan; give some source code on standard input\n";
