@@ -41,7 +41,8 @@ class ZstdDecoder final : public Decoder {
       if (!begin_frame(static_cast<unsigned char>(input.front()))) return unreadable("it is not valid zstd");
     }
     const bool draining = has_output();
-    ZSTD_inBuffer from{input.data(), draining ? 0 : std::min(input.size(), wanted_), 0};
+    const std::string_view offered = input.substr(0, draining ? 0 : wanted_);
+    ZSTD_inBuffer from{offered.data(), offered.size(), 0};
     ZSTD_outBuffer to{room.data(), room.size(), 0};
     wanted_ = ZSTD_decompressStream(context_, &to, &from);
     if (ZSTD_isError(wanted_) != 0) {
