@@ -1,0 +1,1 @@
+penstock_room(grants USES penstock_redaction)

@@ -1,0 +1,188 @@
+#include "proxy/grants/table.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+#include <shared_mutex>
+#include <unordered_map>
+
+#include <fmt/core.h>
+
+#include "policy/redaction/known_secrets.hpp"
+#include "policy/types/encoding.hpp"
+#include "policy/types/text.hpp"
+#include "proxy/grants/token.hpp"
+
+namespace penstock::grants {
+namespace {
+
+struct Hash {
+  std::size_t operator()(const Digest& digest) const { return std::hash<std::string_view>()(digest.text()); }
+  std::size_t operator()(const IpAddress& address) const {
+    return std::hash<std::string_view>()(
+        {reinterpret_cast<const char*>(address.bytes().data()), address.bytes().size()});
+  }
+};
+
+bool is_label_name(std::string_view name) {
+  return !name.empty() && name.size() <= Table::max_label_name_size && std::ranges::all_of(name, [](char c) {
+    return is_letter(c) || is_digit(c) || std::string_view("_-./").find(c) != std::string_view::npos;
+  });
+}
+
+Result<std::string> labels_as_json(const Labels& labels, const redaction::Matcher& secrets) {
+  if (labels.size() > Table::max_labels) {
+    return Error{Reason::bad_request, fmt::format("a grant can have {} labels at most", Table::max_labels)};
+  }
+  std::string json;
+  for (const auto& [name, value] : labels) {
+    if (!is_label_name(name)) {
+      return Error{Reason::bad_request,
+                   fmt::format("a label's name must be 1 to {} letters, digits or _-./", Table::max_label_name_size)};
+    }
+    if (value.size() > Table::max_label_value_size) {
+      return Error{Reason::bad_request,
+                   fmt::format("the label '{}' is longer than {} bytes", name, Table::max_label_value_size)};
+    }
+    json += json.empty() ? '{' : ',';
+    append_json_string(json, secrets.masked_for_log(name));
+    json += ':';
+    append_json_string(json, secrets.masked_for_log(value));
+  }
+  return json.empty() ? json : json + '}';
+}
+
+std::string secret_name(const Grant& grant) { return "the token of grant " + grant.id; }
+
+}  // namespace
+
+struct Table::Indexes {
+  struct Entry {
+    std::shared_ptr<Grant> grant;
+    Digest digest;
+  };
+
+  // Held for the whole of a change, so that the observer hears of changes in order. Lookups never wait for it.
+  std::mutex changing;
+  // Each view is of its grant's id.
+  std::unordered_map<std::string_view, Entry> by_id;
+  std::set<std::pair<Instant, std::string_view>> by_deadline;
+
+  std::shared_mutex looking;  // Also needed to change these.
+  std::unordered_map<Digest, GrantPtr, Hash> by_digest;
+  std::unordered_map<IpAddress, GrantPtr, Hash> by_source;
+  std::atomic<bool> has_sources = false;
+};
+
+Table::Table(const Clock& clock, redaction::KnownSecrets& secrets, Observer observer)
+    : clock_(clock), secrets_(secrets), observer_(std::move(observer)), indexes_(std::make_unique<Indexes>()) {}
+
+Table::~Table() = default;
+
+Result<Issued> Table::create(const Terms& terms) {
+  Result<std::string> labels = labels_as_json(terms.labels, *secrets_.matcher());
+  if (!labels) return labels.error();
+
+  const std::lock_guard changing(indexes_->changing);
+  end_overdue();
+  if (indexes_->by_id.size() >= max_grants) {
+    return Error{Reason::overloaded, fmt::format("{} grants are live, which is the most; revoke some", max_grants)};
+  }
+  if (terms.source && indexes_->by_source.contains(*terms.source)) {
+    return Error{Reason::bad_request,
+                 fmt::format("{} is the source of grant {}; revoke that first", terms.source->to_string(),
+                             indexes_->by_source.at(*terms.source)->id),
+                 409};
+  }
+
+  const auto grant = std::make_shared<Grant>();
+  do {
+    grant->number = random_number();
+    grant->id = fmt::format("{:016x}", grant->number);
+  } while (indexes_->by_id.contains(grant->id));
+  grant->tool = terms.tool;
+  grant->source = terms.source;
+  grant->labels = std::move(*labels);
+  grant->created_at = clock_.wall_time();
+  if (terms.ttl) {
+    grant->expires_at = grant->created_at + *terms.ttl;
+    grant->deadline = clock_.now() + *terms.ttl;
+  }
+  Secret token = make_token();
+  if (const Status known = secrets_.add(secret_name(*grant), scanned_half(token)); !known) {
+    return Error{Reason::overloaded, known.error().message};
+  }
+  observer_(grant);
+
+  const Digest digest = Digest::of(token.reveal());
+  indexes_->by_id.emplace(grant->id, Indexes::Entry{grant, digest});
+  indexes_->by_deadline.emplace(grant->deadline, grant->id);
+  const std::lock_guard looking(indexes_->looking);
+  indexes_->by_digest.emplace(digest, grant);
+  if (grant->source) indexes_->by_source.emplace(*grant->source, grant);
+  indexes_->has_sources = !indexes_->by_source.empty();
+  return Issued{grant, std::move(token)};
+}
+
+std::vector<GrantPtr> Table::list() const {
+  std::vector<GrantPtr> live;
+  const std::lock_guard changing(indexes_->changing);
+  for (const auto& [id, entry] : indexes_->by_id) {
+    if (GrantPtr grant = if_live(entry.grant)) live.push_back(std::move(grant));
+  }
+  std::ranges::sort(live, {}, &Grant::created_at);
+  return live;
+}
+
+bool Table::revoke(std::string_view id) {
+  const std::lock_guard changing(indexes_->changing);
+  end_overdue();
+  if (!indexes_->by_id.contains(id)) return false;
+  end(id, State::revoked);
+  return true;
+}
+
+void Table::expire() {
+  const std::lock_guard changing(indexes_->changing);
+  end_overdue();
+}
+
+void Table::end_overdue() {
+  const auto& queue = indexes_->by_deadline;
+  for (const Instant now = clock_.now(); !queue.empty() && queue.begin()->first <= now;) {
+    end(queue.begin()->second, State::expired);
+  }
+}
+
+void Table::end(std::string_view id, State state) {
+  const Indexes::Entry entry = std::move(indexes_->by_id.extract(id).mapped());
+  Grant& grant = *entry.grant;
+  grant.state = state;
+  indexes_->by_deadline.erase({grant.deadline, grant.id});
+  {
+    const std::lock_guard looking(indexes_->looking);
+    indexes_->by_digest.erase(entry.digest);
+    if (grant.source) indexes_->by_source.erase(*grant.source);
+    indexes_->has_sources = !indexes_->by_source.empty();
+  }
+  observer_(entry.grant);
+  secrets_.forget(secret_name(grant));
+}
+
+GrantPtr Table::if_live(const GrantPtr& grant) const { return grant->is_live(clock_.now()) ? grant : nullptr; }
+
+GrantPtr Table::by_token(std::string_view token) const {
+  const Digest digest = Digest::of(token);
+  const std::shared_lock looking(indexes_->looking);
+  const auto found = indexes_->by_digest.find(digest);
+  return found == indexes_->by_digest.end() ? nullptr : if_live(found->second);
+}
+
+GrantPtr Table::by_source(const IpAddress& address) const {
+  if (!indexes_->has_sources) return nullptr;
+  const std::shared_lock looking(indexes_->looking);
+  const auto found = indexes_->by_source.find(address);
+  return found == indexes_->by_source.end() ? nullptr : if_live(found->second);
+}
+
+}  // namespace penstock::grants

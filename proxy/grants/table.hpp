@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "policy/types/error.hpp"
+#include "policy/types/secret.hpp"
+#include "proxy/grants/grant.hpp"
+
+namespace penstock::redaction {
+class KnownSecrets;
+}
+
+namespace penstock::grants {
+
+struct Terms {
+  std::string tool;
+  std::optional<Duration> ttl;  // Unset: until it is revoked.
+  std::optional<IpAddress> source;
+  Labels labels;
+};
+
+struct Issued {
+  GrantPtr grant;
+  Secret token;  // The only whole copy.
+};
+
+/// The live grants. One per process, safe on any thread. The clock and the secrets must outlive it.
+class Table {
+ public:
+  static constexpr std::size_t max_grants = 16384;
+  static constexpr std::size_t max_labels = 16;
+  static constexpr std::size_t max_label_name_size = 64;
+  static constexpr std::size_t max_label_value_size = 256;
+
+  /// Hears of each grant twice: when it is made, and when it has ended. It runs on the thread that caused either, and
+  /// may look grants up but not change them.
+  using Observer = std::function<void(const GrantPtr&)>;
+
+  Table(const Clock& clock, redaction::KnownSecrets& secrets, Observer observer);
+  ~Table();
+
+  /// Fails with `overloaded` when full, else with `bad_request`; the status is 409 if the source has a grant.
+  Result<Issued> create(const Terms& terms);
+  /// Oldest first.
+  std::vector<GrantPtr> list() const;
+  /// False if no live grant has this id.
+  bool revoke(std::string_view id);
+  /// Ends the grants whose time is up. Lookups do not wait for this, but the observer does.
+  void expire();
+
+  // Null unless the grant is live. Neither depends on how many there are.
+  GrantPtr by_token(std::string_view token) const;
+  GrantPtr by_source(const IpAddress& address) const;
+
+ private:
+  struct Indexes;
+
+  void end(std::string_view id, State state);
+  void end_overdue();
+  GrantPtr if_live(const GrantPtr& grant) const;
+
+  const Clock& clock_;
+  redaction::KnownSecrets& secrets_;
+  Observer observer_;
+  std::unique_ptr<Indexes> indexes_;
+};
+
+}  // namespace penstock::grants
