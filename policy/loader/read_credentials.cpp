@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "policy/credential_sources.hpp"
+#include "policy/loader/read_source.hpp"
 #include "policy/loader/sections.hpp"
 #include "policy/loader/values.hpp"
 #include "policy/types/text.hpp"
@@ -61,13 +63,22 @@ std::string read_parameter_name(const Node& node) {
   fail(node.position, "this is not a query parameter's name", "write the name alone, as in api_key");
 }
 
+Injection read_sigv4(const Node& node) {
+  const Fields fields(node, "sigv4", {"region", "service"});
+  Injection injection{Injection::Kind::sigv4};
+  if (const Node* region = fields.find("region")) injection.region = read_name(*region);
+  if (const Node* service = fields.find("service")) injection.service = read_name(*service);
+  return injection;
+}
+
 Injection read_injection(const Node& node) {
-  constexpr std::string_view forms = "write bearer, {header: NAME}, {basic: USER} or {query: NAME}";
+  constexpr std::string_view forms = "write bearer, {header: NAME}, {basic: USER}, {query: NAME} or sigv4";
   if (!node.is_map()) {
     if (equals_ignoring_case(trim(node.text), "bearer")) return {};
+    if (equals_ignoring_case(trim(node.text), "sigv4")) return {Injection::Kind::sigv4};
     fail(node.position, "this is not a way to inject a credential", forms);
   }
-  const Fields fields(node, "inject", {"header", "format", "basic", "query"});
+  const Fields fields(node, "inject", {"header", "format", "basic", "query", "sigv4"});
   const Node* format = fields.find("format");
   if (node.entries.size() != (format == nullptr ? 1 : 2)) fail(node.position, "a credential goes in one place", forms);
   if (const Node* header = fields.find("header")) {
@@ -76,6 +87,7 @@ Injection read_injection(const Node& node) {
     return injection;
   }
   fields.forbid({"format"}, "applies only to a header", "remove it, or use 'header'");
+  if (const Node* sigv4 = fields.find("sigv4")) return read_sigv4(*sigv4);
   if (const Node* user = fields.find("basic")) return {Injection::Kind::basic, read_basic_user(*user)};
   return {Injection::Kind::query, read_parameter_name(*fields.find("query"))};
 }
@@ -85,10 +97,16 @@ Credential read_credential(const Node& name, const Node& node, const Context& co
     fail(node.position, "a secret is never written in a policy, only referred to", "write {source: {env: NAME}}");
   }
   const Fields fields(node, "credential", {"source", "inject", "plaintext", "hosts"});
-  Credential credential{.name = std::string(read_name(name)),
-                        .location = context.locate(name),
-                        .source = read_secret_ref(fields.need("source", "{env: NAME}"), "source", context)};
-  if (const Node* inject = fields.find("inject")) credential.inject = read_injection(*inject);
+  Credential credential{.name = std::string(read_name(name)), .location = context.locate(name)};
+  read_source(fields.need("source", "{env: NAME}"), context, credential);
+  const bool has_aws_keys = credential.minted && std::holds_alternative<AwsSource>(credential.minted->kind);
+  if (has_aws_keys) credential.inject.kind = Injection::Kind::sigv4;
+  if (const Node* inject = fields.find("inject")) {
+    credential.inject = read_injection(*inject);
+    if (has_aws_keys != (credential.inject.kind == Injection::Kind::sigv4)) {
+      fail(inject->position, "sigv4 and the aws source work only with each other", "use both or neither");
+    }
+  }
   if (const Node* plaintext = fields.find("plaintext")) credential.plaintext = read_bool(*plaintext);
   if (const Node* hosts = fields.find("hosts")) {
     for (const Node* host : read_filled_list(*hosts, "hosts")) {

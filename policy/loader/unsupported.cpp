@@ -14,21 +14,13 @@ struct Reserved {
 
 // A line for each feature: remove it when the feature is built.
 constexpr Reserved reserved[] = {
-    {"tool", "enforce"},
-    {"tool", "grant_only"},
     {"rule", "git"},
     {"rule", "mcp"},
     {"rule", "graphql"},
     {"rule", "approval"},
     {"preset", "docker-hub huggingface github-read anthropic openai claude-code codex"},
     {"limits", "upload download"},
-    {"source", "command oauth2 github_app aws vault jwt"},
-    {"inject", "sigv4"},
-    {"audit", "key sync max_size keep"},
-    {"audit", "max_body"},
-    {"audit detail", "headers bodies"},
     {"server", "metrics"},
-    {"server", "admin"},
     {"server", "store"},
     {"server", "approval_timeout"},
     {"server", "webhook"},

@@ -24,8 +24,12 @@ Variables sandbox_variables(const policy::Tool& tool, const ProxyAccess& proxy, 
     set(name, bundle_path);
   }
   for (const policy::Rule& rule : tool.allow) {
-    if (rule.credential && rule.credential->source.kind == policy::SecretRef::Kind::env) {
-      set(rule.credential->source.name, policy::credential_placeholder);
+    if (!rule.credential) continue;
+    if (const auto& source = rule.credential->source; source && source->kind == policy::SecretRef::Kind::env) {
+      set(source->name, policy::credential_placeholder);
+    }
+    if (rule.credential->inject.kind == policy::Injection::Kind::sigv4) {
+      for (const char* name : {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}) set(name, policy::credential_placeholder);
     }
   }
   for (const auto& [name, value] : tool.env) set(name, value);

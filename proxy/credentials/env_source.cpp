@@ -1,10 +1,10 @@
 #include "proxy/credentials/secret_reader.hpp"
-#include "proxy/credentials/source.hpp"
+#include "proxy/credentials/stored.hpp"
 
 namespace penstock::credentials {
 namespace {
 
-class EnvSource final : public Source {
+class EnvSource final : public Stored {
  public:
   explicit EnvSource(policy::SecretRef reference) : reference_(std::move(reference)) {}
 
@@ -18,7 +18,7 @@ class EnvSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_env_source(const policy::SecretRef& reference) {
+std::unique_ptr<Stored> make_env_source(const policy::SecretRef& reference) {
   return std::make_unique<EnvSource>(reference);
 }
 

@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 
 #include "proxy/credentials/secret_reader.hpp"
-#include "proxy/credentials/source.hpp"
+#include "proxy/credentials/stored.hpp"
 
 namespace penstock::credentials {
 namespace {
@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 constexpr std::chrono::nanoseconds fine_tick = 50ms;
 constexpr std::chrono::nanoseconds coarse_tick = 2s;
 
-class FileSource final : public Source {
+class FileSource final : public Stored {
  public:
   FileSource(policy::SecretRef reference, const Clock& clock) : reference_(std::move(reference)), clock_(clock) {}
 
@@ -40,7 +40,7 @@ class FileSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_file_source(const policy::SecretRef& reference, const Clock& clock) {
+std::unique_ptr<Stored> make_file_source(const policy::SecretRef& reference, const Clock& clock) {
   return std::make_unique<FileSource>(reference, clock);
 }
 

@@ -25,8 +25,10 @@ Secret formatted(std::string_view format, const Secret& secret) {
 
 }  // namespace
 
+bool fits_in_a_field(const Secret& secret) { return std::ranges::none_of(secret.reveal(), is_control); }
+
 Result<Injection> make_injection(const policy::Injection& how, const Secret& secret) {
-  if (std::ranges::any_of(secret.reveal(), is_control)) {
+  if (!fits_in_a_field(secret)) {
     return Error{Reason::bad_configuration,
                  "holds a line break or another control character; it must be the secret alone, on one line"};
   }
@@ -43,6 +45,8 @@ Result<Injection> make_injection(const policy::Injection& how, const Secret& sec
       if (escaped.size() == secret.size()) return Injection{Injection::Place::query, how.name, secret};
       return Injection{Injection::Place::query, how.name, escaped, escaped};
     }
+    case Kind::sigv4:
+      return Injection{Injection::Place::signature, {}, secret};
     case Kind::bearer:
       break;
   }

@@ -17,15 +17,21 @@ inline constexpr std::array<std::string_view, 6> client_auth_fields = {
 
 /// A credential ready to set, in place of any field or parameter of that name.
 struct Injection {
-  enum class Place { header, query };
+  enum class Place { header, query, signature };
 
   Place place;
   std::string name;
   Secret value;                   // The whole field value, or the parameter's value percent-encoded.
   std::optional<Secret> encoded;  // The part of `value` that spells the secret another way, if any does.
+  // For a signature, whose `value` is the secret access key.
+  std::optional<Secret> key_id;
+  std::optional<Secret> session_token;
 };
 
-/// Refuses a secret with a control byte, which could end a field.
+/// False if it has a control byte, which could end a field.
+bool fits_in_a_field(const Secret& secret);
+
+/// Refuses a secret that does not fit in a field.
 Result<Injection> make_injection(const policy::Injection& how, const Secret& secret);
 
 }  // namespace penstock::credentials

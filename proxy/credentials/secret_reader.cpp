@@ -48,6 +48,13 @@ Result<Secret> read_secret(const policy::SecretRef& reference) {
   return Secret(value);
 }
 
+Result<Secret> read_and_make_known(const policy::SecretRef& reference, redaction::KnownSecrets& known) {
+  Result<Secret> secret = read_secret(reference);
+  if (!secret) return secret;
+  if (const Status added = known.add(describe(reference), *secret); !added) return added.error();
+  return secret;
+}
+
 std::string describe(const policy::SecretRef& reference) {
   return fmt::format("{{{}: {}}}", reference.kind == policy::SecretRef::Kind::env ? "env" : "file", reference.name);
 }

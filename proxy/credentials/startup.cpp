@@ -10,9 +10,8 @@ namespace {
 
 /// Gives the secret's size.
 Result<std::size_t> make_known(const policy::SecretRef& reference, redaction::KnownSecrets& known) {
-  const auto secret = read_secret(reference);
+  const auto secret = read_and_make_known(reference, known);
   if (!secret) return secret.error();
-  if (const Status added = known.add(describe(reference), *secret); !added) return added.error();
   return secret->size();
 }
 
@@ -37,8 +36,15 @@ Result<std::vector<std::string>> load_secrets(const policy::Policy& policy, Stor
   };
 
   for (const auto& credential : policy.credentials) {
-    note(fmt::format("{}: credential '{}'", credential->location.to_string(), credential->name), credential->source,
-         store.preload(*credential));
+    const std::string user = fmt::format("{}: credential '{}'", credential->location.to_string(), credential->name);
+    if (credential->source) {
+      note(user, *credential->source, store.preload(*credential));
+      continue;
+    }
+    const std::size_t before = problems.size();
+    for (const policy::SecretRef& secret : credential->secrets()) note(user, secret, make_known(secret, known));
+    if (problems.size() != before) continue;
+    if (const Status usable = store.check(*credential); !usable) note(user, {}, usable.error());
   }
   for (const policy::SecretRef& value : policy.redaction.values) {
     note(policy.file + ": redaction.values", value, make_known(value, known));

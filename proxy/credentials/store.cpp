@@ -6,13 +6,14 @@
 
 #include <fmt/core.h>
 
+#include "proxy/credentials/minting.hpp"
 #include "proxy/credentials/secret_reader.hpp"
-#include "proxy/credentials/source.hpp"
+#include "proxy/credentials/stored.hpp"
 
 namespace penstock::credentials {
 namespace {
 
-std::unique_ptr<Source> make_source(const policy::SecretRef& reference, const Clock& clock) {
+std::unique_ptr<Stored> make_source(const policy::SecretRef& reference, const Clock& clock) {
   if (reference.kind == policy::SecretRef::Kind::file) return make_file_source(reference, clock);
   return make_env_source(reference);
 }
@@ -27,10 +28,10 @@ Error unavailable(const policy::Credential& credential) {
 
 struct Store::Entry {
   std::shared_ptr<const policy::Credential> credential;
-  std::unique_ptr<Source> source;
+  std::unique_ptr<Stored> source;
 
   std::mutex mutex;                        // Guards what follows.
-  std::optional<Source::Version> version;  // Set only while `injection` is known to come from that version.
+  std::optional<Stored::Version> version;  // Set only while `injection` is known to come from that version.
   std::shared_ptr<const Injection> injection;
   std::size_t secret_size = 0;
   std::string reported_cause;
@@ -39,16 +40,40 @@ struct Store::Entry {
 void report_on_stderr(const std::string& message) { std::fprintf(stderr, "penstock: %s\n", message.c_str()); }
 
 Store::Store(const policy::Policy& policy, redaction::KnownSecrets& known, const Clock& clock, Report report)
-    : known_(known), report_(std::move(report)) {
+    : known_(known), report_(std::move(report)), minting_(std::make_unique<Minting>(policy, known, clock, report_)) {
   for (const auto& credential : policy.credentials) {
+    if (!credential->source) continue;
     auto entry = std::make_unique<Entry>();
     entry->credential = credential;
-    entry->source = make_source(credential->source, clock);
+    entry->source = make_source(*credential->source, clock);
     entries_.emplace(credential->name, std::move(entry));
   }
 }
 
-Store::~Store() = default;
+Store::~Store() { stop(); }
+
+Status Store::start(const std::function<Result<upstream::Connector>()>& connect, MintObserver observe) {
+  return minting_->start(connect, std::move(observe));
+}
+
+void Store::stop() { minting_->stop(); }
+
+net::Task<Result<std::shared_ptr<const Injection>>> Store::token_for(const policy::Credential& credential,
+                                                                     Caller caller) {
+  TokenCache* cache = minting_->cache_of(credential);
+  if (cache == nullptr) co_return unavailable(credential);
+  std::shared_ptr<const Injection> token = co_await cache->obtain(caller);
+  if (!token) co_return unavailable(credential);
+  co_return std::move(token);
+}
+
+void Store::note_refused(const policy::Credential& credential, Caller caller, const Injection& token) {
+  if (TokenCache* cache = minting_->cache_of(credential)) cache->drop(caller, token);
+}
+
+void Store::end_grant(std::string_view id) { minting_->end_grant(id); }
+
+Status Store::check(const policy::Credential& credential) { return minting_->check(credential); }
 
 Result<std::shared_ptr<const Injection>> Store::injection_for(const policy::Credential& credential) {
   const auto found = entries_.find(credential.name);
@@ -97,9 +122,9 @@ Status Store::adopt(Entry& entry, const Secret& secret) {
   const policy::Credential& credential = *entry.credential;
   auto injection = make_injection(credential.inject, secret);
   if (!injection) {
-    return Error{Reason::bad_configuration, describe(credential.source) + ' ' + injection.error().message};
+    return Error{Reason::bad_configuration, describe(*credential.source) + ' ' + injection.error().message};
   }
-  if (Status added = known_.add(describe(credential.source), secret); !added) return added;
+  if (Status added = known_.add(describe(*credential.source), secret); !added) return added;
   if (injection->encoded) {
     const std::string name = fmt::format("the encoded form of credential '{}'", credential.name);
     if (Status added = known_.add(name, *injection->encoded); !added) return added;

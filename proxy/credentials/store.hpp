@@ -10,13 +10,21 @@
 #include "policy/types/clock.hpp"
 #include "policy/types/error.hpp"
 #include "proxy/credentials/injection.hpp"
+#include "proxy/credentials/mint_event.hpp"
+#include "proxy/net/task.hpp"
+
+namespace penstock::upstream {
+class Connector;
+}
 
 namespace penstock::credentials {
+
+class Minting;
 
 /// Writes "penstock: MESSAGE" on stderr.
 void report_on_stderr(const std::string& message);
 
-/// The current value of each of a policy's credentials. Safe on any thread. `known` and `clock` must outlive it.
+/// The current value of each of a policy's credentials. Safe on any thread. What it is given must outlive it.
 class Store {
  public:
   using Report = std::function<void(const std::string&)>;
@@ -26,10 +34,26 @@ class Store {
         Report report = report_on_stderr);
   ~Store();
 
-  /// Never null. A file source costs one stat. Fails with `credential_unavailable`, in words fit for the client.
+  /// Starts the issuer thread, if any credential is minted. `connect` is called on it. Call this before any worker
+  /// starts.
+  Status start(const std::function<Result<upstream::Connector>()>& connect, MintObserver observe);
+  /// Once nothing else uses the store: revokes what can be revoked, for three seconds at most, and ends the thread.
+  void stop();
+
+  /// For an env or file source; a file costs one stat. Never null.
+  /// Fails with `credential_unavailable`, in words fit for the client.
   /// Every form of the secret is known by the time this returns, so take the response's matcher afterwards.
   Result<std::shared_ptr<const Injection>> injection_for(const policy::Credential& credential);
 
+  /// The same for a minted credential. It waits only if no usable token is at hand.
+  net::Task<Result<std::shared_ptr<const Injection>>> token_for(const policy::Credential& credential, Caller caller);
+  /// The upstream answered 401 to this token.
+  void note_refused(const policy::Credential& credential, Caller caller, const Injection& token);
+  /// Drops the grant's tokens, and starts to revoke them. Does not wait.
+  void end_grant(std::string_view id);
+
+  /// For start-up: whatever a minted credential's source can find wrong without the network.
+  Status check(const policy::Credential& credential);
   /// For start-up: reads the credential now and gives its secret's size. The error is for the operator.
   Result<std::size_t> preload(const policy::Credential& credential);
 
@@ -42,6 +66,7 @@ class Store {
   redaction::KnownSecrets& known_;
   Report report_;
   std::unordered_map<std::string, std::unique_ptr<Entry>> entries_;  // By name; fixed once built.
+  std::unique_ptr<Minting> minting_;
 };
 
 }  // namespace penstock::credentials

@@ -1,31 +1,60 @@
 #include "proxy/sandbox/run_policy.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
+#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include "policy/loader/load.hpp"
 #include "policy/types/file.hpp"
+#include "policy/types/text.hpp"
+#include "proxy/audit/rotated.hpp"
 #include "proxy/credentials/secret_reader.hpp"
+#include "proxy/sandbox/npm_settings.hpp"
 
 namespace penstock::sandbox {
 namespace {
 
 using policy::SecretRef;
 
-bool names_a_descriptor(const std::string& path) {
-  return path.starts_with("/dev/fd/") || path.starts_with("/dev/std") || path.starts_with("/proc/");
+// /dev/fd/N may stand for a file, but also for a pipe or a deleted file, to which no path leads.
+bool has_a_place(const std::string& path) {
+  std::error_code error;
+  return !std::filesystem::canonical(path, error).empty();
 }
 
-std::vector<std::string> private_paths(const policy::Policy& policy) {
+// No mount covers a file that is open already. A pipe is empty by the time that the command starts.
+Status check_not_on_stdin(const SecretRef& secret) {
+  struct stat file{}, input{};
+  const bool is_input = secret.kind == SecretRef::Kind::file && ::stat(secret.name.c_str(), &file) == 0 &&
+                        ::fstat(STDIN_FILENO, &input) == 0 && S_ISREG(file.st_mode) && file.st_dev == input.st_dev &&
+                        file.st_ino == input.st_ino;
+  if (!is_input) return {};
+  return Error{Reason::bad_configuration,
+               fmt::format("the command could read {} on its standard input; pass it on another descriptor or by name",
+                           credentials::describe(secret))};
+}
+
+// Other users must be able to see that /etc/penstock holds no policy, and the service to read one that is put there.
+void make_policy_directory(const std::string& path) {
+  constexpr mode_t open_to_all = 0755;
+  if (path.starts_with("/etc/") && ::mkdir(path.c_str(), open_to_all) == 0) ::chmod(path.c_str(), open_to_all);
+  static_cast<void>(make_private_directory(path));
+}
+
+std::vector<std::string> private_paths(const policy::Policy& policy, const policy::Machine& machine) {
   std::vector<std::string> paths;
   for (const SecretRef& secret : secrets_named(policy)) {
     if (secret.kind == SecretRef::Kind::file) paths.push_back(secret.name);
   }
   if (policy.server.ca) paths.push_back(policy.server.ca->key);
-  if (policy.audit.path) paths.push_back(*policy.audit.path);
   // Made now, or the command could plant a CA there for `serve`.
   if (const auto state = state_directory(); state && make_private_directory(*state)) paths.push_back(*state);
+  // `serve` may have run without XDG_STATE_HOME.
+  if (const std::string home = machine.path_variable("HOME"); !home.empty()) {
+    paths.push_back(home + "/.local/state/penstock");
+  }
   return paths;
 }
 
@@ -38,14 +67,21 @@ std::vector<std::string> trusted_paths(const policy::Policy& policy, policy::Mac
   std::vector<std::string> paths;
   for (const std::string& directory : directories) {
     // Only what exists can be made read-only. Where this fails, `freeze` checks that the command's attempt would too.
-    static_cast<void>(make_private_directory(directory));
+    make_policy_directory(directory);
     paths.insert(paths.end(), {directory, directory + "/policy.yaml"});
   }
-  if (policy.file != policy::built_in_file && !names_a_descriptor(policy.file)) {
-    paths.push_back(policy.file);
-  }
+  if (policy.file != policy::built_in_file && has_a_place(policy.file)) paths.push_back(policy.file);
   if (std::string named = machine.variable("PENSTOCK_POLICY"); !named.empty()) paths.push_back(std::move(named));
+  for (const auto& credential : policy.credentials) {
+    for (std::string& file : credential->trusted_files()) paths.push_back(std::move(file));
+  }
   if (policy.upstream.ca_file) paths.push_back(*policy.upstream.ca_file);
+
+  // The `apt` preset's hosts, and the roots that upstreams are checked against.
+  std::vector<std::string> if_present{"/etc/apt", machine.variable("SSL_CERT_FILE")};
+  const std::string root_directories = machine.variable("SSL_CERT_DIR");
+  for (std::string_view rest = root_directories; !rest.empty();) if_present.emplace_back(take_until(rest, ':'));
+  std::ranges::copy_if(if_present, std::back_inserter(paths), has_a_place);
   return paths;
 }
 
@@ -53,28 +89,48 @@ std::vector<std::string> trusted_paths(const policy::Policy& policy, policy::Mac
 
 std::vector<SecretRef> secrets_named(const policy::Policy& policy) {
   std::vector<SecretRef> secrets = policy.redaction.values;
-  for (const auto& credential : policy.credentials) secrets.push_back(credential->source);
+  for (const auto& credential : policy.credentials) {
+    for (SecretRef& secret : credential->secrets()) secrets.push_back(std::move(secret));
+  }
   for (const policy::Tool& tool : policy.tools) {
     for (const policy::Match& match : tool.matches) {
       if (match.token) secrets.push_back(*match.token);
     }
   }
+  if (policy.audit.key) secrets.push_back(*policy.audit.key);
   if (policy.upstream.proxy && policy.upstream.proxy->auth) secrets.push_back(*policy.upstream.proxy->auth);
+  if (policy.server.admin && policy.server.admin->token) secrets.push_back(*policy.server.admin->token);
   return secrets;
 }
 
 Status hide_if_stored(Layout& layout, const std::string& path) {
   struct stat status{};
-  const bool is_stored = ::stat(path.c_str(), &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
-  return is_stored && !names_a_descriptor(path) ? layout.hide(path) : Status();
+  const bool is_stored = ::stat(path.c_str(), &status) == 0 && !S_ISCHR(status.st_mode) && has_a_place(path);
+  return is_stored ? layout.hide(path) : Status();
+}
+
+Status hide_log(Layout& layout, const std::string& path) {
+  for (const std::string& rotated : audit::rotated_files(path)) {
+    if (Status hidden = hide_if_stored(layout, rotated); !hidden) return hidden;
+  }
+  return hide_if_stored(layout, path);
 }
 
 Status protect(Layout& layout, const policy::Policy& policy, const policy::Machine& machine) {
-  for (const std::string& path : private_paths(policy)) {
+  for (const SecretRef& secret : secrets_named(policy)) {
+    if (Status checked = check_not_on_stdin(secret); !checked) return checked;
+  }
+  for (const std::string& path : private_paths(policy, machine)) {
     if (Status hidden = hide_if_stored(layout, path); !hidden) return hidden;
+  }
+  if (policy.audit.path) {
+    if (Status hidden = hide_log(layout, *policy.audit.path); !hidden) return hidden;
   }
   for (const std::string& path : trusted_paths(policy, machine)) {
     if (Status frozen = layout.freeze(path); !frozen) return frozen;
+  }
+  for (const std::string& path : npm_settings_files(machine)) {
+    if (Status reserved = layout.reserve(path); !reserved) return reserved;
   }
   return {};
 }
@@ -90,6 +146,7 @@ void narrow(policy::Policy& policy, policy::Tool tool) {
   policy.tools.clear();
   policy.tools.push_back(std::move(tool));
   policy.tests.clear();
+  if (policy.server.admin) policy.server.admin->token.reset();
 
   const std::vector<SecretRef> needed = secrets_named(policy);
   for (const SecretRef& secret : all) {

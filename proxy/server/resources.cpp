@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "policy/types/file.hpp"
@@ -40,6 +41,13 @@ std::size_t connections_that_fit(std::size_t workers) {
   constexpr std::size_t for_files_and_refusals = 128;
   const std::size_t reserved = for_files_and_refusals + workers * upstream::IdleConnections::capacity;
   return (descriptors - std::min(reserved, descriptors / 2)) / 2;
+}
+
+Status forbid_core_dumps() {
+  // The limit alone does not stop a dump that the kernel pipes to a collector.
+  const rlimit none{};
+  if (::setrlimit(RLIMIT_CORE, &none) == 0 && ::prctl(PR_SET_DUMPABLE, 0) == 0) return {};
+  return file_error("turn off", "core dumps");
 }
 
 }  // namespace penstock::server

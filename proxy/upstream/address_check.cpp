@@ -32,7 +32,9 @@ bool AddressCheck::is_own(const Endpoint& endpoint) const {
 }
 
 Result<CheckedEndpoint> AddressCheck::check(const Target& target, const IpAddress& address) const {
-  if (parent_ != nullptr && parent_->resolves(target.authority.host)) return check_parent(address);
+  if (parent_ != nullptr && parent_->resolves(target.authority.host)) {
+    return check_service({address, parent_->authority.port}, false);
+  }
   const Endpoint endpoint{address, target.authority.port};
   if (is_own(endpoint)) {
     return Error{Reason::address_not_allowed, endpoint.to_string() + " is this proxy itself, which no rule can allow"};
@@ -49,17 +51,22 @@ Result<std::vector<CheckedEndpoint>> AddressCheck::check_each(const Target& targ
   return keep_passing(addresses, [&](const IpAddress& address) { return check(target, address); });
 }
 
-Result<CheckedEndpoint> AddressCheck::check_parent(const IpAddress& address) const {
-  const Endpoint endpoint{address, parent_->authority.port};
+Result<CheckedEndpoint> AddressCheck::check_service(const Endpoint& endpoint, bool only_loopback) const {
+  const IpAddress& address = endpoint.address;
   if (is_own(endpoint)) return Error{Reason::address_not_allowed, endpoint.to_string() + " is this proxy itself"};
   if (classify(address) == AddressClass::forbidden) {
     return Error{Reason::address_not_allowed, address.to_string() + " is an address that is never reachable"};
   }
+  if (only_loopback && !address.is_loopback()) {
+    return Error{Reason::address_not_allowed, address.to_string() + " is not loopback, so it needs https"};
+  }
   return CheckedEndpoint(endpoint);
 }
 
-Result<std::vector<CheckedEndpoint>> AddressCheck::check_parent(std::span<const IpAddress> addresses) const {
-  return keep_passing(addresses, [&](const IpAddress& address) { return check_parent(address); });
+Result<std::vector<CheckedEndpoint>> AddressCheck::check_service(std::span<const IpAddress> addresses,
+                                                                 std::uint16_t port, bool only_loopback) const {
+  return keep_passing(addresses,
+                      [&](const IpAddress& address) { return check_service({address, port}, only_loopback); });
 }
 
 }  // namespace penstock::upstream

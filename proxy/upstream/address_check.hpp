@@ -45,12 +45,13 @@ class AddressCheck {
   Result<CheckedEndpoint> check(const Target& target, const IpAddress& address) const;
   /// Those that pass. If none does, the error is the first one's.
   Result<std::vector<CheckedEndpoint>> check_each(const Target& target, std::span<const IpAddress> addresses) const;
-  /// The same for the parent's own addresses, which may be private. There must be a parent.
-  Result<std::vector<CheckedEndpoint>> check_parent(std::span<const IpAddress> addresses) const;
+  /// The same for a service that the policy names, such as the parent or an issuer. It may be private.
+  Result<std::vector<CheckedEndpoint>> check_service(std::span<const IpAddress> addresses, std::uint16_t port,
+                                                     bool only_loopback = false) const;
 
  private:
   bool is_own(const Endpoint& endpoint) const;
-  Result<CheckedEndpoint> check_parent(const IpAddress& address) const;
+  Result<CheckedEndpoint> check_service(const Endpoint& endpoint, bool only_loopback) const;
 
   std::vector<Endpoint> own_listeners_;
   const policy::ParentProxy* parent_;

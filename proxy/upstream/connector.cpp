@@ -8,8 +8,8 @@
 namespace penstock::upstream {
 namespace {
 
-Error too_slow(Reason reason, std::string_view step, const Target& target) {
-  return {reason, fmt::format("{} {} took longer than upstream.timeouts.connect", step, target.authority.to_string())};
+Error too_slow(Reason reason, std::string_view step, const Authority& authority) {
+  return {reason, fmt::format("{} {} took longer than upstream.timeouts.connect", step, authority.to_string())};
 }
 
 net::Task<Result<Connection>> connect_directly(std::vector<CheckedEndpoint> endpoints) {
@@ -21,16 +21,23 @@ net::Task<Result<Connection>> connect_directly(std::vector<CheckedEndpoint> endp
 
 }  // namespace
 
-net::Task<Result<Connection>> Connector::ask_parent(const Target& target, std::optional<CheckedEndpoint> endpoint) {
+Result<Connector> Connector::create(const policy::Upstream& settings, const AddressCheck& check,
+                                    const net::UpstreamTls& tls, const Parent* parent) {
+  Result<std::unique_ptr<net::DnsClient>> dns = net::DnsClient::create(settings.resolvers);
+  if (!dns) return dns.error();
+  return Connector(net::Resolver(std::move(*dns)), check, tls, settings.timeouts.connect, parent);
+}
+
+net::Task<Result<Connection>> Connector::ask_parent(const Way& way, std::optional<CheckedEndpoint> endpoint) {
   const auto unreachable = [&](const Error& error) { return parent_->failure("cannot be reached: " + error.message); };
   const Result<std::vector<IpAddress>> addresses = co_await resolver_.resolve(parent_->settings.authority.host);
   if (!addresses) co_return unreachable(addresses.error());
-  Result<std::vector<CheckedEndpoint>> endpoints = check_.check_parent(*addresses);
+  Result<std::vector<CheckedEndpoint>> endpoints = check_.check_service(*addresses, parent_->settings.authority.port);
   if (!endpoints) co_return unreachable(endpoints.error());
   Result<Connection> connection = co_await connect_directly(std::move(*endpoints));
   if (!connection) co_return unreachable(connection.error());
 
-  Authority destination = target.authority;
+  Authority destination = way.authority;
   if (endpoint) {
     connection->address = endpoint->get().address;
     destination.host = Host(connection->address);
@@ -40,45 +47,55 @@ net::Task<Result<Connection>> Connector::ask_parent(const Target& target, std::o
   co_return std::move(connection);
 }
 
-net::Task<Result<Connection>> Connector::reach(const Target& target, net::Deadline& deadline) {
-  const Host& host = target.authority.host;
-  const bool through_parent = parent_ != nullptr && parent_->settings.carries(host);
+net::Task<Result<Connection>> Connector::reach(const Way& way, net::Deadline& deadline) {
+  const Host& host = way.authority.host;
+  const bool through_parent = parent_ != nullptr && !way.only_loopback && parent_->settings.carries(host);
   std::vector<CheckedEndpoint> endpoints;
   if (!through_parent || !parent_->settings.resolves(host)) {
     const auto addresses = co_await net::before(deadline, resolver_.resolve(host));
-    if (!addresses) co_return too_slow(Reason::dns_failed, "looking up", target);
+    if (!addresses) co_return too_slow(Reason::dns_failed, "looking up", way.authority);
     if (!*addresses) co_return addresses->error();
-    Result<std::vector<CheckedEndpoint>> checked = check_.check_each(target, **addresses);
+    Result<std::vector<CheckedEndpoint>> checked =
+        way.target != nullptr ? check_.check_each(*way.target, **addresses)
+                              : check_.check_service(**addresses, way.authority.port, way.only_loopback);
     if (!checked) co_return checked.error();
     endpoints = std::move(*checked);
   }
 
-  const auto ask = [&](CheckedEndpoint endpoint) { return ask_parent(target, endpoint); };
+  const auto ask = [&](CheckedEndpoint endpoint) { return ask_parent(way, endpoint); };
   const auto start = [&] {
     if (!through_parent) return connect_directly(std::move(endpoints));
-    if (endpoints.empty()) return ask_parent(target, std::nullopt);
+    if (endpoints.empty()) return ask_parent(way, std::nullopt);
     alternate_families(endpoints);
     return race<Connection>(endpoints, ask);
   };
   auto connection = co_await net::before(deadline, start());
   if (connection) co_return std::move(*connection);
   const std::string_view step = through_parent ? "connecting through the parent proxy to" : "connecting to";
-  co_return too_slow(Reason::upstream_timeout, step, target);
+  co_return too_slow(Reason::upstream_timeout, step, way.authority);
 }
 
 net::Task<Result<Connection>> Connector::connect(const Target& target) {
-  const Host& host = target.authority.host;
+  return open({target.authority, target.tls, target.only_http_1, &target});
+}
+
+net::Task<Result<Connection>> Connector::connect_to_service(const Authority& authority, bool tls, bool only_loopback) {
+  return open({authority, tls, true, nullptr, only_loopback});
+}
+
+net::Task<Result<Connection>> Connector::open(Way way) {
+  const Host& host = way.authority.host;
   net::Deadline deadline(timeout_);
-  Result<Connection> reached = co_await reach(target, deadline);
+  Result<Connection> reached = co_await reach(way, deadline);
   if (!reached) co_return reached.error();
   Connection& connection = *reached;
-  if (target.tls) {
-    net::Ssl ssl = tls_.new_session(host, target.only_http_1 ? net::Offer::http_1 : net::Offer::http_1_and_2);
+  if (way.tls) {
+    net::Ssl ssl = tls_.new_session(host, way.only_http_1 ? net::Offer::http_1 : net::Offer::http_1_and_2);
     const auto secured = co_await net::before(deadline, connection.stream->start_tls(std::move(ssl)));
-    if (!secured) co_return too_slow(Reason::upstream_timeout, "the TLS handshake with", target);
+    if (!secured) co_return too_slow(Reason::upstream_timeout, "the TLS handshake with", way.authority);
     if (!*secured) {
-      co_return Error{Reason::upstream_tls_failed, fmt::format("TLS with {} failed: {}", target.authority.to_string(),
-                                                               connection.stream->failure())};
+      co_return Error{Reason::upstream_tls_failed,
+                      fmt::format("TLS with {} failed: {}", way.authority.to_string(), connection.stream->failure())};
     }
   }
   co_return std::move(connection);

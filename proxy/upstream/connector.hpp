@@ -24,13 +24,28 @@ class Connector {
             const Parent* parent = nullptr)
       : resolver_(std::move(resolver)), check_(check), tls_(tls), timeout_(timeout), parent_(parent) {}
 
+  /// With a resolver of its own, on the calling thread's Loop.
+  static Result<Connector> create(const policy::Upstream& settings, const AddressCheck& check,
+                                  const net::UpstreamTls& tls, const Parent* parent);
+
   net::Task<Result<Connection>> connect(const Target& target);
+  /// For a request of the proxy's own, over HTTP/1.1. No rule is involved.
+  net::Task<Result<Connection>> connect_to_service(const Authority& authority, bool tls, bool only_loopback);
   const AddressCheck& address_check() const { return check_; }
 
  private:
-  net::Task<Result<Connection>> reach(const Target& target, net::Deadline& deadline);
-  /// Has the parent connect to `endpoint`, or with none to the target's name.
-  net::Task<Result<Connection>> ask_parent(const Target& target, std::optional<CheckedEndpoint> endpoint);
+  struct Way {
+    const Authority& authority;
+    bool tls;
+    bool only_http_1;
+    const Target* target;  // Null for a service.
+    bool only_loopback = false;
+  };
+
+  net::Task<Result<Connection>> open(Way way);
+  net::Task<Result<Connection>> reach(const Way& way, net::Deadline& deadline);
+  /// Has the parent connect to `endpoint`, or with none to the way's name.
+  net::Task<Result<Connection>> ask_parent(const Way& way, std::optional<CheckedEndpoint> endpoint);
 
   net::Resolver resolver_;
   const AddressCheck& check_;

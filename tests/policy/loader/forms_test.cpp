@@ -122,6 +122,16 @@ server: {listen: ["127.0.0.1:0", "127.0.0.1:0"]}
   EXPECT_EQ(policy.server.listen.size(), 2U);
 }
 
+TEST(LoaderForms, Sizes) {
+  for (const char* text : {"1536", "1,536 bytes", "1536B", "1.5KiB", "1.5 kib", "1.5Ki", "1.536kB", "1.536k"}) {
+    EXPECT_EQ(loader::parse_size(text), 1536U) << text;
+  }
+  EXPECT_EQ(loader::parse_size("2GiB"), std::uint64_t{2} << 30U);
+  for (const char* text : {"", "0", "-1MB", "MB", "1e3", "1iB", "1MB/h", "99999TB"}) {
+    EXPECT_EQ(loader::parse_size(text), std::nullopt) << text;
+  }
+}
+
 TEST(LoaderForms, Units) {
   for (const char* text : {"90s", "90 S", "1.5m", "1m30s", "1 min 30 sec", "90000ms", "090 seconds"}) {
     EXPECT_EQ(loader::parse_duration(text), 90s) << text;
@@ -173,7 +183,7 @@ TEST(LoaderCompatibility, TheFirstVersionKeepsItsMeaning) {
   EXPECT_EQ(injection(2), std::tuple(Injection::Kind::query, "key", "{secret}"));
   EXPECT_EQ(injection(3), std::tuple(Injection::Kind::bearer, "", "{secret}"));
   EXPECT_EQ(policy.credentials.at(1)->source, (SecretRef{SecretRef::Kind::file, directory + "secrets/mirror"}));
-  EXPECT_EQ(policy.credentials.at(2)->source.name, "/run/maps");
+  EXPECT_EQ(policy.credentials.at(2)->secrets().at(0).name, "/run/maps");
   EXPECT_TRUE(policy.credentials.at(2)->plaintext);
   EXPECT_FALSE(policy.credentials.at(3)->plaintext);
 

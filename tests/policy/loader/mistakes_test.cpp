@@ -139,6 +139,13 @@ TEST(LoaderMistakes, Sections) {
       {with_section("upstream: {timeouts: {idle: 30}}"), "3:29", "a number and a unit"},
       {with_section("upstream: {resolvers: dns.test}"), "3:23", "IP address"},
       {with_section("audit: {path: $HOME/a}"), "3:15", "not expanded"},
+      {with_section("audit: {detail: body}"), "3:17", "bodies"},
+      {with_section("audit: {max_body: 2MiB}"), "3:19", "1MiB or less"},
+      {with_section("audit: {max_body: lots}"), "3:19", "not a size"},
+      {with_section("audit: {max_size: 100}"), "3:19", "100MiB"},
+      {with_section("audit: {max_size: 1MB, keep: 0}"), "3:30", "from 1"},
+      {with_section("audit: {keep: 3}"), "3:9", "max_size"},
+      {with_section("audit: {key: words}"), "3:14", "env"},
       {with_section("redaction: {requests: maks}"), "3:23", "did you mean 'mask'?"},
       {with_section("redaction: {detectors: credential}"), "3:24", "did you mean 'credentials'?"},
       {with_section("redaction: {patterns: {a: '('}}"), "3:27", "RE2"},
@@ -175,9 +182,7 @@ TEST(LoaderMistakes, FeaturesThatAreNotBuilt) {
       {with_rule("{host: a.test, git: {repos: a/b}}"), "5:24", advice},
       {with_rule("preset: anthropic"), "5:17", advice},
       {with_rule("{host: a.test, limits: {upload: 1MB/h}}"), "5:33", advice},
-      {with_section("credentials: {c: {source: {vault: {path: a}}}}"), "3:28", advice},
       {with_section("server: {store: a}"), "3:10", advice},
-      {with_section("audit: {detail: bodies}"), "3:17", advice},
   });
 }
 

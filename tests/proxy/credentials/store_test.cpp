@@ -38,7 +38,7 @@ class CredentialsTest : public ::testing::Test {
 
   void add_credential(const char* name, const SecretRef& source, const policy::Injection& how = {}) {
     policy.credentials.push_back(
-        std::make_shared<policy::Credential>(policy::Credential{name, {"p.yaml", 3, 5}, source, how}));
+        std::make_shared<policy::Credential>(policy::Credential{name, {"p.yaml", 3, 5}, source, nullptr, how}));
     store.emplace(policy, known, clock, [this](const std::string& message) { reports.push_back(message); });
   }
 

@@ -12,19 +12,19 @@
 
 namespace penstock::credentials {
 
-/// Where a credential's secret comes from. Safe on any thread.
-class Source {
+/// A secret that is at hand, in a variable or a file. Safe on any thread.
+class Stored {
  public:
   using Version = std::array<std::int64_t, 4>;
 
-  virtual ~Source() = default;
+  virtual ~Stored() = default;
 
   /// Asked on every use, so it must be cheap. While it stays the same, so does the secret. Empty: read again.
   virtual std::optional<Version> version() const = 0;
   virtual Result<Secret> read() const = 0;
 };
 
-std::unique_ptr<Source> make_env_source(const policy::SecretRef& reference);
-std::unique_ptr<Source> make_file_source(const policy::SecretRef& reference, const Clock& clock);
+std::unique_ptr<Stored> make_env_source(const policy::SecretRef& reference);
+std::unique_ptr<Stored> make_file_source(const policy::SecretRef& reference, const Clock& clock);
 
 }  // namespace penstock::credentials

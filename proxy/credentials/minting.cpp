@@ -1,0 +1,68 @@
+#include "proxy/credentials/minting.hpp"
+
+#include "proxy/credentials/sources/table.hpp"
+
+namespace penstock::credentials {
+namespace {
+
+constexpr auto time_for_last_revocations = std::chrono::seconds(3);
+
+std::unique_ptr<Source> source_of(const policy::Credential& credential) {
+  return std::visit([](const auto& settings) { return make_source(settings); }, credential.minted->kind);
+}
+
+}  // namespace
+
+Minting::Entry::Entry(const policy::Credential& credential, Minting& minting)
+    : minter(credential, source_of(credential), minting.surroundings_),
+      cache(minter, [&minting](std::function<net::Task<>()> task) { minting.thread_->spawn(std::move(task)); }) {}
+
+Minting::Minting(const policy::Policy& policy, redaction::KnownSecrets& known, const Clock& clock,
+                 std::function<void(const std::string&)> report)
+    : surroundings_{known, clock, std::move(report)} {
+  for (const auto& credential : policy.credentials) {
+    if (credential->minted) entries_.emplace(credential->name, std::make_unique<Entry>(*credential, *this));
+  }
+}
+
+Status Minting::start(const std::function<Result<upstream::Connector>()>& connect, MintObserver observe) {
+  if (entries_.empty()) return {};
+  Result<std::unique_ptr<IssuerThread>> started = IssuerThread::start(surroundings_.clock, connect);
+  if (!started) return started.error();
+  thread_ = std::move(*started);
+  surroundings_.observe = std::move(observe);
+  surroundings_.send = [thread = thread_.get()](upstream::HttpRequest request, upstream::Plaintext plaintext) {
+    return upstream::send_request(thread->connector(), std::move(request), plaintext);
+  };
+  return {};
+}
+
+void Minting::stop() {
+  if (!thread_) return;
+  for (const auto& [name, entry] : entries_) entry->cache.end_all();
+  const auto settled = std::make_shared<std::promise<void>>();
+  const std::future<void> outcome = settled->get_future();
+  thread_->spawn([this, settled] { return settle(settled); });
+  if (outcome.wait_for(time_for_last_revocations) == std::future_status::timeout) {
+    surroundings_.report("an issuer did not answer in time, so some tokens may stay valid until they expire");
+  }
+  thread_->halt();
+  thread_.reset();
+}
+
+net::Task<> Minting::settle(std::shared_ptr<std::promise<void>> settled) {
+  for (const auto& named : entries_) co_await named.second->cache.settled();
+  settled->set_value();
+}
+
+TokenCache* Minting::cache_of(const policy::Credential& credential) {
+  const auto found = entries_.find(credential.name);
+  return thread_ && found != entries_.end() ? &found->second->cache : nullptr;
+}
+
+void Minting::end_grant(std::string_view id) {
+  if (!thread_) return;
+  for (const auto& [name, entry] : entries_) entry->cache.end_grant(id);
+}
+
+}  // namespace penstock::credentials

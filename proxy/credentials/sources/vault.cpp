@@ -1,0 +1,96 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "policy/types/json.hpp"
+#include "proxy/credentials/sources/table.hpp"
+
+namespace penstock::credentials {
+namespace {
+
+constexpr std::int64_t longest_lease_seconds = std::int64_t{365} * 24 * 3600;
+
+/// A body that is not Vault's own is not quoted: there is no telling what it holds.
+Error refusal(const upstream::HttpResponse& response) {
+  std::string message = fmt::format("Vault answered {}", response.status);
+  const boost::json::object body = parse_json_object(response.body).value_or(boost::json::object());
+  for (const char* key : {"errors", "warnings"}) {
+    const boost::json::value* list = body.if_contains(key);
+    if (list == nullptr || !list->is_array()) continue;
+    for (const boost::json::value& line : list->get_array()) {
+      if (line.is_string()) message.append(": ").append(line.get_string());
+    }
+  }
+  std::ranges::replace_if(message, [](char c) { return c == '\n' || c == '\t'; }, ' ');
+  if (response.status == 404) message += "; check 'path', which for KV version 2 is MOUNT/data/NAME";
+  if (response.status / 100 == 3) message += "; no redirect is followed, so give the active node as 'address'";
+  return source_error(std::move(message));
+}
+
+class Vault final : public Source {
+ public:
+  explicit Vault(const policy::VaultSource& settings) : settings_(settings) {}
+
+  bool is_per_subject() const override { return true; }
+
+  net::Task<Result<Minted>> fetch(Context& context, const Subject& /*subject*/) override {
+    const Result<upstream::HttpResponse> response = co_await call(context, "GET", settings_.path, {});
+    if (!response) co_return response.error();
+    co_return read_answer(response->body);
+  }
+
+  net::Task<Status> revoke(Context& context, const Minted& minted) override {
+    std::string body = boost::json::serialize(boost::json::object{{"lease_id", minted.revocation->reveal()}});
+    const Result<upstream::HttpResponse> response = co_await call(context, "PUT", "sys/leases/revoke", std::move(body));
+    co_return response ? Status() : response.error();
+  }
+
+ private:
+  net::Task<Result<upstream::HttpResponse>> call(Context& context, std::string_view method, std::string_view path,
+                                                 std::string body) const {
+    const Result<Secret> token = context.read(settings_.token);
+    if (!token) co_return token.error();
+    upstream::HttpRequest request{std::string(method), fmt::format("{}/v1/{}", settings_.address, path)};
+    request.fields.add("X-Vault-Token", token->reveal());
+    request.fields.add("X-Vault-Request", "true");
+    request.body = std::move(body);
+    Result<upstream::HttpResponse> response = co_await context.send(std::move(request));
+    if (!response) co_return source_error("Vault cannot be reached: " + response.error().message);
+    if (!response->ok()) co_return refusal(*response);
+    co_return std::move(response);
+  }
+
+  Result<Minted> read_answer(std::string_view body) const {
+    const std::optional<boost::json::object> answer = parse_json_object(body);
+    const boost::json::object* data = answer ? object_member(*answer, "data") : nullptr;
+    if (data == nullptr) return source_error("the answer is not a secret from Vault; check 'address' and 'path'");
+    const boost::json::object* versioned = object_member(*data, "data");
+    if (versioned != nullptr && data->contains("metadata")) data = versioned;
+    const std::optional<std::string_view> value = string_member(*data, settings_.field);
+    if (!value) {
+      std::string names;
+      for (const auto& member : *data) names.append(names.empty() ? "" : ", ").append(member.key());
+      return source_error(
+          fmt::format("the secret has no text in field '{}'; its fields are: {}", settings_.field, names));
+    }
+
+    Minted minted{Secret(*value)};
+    const std::int64_t seconds = std::min(integer_member(*answer, "lease_duration").value_or(0), longest_lease_seconds);
+    const std::string_view lease = string_member(*answer, "lease_id").value_or("");
+    minted.shared = lease.empty();
+    if (!lease.empty()) minted.revocation.emplace(lease);
+    // Without a lease the duration is only a hint, and KV version 1 hints at 32 days.
+    if (seconds > 0 && (!lease.empty() || std::chrono::seconds(seconds) < default_lifetime)) {
+      minted.lifetime = std::chrono::seconds(seconds);
+    }
+    return minted;
+  }
+
+  const policy::VaultSource& settings_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> make_source(const policy::VaultSource& settings) { return std::make_unique<Vault>(settings); }
+
+}  // namespace penstock::credentials
