@@ -17,8 +17,8 @@ constexpr std::size_t lag = 6;          // A literal is reported at its fourth p
 constexpr unsigned pair_mask = 0x3F7F;  // Few bits, to keep the table in the cache.
 constexpr unsigned slot_bits = 11;
 
-std::size_t slot_of(const char* bytes) {
-  const std::uint32_t start = load<std::uint16_t>(bytes) | std::uint32_t{load<std::uint8_t>(bytes + 2)} << 16U;
+std::size_t slot_of(std::string_view bytes) {
+  const std::uint32_t start = load<std::uint16_t>(&bytes.front()) | std::uint32_t{load<std::uint8_t>(&bytes[2])} << 16U;
   return (start * 0x9E3779B1U) >> (32 - slot_bits);
 }
 
@@ -33,7 +33,7 @@ std::uint64_t block_at(std::string_view text, std::size_t at) {
 /// A short literal allows any bytes after it, so it shares a group only with others as short.
 unsigned group_of(std::string_view text) {
   constexpr std::array<unsigned, 8> first_group_of_size = {0, 0, 0, 0, 2, 4, 4, 6};
-  return first_group_of_size[std::min<std::size_t>(text.size(), 7)] + (slot_of(text.data()) & 1U);
+  return first_group_of_size[std::min<std::size_t>(text.size(), 7)] + (slot_of(text) & 1U);
 }
 
 template <int by>
@@ -46,12 +46,12 @@ PairLanes shifted(std::uint64_t entry) {
 
 AnchorSet::AnchorSet(std::vector<Anchor> anchors)
     : anchors_(std::move(anchors)), slot_starts_((1U << slot_bits) + 1), ruled_out_by_(pair_mask + 1, ~0ULL) {
-  std::ranges::sort(anchors_, {}, [](const Anchor& anchor) { return slot_of(anchor.text.data()); });
+  std::ranges::sort(anchors_, {}, [](const Anchor& anchor) { return slot_of(anchor.text); });
   std::uint64_t allowed_for_all = 0;
   for (const Anchor& anchor : anchors_) {
     const std::size_t head_size = std::min(anchor.text.size(), block_size);
     heads_.push_back({block_at(anchor.text, 0), ~0ULL >> (64 - 8 * head_size)});
-    ++slot_starts_[slot_of(anchor.text.data()) + 1];
+    ++slot_starts_[slot_of(anchor.text) + 1];
     for (const unsigned alignment : {0U, 1U}) allow(anchor.text, group_of(anchor.text), alignment, allowed_for_all);
   }
   std::partial_sum(slot_starts_.begin(), slot_starts_.end(), slot_starts_.begin());
@@ -109,7 +109,7 @@ void AnchorSet::confirm(std::string_view text, std::size_t at, std::uint64_t can
     const std::size_t offset = at + byte - lag;
     if (offset + min_size > text.size()) return;
     const std::uint64_t block = block_at(text, offset);
-    const std::size_t slot = slot_of(text.data() + offset);
+    const std::size_t slot = slot_of({text.data() + offset, min_size});
     for (std::size_t index = slot_starts_[slot]; index < slot_starts_[slot + 1]; ++index) {
       const Anchor& anchor = anchors_[index];
       if ((block & heads_[index].mask) != heads_[index].bytes || offset + anchor.text.size() > text.size()) continue;

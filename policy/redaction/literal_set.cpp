@@ -40,7 +40,7 @@ std::size_t stride_for(const Secret& literal) {
 LiteralSet::LiteralSet() : key_(random_key()) { replace_filter(); }
 
 std::uint64_t LiteralSet::hash_of(const Anchor& anchor) const {
-  return load<std::uint64_t>(last_bytes(anchor.literal->reveal(), sample_size + anchor.bytes_after).data()) * key_;
+  return load<std::uint64_t>(&last_bytes(anchor.literal->reveal(), sample_size + anchor.bytes_after).front()) * key_;
 }
 
 void LiteralSet::replace_filter() {

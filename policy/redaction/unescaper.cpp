@@ -38,7 +38,9 @@ int read_code_point(Next& next) {
   const int high = read_hex(4, next);
   if (high < 0x80) return high;
   if (high < 0xD800 || high > 0xDBFF) return code_point | high;
-  if (next() != '\\' || next() != 'u') return invalid;
+  for (const char expected : {'\\', 'u'}) {
+    if (next() != expected) return invalid;
+  }
   const int low = read_hex(4, next);
   if (low < 0xDC00 || low > 0xDFFF) return invalid;
   return code_point | (0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00));

@@ -35,7 +35,8 @@ class Unescaper {
     for (auto escape = escapes_.begin(); escape != escapes_.end();) {
       const std::size_t begin = escape->written_begin - std::min(escape->written_begin, reach);
       std::size_t end = escape->written_end + reach;
-      while (++escape != escapes_.end() && escape->written_begin < end + reach) end = escape->written_end + reach;
+      for (; escape != escapes_.end() && escape->written_begin < end + reach; ++escape)
+        end = escape->written_end + reach;
       visit(begin, end);
     }
   }

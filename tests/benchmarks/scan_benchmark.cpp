@@ -107,7 +107,7 @@ void register_all(const std::string& source) {
   add("source/in_json", json);
   add("random_base64", filled_with([&] { return samples.fill("{u1000}"); }));
 
-  std::mt19937 random(1);
+  std::mt19937 random(source.size());
   const auto any_detector = [&]() -> const Detector& {
     for (;;) {
       const Detector& detector = detector_catalogue()[random() % detector_catalogue().size()];
