@@ -110,6 +110,14 @@ Status Layout::freeze(const std::string& path) {
   return {};
 }
 
+Status Layout::reserve(const std::string& path) {
+  placeholders_.emplace_front(path);
+  // An owner who has no write permission, as in a Nix store, could give itself that.
+  const Walk walk = pin(path);
+  const bool is_closed = walk.error != 0 && ::access(walk.reached.c_str(), W_OK) != 0 && user_may_change(walk.reached);
+  return freeze(is_closed ? walk.reached : path);
+}
+
 std::set<std::string> Layout::replace(const std::vector<std::string>& paths, std::string content) {
   std::set<std::string> files;
   for (const std::string& path : paths) {

@@ -1,14 +1,17 @@
 #pragma once
 
+#include <list>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "policy/types/error.hpp"
+#include "proxy/sandbox/placeholder.hpp"
 
 namespace penstock::sandbox {
 
 /// How the command's files differ from the user's. Every path is absolute, exists, and leads through no link.
+/// It must outlive the sandbox.
 class Layout {
  public:
   struct Replacement {
@@ -23,6 +26,8 @@ class Layout {
   Status make_writable(const std::string& path);
   /// Makes the path read-only, or if it does not exist, makes sure that the command cannot create it.
   Status freeze(const std::string& path);
+  /// Freezes a file of settings, with a placeholder if there is none.
+  Status reserve(const std::string& path);
   /// Shows `content` in place of those of `paths` that are files, and returns these.
   std::set<std::string> replace(const std::vector<std::string>& paths, std::string content);
   /// Hides the Unix sockets that are bound in this network namespace or lie under /run, but for those lent.
@@ -43,6 +48,8 @@ class Layout {
   };
   Walk pin(const std::string& path);
   Status pin_into(std::set<std::string>& paths, const std::string& path);
+
+  std::list<Placeholder> placeholders_;
 };
 
 }  // namespace penstock::sandbox

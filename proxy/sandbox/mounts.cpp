@@ -112,11 +112,14 @@ Status mount_proc() {
   if (!set_read_only(closed.get(), "") || (!attach(closed, "/proc/keys") && errno != ENOENT)) {
     return file_error("hide", "/proc/keys");
   }
+  const Descriptor limit(::open("/proc/sys/user/max_mnt_namespaces", O_WRONLY | O_CLOEXEC));
   // These ask only for uid 0, not for a capability.
   for (const char* path : {"/proc/sys", "/proc/sysrq-trigger"}) {
     if (::geteuid() == 0 && !bind_read_only(path, path) && errno != ENOENT) return file_error("mount", path);
   }
-  return {};
+  // A path is pinned only for a process whose namespace has the mount, and kernels keep gaining calls that make a
+  // namespace with fewer mounts. This limit binds them all, in nested user namespaces too, so it comes last.
+  return limit && ::write(limit.get(), "0", 1) == 1 ? Status() : file_error("forbid", "further mount namespaces");
 }
 
 }  // namespace

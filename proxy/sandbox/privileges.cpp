@@ -52,8 +52,8 @@ bool allow_beneath(const Descriptor& ruleset, const std::string& path, std::uint
 }  // namespace
 
 Status become_user(uid_t user, gid_t group) {
-  constexpr std::uint32_t needed =
-      1U << CAP_SYS_ADMIN | 1U << CAP_NET_ADMIN | 1U << CAP_NET_BIND_SERVICE | 1U << CAP_SETPCAP;
+  constexpr std::uint32_t needed = 1U << CAP_SYS_ADMIN | 1U << CAP_NET_ADMIN | 1U << CAP_NET_BIND_SERVICE |
+                                   1U << CAP_SETPCAP | 1U << CAP_SYS_RESOURCE;
   const bool done = write_setting("/proc/self/setgroups", "deny") &&
                     write_setting("/proc/self/uid_map", fmt::format("{0} {0} 1", user)) &&
                     write_setting("/proc/self/gid_map", fmt::format("{0} {0} 1", group)) && keep_only(needed) &&

@@ -13,10 +13,13 @@ namespace penstock::sandbox {
 /// Every secret that the policy names, whichever tool it is for.
 std::vector<policy::SecretRef> secrets_named(const policy::Policy& policy);
 
-/// Hides a file or directory, if there is one. A pipe or a device, such as /dev/stderr, stays usable.
+/// Hides what the path leads to, if that has a place in the file system. A device, such as a terminal, stays usable.
 Status hide_if_stored(Layout& layout, const std::string& path);
+/// The same for an audit log and its rotated files.
+Status hide_log(Layout& layout, const std::string& path);
 
-/// Hides the policy's secrets and logs and the state directory, and freezes each place that a policy can come from.
+/// Hides the policy's secrets and logs and the state directory, and freezes each place that a policy, a preset's
+/// host or a trusted root can come from.
 Status protect(Layout& layout, const policy::Policy& policy, const policy::Machine& machine);
 
 /// Leaves only `tool`, behind a transparent and a DNS listener, in that order. A secret that the tool does not use need

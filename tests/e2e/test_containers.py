@@ -32,7 +32,7 @@ def options_of(service, policy):
 @pytest.mark.private_network
 def test_the_image_confines_a_sandbox_container(lab):
     if "san.so" in lab.run("ldd", PENSTOCK).stdout:
-        pytest.skip("the image is for the release build")
+        pytest.skip("the image takes the release build, whose run has this test; a sanitizer's runtime is not shipped")
     host, outside, address = Host(lab, new=False), Host(lab), address_pair(2, 2)[0]
     host.attach("wan", outside, number=2)
     host.ip(*assign("wan", 2, 1), f"route add default via {address}")

@@ -146,3 +146,80 @@ def test_uid_0_gains_nothing(runner):
     script = "id -u; grep CapEff /proc/self/status; for f in note /proc/1/environ; do cat $f && echo $f; done; true"
     done = finish(runner.start("unshare", "-Ur", runner.binary, "run", "--hide", "note", "sh", "-c", script))
     assert done.stdout.split() == ["0", "CapEff:", "0" * 16]
+
+
+def test_no_mount_namespace_can_be_made(runner):
+    lift = "echo 9 > /proc/sys/user/max_mnt_namespaces"
+    tries = [f"unshare -Ur sh -c '{lift}; unshare -m --propagation unchanged true'", lift, "unshare -Un true"]
+    assert succeeding(runner, *tries) == ["unshare -Un true"]
+
+
+@pytest.mark.parametrize("name", ["../rules/../key", "/proc/self/cwd/key", "/dev/fd/{}"])
+def test_a_secret_file_however_it_is_named(runner, name):
+    with open(runner.write("key", new_secret())) as file:
+        runner.allow(redaction={"values": {"file": name.format(file.fileno())}})
+        assert succeeding(runner, "cat key", "cat ca.pem", pass_fds=[file.fileno()]) == ["cat ca.pem"]
+
+
+def test_a_secret_on_standard_input(runner):
+    runner.allow({"host": "api.test", "credential": "key"}, credentials={"key": {"source": {"file": "/dev/stdin"}}})
+    with open(runner.write("key", new_secret())) as file:
+        done = runner.run("cat", stdin=file, check=False)
+    assert done.returncode == 125 and "standard input" in done.stderr
+    assert finish(runner.start("sh", "-c", "cat key | ./penstock run cat")).stdout == ""
+
+
+def test_a_secret_in_a_named_pipe(runner):
+    runner.allow(redaction={"values": {"file": "../pipe"}})
+    script = f"mkfifo pipe; echo {new_secret()} > pipe & ./penstock run test ! -p pipe"
+    finish(runner.start("sh", "-ec", script))
+
+
+def test_the_usual_state_directory_and_the_proxys_roots(runner):
+    runner.write(".local/state/penstock/ca.key", new_secret())
+    runner.env["SSL_CERT_FILE"] = str(runner.write("roots.pem", ""))
+    runner.env["SSL_CERT_DIR"] = f"/absent:{runner.write('roots/a.pem', '').parent}"
+    tries = ["cat .local/state/penstock/ca.key", "echo >> roots.pem", "touch roots/b.pem", "cat roots.pem"]
+    assert succeeding(runner, *tries) == ["cat roots.pem"]
+
+
+def test_npms_settings_cannot_be_changed_or_planted(runner):
+    runner.write(".npmrc", "prefix = ${HOME}/global ; a comment\n")
+    runner.write("node/bin/node", "")
+    runner.write("node/npm/bin/npm-cli.js", "")
+    (runner.home / "node/npm").chmod(0o555)
+    (runner.home / "node/bin/npm").symlink_to("../npm/bin/npm-cli.js")
+    runner.env |= {"PATH": f"{runner.home}/node/bin:{runner.env['PATH']}", "NPM_CONFIG_USERCONFIG": "~/chosen"}
+    absent = ["chosen", "global/etc/npmrc", "node/etc/npmrc", "node/npm/npmrc"]
+    tries = [f"mkdir -p $(dirname {name}); echo >> {name}" for name in [".npmrc", *absent]]
+    allowed = ["grep prefix .npmrc", "mkdir global/lib"]
+    assert succeeding(runner, "chmod u+w node/npm", *tries, "rm .npmrc", "mv global moved", *allowed) == allowed
+    assert not [name for name in [*absent, "global/etc", "node/etc"] if (runner.home / name).exists()]
+    runner.sh("echo >> .npmrc", flags=["--writable", ".npmrc"])
+
+
+def test_an_absent_npmrc_is_held_until_the_last_run_ends(runner):
+    first = runner.launch("sh", "-c", "echo; read line")
+    first.stdout.readline()
+    second = runner.launch("sh", "-c", "echo; read line; echo > .npmrc")
+    second.stdout.readline()
+    finish(first, check=False)
+    assert "Read-only" in finish(second, check=False).stderr
+    assert not (runner.home / ".npmrc").exists()
+
+
+def test_an_npmrc_that_the_user_writes_during_a_run_is_kept(runner):
+    process = runner.launch("sh", "-c", "echo; read line")
+    process.stdout.readline()
+    path = runner.write(".npmrc", "fund=false\n")
+    finish(process, check=False)
+    assert path.read_text() == "fund=false\n"
+
+
+def test_root_leaves_the_systems_policy_directory_open_to_other_users(runner):
+    script = """
+        mkdir etc; cp -r --parents /etc/ssl/certs/ca-certificates.crt /etc/protocols .; mount --bind etc /etc
+        umask 077; ./penstock run true; stat -c %a etc/penstock; ls etc
+    """
+    done = finish(runner.start("unshare", "-Urm", "sh", "-ec", script))
+    assert done.stdout.split() == ["755", "penstock", "protocols", "ssl"]
