@@ -30,7 +30,15 @@ struct Redaction {
 };
 
 struct Audit {
+  static constexpr std::size_t largest_max_body = std::size_t{1} << 20U;
+
   std::optional<std::string> path;  // Unset: stdout.
+  AuditDetail detail = AuditDetail::metadata;
+  std::size_t max_body = std::size_t{16} << 10U;
+  bool sync = false;
+  std::optional<SecretRef> key;
+  std::optional<std::uint64_t> max_size;  // Unset: no rotation.
+  std::optional<std::uint64_t> keep;      // Unset: all rotated files.
 };
 
 struct Listener {
@@ -43,6 +51,8 @@ struct Listener {
   std::vector<Cidr> from;           // The clients that it serves. Empty, on loopback only: all.
 
   bool serves(const IpAddress& client) const;
+  /// Whether a grant for this tool counts here.
+  bool honours_grant(std::string_view granted) const { return mode != Mode::dns && (!tool || *tool == granted); }
 };
 
 std::string_view name_of(Listener::Mode mode);
@@ -52,6 +62,22 @@ struct CaFiles {
   std::string key;
 };
 
+/// Where the admin API listens: on `address` if that is set, else on `socket`.
+struct Admin {
+  std::string socket;
+  std::optional<Endpoint> address;
+  std::optional<SecretRef> token;  // The loader requires it with `address`.
+};
+
+/// The Redis or Valkey server that replicas share.
+struct Store {
+  Authority authority;
+  bool tls = false;
+  std::string user;  // Empty: the default user.
+  std::optional<SecretRef> password;
+  std::uint64_t database = 0;
+};
+
 struct Server {
   std::vector<Listener> listen;                // Never empty: the loader supplies 127.0.0.1:3128.
   std::optional<std::size_t> workers;          // Unset: the CPUs that the process may use.
@@ -59,6 +85,8 @@ struct Server {
   std::optional<std::size_t> max_connections;  // Unset: from the descriptor limit.
   std::size_t max_connections_per_client = 8192;
   Cidr dns_range = *Cidr::parse("198.18.0.0/15");  // IPv4, and a /24 or wider.
+  std::optional<Admin> admin;
+  std::optional<Store> store;  // Unset: in memory.
 
   /// Only then are the addresses of `dns_range` synthetic.
   bool has_dns_listener() const;

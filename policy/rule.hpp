@@ -23,6 +23,9 @@ enum class Mode { inspect, passthrough, tcp };
 /// As a policy spells it.
 std::string_view name_of(Mode mode);
 
+/// How much of an exchange its audit record holds.
+enum class AuditDetail { metadata, headers, bodies };
+
 /// An allow or a deny rule. A preset becomes several in a row, with one id and location.
 struct Rule {
   HostPattern host;
@@ -34,6 +37,7 @@ struct Rule {
   std::string id;      // The name, else TOOL.allow[N] or TOOL.deny[N].
   std::string preset;  // The preset that it comes from, if any.
   Location location;
+  std::optional<AuditDetail> audit_detail;  // Overrides Audit::detail.
 
   // Only for allow rules.
   Mode mode = Mode::inspect;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "policy/aws_scope.hpp"
 #include "policy/loader/presets.hpp"
 #include "policy/loader/rule_scope.hpp"
 #include "policy/loader/sections.hpp"
@@ -35,6 +36,12 @@ void attach_credential(const Node& node, std::vector<Rule>& rules, const Context
       fail(node.position, "this credential would go to every host that the wildcard matches",
            fmt::format("add 'hosts' to the credential on line {}", credential->location.line));
     }
+    if (const Injection& how = credential->inject; how.kind == Injection::Kind::sigv4 && !rule.host.is_wildcard()) {
+      const Result<AwsScope> scope = aws_scope_for(rule.host.to_string(), {how.region, how.service});
+      if (!scope) {
+        fail(node.position, scope.error().message, fmt::format("the credential is on line {}", credential->location.line));
+      }
+    }
     rule.credential = credential;
   }
 }
@@ -57,7 +64,7 @@ void read_settings(const Fields& fields, Rule& rule) {
   }
   if (const Node* limits = fields.find("limits")) rule.limits = read_limits(*limits);
   if (const Node* redaction = fields.find("redaction")) rule.request_redaction = read_rule_redaction(*redaction);
-  if (const Node* audit = fields.find("audit")) check_rule_audit(*audit);
+  if (const Node* audit = fields.find("audit")) rule.audit_detail = read_rule_audit(*audit);
 }
 
 }  // namespace

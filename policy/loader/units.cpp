@@ -33,6 +33,12 @@ std::optional<double> seconds_in(std::string_view unit) {
   return std::nullopt;
 }
 
+std::optional<Rate> rate_of(std::optional<std::uint64_t> count, const std::string& window) {
+  const auto period = parse_duration(is_digit(window.front()) ? window : '1' + window);
+  if (!count || !period || *period % std::chrono::seconds(1) != Duration::zero()) return std::nullopt;
+  return Rate{*count, std::chrono::duration_cast<std::chrono::seconds>(*period)};
+}
+
 }  // namespace
 
 std::optional<std::uint64_t> parse_count(std::string_view text) {
@@ -59,15 +65,34 @@ std::optional<Duration> parse_duration(std::string_view text) {
   return std::chrono::milliseconds(std::llround(seconds * 1000));
 }
 
+std::optional<std::uint64_t> parse_size(std::string_view text) {
+  static const RE2 shape(R"((?i)([\d,_]+)(\.\d+)? *(?:([kmgt])(i?))?(?:b|bytes?)?)");
+  std::string whole, fraction, prefix, binary;
+  if (!RE2::FullMatch({text.data(), text.size()}, shape, &whole, &fraction, &prefix, &binary)) return std::nullopt;
+  const auto count = parse_count(whole);
+  if (!count) return std::nullopt;
+  double part = 0;
+  std::from_chars(fraction.data(), fraction.data() + fraction.size(), part);
+  const std::size_t power = prefix.empty() ? 0 : std::string_view("kmgt").find(to_lower(prefix.front())) + 1;
+  const double bytes = (static_cast<double>(*count) + part) * std::pow(binary.empty() ? 1000 : 1024, power);
+  if (bytes < 1 || bytes > 1e15) return std::nullopt;
+  return std::llround(bytes);
+}
+
 std::optional<Rate> parse_rate(std::string_view text) {
   static const RE2 shape(R"((?i)([\d,_]+) *(?:r|reqs?|requests?)? *(?:/|per ) *(.+))");
   std::string digits;
   std::string window;
   if (!RE2::FullMatch({text.data(), text.size()}, shape, &digits, &window)) return std::nullopt;
-  const auto count = parse_count(digits);
-  const auto period = parse_duration(is_digit(window.front()) ? window : '1' + window);
-  if (!count || !period || *period % std::chrono::seconds(1) != Duration::zero()) return std::nullopt;
-  return Rate{*count, std::chrono::duration_cast<std::chrono::seconds>(*period)};
+  return rate_of(parse_count(digits), window);
+}
+
+std::optional<Rate> parse_budget(std::string_view text) {
+  static const RE2 shape(R"((?i)(.+?) *(?:/|per ) *(.+))");
+  std::string size;
+  std::string window;
+  if (!RE2::FullMatch({text.data(), text.size()}, shape, &size, &window)) return std::nullopt;
+  return rate_of(parse_size(size), window);
 }
 
 }  // namespace penstock::policy::loader

@@ -19,9 +19,7 @@ constexpr Reserved reserved[] = {
     {"rule", "graphql"},
     {"rule", "approval"},
     {"preset", "docker-hub huggingface github-read anthropic openai claude-code codex"},
-    {"limits", "upload download"},
     {"server", "metrics"},
-    {"server", "store"},
     {"server", "approval_timeout"},
     {"server", "webhook"},
 };

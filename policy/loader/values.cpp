@@ -29,6 +29,11 @@ Duration read_duration(const Node& node) {
        "write a number and a unit, as in 500ms, 10s or 2h");
 }
 
+std::uint64_t read_size(const Node& node) {
+  if (const auto size = parse_size(read_text(node, "a size"))) return *size;
+  fail(node.position, "this is not a size", "write a number above 0 and a unit, as in 16KiB, 100MB or 1GiB");
+}
+
 std::vector<Cidr> read_networks(const Node& node, std::string_view key) {
   std::vector<Cidr> networks;
   for (const Node* item : read_filled_list(node, key)) {

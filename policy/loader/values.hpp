@@ -19,6 +19,8 @@ bool read_bool(const Node& node);
 /// From 1 to `most`.
 std::uint64_t read_count(const Node& node, std::string_view expected, std::uint64_t most);
 Duration read_duration(const Node& node);
+/// In bytes, and more than none.
+std::uint64_t read_size(const Node& node);
 std::vector<Cidr> read_networks(const Node& node, std::string_view key);
 redaction::Action read_action(const Node& node);
 

@@ -136,6 +136,15 @@ std::string shell_quoted(std::string_view text) {
   return quoted + '\'';
 }
 
+bool is_utf8(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const std::size_t size_before = bytes.size();
+    // The replacement character itself takes three bytes.
+    if (take_code_point(bytes) == replacement_character && bytes.size() + 1 == size_before) return false;
+  }
+  return true;
+}
+
 void append_json_string(std::string& out, std::string_view bytes) {
   out += '"';
   while (!bytes.empty()) {

@@ -23,6 +23,8 @@ std::string percent_decode(std::string_view text);
 /// One word for a POSIX shell, in single quotes.
 std::string shell_quoted(std::string_view text);
 
+bool is_utf8(std::string_view bytes);
+
 /// Appends a quoted JSON string of printable ASCII, whatever the bytes are. Invalid UTF-8 becomes U+FFFD.
 void append_json_string(std::string& out, std::string_view bytes);
 

@@ -1,37 +1,36 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
 
+#include "policy/types/clock.hpp"
 #include "policy/types/descriptor.hpp"
-#include "policy/types/error.hpp"
-
-struct evp_md_ctx_st;
+#include "proxy/audit/link.hpp"
 
 namespace penstock::audit {
 
 /// Numbers the lines of a log and links each to the one before. For one thread at a time.
 class Chain {
  public:
-  static Result<Chain> start();
-  /// Carries on from the last line of a regular file, even a torn one. Refuses a file that is not such a log.
-  static Result<Chain> resume(const Descriptor& file, const std::string& path);
+  explicit Chain(Linker linker) : linker_(std::move(linker)) {}
+
+  /// What taking up an existing log calls for.
+  struct Resumption {
+    std::string repair;  // To be written first: the end of a torn line, and the record that vouches for it.
+    bool last_link_fails = false;
+  };
+  /// Carries on from the last line of a regular file, even a torn one, or else from its newest rotated file.
+  Result<Resumption> resume(const Descriptor& file, const std::string& path, WallTime now);
 
   /// Appends the next line, made of a record's members.
   void append_line(std::string& out, std::string_view members);
+  std::uint64_t last_number() const { return last_number_; }
 
  private:
-  Chain();
-
-  void link_to(std::string_view line);
-
-  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> hasher_;
-  std::array<char, 64> previous_hash_{};
+  Linker linker_;
+  Link previous_;
   std::uint64_t last_number_ = 0;
-  bool follows_torn_line_ = false;
 };
 
 }  // namespace penstock::audit

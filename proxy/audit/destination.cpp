@@ -22,6 +22,11 @@ bool is_regular(const Descriptor& descriptor) {
   return ::fstat(descriptor.get(), &status) == 0 && S_ISREG(status.st_mode);
 }
 
+bool is_at(const Descriptor& descriptor, const std::string& path) {
+  struct stat held{}, named{};
+  return ::fstat(descriptor.get(), &held) == 0 && ::stat(path.c_str(), &named) == 0 && held.st_ino == named.st_ino;
+}
+
 // A pipe that has room takes this much at once, and whole, so that no other writer's output lands inside a line.
 std::string_view atomic_part(std::string_view lines) {
   const auto part = lines.substr(0, PIPE_BUF);
@@ -44,8 +49,11 @@ Result<Destination> Destination::open(const std::string& path) {
                  fmt::format("the audit log {} is a pipe with no reader; start the reader first", path)};
   }
   if (!file) return file_error("open the audit log", path);
-  if (!is_special && ::flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) return file_error("lock the audit log", path);
+  if (is_special) return Destination(std::move(file), path);
+  const bool locked = ::flock(file.get(), LOCK_EX | LOCK_NB) == 0;
+  if (!locked && errno != EWOULDBLOCK) return file_error("lock the audit log", path);
+  // The lock may have come free only because its holder has just rotated the file.
+  if (!locked || !is_at(file, path)) {
     return Error{Reason::bad_configuration,
                  fmt::format("another process is writing the audit log {}; give each its own audit.path", path)};
   }
@@ -72,6 +80,21 @@ Result<std::size_t> Destination::write_some(std::string_view lines) const {
   if (count >= 0) return static_cast<std::size_t>(count);
   if (errno == EAGAIN || errno == EINTR) return std::size_t{0};
   return file_error("write to", name_);
+}
+
+Status Destination::sync() const { return ::fdatasync(descriptor_.get()) == 0 ? Status() : file_error("sync", name_); }
+
+Status Destination::sync_name() const {
+  const std::string path = name_.substr(0, name_.rfind('/') + 1) + '.';
+  const Descriptor directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  // Some file systems cannot sync a directory, and say so with EINVAL.
+  const bool synced = directory && (::fsync(directory.get()) == 0 || errno == EINVAL);
+  return synced ? Status() : file_error("sync the directory of", name_);
+}
+
+std::uint64_t Destination::size() const {
+  struct stat status{};
+  return ::fstat(descriptor_.get(), &status) == 0 ? static_cast<std::uint64_t>(status.st_size) : 0;
 }
 
 }  // namespace penstock::audit

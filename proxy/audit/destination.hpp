@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,12 @@ class Destination {
 
   /// How many bytes were taken: none if a reader has made no room within a moment.
   Result<std::size_t> write_some(std::string_view lines) const;
+
+  // These are for a regular file that was opened by its path.
+  Status sync() const;
+  /// Syncs its directory, without which a power cut could lose a new file whole.
+  Status sync_name() const;
+  std::uint64_t size() const;
 
   const std::string& name() const { return name_; }
   const Descriptor& descriptor() const { return descriptor_; }

@@ -54,6 +54,11 @@ Link Linker::hash(std::string_view first, std::string_view second) {
   return link;
 }
 
+bool is_torn(std::string_view line) {
+  line = line.substr(0, line.find('\0'));
+  return line_opening.starts_with(line) || line.starts_with(line_opening);
+}
+
 std::optional<std::string_view> prev_of(std::string_view line) {
   constexpr std::string_view before = R"(,"prev":")";
   constexpr std::string_view after = R"("})";

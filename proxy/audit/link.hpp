@@ -46,6 +46,9 @@ class Linker {
   std::unique_ptr<evp_mac_ctx_st, void (*)(evp_mac_ctx_st*)> keyed_;
 };
 
+/// Whether a line that is not whole is what a crash can leave: its first bytes, and zeros where the rest was lost.
+bool is_torn(std::string_view line);
+
 /// The "prev" of a whole line. Nothing for a line that is torn, or is no record at all.
 std::optional<std::string_view> prev_of(std::string_view line);
 

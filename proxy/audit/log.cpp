@@ -1,17 +1,31 @@
 #include "proxy/audit/log.hpp"
 
+#include <fmt/core.h>
+
 #include "proxy/audit/writer.hpp"
 
 namespace penstock::audit {
 
 Result<std::unique_ptr<Log>> Log::open(const std::optional<std::string>& path, const Clock& clock, Bounds bounds,
-                                       Report report) {
+                                       Report report, const Keeping& keeping) {
   auto destination = path ? Destination::open(*path) : Destination::inherit(STDOUT_FILENO, "stdout");
   if (!destination) return destination.error();
-  auto chain =
-      path && destination->is_regular_file() ? Chain::resume(destination->descriptor(), *path) : Chain::start();
-  if (!chain) return chain.error();
-  auto writer = std::make_unique<Writer>(std::move(*destination), std::move(*chain), clock, bounds, std::move(report));
+  const bool is_file = path && destination->is_regular_file();
+  if (!is_file && (keeping.sync || keeping.rotation)) {
+    return Error{Reason::bad_configuration,
+                 fmt::format("audit.{} needs a regular file, which {} is not; set audit.path to one",
+                             keeping.sync ? "sync" : "max_size", destination->name())};
+  }
+  if (keeping.rotation) {
+    if (const Status fit = check_rotatable(*path); !fit) return fit.error();
+  }
+  auto linker = Linker::create(keeping.key);
+  if (!linker) return linker.error();
+  Chain chain(std::move(*linker));
+  auto resumption = is_file ? chain.resume(destination->descriptor(), *path, clock.wall_time()) : Chain::Resumption();
+  if (!resumption) return resumption.error();
+  auto writer = std::make_unique<Writer>(std::move(*destination), std::move(chain), std::move(*resumption), clock,
+                                         bounds, std::move(report), keeping);
   return std::unique_ptr<Log>(new Log(std::move(writer), clock));
 }
 
@@ -19,13 +33,15 @@ Log::Log(std::unique_ptr<Writer> writer, const Clock& clock) : writer_(std::move
 
 Log::~Log() = default;
 
-void Log::write(const Record& record) {
+bool Log::write(const Record& record) {
   thread_local std::string line;
   line.clear();
   append_members(line, record, clock_.wall_time());
   line += '\n';
-  writer_->enqueue(line);
+  return writer_->enqueue(line);
 }
+
+void Log::commit(Committed done) { writer_->commit(std::move(done)); }
 
 bool Log::available() const { return writer_->available(); }
 

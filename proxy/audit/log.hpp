@@ -10,6 +10,7 @@
 #include "policy/types/clock.hpp"
 #include "policy/types/error.hpp"
 #include "proxy/audit/record.hpp"
+#include "proxy/audit/rotation.hpp"
 
 namespace penstock::audit {
 
@@ -25,6 +26,16 @@ struct Bounds {
   Duration last_flush = std::chrono::seconds(2);
 };
 
+/// How the log is kept. All but the key need a regular file.
+struct Keeping {
+  std::string_view key;  // Of the chain. Empty: none. It need not outlive `Log::open`.
+  bool sync = false;
+  std::optional<Rotation> rotation;
+};
+
+/// Is told, on the log's thread, whether the records are on disk.
+using Committed = std::function<void(bool on_disk)>;
+
 /// Takes messages for the operator, on the log's thread. Empty: they go to stderr.
 using Report = std::function<void(const std::string&)>;
 
@@ -35,13 +46,16 @@ class Log {
   /// Carries on the chain of the file at `path`, which no other process may be writing. With no path, starts a new
   /// chain on stdout.
   static Result<std::unique_ptr<Log>> open(const std::optional<std::string>& path, const Clock& clock,
-                                           Bounds bounds = {}, Report report = {});
+                                           Bounds bounds = {}, Report report = {}, const Keeping& keeping = {});
 
   /// Writes what is waiting, and reports if it could not.
   ~Log();
 
-  /// Never waits for the destination.
-  void write(const Record& record);
+  /// Never waits for the destination. False if the record had to be dropped.
+  bool write(const Record& record);
+  /// With `sync`: puts every record that was accepted so far on disk, and then calls `done`. Never waits. Commits that
+  /// come together share one sync.
+  void commit(Committed done);
 
   /// False while the destination fails or the backlog is full: refuse new work. Accepted records are kept and retried.
   bool available() const;

@@ -18,10 +18,18 @@ std::string_view name_of(Event event) {
       return "request";
     case Event::tunnel:
       return "tunnel";
+    case Event::begin:
+      return "begin";
+    case Event::recovered:
+      return "recovered";
     case Event::start:
       return "start";
     case Event::stop:
       return "stop";
+    case Event::grant:
+      return "grant";
+    case Event::mint:
+      return "mint";
     case Event::lost:
       break;
   }
@@ -59,22 +67,6 @@ void append_thousandths(std::string& out, std::int64_t count) {
   for (const int unit : {100, 10, 1}) out += static_cast<char>('0' + count / unit % 10);
 }
 
-void append_time(std::string& out, WallTime time) {
-  thread_local sys_seconds cached_second = sys_seconds::min();
-  thread_local std::array<char, sizeof "2026-01-02T03:04:05"> cached_text{};
-  const auto second = floor<seconds>(time);
-  if (second != cached_second) {
-    const std::time_t count = second.time_since_epoch().count();
-    std::tm parts{};
-    std::strftime(cached_text.data(), cached_text.size(), "%FT%T", ::gmtime_r(&count, &parts));
-    cached_second = second;
-  }
-  out += R"("time":")";
-  out.append(cached_text.data(), cached_text.size() - 1);
-  append_thousandths(out, floor<milliseconds>(time - second).count());
-  out += "Z\"";
-}
-
 void append_duration(std::string& out, Duration elapsed) {
   const auto count = std::max<std::int64_t>(floor<microseconds>(elapsed).count(), 0);
   append_number(out, R"(,"duration_ms":)", count / 1000);
@@ -95,11 +87,32 @@ void append_findings(std::string& out, std::span<const Finding> findings) {
 
 }  // namespace
 
+void append_time(std::string& out, WallTime time) {
+  thread_local sys_seconds cached_second = sys_seconds::min();
+  thread_local std::array<char, sizeof "2026-01-02T03:04:05"> cached_text{};
+  const auto second = floor<seconds>(time);
+  if (second != cached_second) {
+    const std::time_t count = second.time_since_epoch().count();
+    std::tm parts{};
+    std::strftime(cached_text.data(), cached_text.size(), "%FT%T", ::gmtime_r(&count, &parts));
+    cached_second = second;
+  }
+  out += '"';
+  out.append(cached_text.data(), cached_text.size() - 1);
+  append_thousandths(out, floor<milliseconds>(time - second).count());
+  out += "Z\"";
+}
+
 void append_members(std::string& out, const Record& record, WallTime time) {
+  out += R"("time":)";
   append_time(out, time);
   append_text(out, R"(,"event":)", name_of(record.event));
   append_text(out, R"(,"id":)", record.id);
+  append_text(out, R"(,"action":)", record.action);
   append_text(out, R"(,"tool":)", record.tool);
+  append_text(out, R"(,"grant":)", record.grant);
+  if (!record.labels.empty()) out.append(R"(,"labels":)").append(record.labels);
+  if (record.expires_at) append_time(out.append(R"(,"expires_at":)"), *record.expires_at);
   append_text(out, R"(,"client":)", record.client);
   append_text(out, R"(,"protocol":)", record.protocol);
   append_text(out, R"(,"method":)", record.method);
@@ -118,6 +131,7 @@ void append_members(std::string& out, const Record& record, WallTime time) {
   if (record.bytes_down) append_number(out, R"(,"bytes_down":)", *record.bytes_down);
   if (record.duration) append_duration(out, *record.duration);
   if (!record.findings.empty()) append_findings(out, record.findings);
+  out += record.extra;
 }
 
 }  // namespace penstock::audit

@@ -11,8 +11,8 @@
 
 namespace penstock::audit {
 
-/// Only the log itself writes `lost`.
-enum class Event { request, tunnel, start, stop, lost };
+/// Only the log itself writes `recovered` and `lost`.
+enum class Event { request, tunnel, begin, recovered, start, stop, grant, mint, lost };
 
 enum class Decision { allow, deny, would_deny };
 
@@ -27,7 +27,11 @@ struct Finding {
 struct Record {
   Event event = Event::request;
   std::string_view id;
+  std::string_view action;  // What happened to a grant or a token.
   std::string_view tool;
+  std::string_view grant;
+  std::string_view labels;  // A JSON object of printable ASCII.
+  std::optional<WallTime> expires_at;
   std::string_view client;
   std::string_view protocol;
   std::string_view method;
@@ -46,9 +50,13 @@ struct Record {
   std::optional<std::uint64_t> bytes_down;
   std::optional<Duration> duration;
   std::span<const Finding> findings;
+  std::string_view extra;  // Further members as JSON of printable ASCII, each with a comma before it.
 };
 
-/// Appends the JSON members from "time" to "findings", as printable ASCII. The chain adds the rest of the line.
+/// Appends an RFC 3339 time as a JSON string, in UTC and to the millisecond.
+void append_time(std::string& out, WallTime time);
+
+/// Appends the JSON members from "time" on, as printable ASCII. The chain adds the rest of the line.
 void append_members(std::string& out, const Record& record, WallTime time);
 
 }  // namespace penstock::audit

@@ -32,14 +32,17 @@ std::thread start_without_signals(Function function) {
 
 }  // namespace
 
-Writer::Writer(Destination destination, Chain chain, const Clock& clock, Bounds bounds, Report report)
+Writer::Writer(Destination destination, Chain chain, Chain::Resumption resumption, const Clock& clock, Bounds bounds,
+               Report report, const Keeping& keeping)
     : destination_(std::move(destination)),
       stderr_(Destination::inherit(STDERR_FILENO, "stderr")),
       report_(std::move(report)),
       clock_(clock),
       bounds_(bounds),
+      syncs_(keeping.sync),
+      rotation_(keeping.rotation),
       chain_(std::move(chain)),
-      thread_(start_without_signals([this] { run(); })) {}
+      thread_(start_without_signals([this, resumption = std::move(resumption)] { run(resumption); })) {}
 
 Writer::~Writer() {
   {
@@ -50,11 +53,11 @@ Writer::~Writer() {
   thread_.join();
 }
 
-void Writer::enqueue(std::string_view line) {
+bool Writer::enqueue(std::string_view line) {
   std::unique_lock lock(mutex_);
   if (backlog_ >= bounds_.memory) {
     ++lost_;
-    return;
+    return false;
   }
   const std::size_t queued = queue_.size();
   queue_ += line;
@@ -62,36 +65,44 @@ void Writer::enqueue(std::string_view line) {
   if (backlog_ >= bounds_.backlog) full_ = true;
   lock.unlock();
   if (queued == 0 || (queued < batch_size && queued + line.size() >= batch_size)) wake_.notify_one();
+  return true;
 }
 
-void Writer::run() {
+void Writer::commit(Committed done) {
+  std::unique_lock lock(mutex_);
+  commits_.push_back(std::move(done));
+  const bool is_first = commits_.size() == 1;
+  lock.unlock();
+  if (is_first) wake_.notify_one();
+}
+
+void Writer::run(const Chain::Resumption& resumption) {
+  if (resumption.last_link_fails) {
+    tell_operator(fmt::format("warning: the chain in {} does not verify: it was edited, or audit.key has changed",
+                              destination_.name()));
+  }
+  unwritten_ = resumption.repair;
+  if (!deliver(unwritten_.size())) return give_up({});
+
   std::string batch;
-  std::string output;
   while (take_batch(batch)) {
-    // A slice at a time, so that a long backlog is not held twice.
     for (std::string_view rest = batch; !rest.empty();) {
-      const std::size_t size_before = rest.size();
-      output.clear();
-      while (!rest.empty() && output.size() < batch_size) chain_.append_line(output, take_until(rest, '\n'));
-      if (std::string_view unwritten = output; !deliver(unwritten)) {
-        const std::scoped_lock lock(mutex_);
-        for (const auto lines : {unwritten, rest, std::string_view(queue_)}) lost_ += std::ranges::count(lines, '\n');
-        tell_operator(
-            fmt::format("{} audit records could not be written to {} and are lost", lost_, destination_.name()));
-        return;
-      }
-      release(size_before - rest.size());
+      if (!write_slice(rest)) return give_up(rest);
     }
+    if (!batch_commits_.empty() && !sync()) return give_up({});
+    settle_commits(true);
     batch.clear();
     if (batch.capacity() > 4 * batch_size) batch.shrink_to_fit();
   }
+  if (syncs_) sync();
 }
 
 // False when the log is closing and nothing is left.
 bool Writer::take_batch(std::string& batch) {
   std::unique_lock lock(mutex_);
-  wake_.wait(lock, [this] { return closing_ || !queue_.empty() || lost_ > 0; });
-  wake_.wait_for(lock, gathering_time, [this] { return closing_ || queue_.size() >= batch_size; });
+  wake_.wait(lock, [this] { return closing_ || !queue_.empty() || lost_ > 0 || !commits_.empty(); });
+  wake_.wait_for(lock, gathering_time, [this] { return closing_ || queue_.size() >= batch_size || !commits_.empty(); });
+  batch_commits_.swap(commits_);
   batch.swap(queue_);
   if (lost_ > 0) {
     const std::size_t size_before = batch.size();
@@ -100,32 +111,108 @@ bool Writer::take_batch(std::string& batch) {
     batch += '\n';
     backlog_ += batch.size() - size_before;
   }
-  return !batch.empty();
+  return !batch.empty() || !batch_commits_.empty();
+}
+
+// A slice at a time, so that a long backlog is not held twice.
+bool Writer::write_slice(std::string_view& batch) {
+  const std::size_t size_before = batch.size();
+  const std::uint64_t file_size = rotation_ ? destination_.size() : 0;
+  std::size_t fitting = 0;  // How much of the output belongs in this file.
+  output_.clear();
+  while (!batch.empty() && fitting == output_.size() && fitting < batch_size) {
+    chain_.append_line(output_, take_until(batch, '\n'));
+    const bool is_first_line = file_size + fitting == 0;
+    const bool fits = !rotation_ || file_size + output_.size() <= excused_size_ + rotation_->max_size;
+    if (is_first_line || fits) fitting = output_.size();
+  }
+  unwritten_ = output_;
+  if (!deliver(fitting)) return false;
+  if (!unwritten_.empty() && !(rotate(chain_.last_number() - 1) && deliver(unwritten_.size()))) return false;
+  release(size_before - batch.size());
+  return true;
+}
+
+bool Writer::deliver(std::size_t size) {
+  const std::function<Result<bool>()> write_some = [this, &size]() -> Result<bool> {
+    const auto written = destination_.write_some(unwritten_.substr(0, size));
+    if (!written) return written.error();
+    unwritten_.remove_prefix(*written);
+    size -= *written;
+    return *written > 0;
+  };
+  while (size > 0) {
+    if (!persist(write_some)) return false;
+  }
+  return true;
+}
+
+bool Writer::rotate(std::uint64_t last_number) {
+  if (syncs_ && !sync()) return false;
+  const std::string path = destination_.name();
+  // A file that is too large is better than refusing every request.
+  if (const Status moved = set_aside(path, last_number, *rotation_); !moved) {
+    tell_operator("the audit log is not rotated: " + moved.error().message);
+    excused_size_ = destination_.size();
+    return true;
+  }
+  excused_size_ = 0;
+  name_is_synced_ = false;
+  return persist([&]() -> Result<bool> {
+    Result<Destination> next = Destination::open(path);
+    if (!next) return next.error();
+    destination_ = std::move(*next);
+    return true;
+  });
+}
+
+bool Writer::sync() {
+  return persist([this]() -> Result<bool> {
+    Status synced = destination_.sync();
+    if (synced && !name_is_synced_) synced = destination_.sync_name();
+    if (!synced) return synced.error();
+    name_is_synced_ = true;
+    return true;
+  });
 }
 
 // Retries for as long as the log is open. The waiting is in real time, whatever clock stamps the records.
-bool Writer::deliver(std::string_view& output) {
-  Instant patience_from = system_clock().now();
-  while (!output.empty()) {
-    announce_change(backlog_is_full);
-    const auto written = destination_.write_some(output);
-    const bool progressed = written && *written > 0;
-    if (progressed) {
-      output.remove_prefix(*written);
-      failing_ = false;
-    } else if (!written) {
-      failing_ = true;
-      announce_change(written.error().message);
+bool Writer::persist(const std::function<Result<bool>()>& step) {
+  for (Instant patience_from = system_clock().now();;) {
+    const Result<bool> progressed = step();
+    if (!progressed || *progressed) failing_ = !progressed;
+    announce_change(progressed ? backlog_is_full : progressed.error().message);
+    if (progressed && *progressed) return true;
+    if (!progressed) {
+      settle_commits(false);
       std::this_thread::sleep_for(retry_interval);
     }
     const Instant now = system_clock().now();
-    if (progressed || !closing_) {
+    if (!closing_) {
       patience_from = now;
     } else if (now - patience_from >= bounds_.last_flush) {
       return false;
     }
   }
-  return true;
+}
+
+// A failure is also that of the commits behind the batch.
+void Writer::settle_commits(bool on_disk) {
+  if (!on_disk) {
+    const std::scoped_lock lock(mutex_);
+    std::ranges::move(commits_, std::back_inserter(batch_commits_));
+    commits_.clear();
+  }
+  for (const Committed& done : batch_commits_) done(on_disk);
+  batch_commits_.clear();
+}
+
+void Writer::give_up(std::string_view batch) {
+  settle_commits(false);
+  const std::scoped_lock lock(mutex_);
+  for (const auto lines : {unwritten_, batch, std::string_view(queue_)}) lost_ += std::ranges::count(lines, '\n');
+  if (lost_ == 0) return;
+  tell_operator(fmt::format("{} audit records could not be written to {} and are lost", lost_, destination_.name()));
 }
 
 void Writer::release(std::size_t size) {

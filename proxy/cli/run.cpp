@@ -9,7 +9,9 @@
 #include "policy/types/file.hpp"
 #include "policy/types/text.hpp"
 #include "proxy/audit/id.hpp"
+#include "proxy/audit/rotation.hpp"
 #include "proxy/cli/commands.hpp"
+#include "proxy/cli/learning.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/cli/sandbox_variables.hpp"
 #include "proxy/sandbox/forward.hpp"
@@ -31,13 +33,14 @@ class Run {
 
   /// Nothing of the sandbox or the proxy is left when this returns.
   Result<int> perform();
+  Status write_what_was_learnt() { return learning_ ? learning_->finish() : Status(); }
   std::string summary() const { return summary_.text(audit_path_, machine_); }
 
  private:
   Result<policy::Tool> choose_tool(const policy::Policy& policy) const;
   Status create_log(const policy::Policy& policy);
   Result<sandbox::Plan> plan(const policy::Policy& policy, std::string_view ca_pem);
-  server::Options server_options(sandbox::Listeners& listeners);
+  server::Options server_options(sandbox::Listeners& listeners, const std::string& tool);
   std::vector<std::string> environment(const std::vector<policy::SecretRef>& named, const Variables& added,
                                        const redaction::Matcher& secrets) const;
 
@@ -47,12 +50,17 @@ class Run {
   std::string audit_path_;
   std::string bundle_path_;
   sandbox::Summary summary_;
+  std::optional<Learning> learning_;
 };
 
 Result<policy::Tool> Run::choose_tool(const policy::Policy& policy) const {
   const auto chosen = policy.choose_tool(options_.tool);
   if (!chosen) return chosen.error();
   policy::Tool tool = **chosen;
+  if (wanted_.learn) {
+    tool.enforce = false;
+    policy::prepare(tool);
+  }
   if (wanted_.allow.empty() && wanted_.presets.empty()) return tool;
   if (policy.file == policy::built_in_file) tool.allow.clear();
   const Status added = policy::add_rules(tool, wanted_.allow, wanted_.presets, policy, machine_);
@@ -74,16 +82,26 @@ Status Run::create_log(const policy::Policy& policy) {
     date.resize(std::strftime(date.data(), date.size(), "%Y%m%dT%H%M%SZ", ::gmtime_r(&now, &utc)));
     audit_path_ = fmt::format("{}/run-{}-{}.jsonl", *directory, date, audit::Id::generate().text().substr(0, 8));
   }
-  if (::access(audit_path_.c_str(), F_OK) == 0) return {};
+  if (::access(audit_path_.c_str(), F_OK) == 0) {
+    if (!policy.audit.max_size) return {};
+    return audit::rotate_if_full(audit_path_, {*policy.audit.max_size, policy.audit.keep});
+  }
   const Descriptor file(::open(audit_path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
   return file ? Status() : file_error("create the audit log", audit_path_);
 }
 
 Result<sandbox::Plan> Run::plan(const policy::Policy& policy, std::string_view ca_pem) {
   sandbox::Plan plan{.command = wanted_.command, .forwarded_ports = {wanted_.forward.begin(), wanted_.forward.end()}};
+  if (const auto& admin = policy.server.admin;
+      admin && admin->address && std::ranges::count(wanted_.forward, admin->address->port) != 0) {
+    return Error{Reason::bad_configuration, "--forward names the admin API's port, which no sandbox may reach"};
+  }
   Layout& layout = plan.layout;
   if (Status done = sandbox::protect(layout, policy, machine_); !done) return done.error();
-  if (Status done = sandbox::hide_if_stored(layout, audit_path_); !done) return done.error();
+  if (Status done = sandbox::hide_log(layout, audit_path_); !done) return done.error();
+  if (learning_) {
+    if (Status done = layout.freeze(learning_->path()); !done) return done.error();
+  }
   for (const auto& [paths, change] :
        {std::pair(&wanted_.hide, &Layout::hide), std::pair(&wanted_.read_only, &Layout::make_read_only),
         std::pair(&wanted_.writable, &Layout::make_writable)}) {
@@ -101,9 +119,10 @@ Result<sandbox::Plan> Run::plan(const policy::Policy& policy, std::string_view c
   return plan;
 }
 
-server::Options Run::server_options(sandbox::Listeners& listeners) {
+server::Options Run::server_options(sandbox::Listeners& listeners, const std::string& tool) {
   server::Options options{.on_refusal = [this](const pipeline::Refused& refused) { summary_.add(refused); },
-                          .report = [this](const std::string& message) { summary_.add(message); }};
+                          .report = [this](const std::string& message) { summary_.add(message); },
+                          .sole_tool = tool};
   options.sockets.push_back({std::move(listeners.transparent)});
   options.sockets.push_back({std::move(listeners.dns_tcp), std::move(listeners.dns_udp)});
   return options;
@@ -134,6 +153,11 @@ Result<int> Run::perform() {
   auto tool = choose_tool(*policy);
   if (!tool) return tool.error();
   if (Status created = create_log(*policy); !created) return created.error();
+  if (wanted_.learn) {
+    if (Status begun = learning_.emplace(*wanted_.learn).start(audit_path_); !begun) return begun.error();
+  } else if (!tool->enforce) {
+    warn(fmt::format("egress is open, since tool '{}' has `enforce: false`", tool->name));
+  }
   auto authority = certs::CertificateAuthority::create_in_memory(system_clock());
   if (!authority) return authority.error();
   const auto planned = plan(*policy, authority->pem());
@@ -145,11 +169,13 @@ Result<int> Run::perform() {
 
   const std::vector<policy::SecretRef> named = sandbox::secrets_named(*policy);
   const Variables added = sandbox_variables(*tool, {}, bundle_path_);
+  const std::string tool_name = tool->name;
   sandbox::narrow(*policy, std::move(*tool));
   policy->audit.path = audit_path_;
+  policy->audit.max_size.reset();  // The command could read and write a file that is made from now on.
   sandbox::Listeners listeners = (*box)->take_listeners();
-  auto started =
-      server::Server::start(std::move(*policy), std::move(*authority), system_clock(), server_options(listeners));
+  auto started = server::Server::start(std::move(*policy), std::move(*authority), system_clock(),
+                                       server_options(listeners, tool_name));
   if (!started) return started.error();
   proxy = std::move(*started);
   for (const std::string& warning : proxy->warnings()) warn(warning);
@@ -163,8 +189,9 @@ Exit run(const Options& options) {
   Run run(options);
   const Result<int> status = run.perform();
   std::fputs(run.summary().c_str(), stderr);
-  if (status) return static_cast<Exit>(sandbox::end_like(*status));
-  fail(status.error().message);
+  const Status done = status ? run.write_what_was_learnt() : Status(status.error());
+  if (done) return static_cast<Exit>(sandbox::end_like(*status));
+  fail(done.error().message);
   return Exit::cannot_run;
 }
 

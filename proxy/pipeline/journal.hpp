@@ -7,19 +7,23 @@
 #include "policy/decision.hpp"
 #include "policy/redaction/findings.hpp"
 #include "proxy/audit/id.hpp"
+#include "proxy/http/body.hpp"
 #include "proxy/http/message.hpp"
 #include "proxy/pipeline/arrival.hpp"
 #include "proxy/pipeline/services.hpp"
 
 namespace penstock::pipeline {
 
+class Transcript;
+
 /// Gathers the record of one exchange, and writes it, masked, when destroyed. So an exchange is recorded exactly once
-/// however it ends; one that was neither completed nor failed was cancelled.
-class Journal {
+/// however it ends; one that was neither completed nor failed was cancelled. One that is allowed and lasts also gets
+/// a `begin` record.
+class Journal final : OpenExchanges::Entry {
  public:
   Journal(Services& services, const Client& client, audit::Event event);
   Journal(const Journal&) = delete;
-  ~Journal();
+  ~Journal() override;
 
   std::string_view id() const { return id_.text(); }
 
@@ -32,6 +36,9 @@ class Journal {
   void note_destination(const Authority& authority, bool tls);
   void note_tunnel(const Authority& authority, policy::Mode mode);
   void note_tool(const policy::Tool& tool) { record_.tool = tool.name; }
+  void note_grant(grants::GrantPtr grant) { grant_ = std::move(grant); }
+  /// Null if the exchange has none.
+  const grants::GrantPtr& grant() const { return grant_; }
   /// Its rule, or the rule that it lacked.
   void note_decision(const policy::Decision& decision);
   void note_credential(const policy::Credential& credential) { record_.credential = credential.name; }
@@ -44,7 +51,15 @@ class Journal {
   /// The client has been sent the head of a response, so it can no longer be sent a refusal.
   bool has_responded() const { return record_.status != 0; }
 
-  void allow() { record_.decision = audit::Decision::allow; }
+  /// After the decision, if there is one, and before the request is changed. Only the first call counts.
+  void note_content(const http::RequestHead& request);
+  /// Each gives the source to read in place of `body`, which at `detail: metadata` is `body` itself.
+  http::Source& follow_request(const http::Head& head, http::Source& body);
+  http::Source& follow_response(const http::Head& head, http::Source& body);
+
+  void allow();
+  /// With `audit.sync`, nothing may leave until this has put the `begin` record on disk.
+  net::Task<Status> commit_begin();
   void complete() { ended_ = true; }
   /// The first failure counts.
   void fail(const Error& error);
@@ -62,9 +77,12 @@ class Journal {
     bool operator==(const Finding&) const = default;
   };
 
+  void has_lasted() override;
+
   Services& services_;
+  const Tenancy& tenancy_;
+  grants::GrantPtr grant_;
   audit::Id id_ = audit::Id::generate();
-  Instant started_;
   audit::Record record_;
   std::string method_;
   std::string host_;
@@ -73,6 +91,10 @@ class Journal {
   std::string message_;
   std::string suggestion_;
   std::vector<Finding> findings_;
+  const policy::Rule* rule_ = nullptr;
+  std::unique_ptr<Transcript> transcript_;
+  bool begun_ = false;
+  bool waived_ = false;
   bool ended_ = false;
   bool only_on_failure_ = false;
   bool dismissed_ = false;

@@ -5,7 +5,9 @@
 #include "proxy/http/websocket/handshake.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/pipeline/admission.hpp"
+#include "proxy/pipeline/aws_request.hpp"
 #include "proxy/pipeline/coded_body.hpp"
+#include "proxy/pipeline/credential_step.hpp"
 #include "proxy/pipeline/destination.hpp"
 #include "proxy/pipeline/fragile.hpp"
 #include "proxy/pipeline/refusal.hpp"
@@ -31,6 +33,7 @@ Result<const policy::Rule*> decide(const policy::Tool& tool, const Destination& 
                                                     .method_overrides = overrides,
                                                     .has_body = request.has_body});
   journal.note_decision(decision);
+  journal.note_content(request);
   if (!decision.allowed()) return std::move(*decision.refusal);
   journal.allow();
   return decision.rule;
@@ -43,15 +46,6 @@ bool has_credential_for(const policy::Tool& tool, const Host& host) {
     for (const std::uint32_t position : positions) found = found || tool.allow[position].credential != nullptr;
   });
   return found;
-}
-
-Status add_credential(Services& services, const policy::Rule& rule, http::RequestHead& request, Journal& journal) {
-  if (!rule.credential) return {};
-  const auto injection = services.snapshot.credentials.injection_for(*rule.credential);
-  if (!injection) return injection.error();
-  inject(request, **injection);
-  journal.note_credential(*rule.credential);
-  return {};
 }
 
 net::Task<Status> pass(Services& services, const Arrival& arrival, http::RequestHead& request, http::ClientSide& client,
@@ -81,6 +75,11 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
   request.fields.remove("Proxy-Authorization");
   if (request.websocket) request.fields.remove(http::websocket::extensions_field);
   if (rule.credential) remove_client_auth(request.fields, *rule.credential);
+  std::unique_ptr<AwsRequest> aws;
+  if (rule.credential && rule.credential->inject.kind == policy::Injection::Kind::sigv4) {
+    aws = std::make_unique<AwsRequest>(request, client.body());
+    if (Status signable = aws->open(rule.credential->inject, host); !signable) co_return signable;
+  }
   Screen outbound(Direction::request, rule.request_redaction.value_or(policy.redaction.requests), services.secrets,
                   journal);
   if (Status clean = outbound.check(request, host); !clean) co_return clean;
@@ -89,7 +88,7 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
     http::codings::offer_only_readable(request.fields, "Accept-Encoding");
     http::codings::offer_only_readable(request.fields, "grpc-accept-encoding");
   }
-  RequestBody unscreened(client.body(), rule.credential.get());
+  RequestBody unscreened(journal.follow_request(request, aws ? aws->data() : client.body()), rule.credential.get());
   ScreenedBody body(unscreened);
   if (request.has_body) {
     const Nature nature = has_fragile_body(request) ? Nature::fragile : Nature::unknown;
@@ -99,6 +98,12 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
   // Reserve limits.
   Result<limits::Ticket> ticket = co_await reserve_limits(services, arrival.client, tool, rule);
   if (!ticket) co_return ticket.error();
+  if (policy.audit.sync) {
+    if (Status recorded = co_await journal.commit_begin(); !recorded) {
+      ticket->refund();
+      co_return recorded;
+    }
+  }
 
   // Masking a compressed body changes its length, so the head waits for it.
   if (body.coded() != nullptr) {
@@ -107,6 +112,15 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
       co_return held;
     }
   }
+
+  if (aws) {
+    const Status prepared = co_await aws->prepare(body.source(), policy.upstream.timeouts.idle);
+    if (!prepared) {
+      ticket->refund();
+      co_return prepared;
+    }
+  }
+  http::Source& outgoing = aws ? *aws : body.source();
 
   const upstream::Target target{destination->authority,
                                 destination->tls,
@@ -126,15 +140,24 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
     journal.note_address(lease->address);
 
     // Inject.
-    if (Status added = add_credential(services, rule, request, journal); !added) {
-      ticket->refund();
-      co_return added;
+    CredentialStep credential(services.snapshot.credentials, rule.credential.get(), tool, journal);
+    if (rule.credential) {
+      const Status obtained = co_await credential.obtain();
+      if (!obtained) {
+        ticket->refund();
+        co_return obtained;
+      }
+      if (aws) {
+        aws->sign(credential.injection(), system_clock().wall_time());
+      } else {
+        inject(request, credential.injection());
+      }
     }
 
     // Relay. The matcher is taken after injection, so it knows a secret that has just changed.
     Screen inbound(Direction::response, on_response, services.secrets, journal);
-    const Passage passage{request, body.source(), client, *lease->side, outbound, inbound, policy.upstream.timeouts,
-                          journal};
+    const Passage passage{request, outgoing, client, *lease->side, outbound, inbound, policy.upstream.timeouts,
+                          journal, credential};
     net::Task<Status> relaying = relay(passage);
     const bool nothing_left_the_proxy = relaying.done() && journal.bytes_up() == 0;
     Status relayed = co_await relaying;
@@ -163,6 +186,7 @@ net::Task<> run_exchange(Services& services, const Arrival& arrival, http::Reque
 net::Task<> refuse(Services& services, Error error, const http::RequestHead& request, http::ClientSide& client,
                    Journal& journal) {
   journal.fail(error);
+  journal.note_content(request);
   if (journal.has_responded() || !can_be_told(error.reason)) co_return;
   error.message = services.secrets.matcher()->masked_for_log(error.message);
   const Refusal refusal = make_refusal(error, request, journal.id());

@@ -57,8 +57,8 @@ net::Task<Status> Relay::return_response() {
     if (!head) co_return head.error();
     if (head->status == 100) continue;          // The client side has sent its own.
     head->fields.remove("Proxy-Authenticate");  // Or an upstream could ask for the client's proxy token.
+    ScreenedBody body(passage_.journal.follow_response(*head, passage_.upstream.body()));
     if (Status clean = passage_.inbound.check(*head); !clean) co_return clean;
-    ScreenedBody body(passage_.upstream.body());
     if (!head->is_interim()) {
       if (Status readable = body.open(*head, passage_.inbound, Nature::unknown); !readable) co_return readable;
     }
@@ -72,6 +72,7 @@ net::Task<Status> Relay::return_response() {
       continue;
     }
     passage_.journal.note_status(head->status);
+    passage_.credential.note_status(head->status);
     if (switched_) co_return Status();
     response_is_success_ = head->status < 300;
     deadline_.reset(passage_.timeouts.idle);

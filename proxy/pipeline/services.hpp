@@ -7,8 +7,11 @@
 #include "policy/redaction/known_secrets.hpp"
 #include "proxy/audit/log.hpp"
 #include "proxy/credentials/store.hpp"
+#include "proxy/grants/table.hpp"
 #include "proxy/limits/limiter.hpp"
+#include "proxy/pipeline/open_exchanges.hpp"
 #include "proxy/pipeline/refused.hpp"
+#include "proxy/pipeline/tenancy.hpp"
 #include "proxy/upstream/pool.hpp"
 
 namespace penstock::pipeline {
@@ -27,7 +30,11 @@ struct Services {
   limits::Limiter& limiter;
   redaction::KnownSecrets::View secrets;
   upstream::Pool& pool;
-  RefusalObserver on_refusal;  // May be empty.
+  const grants::Table& grants;
+  RefusalObserver on_refusal;       // May be empty.
+  grants::GrantPtr standing_grant;  // If set, every client has it.
+  Tenants tenants;
+  OpenExchanges open_exchanges;
   /// Exchanges that are cancelled from now on are not the client's doing.
   bool stopping = false;
 };

@@ -36,6 +36,12 @@ net::Task<Status> Tunnel::open() {
   Result<limits::Ticket> ticket = co_await reserve_limits(services_, client_, tool_, rule_);
   if (!ticket) co_return ticket.error();
   ticket_ = std::move(*ticket);
+  if (services_.snapshot.policy.audit.sync) {
+    if (Status recorded = co_await journal_.commit_begin(); !recorded) {
+      ticket_.refund();
+      co_return recorded;
+    }
+  }
 
   if (rule_.mode == policy::Mode::passthrough) co_return Status();
   co_return co_await connect();

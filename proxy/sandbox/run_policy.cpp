@@ -100,6 +100,7 @@ std::vector<SecretRef> secrets_named(const policy::Policy& policy) {
   if (policy.audit.key) secrets.push_back(*policy.audit.key);
   if (policy.upstream.proxy && policy.upstream.proxy->auth) secrets.push_back(*policy.upstream.proxy->auth);
   if (policy.server.admin && policy.server.admin->token) secrets.push_back(*policy.server.admin->token);
+  if (policy.server.store && policy.server.store->password) secrets.push_back(*policy.server.store->password);
   return secrets;
 }
 

@@ -8,20 +8,21 @@ if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost_package=lib
 build_packages=(
   g++ cmake ninja-build ccache pkgconf ca-certificates nftables
   "$boost_package" libssl-dev libfmt-dev libcli11-dev libc-ares-dev libidn2-dev libre2-dev libyaml-cpp-dev
-  libnghttp2-dev libseccomp-dev libgtest-dev libgmock-dev
+  libnghttp2-dev libhiredis-dev libseccomp-dev libgtest-dev libgmock-dev
   zlib1g-dev libbrotli-dev libzstd-dev
 )
 demo_packages=(curl openssl python3)
 test_packages=(
   "${demo_packages[@]}" git nginx nodejs iproute2 iptables bind9-dnsutils
-  squid-openssl openssh-client openssh-server netcat-openbsd default-jdk-headless
+  squid-openssl openssh-client openssh-server netcat-openbsd default-jdk-headless redis-server
   python3-pytest python3-pytest-xdist python3-cryptography python3-dnslib python3-httpx python3-requests
   wget python3-pip python3-h2 python3-grpcio nghttp2-client
-  python3-brotli python3-zstandard python3-websockets python3-boto3 python3-botocore python3-jwt
-  nftables buildah podman runc docker-compose systemd netbase python3-yaml
+  python3-jsonschema python3-brotli python3-zstandard python3-websockets python3-boto3 python3-botocore python3-jwt
+  nftables buildah podman runc docker-compose systemd netbase python3-yaml python3-jsonschema
 )
 fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
 lint_packages=("${fuzz_packages[@]}" clang-format-22 clang-tidy-22 clang-tools-22 git python3 flake8 mypy shellcheck)
+audit_benchmark_packages=(python3 jq time)
 scan_benchmark_packages=(python3 libbenchmark-dev)
 benchmark_packages=(
   python3 python3-h2 openssl procps iproute2 iptables dnsmasq-base nghttp2-client nginx haproxy squid-openssl

@@ -65,7 +65,7 @@ def test_the_chain_runs_on_across_a_restart(lab, upstream):
         proxy = lab.proxy(upstream.rule())
         proxy.fetch(upstream)
         proxy.stop()
-    events = [record["event"] for record in proxy.audit.records()]
+    events = [record["event"] for record in proxy.audit.records() if record["event"] != "begin"]
     assert events == ["start", "request", "stop"] * 2
     proxy.audit.check_chain()
 

@@ -29,7 +29,8 @@ class Proxy:
         self.env = env
         self.policy_file = directory / "policy.json"
         self.policy_file.write_text(json.dumps(policy, indent=2))
-        self.audit = AuditLog(directory / policy["audit"].get("path", "stdout"))
+        key = env.get(policy["audit"].get("key", {}).get("env"))
+        self.audit = AuditLog(directory / policy["audit"].get("path", "stdout"), key)
         self.stderr = ""
         self.ports = []
         self._clients = []
@@ -51,8 +52,13 @@ class Proxy:
         self._reader.join()
         return status
 
+    def crash(self):
+        self.process.kill()
+        self.await_exit()
+        self.ports = []
+
     def stop(self):
-        """SIGTERM must end it cleanly, and leave a whole chain."""
+        """SIGTERM must end it cleanly, and leave a whole chain of records that fit the schema."""
         for client in self._clients:
             client.close()
         self.process.terminate()
@@ -64,6 +70,7 @@ class Proxy:
         if self.ports:
             assert status == 0, self.stderr
             self.audit.check_chain()
+            self.audit.check_schema()
 
     @functools.cached_property
     def ca_file(self):

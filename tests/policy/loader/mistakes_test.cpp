@@ -181,8 +181,17 @@ TEST(LoaderMistakes, FeaturesThatAreNotBuilt) {
   expect_mistakes({
       {with_rule("{host: a.test, git: {repos: a/b}}"), "5:24", advice},
       {with_rule("preset: anthropic"), "5:17", advice},
-      {with_rule("{host: a.test, limits: {upload: 1MB/h}}"), "5:33", advice},
-      {with_section("server: {store: a}"), "3:10", advice},
+  });
+}
+
+TEST(LoaderMistakes, BudgetsAndTheStore) {
+  expect_mistakes({
+      {with_rule("{host: a.test, limits: {upload: 1MB}}"), "5:41", "a size and a period"},
+      {with_rule("{host: a.test, limits: {download: 0/h}}"), "5:43", "a size and a period"},
+      {with_section("server: {store: 'http://a.test'}"), "3:17", "redis://"},
+      {with_section("server: {store: 'redis://a.test/zero'}"), "3:17", "database"},
+      {with_section("server: {store: 'redis://me:word@a.test'}"), "3:17", "cannot hold a password"},
+      {with_section("server: {store: 'redis://me@a.test'}"), "3:17", "needs a password"},
   });
 }
 

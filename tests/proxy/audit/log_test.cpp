@@ -14,6 +14,8 @@
 #include "policy/types/file.hpp"
 #include "policy/types/text.hpp"
 #include "proxy/audit/id.hpp"
+#include "proxy/audit/link.hpp"
+#include "proxy/audit/rotated.hpp"
 #include "tests/support/manual_clock.hpp"
 #include "tests/support/scratch_directory.hpp"
 
@@ -21,6 +23,7 @@ namespace penstock::audit {
 namespace {
 
 using namespace std::literals;
+using ::testing::ElementsAre;
 using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::MatchesRegex;
@@ -82,12 +85,25 @@ class AuditLog : public ::testing::Test {
     return std::move(*log);
   }
 
+  /// Fills `reports`, which may be read once the log is closed.
+  std::unique_ptr<Log> open(Bounds bounds, const Keeping& keeping) {
+    auto log = Log::open(path, clock, bounds, [this](const std::string& text) { reports.push_back(text); }, keeping);
+    if (!log) throw std::runtime_error(log.error().message);
+    return std::move(*log);
+  }
+
   std::string refusal(const std::string& other_path) const {
     const auto log = Log::open(other_path, clock);
     return log ? "opened" : log.error().message;
   }
 
   std::string content() const { return *read_file(path, 1 << 26); }
+
+  std::string all_content() const {
+    std::string text;
+    for (const std::string& file : rotated_files(path)) text += *read_file(file, 1 << 26);
+    return text + content();
+  }
 
   /// Makes the log's path a pipe that holds one page, and returns its reading end.
   Descriptor make_pipe() const {
@@ -105,6 +121,7 @@ class AuditLog : public ::testing::Test {
 
   testing::ScratchDirectory scratch;
   testing::ManualClock clock;
+  std::vector<std::string> reports;
   const std::string path = scratch.path("audit.jsonl");
   const std::string kilobyte = std::string(1000, 'x');
 };
@@ -161,20 +178,124 @@ TEST_F(AuditLog, CarriesOnAfterAVeryLongLine) {
   EXPECT_EQ(verify(content()), 3);
 }
 
-TEST_F(AuditLog, KeepsALineTornAnywhereAndCarriesOnAfterIt) {
+TEST_F(AuditLog, KeepsALineTornAnywhereAndVouchesForIt) {
   const std::string whole = sample();
   for (const int line : {1, 4}) {
     const auto start = whole.find(R"({"v":1,"seq":)" + std::to_string(line));
-    for (auto size = start + 1; size <= whole.find('\n', start); ++size) {
+    const auto end = whole.find('\n', start);
+    const std::string link = whole.substr(end - 66, 64);
+    for (auto size = start + 1; size < end; ++size) {
       scratch.write("audit.jsonl", whole.substr(0, size));
       open()->write({});
       ASSERT_THAT(content(), StartsWith(whole.substr(0, size) + '\n'));
-      ASSERT_EQ(verify(content(), line), line + 1) << size;
+      ASSERT_EQ(verify(content(), line), line + 2) << size;
+      const std::string torn = sha256(link + whole.substr(start, size - start));
+      ASSERT_THAT(content(), HasSubstr(R"("event":"recovered","torn_lines":1,"torn":")" + torn));
     }
   }
   scratch.write("audit.jsonl", whole + std::string(100000, '\0'));
   open()->write({});
-  EXPECT_EQ(verify(content(), 5), 6);
+  EXPECT_EQ(verify(content(), 5), 7);
+}
+
+TEST_F(AuditLog, ALineThatLacksOnlyItsNewlineIsWhole) {
+  scratch.write("audit.jsonl", sample().substr(0, sample().size() - 1));
+  open()->write({});
+  EXPECT_EQ(verify(content()), 5);
+}
+
+TEST_F(AuditLog, RecoversFromATornRecovery) {
+  scratch.write("audit.jsonl", "{\"v\n{\"v\":1,\"seq\":2,\"ti");
+  open().reset();
+  const std::string torn = sha256(sha256(std::string(64, '0') + "{\"v") + R"({"v":1,"seq":2,"ti)");
+  EXPECT_THAT(content(), HasSubstr(R"({"v":1,"seq":3,)"));
+  EXPECT_THAT(content(), HasSubstr(R"("torn_lines":2,"torn":")" + torn));
+}
+
+TEST(AuditLinker, IsHmacSha256WithAKey) {
+  auto linker = Linker::create("Jefe");
+  for (int use = 0; use < 2; ++use) {  // RFC 4231 4.3
+    EXPECT_EQ(linker->link_to("what do ya want for nothing?").text(),
+              "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843");
+  }
+}
+
+TEST_F(AuditLog, WarnsOfAChangedKey) {
+  scratch.write("audit.jsonl", sample());
+  open({}, {.key = "first"})->write({});
+  EXPECT_THAT(std::exchange(reports, {}), ElementsAre(HasSubstr("audit.key has changed")));
+  open({}, {.key = "first"})->write({});
+  EXPECT_THAT(reports, ElementsAre());
+}
+
+TEST_F(AuditLog, RotatesWithTheChainRunningOn) {
+  for (int restart = 0; restart < 2; ++restart) {
+    const auto log = open({}, {.sync = true, .rotation = Rotation{4000}});
+    for (int i = 0; i < 10; ++i) log->write({.path = kilobyte});
+  }
+  EXPECT_EQ(verify(all_content()), 20);
+  ASSERT_EQ(rotated_files(path).size(), 6U);
+  EXPECT_EQ(rotated_files(path).front(), path + ".000000000000003");
+}
+
+TEST_F(AuditLog, KeepsOnlyTheNewestRotatedFilesAndOtherPeoplesFiles) {
+  const std::string stranger = scratch.write("audit.jsonl.1", "kept");
+  {
+    const auto log = open({}, {.rotation = Rotation{1000, 2}});
+    for (int i = 0; i < 6; ++i) log->write({.path = kilobyte});  // Each is too large for any file.
+  }
+  EXPECT_THAT(rotated_files(path), ElementsAre(rotated_name(path, 4), rotated_name(path, 5)));
+  EXPECT_TRUE(read_file(stranger, 10));
+}
+
+TEST_F(AuditLog, CarriesOnFromAnyPointOfARotation) {
+  scratch.write("audit.jsonl.000000000000004", sample());
+  open()->write({});
+  EXPECT_EQ(verify(all_content()), 5);
+  scratch.write("audit.jsonl", "");
+  open()->write({});
+  EXPECT_EQ(verify(all_content()), 5);
+  scratch.write("audit.jsonl", R"({"v":1,"seq":5,"ti)");
+  open()->write({});
+  EXPECT_EQ(verify(all_content(), 5), 7);
+}
+
+TEST_F(AuditLog, GoesOnWritingRatherThanRotateOverAnotherChain) {
+  scratch.write("audit.jsonl", sample());
+  const std::string other = scratch.write("audit.jsonl.000000000000004", "other");
+  open({}, {.rotation = Rotation{1000}})->write({.path = kilobyte});
+  EXPECT_EQ(verify(content()), 5);
+  EXPECT_EQ(*read_file(other, 10), "other");
+  EXPECT_THAT(reports, ElementsAre(HasSubstr("is not rotated")));
+}
+
+TEST_F(AuditLog, SyncAndRotationNeedAFile) {
+  EXPECT_THAT(Log::open(std::nullopt, clock, {}, {}, {.sync = true}).error().message, HasSubstr("regular file"));
+  ASSERT_EQ(::symlink(scratch.write("real", "").c_str(), path.c_str()), 0);
+  EXPECT_THAT(Log::open(path, clock, {}, {}, {.rotation = Rotation{1000}}).error().message, HasSubstr("is a link"));
+}
+
+TEST_F(AuditLog, ACommitSaysWhetherTheRecordIsInTheFile) {
+  const auto log = open({}, {.sync = true});
+  const auto commit = [&] {
+    const auto outcome = std::make_shared<std::atomic<int>>(-1);
+    log->write({.path = kilobyte});
+    log->commit([outcome](bool on_disk) { *outcome = on_disk ? 1 : 0; });
+    return eventually([&] { return *outcome >= 0; }) && *outcome == 1;
+  };
+  EXPECT_TRUE(commit());
+  EXPECT_EQ(verify(content()), 1);
+
+  rlimit usual{};
+  ::getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit small{.rlim_cur = 1500, .rlim_max = usual.rlim_max};
+  ::setrlimit(RLIMIT_FSIZE, &small);
+  const bool committed = commit() || commit();
+  ::setrlimit(RLIMIT_FSIZE, &usual);
+  EXPECT_FALSE(committed);
+  EXPECT_TRUE(eventually([&] { return log->available(); }));
+  EXPECT_TRUE(commit());
+  EXPECT_EQ(verify(content()), 4);
 }
 
 TEST_F(AuditLog, AClientsBytesCannotForgeALine) {

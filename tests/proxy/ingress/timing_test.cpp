@@ -42,6 +42,15 @@ TEST(Timing, AStalledBodyIsCutAndNeverLooksComplete) {
   EXPECT_THAT(rig.finish(), HasSubstr(R"("reason":"upstream_timeout")"));
 }
 
+TEST(Timing, AnExchangeGetsABeginRecordOnceItHasLastedASecond) {
+  for (const auto age : {999ms, 1000ms}) {
+    Rig rig;
+    const HandSocket client = rig.request();
+    rig.loop.advance(age);
+    EXPECT_EQ(rig.finish().find(R"("event":"begin")") != std::string::npos, age == 1s);
+  }
+}
+
 TEST(Timing, AClientThatStopsItsUploadIsBlamed) {
   Rig rig;
   HandSocket client = rig.request("PUT", "Content-Length: 9\r\n", "a");

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "policy/types/error.hpp"
+
+namespace penstock::audit {
+
+struct Rotation {
+  std::uint64_t max_size;
+  std::optional<std::uint64_t> keep;  // Unset: all. Never 0, since the chain runs on from the newest after a crash.
+};
+
+/// Fails unless the log is a regular file, named by its own name.
+Status check_rotatable(const std::string& path);
+
+/// Gives the log, whose lock the caller holds, its rotated name, and deletes the rotated files that are too many.
+Status set_aside(const std::string& path, std::uint64_t last_number, const Rotation& rotation);
+
+/// For a process that will not rotate while it writes. Leaves a log alone if it awaits recovery.
+Status rotate_if_full(const std::string& path, const Rotation& rotation);
+
+}  // namespace penstock::audit
