@@ -52,9 +52,9 @@ bool ToolIdentifier::Caller::fits(const Claim& claim) const {
 bool leads_to(const Listener& listener, const Tool& tool) {
   if (listener.mode == Listener::Mode::dns) return false;
   if (listener.tool) return *listener.tool == tool.name;
-  return tool.name == default_tool_name || std::ranges::any_of(tool.matches, [&](const Match& match) {
-           return !match.token || listener.mode == Listener::Mode::proxy;
-         });
+  return tool.grant_only || tool.name == default_tool_name ||
+         std::ranges::any_of(
+             tool.matches, [&](const Match& match) { return !match.token || listener.mode == Listener::Mode::proxy; });
 }
 
 std::string describe_unreachable(const Tool& tool) {
@@ -66,6 +66,7 @@ std::string describe_unreachable(const Tool& tool) {
 
 Result<ToolIdentifier> ToolIdentifier::create(const Policy& policy, const ReadSecret& read_secret) {
   ToolIdentifier identifier;
+  identifier.issues_grants_ = policy.server.admin.has_value();
   for (const Tool& tool : policy.tools) {
     Entry entry{&tool, {}};
     for (const Match& match : tool.matches) {
@@ -89,17 +90,29 @@ Result<ToolIdentifier> ToolIdentifier::create(const Policy& policy, const ReadSe
 }
 
 Result<const Tool*> ToolIdentifier::identify(const Listener& listener, const IpAddress& client,
-                                             const std::optional<ProxyLogin>& login,
-                                             std::optional<std::uint32_t> uid) const {
+                                             const std::optional<ProxyLogin>& login, std::optional<std::uint32_t> uid,
+                                             const std::optional<GrantClaim>& grant) const {
   if (Status served = check_served(listener, client); !served) return served.error();
   const Caller caller{client, uid};
-  if (const Tool* tool = find(listener, caller, login)) return tool;
+  if (grant) {
+    if (const Tool* tool = grant->valid ? by_name(grant->tool) : nullptr) return tool;
+    return Error{reason_to_refuse(listener, caller),
+                 "the grant has ended, or is not one for this tool and address; ask for a new one"};
+  }
+  const Tool* tool = find(listener, caller, login);
+  if (tool != nullptr && !tool->grant_only) return tool;
 
-  const bool ask = listener.mode == Listener::Mode::proxy && token_could_help(caller);
-  const Reason reason = ask ? Reason::proxy_auth_required : Reason::unknown_tool;
+  const Reason reason = reason_to_refuse(listener, caller);
+  if (tool != nullptr) {
+    return Error{reason, fmt::format("tool '{}' is `grant_only`: use the proxy URL of a grant, or call from a grant's "
+                                     "source",
+                                     tool->name)};
+  }
   // One message for a wrong name, token or source, so that it confirms no guess.
   if (login) return Error{reason, "the proxy credentials are not those of a tool that may call from this address"};
-  if (ask) return Error{reason, "say which tool is calling: put TOOL:TOKEN in the proxy URL"};
+  if (reason == Reason::proxy_auth_required) {
+    return Error{reason, "say which tool is calling: put TOOL:TOKEN in the proxy URL"};
+  }
   if (uid) {
     return Error{
         reason,
@@ -137,8 +150,15 @@ const Tool* ToolIdentifier::by_login(const Caller& client, const ProxyLogin& log
 
 bool ToolIdentifier::token_could_help(const Caller& client) const {
   return std::ranges::any_of(tools_, [&](const auto& named) {
-    return std::ranges::any_of(named.second.tokens, [&](const Token& token) { return client.fits(*token.match); });
+    return !named.second.tool->grant_only &&
+           std::ranges::any_of(named.second.tokens, [&](const Token& token) { return client.fits(*token.match); });
   });
+}
+
+Reason ToolIdentifier::reason_to_refuse(const Listener& listener, const Caller& client) const {
+  const bool ask =
+      listener.mode == Listener::Mode::proxy && (issues_grants_ || (!listener.tool && token_could_help(client)));
+  return ask ? Reason::proxy_auth_required : Reason::unknown_tool;
 }
 
 }  // namespace penstock::policy

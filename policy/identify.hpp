@@ -19,6 +19,13 @@ struct ProxyLogin {
   std::string_view token;
 };
 
+/// The grant that a client's credentials or address stand for. The caller has looked it up, and it counts on the
+/// client's listener.
+struct GrantClaim {
+  bool valid = false;  // If not, the client is refused whatever else would match.
+  std::string_view tool;
+};
+
 /// What identifies a client that has no token. At least one of the two is set.
 struct Claim {
   std::optional<std::uint32_t> uid;
@@ -47,10 +54,11 @@ class ToolIdentifier {
   /// Reads each token once. Fails if one is unreadable or empty.
   static Result<ToolIdentifier> create(const Policy& policy, const ReadSecret& read_secret);
 
-  /// Never null. Refuses with `proxy_auth_required` where a token could help, else with `unknown_tool`, which a
-  /// client outside the listener's `from` gets too. `uid` owns the client's socket, if that is known.
+  /// Never null. Refuses with `proxy_auth_required` where a token or a grant could help, else with `unknown_tool`,
+  /// which a client outside the listener's `from` gets too. `uid` owns the client's socket, if that is known.
   Result<const Tool*> identify(const Listener& listener, const IpAddress& client,
-                               const std::optional<ProxyLogin>& login, std::optional<std::uint32_t> uid = {}) const;
+                               const std::optional<ProxyLogin>& login, std::optional<std::uint32_t> uid = {},
+                               const std::optional<GrantClaim>& grant = {}) const;
 
   /// Whether the owner of a socket can make a difference on this listener.
   bool needs_uid(const Listener& listener) const {
@@ -83,10 +91,12 @@ class ToolIdentifier {
   const Tool* by_name(std::string_view name) const;
   const Tool* by_login(const Caller& client, const ProxyLogin& login) const;
   bool token_could_help(const Caller& client) const;
+  Reason reason_to_refuse(const Listener& listener, const Caller& client) const;
 
   std::unordered_map<std::string_view, Entry> tools_;
   std::vector<Claimant> claimants_;  // Those with a uid first; then the longest prefix first.
   bool uses_uids_ = false;
+  bool issues_grants_ = false;
 };
 
 }  // namespace penstock::policy

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,13 +31,17 @@ struct Tool {
   std::string name;
   Location location;
   std::vector<Match> matches;  // Any of them.
+  bool enforce = true;
   std::vector<Rule> allow;
   std::vector<Rule> deny;
   std::vector<Limit> limits;
   std::vector<std::pair<std::string, std::string>> env;
+  bool grant_only = false;
 
   RuleIndex allow_index;
   RuleIndex deny_index;
+  /// With `enforce: false`: by position in `allow`, a rule that keeps nothing but the addresses which that one reaches.
+  std::map<std::size_t, Rule> stand_ins;
 };
 
 /// Builds the indexes and sets each Limit::key. Call it once the name, rules and limits are in place.

@@ -127,10 +127,14 @@ void warn_of_risks(const Rule& rule, Warnings& warnings) {
 }
 
 void warn_of_identity(const Policy& policy, const Tool& tool, Warnings& warnings) {
-  if (std::ranges::none_of(policy.server.listen, [&](const Listener& each) { return leads_to(each, tool); })) {
+  if (std::ranges::none_of(policy.server.listen, [&](const Listener& each) {
+        return leads_to(each, tool) || (policy.server.admin && each.honours_grant(tool.name));
+      })) {
     warnings.push_back({tool.location, describe_unreachable(tool)});
   }
-  if (tool.name == default_tool_name && !tool.matches.empty()) {
+  if (tool.grant_only && !tool.matches.empty()) {
+    warnings.push_back({tool.matches.front().location, "`match` lets nobody in, since the tool is `grant_only`"});
+  } else if (tool.name == default_tool_name && !tool.matches.empty()) {
     warnings.push_back({tool.matches.front().location,
                         "`match` does not guard the tool `default`, which every unidentified client gets; rename it"});
   }
@@ -159,6 +163,11 @@ std::vector<Warning> find_warnings(const Policy& policy) {
   Warnings warnings;
   for (const Tool& tool : policy.tools) {
     warn_of_identity(policy, tool, warnings);
+    if (!tool.enforce) {
+      warnings.push_back({tool.location, fmt::format("tool '{}' has `enforce: false`, so its egress is open: what no "
+                                                     "rule allows is only recorded",
+                                                     tool.name)});
+    }
     warn_of_dead_rules(tool, warnings);
     for (const Rule& rule : tool.allow) {
       warn_of_odd_methods(rule, warnings);

@@ -78,11 +78,26 @@ CaFiles read_ca(const Node& node, const Context& context) {
           read_file_path(fields.need("key", "ca.key"), context)};
 }
 
+Admin read_admin(const Node& node, const Context& context) {
+  const Fields fields(node, "admin", {"socket", "address", "token"});
+  Admin admin;
+  if (const Node* address = fields.find("address")) {
+    fields.forbid({"socket"}, "does not go with 'address'", "keep one of them");
+    admin.address = read_listen_address(*address);
+    fields.need("token", "{file: admin.token}");
+  } else {
+    admin.socket = read_file_path(fields.need("socket", "admin.sock"), context);
+  }
+  if (const Node* token = fields.find("token")) admin.token = read_secret_ref(*token, "token", context);
+  return admin;
+}
+
 }  // namespace
 
 Server read_server(const Node& node, const Context& context) {
-  const Fields fields(node, "server",
-                      {"listen", "dns_range", "workers", "ca", "max_connections", "max_connections_per_client"});
+  const Fields fields(
+      node, "server",
+      {"listen", "dns_range", "workers", "ca", "max_connections", "max_connections_per_client", "admin", "store"});
   Server server;
   if (const Node* listen = fields.find("listen")) {
     server.listen = read_listeners(*listen, context);
@@ -100,6 +115,8 @@ Server read_server(const Node& node, const Context& context) {
   if (const Node* most = fields.find("max_connections_per_client")) {
     server.max_connections_per_client = read_count(*most, "a number of connections", most_connections);
   }
+  if (const Node* admin = fields.find("admin")) server.admin = read_admin(*admin, context);
+  if (const Node* store = fields.find("store")) server.store = read_store(*store, context);
   return server;
 }
 

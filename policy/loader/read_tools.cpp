@@ -94,16 +94,18 @@ Tool read_tool(const Node& name, const Node& node, Context& context) {
   if (node.is_list() && (name.text == "allow" || name.text == "deny")) {
     fail(name.position, "rules belong to a tool", "indent them under a tool's name, such as 'default:'");
   }
-  const Fields fields(node, "tool", {"allow", "deny", "match", "limits", "env"});
+  const Fields fields(node, "tool", {"allow", "deny", "match", "limits", "env", "enforce", "grant_only"});
   Tool tool{.name = std::string(read_name(name)), .location = context.locate(name)};
   if (const Node* matches = fields.find("match")) {
     for (const Node* item : read_list(*matches)) tool.matches.push_back(read_match(*item, context));
   }
+  if (const Node* enforce = fields.find("enforce")) tool.enforce = read_bool(*enforce);
   NameLines names;
   if (const Node* allow = fields.find("allow")) tool.allow = read_rules(*allow, Effect::allow, tool, names, context);
   if (const Node* deny = fields.find("deny")) tool.deny = read_rules(*deny, Effect::deny, tool, names, context);
   if (const Node* limits = fields.find("limits")) tool.limits = read_limits(*limits);
   if (const Node* env = fields.find("env")) tool.env = read_environment(*env);
+  if (const Node* only = fields.find("grant_only")) tool.grant_only = read_bool(*only);
   prepare(tool);
   check_modes(tool);
   return tool;

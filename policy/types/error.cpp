@@ -39,6 +39,8 @@ constexpr Description describe(Reason reason) {
       return {"host_mismatch", 421};
     case Reason::rate_limited:
       return {"rate_limited", 429};
+    case Reason::budget_exhausted:
+      return {"budget_exhausted", 429};
     case Reason::dns_failed:
       return {"dns_failed", 502};
     case Reason::connect_failed:
@@ -53,6 +55,8 @@ constexpr Description describe(Reason reason) {
       return {"secret_in_response", 502};
     case Reason::audit_unavailable:
       return {"audit_unavailable", 503};
+    case Reason::store_unavailable:
+      return {"store_unavailable", 503};
     case Reason::overloaded:
       return {"overloaded", 503};
     case Reason::upstream_timeout:
@@ -65,6 +69,10 @@ constexpr Description describe(Reason reason) {
       return {"client_tls_failed", 400};
     case Reason::proxy_stopped:
       return {"proxy_stopped", 503};
+    case Reason::grant_revoked:
+      return {"grant_revoked", 403};
+    case Reason::grant_expired:
+      return {"grant_expired", 403};
     case Reason::bad_configuration:
       break;
   }

@@ -23,6 +23,7 @@ enum class Reason {
   too_large,
   host_mismatch,
   rate_limited,
+  budget_exhausted,
   dns_failed,
   connect_failed,
   upstream_tls_failed,
@@ -30,6 +31,7 @@ enum class Reason {
   credential_unavailable,
   secret_in_response,
   audit_unavailable,
+  store_unavailable,
   overloaded,
   upstream_timeout,
   // Only in records: there is no client left to tell.
@@ -37,6 +39,8 @@ enum class Reason {
   client_timeout,
   client_tls_failed,
   proxy_stopped,
+  grant_revoked,
+  grant_expired,
   // Only for the operator.
   bad_configuration,
 };

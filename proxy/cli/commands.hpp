@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "proxy/cli/audit_options.hpp"
+
 namespace penstock::cli {
 
 /// `run` also returns its command's code, whatever that is.
@@ -13,6 +15,7 @@ enum class Exit { yes = 0, no = 1, unusable = 2, cannot_run = 125 };
 struct RunOptions {
   std::vector<std::string> allow;
   std::vector<std::string> presets;
+  std::optional<std::string> learn;
   std::optional<std::string> audit;
   std::vector<std::uint16_t> forward;
   std::vector<std::string> env;
@@ -28,6 +31,13 @@ struct FirewallOptions {
   std::vector<std::string> interfaces;
 };
 
+struct GrantOptions {
+  std::optional<std::string> ttl;
+  std::optional<std::string> source;
+  std::vector<std::string> labels;
+  std::string id;
+};
+
 /// The command line. Each command reads the part that it offers.
 struct Options {
   std::optional<std::string> policy;
@@ -38,7 +48,9 @@ struct Options {
   std::string file = "-";
   RunOptions run;
   std::optional<std::string> bundle;
+  AuditOptions audit;
   FirewallOptions firewall;
+  GrantOptions grant;
 };
 
 Exit serve(const Options& options);
@@ -48,6 +60,14 @@ Exit explain(const Options& options);
 Exit scan(const Options& options);
 Exit env(const Options& options);
 Exit ca(const Options& options);
+Exit jwks(const Options& options);
+Exit grant_create(const Options& options);
+Exit grant_list(const Options& options);
+Exit grant_revoke(const Options& options);
+Exit audit_show(const Options& options);
+Exit audit_summary(const Options& options);
+Exit audit_verify(const Options& options);
+Exit audit_suggest(const Options& options);
 Exit firewall_print(const Options& options);
 Exit firewall_apply(const Options& options);
 Exit firewall_remove(const Options& options);

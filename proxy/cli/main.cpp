@@ -41,6 +41,79 @@ void define_firewall(CLI::App& parent, Options& options, Command& chosen) {
   add_action("verify", firewall_verify, "Say whether the rules are in place and unaltered");
 }
 
+void define_grant(CLI::App& parent, Options& options, Command& chosen) {
+  parent.require_subcommand(1)->callback(nullptr);
+  const auto add_action = [&](const std::string& name, Command command, const std::string& help) -> CLI::App& {
+    return *parent.add_subcommand(name, help)
+                ->fallthrough()
+                ->footer("It also takes --policy FILE and --json.")
+                ->callback([&chosen, command] { chosen = command; });
+  };
+  CLI::App& creating = add_action("create", grant_create, "Make a grant, and print its token and proxy URL");
+  add_optional(creating, "--tool", "NAME", options.tool,
+               "The tool (default: the one named `default`, or the only one)");
+  add_optional(creating, "--ttl", "DURATION", options.grant.ttl, "How long it lasts (default: 10m)");
+  add_optional(creating, "--source", "ADDRESS", options.grant.source, "The one client, which then needs no token");
+  creating.add_option("--label", options.grant.labels, "Goes into every record")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+  add_action("list", grant_list, "List the live grants");
+  add_action("revoke", grant_revoke, "End a grant and close its connections")
+      .add_option("ID", options.grant.id, "As `create` and `list` print it")
+      ->required();
+}
+
+void define_filters(CLI::App& app, AuditOptions& options) {
+  const auto add_repeated = [&](const std::string& flag, const std::string& value_name, auto& target,
+                                const std::string& help) {
+    return app.add_option(flag, target, help)->type_name(value_name)->allow_extra_args(false)->delimiter(',');
+  };
+  add_repeated("--tool", "NAME", options.tools, "Only this tool");
+  add_repeated("--host", "HOST", options.hosts, "Only this host; '*.name' and a CIDR work too");
+  add_repeated("--decision", "WORD", options.decisions, "Only this decision")
+      ->check(CLI::IsMember({"allow", "deny", "would_deny"}));
+  add_repeated("--grant", "ID", options.grants, "Only this grant");
+  app.add_option("--since", options.since, "From this time, such as 10m or 2026-01-02T03:04:05Z")->type_name("TIME");
+  app.add_option("--until", options.until, "Before this time")->type_name("TIME");
+}
+
+void define_audit(CLI::App& parent, Options& options, Command& chosen) {
+  AuditOptions& audit = options.audit;
+  audit.version = PENSTOCK_VERSION;
+  parent.require_subcommand(1);
+  parent.callback(nullptr);
+  const auto add_action = [&](const std::string& name, Command command, const std::string& help) -> CLI::App& {
+    CLI::App& added = *parent.add_subcommand(name, help)->fallthrough();
+    added.callback([&chosen, command] { chosen = command; })->footer("It also takes --json and --policy FILE.");
+    added.add_option("FILE", audit.files, "Logs, in any order; - is stdin")->required();
+    return added;
+  };
+
+  CLI::App& showing = add_action("show", audit_show, "List records, or show one exchange in full");
+  define_filters(showing, audit);
+  CLI::Option* follow = showing.add_flag("-f,--follow", audit.follow, "Go on as the log grows and is rotated");
+  showing.add_option("--id", audit.id, "The exchange whose id starts so, in full")->type_name("ID")->excludes(follow);
+  showing.add_flag("--har", audit.har, "Print an HTTP Archive")->excludes(follow);
+
+  CLI::App& summing = add_action("summary", audit_summary, "Add up who went where, and what was refused or found");
+  define_filters(summing, audit);
+  summing.add_option("--top", audit.top, "Rows in each table (default: 20)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1'000'000).description(""));
+
+  CLI::App& verifying = add_action("verify", audit_verify, "Check the chain, and name the first bad line");
+  CLI::Option* file = verifying.add_option("--key-file", audit.key_file, "The key (default: the policy's audit.key)");
+  CLI::Option* variable = verifying.add_option("--key-env", audit.key_env, "The variable that holds the key");
+  variable->type_name("NAME")->excludes(file->type_name("FILE"));
+  verifying.add_flag("--no-key", audit.no_key, "The chain has no key")->excludes(file, variable);
+  verifying.add_option("--anchor", audit.anchor, "A last hash from earlier, which must be there")->type_name("HASH");
+  verifying.add_flag("--partial", audit.partial, "Accept a log that starts late, or holds several chains");
+
+  CLI::App& suggesting = add_action("suggest", audit_suggest, "Print a narrow policy that allows the traffic");
+  define_filters(suggesting, audit);
+  suggesting.add_flag("--refused", audit.refused, "Also allow what was refused for want of an allow rule");
+}
+
 void define_run(CLI::App& app, RunOptions& options) {
   const auto add_repeated = [&](const std::string& flag, const std::string& value_name, auto& target,
                                 const std::string& help) {
@@ -48,6 +121,7 @@ void define_run(CLI::App& app, RunOptions& options) {
   };
   add_repeated("--allow", "RULE", options.allow, "Allow this too, such as 'GET example.com'");
   add_repeated("--preset", "NAME", options.presets, "Allow this preset too");
+  add_optional(app, "--learn", "FILE", options.learn, "Open egress, and write a policy for what the command did");
   add_optional(app, "--audit", "FILE", options.audit, "The audit log (default: a new file in the state directory)");
   add_repeated("--forward", "PORT", options.forward, "Lend the command this port of the host's localhost")
       ->check(CLI::Range(1, 65535).description(""));
@@ -109,6 +183,9 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   add_tool(add_report("env", env, "Print the variables that a sandbox needs"));
   add_optional(add_report("ca", ca, "Print the CA certificate that a sandbox must trust"), "--bundle", "FILE",
                options.bundle, "Also write the system's roots and the certificate to this file");
+  define_audit(add_report("audit", nullptr, "Read, add up, verify or learn from audit logs"), options, chosen);
+  define_grant(add_report("grant", nullptr, "Manage short-lived passes for one task"), options, chosen);
+  add_report("jwks", jwks, "Print the public keys of the policy's jwt sources");
   define_firewall(add_report("firewall", nullptr, "Make the proxy a sandbox's only network path"), options, chosen);
 }
 

@@ -6,12 +6,7 @@
 
 namespace penstock::ingress {
 
-// Each serves one connection until it ends.
-
-/// A client that knows that it talks to a proxy: whole URLs, CONNECT and SOCKS5.
-net::Task<> serve_proxy_client(Context& context, net::Stream& stream, pipeline::Client client);
-
-/// A client whose connection the firewall sent here.
-net::Task<> serve_transparent_client(Context& context, net::Stream& stream, pipeline::Client client);
+/// Serves one connection of a proxy or transparent listener, until it ends or its grant does.
+net::Task<> serve_client(Context& context, net::Stream& stream, pipeline::Client client);
 
 }  // namespace penstock::ingress

@@ -1,10 +1,10 @@
 #include "policy/types/encoding.hpp"
 #include "proxy/http/h1/client_side.hpp"
-#include "proxy/ingress/ingress.hpp"
 #include "proxy/ingress/opening.hpp"
 #include "proxy/ingress/requests.hpp"
 #include "proxy/ingress/socks.hpp"
 #include "proxy/ingress/socks_parser.hpp"
+#include "proxy/ingress/ways_in.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/pipeline/pipeline.hpp"
 

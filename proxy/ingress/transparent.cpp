@@ -1,5 +1,5 @@
-#include "proxy/ingress/ingress.hpp"
 #include "proxy/ingress/opening.hpp"
+#include "proxy/ingress/ways_in.hpp"
 #include "proxy/net/socket.hpp"
 
 namespace penstock::ingress {

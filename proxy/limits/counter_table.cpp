@@ -8,7 +8,7 @@ constexpr std::chrono::seconds sweep_interval{1};
 
 }  // namespace
 
-Counter* CounterTable::find(const policy::Limit& limit, const IpAddress& client, Instant now) {
+Counter* CounterTable::find(const policy::Limit& limit, const Client& client, Instant now) {
   Entry& entry = entries_[limit.key];
   if (limit.per == policy::Limit::Per::tool) return &entry.whole_tool;
   if (const auto known = entry.clients.find(client); known != entry.clients.end()) return &known->second;

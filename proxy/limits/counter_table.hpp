@@ -7,8 +7,8 @@
 #include <unordered_map>
 
 #include "policy/limit.hpp"
-#include "policy/types/address.hpp"
 #include "policy/types/clock.hpp"
+#include "proxy/limits/client.hpp"
 #include "proxy/limits/window.hpp"
 
 namespace penstock::limits {
@@ -29,12 +29,12 @@ class CounterTable {
   explicit CounterTable(std::size_t max_clients) : max_clients_(max_clients) {}
 
   /// Null if the limit has no room for another client. A counter stays where it is while it has claims.
-  Counter* find(const policy::Limit& limit, const IpAddress& client, Instant now);
+  Counter* find(const policy::Limit& limit, const Client& client, Instant now);
 
  private:
   struct Entry {
     Counter whole_tool;
-    std::map<IpAddress, Counter> clients;
+    std::map<Client, Counter> clients;
     Instant next_sweep = Instant::min();
   };
 

@@ -24,7 +24,7 @@ Limiter::Limiter(const Clock& clock) : clock_(clock), counters_(std::make_unique
 Limiter::~Limiter() = default;
 
 Ticket Limiter::reserve(std::span<const policy::Limit> tool_limits, std::span<const policy::Limit> rule_limits,
-                        const IpAddress& client) {
+                        const Client& client) {
   if (tool_limits.empty() && rule_limits.empty()) return {};
   Ticket ticket(*this, std::make_unique<Reservation>());
   Reservation& reservation = *ticket.reservation_;

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "policy/limit.hpp"
-#include "policy/types/address.hpp"
 #include "policy/types/clock.hpp"
+#include "proxy/limits/client.hpp"
 #include "proxy/limits/ticket.hpp"
 
 namespace penstock::limits {
@@ -30,7 +30,7 @@ class Limiter {
   /// Takes from all of the limits or from none. The ticket is queued when only `concurrent` is in the way; `requests`
   /// is then checked again, and counted, when its turn comes. With no limits, this neither locks nor allocates.
   Ticket reserve(std::span<const policy::Limit> tool_limits, std::span<const policy::Limit> rule_limits,
-                 const IpAddress& client);
+                 const Client& client);
 
  private:
   friend class Ticket;

@@ -6,7 +6,7 @@
 
 namespace penstock::pipeline {
 
-/// The calling tool. Refuses everyone while the log cannot be written.
+/// The calling tool. Ties the connection to its grant, if it has one. Refuses everyone while the log cannot be written.
 Result<const policy::Tool*> identify(Services& services, const Client& client, Journal& journal);
 
 /// Takes from the tool's and the rule's limits, waiting in line if `concurrent` is in the way.

@@ -5,6 +5,7 @@
 
 #include "policy/policy.hpp"
 #include "policy/types/host.hpp"
+#include "proxy/pipeline/tenancy.hpp"
 
 namespace penstock::pipeline {
 
@@ -12,6 +13,8 @@ namespace penstock::pipeline {
 struct Login {
   std::string tool;
   std::string token;
+  /// Once it has been looked up, so that the requests of a tunnel need not hash the token again.
+  mutable grants::GrantPtr grant;
 };
 
 /// Who is connected.
@@ -24,6 +27,8 @@ struct Client {
   std::optional<Error> turned_away;
   /// The owner of its socket, where a tool is matched by that.
   std::optional<std::uint32_t> uid;
+  /// Set by the ingress before any record is begun.
+  Tenancy* tenancy = nullptr;
 };
 
 /// What a connection said about its destination before any request. Each request must agree with all of it.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,8 @@ struct Options {
   pipeline::RefusalObserver on_refusal;
   /// Takes each message that would go to stderr, masked, without "penstock: " or a newline.
   std::function<void(const std::string&)> report;
+  /// If set, the server is one task: every client has one grant for this tool, and the admin API stays shut.
+  std::optional<std::string> sole_tool;
 };
 
 }  // namespace penstock::server

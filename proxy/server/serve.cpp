@@ -40,6 +40,7 @@ Status serve(policy::Policy policy) {
   for (const Server::Bound& listener : (*server)->listeners()) {
     report_on_stderr(fmt::format("listening on {} ({})", listener.endpoint.to_string(), name_of(listener.mode)));
   }
+  if (const auto admin = (*server)->admin_address()) report_on_stderr("admin API on " + *admin);
   report_on_stderr("ready");
   for (int signal = 0; ::sigwait(&signals, &signal) == 0 && signal == SIGHUP;) {
     report_on_stderr("SIGHUP is ignored: restart the proxy to apply a changed policy");

@@ -12,7 +12,8 @@
 
 namespace penstock::server {
 
-/// A running proxy: its listeners, its workers and all that they share. Destroying it stops it and flushes the log.
+/// A running proxy: its listeners, its workers and all that they share. Destroying it stops it, revokes its grants
+/// and flushes the log.
 class Server {
  public:
   /// Nothing is served unless all of it can start. The clock must outlive the server.
@@ -25,6 +26,8 @@ class Server {
     policy::Listener::Mode mode;
   };
   std::vector<Bound> listeners() const;
+  /// The socket's path, or the address with the real port.
+  std::optional<std::string> admin_address() const;
   const std::vector<std::string>& warnings() const;
   /// Finds what the proxy would mask. Never null.
   std::shared_ptr<const redaction::Matcher> matcher() const;

@@ -14,6 +14,8 @@ struct Shared {
   const redaction::KnownSecrets& secrets;
   audit::Log& log;
   limits::Limiter& limiter;
+  const grants::Table& grants;
+  grants::GrantPtr standing_grant;  // Null unless every client has one grant.
   certs::LeafCache& leaves;
   const net::ClientTls& client_tls;
   const net::UpstreamTls& upstream_tls;

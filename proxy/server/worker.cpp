@@ -23,9 +23,7 @@ net::Task<> serve_connection(ingress::Context& context, Incoming incoming) {
   if (!incoming.from.lent && context.services.snapshot.identifier.needs_uid(listener)) {
     client.uid = ingress::owner_of_peer(stream.wire().descriptor(), peer);
   }
-  const auto serve =
-      listener.mode == policy::Listener::Mode::proxy ? ingress::serve_proxy_client : ingress::serve_transparent_client;
-  net::Task<> serving = serve(context, stream, std::move(client));
+  net::Task<> serving = ingress::serve_client(context, stream, std::move(client));
   if (incoming.seat->refusal()) {
     net::Task<> timeout = net::sleep_for(time_to_be_turned_away);
     co_await net::first_of(serving, timeout);
@@ -47,15 +45,14 @@ Result<std::unique_ptr<Worker>> Worker::start(const Shared& shared) {
 
 void Worker::run(const Shared& shared, std::promise<Status> started) {
   loop_.enter();
-  const policy::Upstream& settings = shared.snapshot.policy.upstream;
-  Result<std::unique_ptr<net::DnsClient>> dns = net::DnsClient::create(settings.resolvers);
-  if (!dns) return started.set_value(dns.error());
+  Result<upstream::Connector> connector = upstream::Connector::create(
+      shared.snapshot.policy.upstream, shared.address_check, shared.upstream_tls, shared.parent);
+  if (!connector) return started.set_value(connector.error());
 
-  upstream::Pool pool({net::Resolver(std::move(*dns)), shared.address_check, shared.upstream_tls,
-                       settings.timeouts.connect, shared.parent});
+  upstream::Pool pool(std::move(*connector));
   pipeline::Services services{
-      shared.snapshot,  shared.log, shared.limiter, redaction::KnownSecrets::View(shared.secrets), pool,
-      shared.on_refusal};
+      shared.snapshot, shared.log,        shared.limiter,       redaction::KnownSecrets::View(shared.secrets), pool,
+      shared.grants,   shared.on_refusal, shared.standing_grant};
   ingress::Context context{services, shared.leaves, shared.client_tls, shared.names, shared.report};
   net::TaskGroup tasks;
   context_ = &context;
@@ -73,6 +70,10 @@ void Worker::adopt(Incoming incoming) {
   spawn([this, held = std::make_shared<Incoming>(std::move(incoming))] {
     return serve_connection(*context_, std::move(*held));
   });
+}
+
+void Worker::evict(grants::GrantPtr grant) {
+  loop_.post([this, grant = std::move(grant)] { context_->services.tenants.evict(*grant); });
 }
 
 void Worker::stop() {

@@ -31,6 +31,8 @@ class Worker {
   /// Starts a task on the worker's thread. It runs until it ends or the worker stops.
   void spawn(std::function<net::Task<>()> start_task);
   void adopt(Incoming incoming);
+  /// Closes the connections of a grant that has ended.
+  void evict(grants::GrantPtr grant);
   /// Cancels every task, which records the open exchanges, and waits for the thread to end.
   void stop();
 

@@ -13,7 +13,7 @@ def policies():
         for block in re.finditer(r"^ *```ya?ml\n(.*?)^ *```", text, re.M | re.S):
             line = text.count("\n", 0, block.start()) + 1
             yield pytest.param(textwrap.dedent(block[1]), id=f"{page.name}:{line}")
-    for file in sorted(ROOT.glob("configs/*.yaml")):
+    for file in sorted(set(ROOT.glob("configs/*.yaml")) - set(ROOT.glob("configs/*.openapi.yaml"))):
         yield pytest.param(file.read_text(), id=file.name)
 
 

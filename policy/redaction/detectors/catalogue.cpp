@@ -139,6 +139,9 @@ constexpr auto catalogue = std::to_array<Detector>({
     prefixed("nvidia_key", {"nvapi-"}, R"((nvapi-[\w-]{64}))", {"nvidia.com", "nvcr.io"}),
     prefixed("langsmith_key", {"lsv2_"}, "(lsv2_(?:pt|sk)_[0-9a-f]{32}_[0-9a-f]{10})"),
 
+    // This proxy's own, which must stay out of records even once the grant has ended
+    prefixed("penstock_grant_token", {"psgrant_"}, "(psgrant_[0-9a-f]{64})"),
+
     // Package registries
     prefixed("npm_token", {"npm_"}, "(npm_[0-9A-Za-z]{36})"),
     open_ended("pypi_token", {"pypi-Ag"}, R"((pypi-Ag[\w-]{83,}))", {"pypi.org"}),

@@ -59,12 +59,13 @@ class Rig {
 
   TestLoop loop;
   redaction::KnownSecrets secrets;
+  grants::Table grants{loop.clock, secrets, [this](const grants::GrantPtr& grant) { services_.tenants.evict(*grant); }};
 
  private:
   net::Task<> serve(Descriptor socket) {
     net::Stream stream(std::move(socket), net::Peer::client);
     pipeline::Client client{policy_.server.listen.front(), local_, local_.to_string()};
-    co_await ingress::serve_proxy_client(context_, stream, std::move(client));
+    co_await ingress::serve_client(context_, stream, std::move(client));
   }
 
   ScratchDirectory directory_;
@@ -84,8 +85,8 @@ class Rig {
   const net::UpstreamTls upstream_tls_ = *net::UpstreamTls::create({});
   upstream::Pool pool_{
       {net::Resolver(*net::DnsClient::create({&local_, 1})), check_, upstream_tls_, policy_.upstream.timeouts.connect}};
-  pipeline::Services services_{
-      {policy_, identifier_, store_}, *log_, limiter_, redaction::KnownSecrets::View(secrets), pool_};
+  pipeline::Services services_{{policy_, identifier_, store_},         *log_, limiter_,
+                               redaction::KnownSecrets::View(secrets), pool_, grants};
   certs::LeafCache leaves_{*certs::CertificateAuthority::load_or_create(directory_.path("ca"), loop.clock), loop.clock};
   const net::ClientTls client_tls_ = *net::ClientTls::create();
   ingress::Context context_{services_, leaves_, client_tls_};

@@ -164,6 +164,7 @@ class DetectorSamples {
       {"replicate_token", "r8_{a37}"},
       {"nvidia_key", "nvapi-{u64}"},
       {"langsmith_key", "lsv2_pt_{h32}_{h10}"},
+      {"penstock_grant_token", "psgrant_{h64}"},
       {"npm_token", "npm_{a36}"},
       {"pypi_token", "pypi-AgEIcHlwaS5vcmc{u150}"},
       {"rubygems_key", "rubygems_{h48}"},

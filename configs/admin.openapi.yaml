@@ -1,0 +1,122 @@
+openapi: 3.1.0
+info:
+  title: penstock admin API
+  version: "1"
+  description: |
+    Served where `server.admin` says: on a Unix socket, or on TCP with a bearer token.
+    An unknown path gets 404, and an unknown method 405 with `Allow`; both have an Error body.
+security:
+  - token: []
+  - {}
+paths:
+  /v1/grants:
+    post:
+      operationId: createGrant
+      summary: Make a grant
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Terms"}
+      responses:
+        "201":
+          description: The grant. No other reply shows its token.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/IssuedGrant"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Overloaded"}
+    get:
+      operationId: listGrants
+      summary: List the live grants, oldest first
+      responses:
+        "200":
+          description: The grants, without their tokens
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [grants]
+                additionalProperties: false
+                properties:
+                  grants:
+                    type: array
+                    items: {$ref: "#/components/schemas/Grant", unevaluatedProperties: false}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /v1/grants/{id}:
+    delete:
+      operationId: revokeGrant
+      summary: End a grant and close its connections
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "204": {description: Revoked}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: Needed if `server.admin.token` is set}
+  responses:
+    BadRequest:
+      description: The body is wrong, or names a tool or source that no listener serves
+      content: &error
+        application/json:
+          schema: {$ref: "#/components/schemas/Error"}
+    Unauthorized: {description: The bearer token is missing or wrong, content: *error}
+    Forbidden: {description: The Unix socket's peer is in another user namespace, content: *error}
+    NotFound: {description: No live grant has this id, content: *error}
+    Conflict: {description: Another live grant has this source, content: *error}
+    TooLarge: {description: The body is over 64 KiB, content: *error}
+    Overloaded: {description: The grant table is full, content: *error}
+  schemas:
+    Labels:
+      type: object
+      maxProperties: 16
+      propertyNames: {pattern: "^[A-Za-z0-9_./-]{1,64}$"}
+      additionalProperties: {type: string, maxLength: 256, description: 256 bytes of UTF-8 at most}
+    Terms:
+      type: object
+      required: [tool]
+      additionalProperties: false
+      properties:
+        tool: {type: string, minLength: 1}
+        ttl: {type: string, default: 10m, examples: [90s, 1h30m]}
+        source: {type: string, description: "The one IP address that may use the grant, which then needs no token"}
+        labels: {$ref: "#/components/schemas/Labels"}
+    Grant:
+      type: object
+      required: [id, tool, labels, created_at, expires_at]
+      properties:
+        id: {type: string, pattern: "^[0-9a-f]{16}$"}
+        tool: {type: string}
+        source: {type: string}
+        labels: {type: object, additionalProperties: {type: string}, description: With secrets masked}
+        created_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time}
+    IssuedGrant:
+      $ref: "#/components/schemas/Grant"
+      required: [token]
+      unevaluatedProperties: false
+      properties:
+        token: {type: string, pattern: "^psgrant_[0-9a-f]{64}$"}
+        proxy_url: {type: string, format: uri, description: Absent if only a transparent listener serves the source}
+    Error:
+      type: object
+      required: [error]
+      additionalProperties: false
+      properties:
+        error:
+          type: object
+          required: [type, message]
+          additionalProperties: false
+          properties:
+            type:
+              enum: [bad_request, unknown_tool, unauthorized, forbidden, not_found, method_not_allowed, conflict,
+                     too_large, overloaded]
+            message: {type: string}

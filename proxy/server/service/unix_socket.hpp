@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <sys/types.h>
+
+#include "policy/types/descriptor.hpp"
+#include "policy/types/error.hpp"
+
+namespace penstock::server {
+
+/// A listening socket that only its owner has ever been able to open. Destroying it removes its file.
+class UnixListener {
+ public:
+  /// Replaces a socket that nobody listens on, and nothing else.
+  static Result<std::unique_ptr<UnixListener>> open(const std::string& path);
+  UnixListener(const UnixListener&) = delete;
+  ~UnixListener();
+
+  int descriptor() const { return socket_.get(); }
+
+ private:
+  UnixListener(Descriptor socket, std::string path);
+
+  Descriptor socket_;
+  std::string path_;
+  ino_t inode_;
+};
+
+/// Non-blocking. Fails with `connect_failed`.
+Result<Descriptor> connect_to_unix(const std::string& path);
+
+/// Refuses the peer of a Unix socket that is in another user namespace, as `run`'s commands are. They have the owner's
+/// uid, and a socket made after they started is not hidden from them. Any other kind of socket passes.
+Status check_peer_is_unconfined(int socket);
+
+}  // namespace penstock::server
