@@ -94,7 +94,7 @@ Status AwsRequest::open_chunks(bool has_trailer) {
   list_chunks(request_.fields, false);
   if (has_trailer) {
     request_.fields.set(aws::payload_field, unsigned_chunks);
-    encoder_.emplace(*size);
+    encoder_.emplace(*size, request_.fields.find("x-amz-trailer").value_or(""));
   } else {
     request_.fields.remove(decoded_length_field);
   }
@@ -128,7 +128,7 @@ net::Task<Status> AwsRequest::prepare(http::Source& screened, Duration idle_time
   if (states_payload_) request_.fields.set(aws::payload_field, payload_);
   if (encoder_) {
     list_chunks(request_.fields, true);
-    request_.content_length.reset();  // The trailers' size is not known yet.
+    request_.content_length = encoder_->framed_size();
   }
   co_return Status();
 }

@@ -13,6 +13,16 @@ constexpr std::size_t max_trailer_lines = 16;
 constexpr std::uint64_t chunk_size = std::uint64_t{1} << 20U;
 constexpr std::string_view wrong_size = "does not match x-amz-decoded-content-length";
 
+// In base64.
+constexpr std::pair<std::string_view, std::size_t> checksum_sizes[] = {
+    {"x-amz-checksum-crc32", 8}, {"x-amz-checksum-crc32c", 8},  {"x-amz-checksum-crc64nvme", 12},
+    {"x-amz-checksum-sha1", 28}, {"x-amz-checksum-sha256", 44},
+};
+
+std::uint64_t with_framing(std::uint64_t size) {
+  return size == 0 ? 0 : size + fmt::formatted_size("{:x}\r\n\r\n", size);
+}
+
 Error malformed(std::string_view why) { return {Reason::bad_request, fmt::format("the aws-chunked body {}", why)}; }
 
 bool is_checksum(std::string_view name, std::string_view value) {
@@ -69,6 +79,14 @@ Result<std::size_t> ChunkDecoder::decode(std::span<char> bytes, bool last) {
   return size;
 }
 
+ChunkEncoder::ChunkEncoder(std::uint64_t size, std::string_view trailer) : unannounced_(size) {
+  for (const auto& [name, value_size] : checksum_sizes) {
+    if (!equals_ignoring_case(trailer, name) || size > UINT64_MAX / 2) continue;
+    end_size_ = fmt::formatted_size("0\r\n{}:\r\n\r\n", name) + value_size;
+    framed_size_ = size / chunk_size * with_framing(chunk_size) + with_framing(size % chunk_size) + end_size_;
+  }
+}
+
 Status ChunkEncoder::encode(std::string_view data, const http::Fields* trailers, std::string& out) {
   const std::uint64_t left = unannounced_ + left_in_chunk_;
   if (data.size() > left || (trailers != nullptr && data.size() < left)) return malformed(wrong_size);
@@ -85,9 +103,12 @@ Status ChunkEncoder::encode(std::string_view data, const http::Fields* trailers,
     if (left_in_chunk_ == 0) out += "\r\n";
   }
   if (trailers == nullptr) return {};
+  const std::size_t data_end = out.size();
   out += "0\r\n";
   for (const http::Field field : *trailers) out += fmt::format("{}:{}\r\n", field.name, field.value);
   out += "\r\n";
+  if (framed_size_ && out.size() - data_end != end_size_)
+    return malformed("lacks the checksum that x-amz-trailer names");
   return {};
 }
 

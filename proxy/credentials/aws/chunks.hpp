@@ -3,6 +3,7 @@
 // S3's `aws-chunked` framing, which lies inside an HTTP body. No I/O.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -39,13 +40,19 @@ class ChunkDecoder {
 /// Frames data of a known size as STREAMING-UNSIGNED-PAYLOAD-TRAILER, a piece at a time.
 class ChunkEncoder {
  public:
-  explicit ChunkEncoder(std::uint64_t size) : unannounced_(size) {}
+  /// `trailer` is the checksum's name, from x-amz-trailer.
+  explicit ChunkEncoder(std::uint64_t size, std::string_view trailer = {});
+
+  /// Of the whole framed body, if the checksum is of a known kind. Some servers insist on a Content-Length.
+  std::optional<std::uint64_t> framed_size() const { return framed_size_; }
 
   /// Appends to `out`. `trailers` comes with the last data. Fails if the data is not of the promised size.
   Status encode(std::string_view data, const http::Fields* trailers, std::string& out);
 
  private:
   std::uint64_t unannounced_;
+  std::optional<std::uint64_t> framed_size_;
+  std::size_t end_size_ = 0;  // Of what follows the data, if framed_size_ is set.
   std::uint64_t left_in_chunk_ = 0;
 };
 

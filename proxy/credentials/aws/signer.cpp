@@ -80,7 +80,8 @@ std::string canonical_query(std::string_view target) {
   }
   std::ranges::sort(pairs);
   std::string canonical;
-  for (const auto& [name, value] : pairs) canonical.append(canonical.empty() ? "" : "&").append(name + '=' + value);
+  for (const auto& [name, value] : pairs)
+    canonical.append(canonical.empty() ? "" : "&").append(name).append("=") += value;
   return canonical;
 }
 

@@ -50,3 +50,13 @@ def is_signed_by(message, keys, region, service):
     signature = signer.signature(signer.string_to_sign(request, signer.canonical_request(request)), request)
     expected = f"AWS4-HMAC-SHA256 Credential={signer.scope(request)}, SignedHeaders={stated[1]}, Signature={signature}"
     return authorization == expected
+
+
+def aws_chunked(data, size, trailers=None, signed=False):
+    """The body of a streaming S3 upload. Its signatures are as worthless as those made with placeholder keys."""
+    signature = f";chunk-signature={'0' * 64}".encode() if signed else b""
+    pieces = [data[start:][:size] for start in range(0, len(data), size)]
+    lines = [f"{name}:{value}" for name, value in (trailers or {}).items()]
+    lines += [f"x-amz-trailer-signature:{'0' * 64}"] if signed and trailers else []
+    body = b"".join(b"%x%s\r\n%s\r\n" % (len(piece), signature, piece) for piece in pieces)
+    return body + b"0%s\r\n%s\r\n" % (signature, "".join(f"{line}\r\n" for line in lines).encode())
