@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proxy/http/sides.hpp"
+#include "proxy/pipeline/credential_step.hpp"
 #include "proxy/pipeline/journal.hpp"
 #include "proxy/pipeline/screen.hpp"
 
@@ -16,6 +17,7 @@ struct Passage {
   Screen& inbound;
   const policy::Timeouts& timeouts;
   Journal& journal;
+  CredentialStep& credential;
 };
 
 /// Sends the request and returns the response, both at once, each through its screen. After a 101 it goes on to

@@ -224,7 +224,7 @@ def test_no_source_lets_a_secret_show(lab, upstream):
         "file": secret_file(lab, in_file),
         "command": shell(f"env >environment; cat {secret_file(lab, printed)['file']}"),
     }
-    given = "".join(path.read_text() for path in lab.directory.glob("secret-*"))
+    given = "".join(path.read_text() for path in lab.directory.glob("secret-*") if path.name in str(sources))
     for issuer in issuers.values():  # A mock also has the secrets of the flows that its source does not use.
         issuer.secrets = [secret for secret in issuer.secrets if secret.splitlines()[-1] in given]
     signing = {"inject": {"sigv4": {"region": "us-east-1", "service": "sqs"}}}
