@@ -109,6 +109,25 @@ Status check_literal_address(const Tool& tool, const Rule& rule, const Query& qu
   return query.host.address() ? check_address(tool, rule, {*query.host.address(), query.port}) : Status();
 }
 
+/// `enforce: false` opens no address that a rule for this host and port does not reach already.
+const Rule& stand_in_for(const Tool& tool, const Query& query) {
+  static const Rule for_public_addresses{.host = *HostPattern::parse("*")};
+  const auto position = [&](const Rule& rule) { return static_cast<std::size_t>(&rule - tool.allow.data()); };
+  const Rule* lender = nullptr;
+  tool.allow_index.for_host(query.host, keep_first(tool.allow, lender, [&](const Rule& rule) {
+                              return rule.has_port(query.port) && tool.stand_ins.contains(position(rule));
+                            }));
+  return lender != nullptr ? tool.stand_ins.at(position(*lender)) : for_public_addresses;
+}
+
+Decision decide_unmatched(const Tool& tool, const Query& query, const NearestMiss& miss) {
+  Decision decision = refuse_unmatched(tool, query, miss);
+  if (tool.enforce) return decision;
+  const Rule& stand_in = stand_in_for(tool, query);
+  if (auto status = check_literal_address(tool, stand_in, query); !status) return {nullptr, status.error()};
+  return {.rule = &stand_in, .suggestion = std::move(decision.suggestion), .waived = std::move(decision.refusal)};
+}
+
 }  // namespace
 
 Decision decide(const Tool& tool, const Query& query) {
@@ -126,7 +145,7 @@ Decision decide(const Tool& tool, const Query& query) {
   NearestMiss miss;
   const Rule* allow =
       find_allow(tool, query.host, miss, [&](const Rule& rule) { return measure_request(rule, query, path); });
-  if (allow == nullptr) return refuse_unmatched(tool, query, miss);
+  if (allow == nullptr) return decide_unmatched(tool, query, miss);
   if (auto status = check_credential(*allow, query); !status) return {allow, status.error()};
   if (auto status = check_literal_address(tool, *allow, query); !status) return {allow, status.error()};
   return {allow};
@@ -161,7 +180,7 @@ Decision decide_destination(const Tool& tool, const Host& host, std::uint16_t po
   }
   NearestMiss miss;
   const Rule* first = find_allow(tool, host, miss, [&](const Rule& rule) { return measure_destination(rule, query); });
-  if (first == nullptr) return refuse_unmatched(tool, query, miss);
+  if (first == nullptr) return decide_unmatched(tool, query, miss);
   const Status reachable = check_literal_address(tool, *first, query);
   if (reachable) return {first};
 
@@ -170,6 +189,10 @@ Decision decide_destination(const Tool& tool, const Host& host, std::uint16_t po
     return check_literal_address(tool, rule, query) ? measure_destination(rule, query) : Shortfall::host;
   });
   return later != nullptr ? Decision{later} : Decision{first, reachable.error()};
+}
+
+bool has_deny_rule(const Tool& tool, const Host& host, std::uint16_t port) {
+  return find_deny(tool, host, [&](const Rule& rule) { return rule.has_port(port); }) != nullptr;
 }
 
 Status check_address(const Tool& tool, const Rule& rule, const Endpoint& upstream) {
@@ -190,8 +213,8 @@ Status check_address(const Tool& tool, const Rule& rule, const Endpoint& upstrea
   }
   if (kind == AddressClass::global || any_contains(rule.addresses, address) || asks_for(rule.host, address)) return {};
   return Error{Reason::address_not_allowed,
-               fmt::format("{0} is not a public address; `addresses: [\"{0}\"]` on rule {1} would allow it",
-                           address.to_string(), rule.id)};
+               fmt::format("{0} is not a public address; `addresses: [\"{0}\"]` on {1} would allow it",
+                           address.to_string(), rule.id.empty() ? "a rule for this host" : "rule " + rule.id)};
 }
 
 }  // namespace penstock::policy

@@ -30,6 +30,8 @@ struct Decision {
   std::optional<Error> refusal;
   /// The allow rule, as YAML, that would lift the refusal; the message has it too. Empty if none would.
   std::string suggestion;
+  /// The refusal that `enforce: false` set aside. `rule` is then a stand-in with no id, credential or limits.
+  std::optional<Error> waived;
 
   bool allowed() const { return !refusal; }
 };
@@ -48,6 +50,9 @@ const Rule* find_opaque_rule(const Tool& tool, const Host& host, std::uint16_t p
 /// For a CONNECT. With an opaque rule, this is the whole decision. Otherwise it says whether any request to this
 /// destination could be allowed, and each request inside still needs `decide`.
 Decision decide_destination(const Tool& tool, const Host& host, std::uint16_t port);
+
+/// Whether a deny rule refuses any request to this destination, which a tunnel would hide from it.
+bool has_deny_rule(const Tool& tool, const Host& host, std::uint16_t port);
 
 /// Whether a request that `rule` allowed may be sent to this address and port: `address_not_allowed` or
 /// `denied_by_rule` if not. Deny rules with methods or paths are not held against a resolved address.

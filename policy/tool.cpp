@@ -23,6 +23,12 @@ void set_keys(std::vector<Limit>& limits, std::string_view scope) {
 void prepare(Tool& tool) {
   tool.allow_index = RuleIndex(tool.allow);
   tool.deny_index = RuleIndex(tool.deny);
+  tool.stand_ins.clear();
+  for (std::size_t position = 0; !tool.enforce && position < tool.allow.size(); ++position) {
+    const Rule& rule = tool.allow[position];
+    if (rule.addresses.empty() && !rule.host.network()) continue;
+    tool.stand_ins.emplace(position, Rule{.host = rule.host, .addresses = rule.addresses});
+  }
 
   set_keys(tool.limits, tool.name);
   const Rule* first_of_entry = nullptr;

@@ -20,6 +20,7 @@ struct Outcome {
   std::string request() const { return test->method + ' ' + test->url.to_string(); }
   std::string why() const {
     if (decision.refusal) return decision.refusal->message;
+    if (decision.waived) return "no rule allows it, but the tool has `enforce: false`";
     return fmt::format("rule {} (line {}) allows it", decision.rule->id, decision.rule->location.line);
   }
 };

@@ -16,6 +16,9 @@ struct Explanation {
   policy::Url url;
   policy::Decision decision;
 
+  std::string_view verdict() const { return decision.waived ? "would_deny" : verdict_word(decision.allowed()); }
+  const policy::Rule* rule() const { return decision.waived ? nullptr : decision.rule; }
+  const std::optional<Error>& objection() const { return decision.waived ? decision.waived : decision.refusal; }
   const policy::Credential* credential() const {
     return decision.allowed() ? decision.rule->credential.get() : nullptr;
   }
@@ -24,20 +27,21 @@ struct Explanation {
 void print_text(const Explanation& explanation) {
   const auto row = [](std::string_view label, std::string_view value) { fmt::print("  {:<12}{}\n", label, value); };
   const policy::Decision& decision = explanation.decision;
-  fmt::print("{} {} {}\n",
-             paint(stdout, decision.allowed() ? Colour::green : Colour::red, verdict_word(decision.allowed())),
-             explanation.method, printable(explanation.url.to_string()));
+  const Colour colour = decision.waived ? Colour::yellow : decision.allowed() ? Colour::green : Colour::red;
+  fmt::print("{} {} {}\n", paint(stdout, colour, explanation.verdict()), explanation.method,
+             printable(explanation.url.to_string()));
   row("tool", explanation.tool.name);
-  if (const policy::Rule* rule = decision.rule) {
+  if (decision.waived) row("passes", "because the tool has `enforce: false`; no credential is added");
+  if (const policy::Rule* rule = explanation.rule()) {
     row("rule", fmt::format("{} at {}", rule->id, rule->location.to_string()));
     row("matches", rule->describe() + (rule->preset.empty() ? "" : fmt::format(" (preset {})", rule->preset)));
     if (rule->is_opaque())
       row("mode", fmt::format("{} (a tunnel: methods and paths are not seen)", name_of(rule->mode)));
   }
   if (const auto* credential = explanation.credential()) row("credential", credential->name);
-  if (decision.refusal) {
-    row("reason", code_of(decision.refusal->reason));
-    row("message", decision.refusal->message);
+  if (const auto& objection = explanation.objection()) {
+    row("reason", code_of(objection->reason));
+    row("message", objection->message);
   }
   if (!decision.suggestion.empty()) row("to allow", "- " + decision.suggestion);
 }
@@ -45,18 +49,18 @@ void print_text(const Explanation& explanation) {
 void print_json(const Explanation& explanation) {
   const policy::Decision& decision = explanation.decision;
   JsonObject json;
-  json.text("decision", verdict_word(decision.allowed()))
+  json.text("decision", explanation.verdict())
       .text("tool", explanation.tool.name)
       .text("method", explanation.method)
       .text("url", explanation.url.to_string());
-  if (const policy::Rule* rule = decision.rule) {
+  if (const policy::Rule* rule = explanation.rule()) {
     json.text("rule", rule->id).place(rule->location);
     if (!rule->preset.empty()) json.text("preset", rule->preset);
     if (rule->is_opaque()) json.text("mode", name_of(rule->mode));
   }
   if (const auto* credential = explanation.credential()) json.text("credential", credential->name);
-  if (decision.refusal)
-    json.text("reason", code_of(decision.refusal->reason)).text("message", decision.refusal->message);
+  if (const auto& objection = explanation.objection())
+    json.text("reason", code_of(objection->reason)).text("message", objection->message);
   if (!decision.suggestion.empty()) json.text("suggestion", decision.suggestion);
   json.print();
 }

@@ -10,7 +10,7 @@ namespace penstock::ingress {
 namespace {
 
 constexpr Duration first_byte_timeout = std::chrono::seconds(30);
-constexpr Duration wait_before_refusing = std::chrono::seconds(2);
+constexpr Duration wait_for_http = std::chrono::seconds(2);
 
 /// Clients hide the body of a refused CONNECT. Where HTTP will follow, the refusal waits for the request inside.
 bool carries_http(std::uint16_t port) { return port == 443 || port == 80; }
@@ -18,6 +18,12 @@ bool carries_http(std::uint16_t port) { return port == 443 || port == 80; }
 bool starts_like_http(std::string_view bytes) {
   const std::size_t method_size = bytes.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
   return !bytes.empty() && method_size != 0 && (method_size == std::string_view::npos || bytes[method_size] == ' ');
+}
+
+/// Neither TLS nor HTTP. The wait is short, or a client that waits for the server to speak first would hang.
+net::Task<bool> is_raw(net::Stream& stream) {
+  if (stream.input().empty()) co_await net::within(wait_for_http, stream.fill());
+  co_return !net::starts_like_tls(stream.input().view()) && !starts_like_http(stream.input().view());
 }
 
 /// The destination as far as the route knows it, if an opaque rule has it. Before any TLS, only `tcp` counts.
@@ -51,6 +57,7 @@ net::Task<Status> Opening::admit(Result<Authority> target) {
 
 net::Task<Status> Opening::decide(const policy::Tool& tool, Authority target) {
   const policy::Decision decision = policy::decide_destination(tool, target.host, target.port);
+  enforces_ = tool.enforce;
   const bool is_opaque = policy::find_opaque_rule(tool, target.host, target.port) != nullptr;
   if (decision.allowed() && !is_opaque) co_return Status();
   journal_.note_decision(decision);
@@ -65,6 +72,9 @@ net::Task<Status> Opening::decide(const policy::Tool& tool, Authority target) {
 
 net::Task<> Opening::serve(net::Stream& stream) {
   if (tunnel_) co_return co_await carry(stream);
+  if (!enforces_) {
+    if (const bool carried = co_await carry_if_raw(stream); carried) co_return;
+  }
   const bool spoke = co_await listen(stream);
   if (spoke) co_await intercept(context_, stream, arrival_, journal_);
 }
@@ -76,6 +86,9 @@ net::Task<> Opening::serve_unasked(net::Stream& stream, pipeline::Route route) {
   if (!target) {
     if (tool && arrival_.route->host) {
       if (const bool refused = co_await refuse_early(**tool, stream); refused) co_return stream.wire().reset_on_close();
+    }
+    if (tool && !(*tool)->enforce) {
+      if (const bool carried = co_await carry_if_raw(stream); carried) co_return;
     }
     if (const bool spoke = co_await listen(stream); !spoke) co_return;
     if (tool) target = opaque_target(**tool, *arrival_.route);
@@ -97,9 +110,28 @@ net::Task<bool> Opening::refuse_early(const policy::Tool& tool, net::Stream& str
   journal_.note_decision(decision);
   journal_.fail(*decision.refusal);
   if (carries_http(*route.port)) co_return false;
-  // A client that waits for the server to speak first would otherwise hang.
-  co_await net::within(wait_before_refusing, stream.fill());
-  co_return !net::starts_like_tls(stream.input().view()) && !starts_like_http(stream.input().view());
+  co_return co_await is_raw(stream);
+}
+
+net::Task<bool> Opening::carry_if_raw(net::Stream& stream) {
+  const pipeline::Route& route = *arrival_.route;
+  const std::optional<Host> host = route.named_host();
+  if (!host || !route.port || carries_http(*route.port)) co_return false;
+  const Result<const policy::Tool*> tool = pipeline::identify(context_.services, arrival_.client, journal_);
+  if (!tool) co_return false;
+  const policy::Decision decision = policy::decide_destination(**tool, *host, *route.port);
+  if (!decision.waived || policy::has_deny_rule(**tool, *host, *route.port)) co_return false;
+  if (const bool raw = co_await is_raw(stream); !raw) co_return false;
+
+  journal_.note_decision(decision);
+  tunnel_.emplace(context_.services, arrival_.client, **tool, *decision.rule, Authority{*host, *route.port}, journal_);
+  if (const Status opened = co_await tunnel_->open(); !opened) {
+    journal_.fail(opened.error());
+    stream.wire().reset_on_close();
+    co_return true;
+  }
+  co_await carry(stream);
+  co_return true;
 }
 
 net::Task<bool> Opening::listen(net::Stream& stream) {

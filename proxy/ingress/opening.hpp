@@ -31,12 +31,15 @@ class Opening {
   net::Task<bool> listen(net::Stream& stream);
   /// Notes it if the tool may not reach the route's host at all. True if no HTTP is likely to follow either.
   net::Task<bool> refuse_early(const policy::Tool& tool, net::Stream& stream);
+  /// With `enforce: false`, what no rule matches and is neither TLS nor HTTP gets a tunnel. True if this was such.
+  net::Task<bool> carry_if_raw(net::Stream& stream);
   net::Task<> carry(net::Stream& stream);
 
   Context& context_;
   pipeline::Arrival& arrival_;
   pipeline::Journal journal_;
   std::optional<pipeline::Tunnel> tunnel_;
+  bool enforces_ = true;
 };
 
 }  // namespace penstock::ingress
