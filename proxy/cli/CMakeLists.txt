@@ -1,4 +1,4 @@
-penstock_room(cli USES penstock_sandbox penstock_server penstock_credentials penstock_certs penstock_policy)
+penstock_room(cli USES penstock_reports penstock_sandbox penstock_server penstock_credentials penstock_certs penstock_policy)
 
 add_executable(penstock main.cpp)
 target_link_libraries(penstock PRIVATE penstock_cli CLI11::CLI11)

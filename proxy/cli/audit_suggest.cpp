@@ -1,0 +1,22 @@
+#include <fmt/core.h>
+
+#include "proxy/cli/audit_input.hpp"
+#include "proxy/cli/commands.hpp"
+#include "proxy/cli/json.hpp"
+#include "proxy/cli/output.hpp"
+#include "proxy/reports/suggest.hpp"
+
+namespace penstock::cli {
+
+Exit audit_suggest(const Options& options) {
+  const Result<reports::Filter> filter = filter_of(options.audit);
+  if (!filter) return fail(filter.error().message);
+  AuditInput input(options.audit);
+  const Result<std::string> policy = reports::suggest(input.logs(), *filter, options.audit.refused);
+  input.clear_progress();
+  if (!policy) return fail(policy.error().message);
+  options.json ? JsonObject().text("policy", *policy).print() : fmt::print("{}", *policy);
+  return Exit::yes;
+}
+
+}  // namespace penstock::cli

@@ -1,0 +1,95 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "policy/types/text.hpp"
+#include "proxy/cli/audit_input.hpp"
+#include "proxy/cli/commands.hpp"
+#include "proxy/cli/json.hpp"
+#include "proxy/cli/output.hpp"
+#include "proxy/reports/table.hpp"
+#include "proxy/reports/totals.hpp"
+
+namespace penstock::cli {
+namespace {
+
+using reports::format_size;
+using reports::Tally;
+
+void print_tally(const Tally& tally, std::size_t top) {
+  std::vector<Tally::Row> rows = tally.rows();
+  if (rows.empty()) return;
+  std::vector<reports::Table::Column> columns;
+  columns.reserve(tally.key_names.size() + tally.sum_names.size());
+  for (const std::string_view name : tally.key_names) columns.push_back({upper_case(name)});
+  for (const std::string_view name : tally.sum_names) columns.push_back({upper_case(name), true});
+  reports::Table table(std::move(columns));
+  const std::size_t shown = std::min(rows.size(), top);
+  for (std::size_t row = 0; row < shown; ++row) {
+    std::vector<std::string> cells = std::move(rows[row].keys);
+    for (std::size_t index = 0; index < tally.sum_names.size(); ++index) {
+      const std::uint64_t sum = rows[row].sums[index];
+      cells.push_back(tally.sum_names[index].starts_with("bytes") ? format_size(sum) : std::to_string(sum));
+    }
+    table.add(std::move(cells));
+  }
+  fmt::print("\n{}{}\n{}", upper_case(tally.name.substr(0, 1)), tally.name.substr(1), table.take());
+  if (shown < rows.size()) fmt::print("and {} more, which --top shows\n", rows.size() - shown);
+}
+
+void print_text(const reports::Totals& totals, std::size_t top) {
+  fmt::print("{}", reports::counted(totals.exchanges, "exchange"));
+  if (!totals.first_time.empty())
+    fmt::print(" from {} to {}", printable(totals.first_time), printable(totals.last_time));
+  fmt::print("\n{} allowed, {} denied, {} would be denied; {} unfinished\n{} up, {} down\n", totals.allowed,
+             totals.denied, totals.would_deny, totals.unfinished, format_size(totals.bytes_up),
+             format_size(totals.bytes_down));
+  for (const Tally* tally : totals.tallies()) print_tally(*tally, top);
+}
+
+void print_json(const reports::Totals& totals, std::uint64_t skipped) {
+  const auto add = [](JsonObject& to, std::string_view name, std::uint64_t count) {
+    to.number(name, static_cast<long long>(count));
+  };
+  JsonObject json;
+  if (!totals.first_time.empty()) json.text("from", totals.first_time).text("to", totals.last_time);
+  for (const auto& [name, count] : {std::pair("exchanges", totals.exchanges),
+                                    {"allowed", totals.allowed},
+                                    {"denied", totals.denied},
+                                    {"would_deny", totals.would_deny},
+                                    {"unfinished", totals.unfinished},
+                                    {"bytes_up", totals.bytes_up},
+                                    {"bytes_down", totals.bytes_down},
+                                    {"skipped", skipped}}) {
+    add(json, name, count);
+  }
+  for (const Tally* tally : totals.tallies()) {
+    std::vector<JsonObject> items;
+    for (const Tally::Row& row : tally->rows()) {
+      JsonObject& item = items.emplace_back();
+      for (std::size_t index = 0; index < row.keys.size(); ++index) item.text(tally->key_names[index], row.keys[index]);
+      for (std::size_t index = 0; index < tally->sum_names.size(); ++index)
+        add(item, tally->sum_names[index], row.sums[index]);
+    }
+    json.list(tally->name, items);
+  }
+  json.print();
+}
+
+}  // namespace
+
+Exit audit_summary(const Options& options) {
+  const Result<reports::Filter> filter = filter_of(options.audit);
+  if (!filter) return fail(filter.error().message);
+  AuditInput input(options.audit);
+  reports::Totals totals;
+  const Status read = reports::read_outcomes(input.logs(), [&](const reports::Entry& entry) {
+    if (filter->passes(entry)) totals.add(entry);
+  });
+  input.clear_progress();
+  if (!read) return fail(read.error().message);
+  options.json ? print_json(totals, input.problems()) : print_text(totals, options.audit.top);
+  return Exit::yes;
+}
+
+}  // namespace penstock::cli
