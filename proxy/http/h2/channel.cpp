@@ -127,7 +127,9 @@ ssize_t Channel::produce(std::span<std::uint8_t> into, std::uint32_t& flags) {
 }
 
 void Channel::on_head_sent() {
-  if (unsent_heads_ > 0 && --unsent_heads_ == 0) changed_.notify();
+  if (unsent_heads_ == 0) return;
+  --unsent_heads_;
+  changed_.notify();
 }
 
 void Channel::on_output_end() {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "proxy/http/drain.hpp"
 #include "proxy/http/h2/session.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
@@ -83,10 +84,11 @@ class ClientSession final : public Session {
   net::Task<> serve();
 
  private:
-  void on_request(std::int32_t id, Result<RequestHead> head) override;
+  void on_request(std::int32_t id, Result<RequestHead>&& head) override;
   void after_input() override;
   net::Task<> serve_exchange(std::unique_ptr<ClientExchange> exchange);
   net::Task<> idled_too_long();
+  net::Task<> go_away_when_draining();
 
   Handler& handler_;
   Duration idle_timeout_;
@@ -97,7 +99,7 @@ class ClientSession final : public Session {
   net::TaskGroup exchanges_;
 };
 
-void ClientSession::on_request(std::int32_t id, Result<RequestHead> head) {
+void ClientSession::on_request(std::int32_t id, Result<RequestHead>&& head) {
   ClientExchange& exchange = *arrived_.emplace_back(std::make_unique<ClientExchange>(std::move(head)));
   if (id == 0) return exchange.abandon();
   exchange.attach(*this, id);
@@ -128,11 +130,24 @@ net::Task<> ClientSession::idled_too_long() {
   co_await net::sleep_for(time_to_close);
 }
 
+/// RFC 9113 6.8: the first GOAWAY stops new requests, and the second names the last that will be answered.
+net::Task<> ClientSession::go_away_when_draining() {
+  co_await draining();
+  if (has_ended()) co_return;
+  nghttp2_submit_shutdown_notice(get());
+  send_soon();
+  co_await net::sleep_for(drain_grace);
+  nghttp2_submit_goaway(get(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(get()), NGHTTP2_NO_ERROR,
+                        nullptr, 0);
+  send_soon();
+}
+
 net::Task<> ClientSession::serve() {
   std::optional<Error> fault;
   {
     net::Task<std::optional<Error>> running = run();
     net::Task<> idled = idled_too_long();
+    const net::Task<> leaving = go_away_when_draining();
     co_await net::first_of(running, idled);
     if (running.done()) fault = running.result();
   }

@@ -42,7 +42,7 @@ class Session {
 
  protected:
   // These three run inside nghttp2's callbacks.
-  virtual void on_request(std::int32_t /*id*/, Result<RequestHead> /*head*/) {}
+  virtual void on_request(std::int32_t /*id*/, Result<RequestHead>&& /*head*/) {}
   virtual void on_settings() {}
   virtual void on_goaway(const nghttp2_goaway& /*frame*/) {}
   /// Runs after each batch of input, outside nghttp2.
