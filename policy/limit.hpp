@@ -3,21 +3,28 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace penstock::policy {
 
 /// One bound. `{requests: 60/min, concurrent: 4}` is two of these.
 struct Limit {
-  enum class Kind { requests, concurrent };
+  enum class Kind { requests, concurrent, upload, download };
   enum class Per { tool, client };
 
   Kind kind = Kind::requests;
-  std::uint64_t count = 0;
-  std::chrono::seconds period{};  // Only for `requests`.
+  std::uint64_t count = 0;        // Of bytes, for `upload` and `download`.
+  std::chrono::seconds period{};  // Not for `concurrent`.
   Per per = Per::tool;
   /// Names the counter, and is set by `prepare`. It survives inserting a rule or changing `count`. The rules of one
   /// preset share their keys.
   std::string key;
 };
+
+/// As a policy spells it.
+constexpr std::string_view name_of(Limit::Kind kind) {
+  constexpr std::string_view names[] = {"requests", "concurrent", "upload", "download"};
+  return names[static_cast<int>(kind)];
+}
 
 }  // namespace penstock::policy

@@ -10,8 +10,8 @@ namespace {
 void set_keys(std::vector<Limit>& limits, std::string_view scope) {
   std::map<std::string, int> uses;
   for (Limit& limit : limits) {
-    const std::string what =
-        limit.kind == Limit::Kind::requests ? fmt::format("requests/{}s", limit.period.count()) : "concurrent";
+    std::string what(name_of(limit.kind));
+    if (limit.kind != Limit::Kind::concurrent) what += fmt::format("/{}s", limit.period.count());
     limit.key = fmt::format("{} {} per {}", scope, what, limit.per == Limit::Per::tool ? "tool" : "client");
     // Two limits on one counter would count each request twice.
     if (const int use = ++uses[limit.key]; use > 1) limit.key += fmt::format(" #{}", use);

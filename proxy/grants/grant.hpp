@@ -16,7 +16,7 @@ using Labels = std::map<std::string, std::string>;
 
 enum class State { live, revoked, expired };
 
-/// A short-lived pass for one task. Only `state` ever changes, and only once, so any thread may read it.
+/// A short-lived pass for one task. Only the atomics ever change, each once, so any thread may read it.
 struct Grant {
   std::uint64_t number = 0;  // Random.
   std::string id;            // The number in hex.
@@ -27,6 +27,8 @@ struct Grant {
   std::optional<WallTime> expires_at;
   Instant deadline = Instant::max();
   std::atomic<State> state = State::live;
+  /// Whether the scanner knows its token. Another replica's is learnt when a client first presents it.
+  mutable std::atomic<bool> is_scanned_for = false;
 
   /// False from the deadline on, even before the table has noticed.
   bool is_live(Instant now) const { return state == State::live && now < deadline; }

@@ -56,6 +56,15 @@ std::string secret_name(const Grant& grant) { return "the token of grant " + gra
 
 }  // namespace
 
+Error table_is_full() {
+  return {Reason::overloaded, fmt::format("{} grants are live, which is the most; revoke some", Table::max_grants)};
+}
+
+Error source_is_taken(const IpAddress& source, std::string_view holder) {
+  return {Reason::bad_request,
+          fmt::format("{} is the source of grant {}; revoke that first", source.to_string(), holder), 409};
+}
+
 struct Table::Indexes {
   struct Entry {
     std::shared_ptr<Grant> grant;
@@ -79,27 +88,12 @@ Table::Table(const Clock& clock, redaction::KnownSecrets& secrets, Observer obse
 
 Table::~Table() = default;
 
-Result<Issued> Table::create(const Terms& terms) {
+Result<Draft> Table::draft(const Terms& terms) const {
   Result<std::string> labels = labels_as_json(terms.labels, *secrets_.matcher());
   if (!labels) return labels.error();
-
-  const std::lock_guard changing(indexes_->changing);
-  end_overdue();
-  if (indexes_->by_id.size() >= max_grants) {
-    return Error{Reason::overloaded, fmt::format("{} grants are live, which is the most; revoke some", max_grants)};
-  }
-  if (terms.source && indexes_->by_source.contains(*terms.source)) {
-    return Error{Reason::bad_request,
-                 fmt::format("{} is the source of grant {}; revoke that first", terms.source->to_string(),
-                             indexes_->by_source.at(*terms.source)->id),
-                 409};
-  }
-
   const auto grant = std::make_shared<Grant>();
-  do {
-    grant->number = random_number();
-    grant->id = fmt::format("{:016x}", grant->number);
-  } while (indexes_->by_id.contains(grant->id));
+  grant->number = random_number();
+  grant->id = fmt::format("{:016x}", grant->number);
   grant->tool = terms.tool;
   grant->source = terms.source;
   grant->labels = std::move(*labels);
@@ -108,20 +102,53 @@ Result<Issued> Table::create(const Terms& terms) {
     grant->expires_at = grant->created_at + *terms.ttl;
     grant->deadline = clock_.now() + *terms.ttl;
   }
-  Secret token = make_token();
-  if (const Status known = secrets_.add(secret_name(*grant), scanned_half(token)); !known) {
+  return Draft{grant, make_token()};
+}
+
+Result<Issued> Table::create(const Terms& terms) {
+  const std::lock_guard changing(indexes_->changing);
+  Result<Draft> made = draft(terms);
+  while (made && indexes_->by_id.contains(made->grant->id)) made = draft(terms);
+  if (!made) return made.error();
+
+  end_overdue();
+  if (indexes_->by_id.size() >= max_grants) return table_is_full();
+  if (terms.source && indexes_->by_source.contains(*terms.source)) {
+    return source_is_taken(*terms.source, indexes_->by_source.at(*terms.source)->id);
+  }
+  if (const Status known = scan_for(*made->grant, made->token); !known) {
     return Error{Reason::overloaded, known.error().message};
   }
-  observer_(grant);
+  insert(made->grant, Digest::of(made->token.reveal()));
+  return Issued{made->grant, std::move(made->token)};
+}
 
-  const Digest digest = Digest::of(token.reveal());
+void Table::adopt(const std::shared_ptr<Grant>& grant, const Digest& digest) {
+  const std::lock_guard changing(indexes_->changing);
+  end_overdue();
+  if (!if_live(grant) || indexes_->by_id.contains(grant->id) || indexes_->by_id.size() >= max_grants) return;
+  // The registry's clock has ended the last holder a moment before ours.
+  if (grant->source && indexes_->by_source.contains(*grant->source)) {
+    end(indexes_->by_source.at(*grant->source)->id, State::expired);
+  }
+  insert(grant, digest);
+}
+
+Status Table::scan_for(const Grant& grant, const Secret& token) const {
+  if (Status known = secrets_.add(secret_name(grant), scanned_half(token)); !known) return known;
+  grant.is_scanned_for = true;
+  if (grant.state != State::live) secrets_.forget(secret_name(grant));  // It ended meanwhile, on another thread.
+  return {};
+}
+
+void Table::insert(const std::shared_ptr<Grant>& grant, const Digest& digest) {
+  observer_(grant);
   indexes_->by_id.emplace(grant->id, Indexes::Entry{grant, digest});
   indexes_->by_deadline.emplace(grant->deadline, grant->id);
   const std::lock_guard looking(indexes_->looking);
   indexes_->by_digest.emplace(digest, grant);
   if (grant->source) indexes_->by_source.emplace(*grant->source, grant);
   indexes_->has_sources = !indexes_->by_source.empty();
-  return Issued{grant, std::move(token)};
 }
 
 std::vector<GrantPtr> Table::list() const {
@@ -173,9 +200,12 @@ GrantPtr Table::if_live(const GrantPtr& grant) const { return grant->is_live(clo
 
 GrantPtr Table::by_token(std::string_view token) const {
   const Digest digest = Digest::of(token);
-  const std::shared_lock looking(indexes_->looking);
+  std::shared_lock looking(indexes_->looking);
   const auto found = indexes_->by_digest.find(digest);
-  return found == indexes_->by_digest.end() ? nullptr : if_live(found->second);
+  GrantPtr grant = found == indexes_->by_digest.end() ? nullptr : if_live(found->second);
+  looking.unlock();
+  if (grant && !grant->is_scanned_for && !scan_for(*grant, Secret(token))) return nullptr;
+  return grant;
 }
 
 GrantPtr Table::by_source(const IpAddress& address) const {

@@ -15,6 +15,9 @@ class KnownSecrets;
 
 namespace penstock::grants {
 
+class Registry;
+struct Digest;
+
 struct Terms {
   std::string tool;
   std::optional<Duration> ttl;  // Unset: until it is revoked.
@@ -26,6 +29,15 @@ struct Issued {
   GrantPtr grant;
   Secret token;  // The only whole copy.
 };
+
+/// A grant that is in no table yet.
+struct Draft {
+  std::shared_ptr<Grant> grant;
+  Secret token;
+};
+
+Error table_is_full();
+Error source_is_taken(const IpAddress& source, std::string_view holder);
 
 /// The live grants. One per process, safe on any thread. The clock and the secrets must outlive it.
 class Table {
@@ -44,6 +56,14 @@ class Table {
 
   /// Fails with `overloaded` when full, else with `bad_request`; the status is 409 if the source has a grant.
   Result<Issued> create(const Terms& terms);
+  /// The two halves of `create`, for a registry. `adopt` ignores a grant that it has, or has no room for.
+  Result<Draft> draft(const Terms& terms) const;
+  void adopt(const std::shared_ptr<Grant>& grant, const Digest& digest);
+  /// Before any other thread uses the table: makes it a copy of the registry, through which all changes must then go.
+  void copy_from(Registry& registry) { registry_ = &registry; }
+  /// Null if the table stands alone.
+  Registry* registry() const { return registry_; }
+
   /// Oldest first.
   std::vector<GrantPtr> list() const;
   /// False if no live grant has this id.
@@ -58,6 +78,8 @@ class Table {
  private:
   struct Indexes;
 
+  Status scan_for(const Grant& grant, const Secret& token) const;
+  void insert(const std::shared_ptr<Grant>& grant, const Digest& digest);
   void end(std::string_view id, State state);
   void end_overdue();
   GrantPtr if_live(const GrantPtr& grant) const;
@@ -65,6 +87,7 @@ class Table {
   const Clock& clock_;
   redaction::KnownSecrets& secrets_;
   Observer observer_;
+  Registry* registry_ = nullptr;
   std::unique_ptr<Indexes> indexes_;
 };
 

@@ -17,7 +17,7 @@ struct Reservation;
 
 /// What has been used of one limit, by the whole tool or by one client.
 struct Counter {
-  Window window;                                // For `requests`.
+  Window window;                                // For all but `concurrent`.
   std::uint64_t running = 0;                    // For `concurrent`.
   std::map<std::uint64_t, Reservation*> queue;  // For `concurrent`, by order of arrival.
   std::size_t claims = 0;                       // The reservations that point here.

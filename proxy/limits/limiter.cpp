@@ -1,6 +1,8 @@
 #include "proxy/limits/limiter.hpp"
 
+#include "proxy/limits/account.hpp"
 #include "proxy/limits/counter_table.hpp"
+#include "proxy/limits/memory_ledger.hpp"
 #include "proxy/limits/reservation.hpp"
 
 namespace penstock::limits {
@@ -19,13 +21,17 @@ Reservation* next_in_line(const Reservation& finished) {
 
 }  // namespace
 
-Limiter::Limiter(const Clock& clock) : clock_(clock), counters_(std::make_unique<CounterTable>(max_clients)) {}
+Limiter::Limiter(const Clock& clock)
+    : clock_(clock),
+      own_ledger_(std::make_unique<MemoryLedger>(clock, max_clients)),
+      counters_(std::make_unique<CounterTable>(max_clients)) {}
 
 Limiter::~Limiter() = default;
 
 Ticket Limiter::reserve(std::span<const policy::Limit> tool_limits, std::span<const policy::Limit> rule_limits,
                         const Client& client) {
-  if (tool_limits.empty() && rule_limits.empty()) return {};
+  const auto elsewhere = [this](const policy::Limit& limit) { return is_in_ledger(limit); };
+  if (std::ranges::all_of(tool_limits, elsewhere) && std::ranges::all_of(rule_limits, elsewhere)) return {};
   Ticket ticket(*this, std::make_unique<Reservation>());
   Reservation& reservation = *ticket.reservation_;
 
@@ -34,7 +40,8 @@ Ticket Limiter::reserve(std::span<const policy::Limit> tool_limits, std::span<co
   reservation.arrival = arrivals_++;
   for (const bool of_rule : {false, true}) {
     for (const policy::Limit& limit : of_rule ? rule_limits : tool_limits) {
-      const Terms terms{limit.kind, limit.per, of_rule, limit.count, limit.period};
+      if (is_in_ledger(limit)) continue;
+      const Terms terms = Terms::of(limit, of_rule);
       Counter* counter = counters_->find(limit, client, now);
       if (counter == nullptr) {
         reservation.refuse({Obstacle::Kind::too_many_clients, terms});
@@ -45,6 +52,24 @@ Ticket Limiter::reserve(std::span<const policy::Limit> tool_limits, std::span<co
   }
   reservation.decide(now);
   return ticket;
+}
+
+std::unique_ptr<Account> Limiter::account_for(std::span<const policy::Limit> tool_limits,
+                                              std::span<const policy::Limit> rule_limits, const Client& client) {
+  std::unique_ptr<Account> account;
+  for (const bool of_rule : {false, true}) {
+    for (const policy::Limit& limit : of_rule ? rule_limits : tool_limits) {
+      if (!is_in_ledger(limit)) continue;
+      if (!account) account = std::make_unique<Account>(*ledger_, clock_, client);
+      account->add(limit, of_rule);
+    }
+  }
+  return account;
+}
+
+bool Limiter::is_in_ledger(const policy::Limit& limit) const {
+  if (limit.kind == policy::Limit::Kind::requests) return ledger_->is_shared();
+  return limit.kind != policy::Limit::Kind::concurrent;
 }
 
 void Limiter::when_ready(Reservation& reservation, std::function<void()> wake) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <functional>
 
@@ -9,18 +8,10 @@
 
 #include "policy/limit.hpp"
 #include "proxy/limits/counter_table.hpp"
+#include "proxy/limits/obstacle.hpp"
 #include "proxy/limits/ticket.hpp"
 
 namespace penstock::limits {
-
-/// A limit's figures, copied so that a ticket may outlive its policy.
-struct Terms {
-  policy::Limit::Kind kind;
-  policy::Limit::Per per;
-  bool of_rule;  // Else of the tool.
-  std::uint64_t count;
-  std::chrono::seconds period;
-};
 
 struct Claim {
   Terms terms;
@@ -28,14 +19,6 @@ struct Claim {
 
   bool is_concurrent() const { return terms.kind == policy::Limit::Kind::concurrent; }
   bool has_free_slot() const { return counter->running < terms.count; }
-};
-
-struct Obstacle {
-  enum class Kind { used_up, too_many_clients, queue_full, waited_too_long };
-
-  Kind kind;
-  Terms terms;
-  Duration wait;
 };
 
 /// What is behind a Ticket. Only the limiter changes it, under its lock.

@@ -1,48 +1,9 @@
 #include "proxy/limits/ticket.hpp"
 
-#include <algorithm>
-
-#include <fmt/core.h>
-
 #include "proxy/limits/limiter.hpp"
 #include "proxy/limits/reservation.hpp"
 
 namespace penstock::limits {
-namespace {
-
-using namespace std::chrono_literals;
-
-std::string unit_of(std::chrono::seconds period) {
-  if (period == 1s) return "s";
-  if (period == 1min) return "min";
-  if (period == 1h) return "h";
-  if (period == 24h) return "day";
-  return fmt::format("{}s", period.count());
-}
-
-std::string describe(const Terms& terms) {
-  const std::string figure = terms.kind == policy::Limit::Kind::concurrent
-                                 ? fmt::format("concurrent: {}", terms.count)
-                                 : fmt::format("requests: {}/{}", terms.count, unit_of(terms.period));
-  return fmt::format("the {}'s limit {{{}{}}}", terms.of_rule ? "rule" : "tool", figure,
-                     terms.per == policy::Limit::Per::client ? ", per: client" : "");
-}
-
-std::string describe(Obstacle::Kind kind) {
-  switch (kind) {
-    case Obstacle::Kind::too_many_clients:
-      return fmt::format("is already tracking {} other clients", Limiter::max_clients);
-    case Obstacle::Kind::queue_full:
-      return fmt::format("is reached, and {} requests are already waiting", Limiter::max_queued);
-    case Obstacle::Kind::waited_too_long:
-      return fmt::format("is reached, and no slot came free in {} s", queue_timeout.count());
-    case Obstacle::Kind::used_up:
-      break;
-  }
-  return "is used up";
-}
-
-}  // namespace
 
 Ticket::Ticket() = default;
 Ticket::Ticket(Ticket&& other) noexcept = default;
@@ -63,11 +24,9 @@ Ticket::~Ticket() {
 Ticket::State Ticket::state() const { return reservation_ ? reservation_->state.load() : State::granted; }
 
 Refusal Ticket::refusal() const {
-  const Obstacle& obstacle = reservation_->obstacle;
-  const auto retry_after = std::max(std::chrono::ceil<std::chrono::seconds>(obstacle.wait), 1s);
-  return {{Reason::rate_limited,
-           fmt::format("{} {}; retry in {} s", describe(obstacle.terms), describe(obstacle.kind), retry_after.count())},
-          retry_after};
+  Error error = reservation_->obstacle.error();
+  const std::chrono::seconds retry_after(error.retry_after);
+  return {std::move(error), retry_after};
 }
 
 void Ticket::when_ready(std::function<void()> wake) {

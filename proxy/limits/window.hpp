@@ -7,7 +7,7 @@
 
 namespace penstock::limits {
 
-/// The requests of the last period. Not thread-safe, and time must not go back.
+/// The requests or bytes of the last period. Not thread-safe, and time must not go back.
 ///
 /// A limit of up to `resolution` is exact. Above that, requests within 1/resolution of the period share a bucket and
 /// count until the latest of them expires: memory is bounded, and any error is on the side of refusing.
@@ -15,12 +15,14 @@ class Window {
  public:
   static constexpr std::uint64_t resolution = 64;
 
-  /// How long until one more request fits; zero if it does now.
-  Duration wait(std::uint64_t limit, Duration period, Instant now);
-  void add(std::uint64_t limit, Duration period, Instant now);
-  /// Takes back a request that was added at that time, unless it has expired.
-  void remove(Instant added);
+  /// How long until this much more fits; the period if it never will; zero if it does now.
+  Duration wait(std::uint64_t limit, Duration period, Instant now, std::uint64_t amount = 1);
+  void add(std::uint64_t limit, Duration period, Instant now, std::uint64_t amount = 1);
+  /// Takes back what was added at that time, unless it has expired.
+  void remove(Instant added, std::uint64_t amount = 1);
 
+  /// As of the last `wait`.
+  std::uint64_t total() const { return total_; }
   bool is_empty(Duration period, Instant now) const {
     return buckets_.empty() || buckets_.back().latest + period <= now;
   }

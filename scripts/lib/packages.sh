@@ -18,7 +18,7 @@ test_packages=(
   python3-pytest python3-pytest-xdist python3-cryptography python3-dnslib python3-httpx python3-requests
   wget python3-pip python3-h2 python3-grpcio nghttp2-client
   python3-jsonschema python3-brotli python3-zstandard python3-websockets python3-boto3 python3-botocore python3-jwt
-  nftables buildah podman runc docker-compose systemd netbase python3-yaml python3-jsonschema
+  nftables buildah podman runc docker-compose systemd netbase prometheus python3-yaml python3-jsonschema
 )
 fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
 lint_packages=("${fuzz_packages[@]}" clang-format-22 clang-tidy-22 clang-tools-22 git python3 flake8 mypy shellcheck)

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "proxy/limits/client.hpp"
+#include "proxy/limits/obstacle.hpp"
+#include "proxy/net/task.hpp"
+
+namespace penstock::limits {
+
+/// A call on one limit, and what it yielded.
+struct Draw {
+  /// Bytes are taken ahead of their use, and may be spent for this long. They stay counted for as long beyond the
+  /// period, so no window holds too many, whenever they are spent.
+  Duration life() const {
+    using namespace std::chrono_literals;
+    if (limit->kind == policy::Limit::Kind::requests) return Duration::zero();
+    return std::clamp<Duration>(Duration(limit->period) / 64, 50ms, 1s);
+  }
+  Error refusal(Obstacle::Kind kind, Duration wait) const {
+    return Obstacle{kind, Terms::of(*limit, of_rule), wait, least}.error();
+  }
+
+  const policy::Limit* limit;
+  bool of_rule;
+  std::uint64_t least = 1;  // It is refused unless there is room for this much.
+  std::uint64_t most = 0;   // It takes as much of this as there is room for.
+  std::uint64_t taken = 0;
+  std::int64_t receipt = 0;  // Tells the ledger where it counted `taken`.
+};
+
+/// Where use is counted over time: in memory, or in a store that replicas share. Safe on any thread.
+class Ledger {
+ public:
+  virtual ~Ledger() = default;
+
+  /// A shared ledger counts requests too, and is slow enough that bytes are taken from it in blocks.
+  virtual bool is_shared() const = 0;
+  /// Makes all of the draws or none. They and the client must outlive the task.
+  virtual net::Task<Status> take(std::vector<Draw*> draws, const Client& client) = 0;
+  /// Returns part of what a draw took. Never waits.
+  virtual void give_back(const Draw& draw, const Client& client, std::uint64_t amount) = 0;
+};
+
+}  // namespace penstock::limits

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <mutex>
+
+#include "proxy/limits/counter_table.hpp"
+#include "proxy/limits/ledger.hpp"
+
+namespace penstock::limits {
+
+/// The byte counts of one process. Its tasks are done as soon as they start.
+class MemoryLedger final : public Ledger {
+ public:
+  MemoryLedger(const Clock& clock, std::size_t max_clients) : clock_(clock), counters_(max_clients) {}
+
+  bool is_shared() const override { return false; }
+  net::Task<Status> take(std::vector<Draw*> draws, const Client& client) override;
+  void give_back(const Draw& draw, const Client& client, std::uint64_t amount) override;
+
+ private:
+  const Clock& clock_;
+  std::mutex mutex_;
+  CounterTable counters_;
+};
+
+}  // namespace penstock::limits
