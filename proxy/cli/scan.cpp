@@ -113,6 +113,7 @@ Exit Scan::run(int input) {
     filled -= size;
     std::copy_n(buffer.data() + size, filled, buffer.data());
   }
+  if (std::ferror(stdout) != 0) return fail(file_error("write to", "stdout").message);
   return scanner_.findings().empty() ? Exit::yes : Exit::no;
 }
 

@@ -17,10 +17,10 @@ constexpr std::string_view authentication_fields[] = {
     "sec-websocket-protocol",  // Browsers can set no other field, so APIs take a key in this one.
 };
 
-constexpr std::string_view signatures[] = {"x-amz-signature", "x-goog-signature", "signature", "sig"};
+constexpr std::string_view signatures[] = {"x-amz-signature", "x-goog-signature", "signature", "sig", "jwt"};
 constexpr std::string_view signers[] = {
     "x-amz-credential", "x-amz-security-token", "awsaccesskeyid", "x-goog-credential",
-    "googleaccessid",   "key-pair-id",          "policy",         "jwt",
+    "googleaccessid",   "key-pair-id",          "policy",
 };
 
 constexpr std::string_view checksum_fields[] = {

@@ -14,9 +14,10 @@ inline constexpr Duration longest_hold = std::chrono::seconds(1);
 /// A body that is not compressed, as it leaves the screen.
 class PlainBody final : public http::Source {
  public:
-  PlainBody(http::Source& source, const http::Head& head, Screen& screen, Nature nature)
+  /// With `has_messages` the body is framed as gRPC's is, and nothing is held past the end of a message.
+  PlainBody(http::Source& source, const http::Head& head, Screen& screen, Nature nature, bool has_messages)
       : source_(source), screen_(screen), scanner_(screen.new_scanner(nature)), has_length_(head.content_length) {
-    if (head.has_body && http::is_grpc(head)) grpc_.emplace();
+    if (has_messages) grpc_.emplace();
   }
 
   net::Task<Result<http::Chunk>> read() override;

@@ -12,6 +12,20 @@ using redaction::Action;
 using redaction::Scanner;
 using redaction::Treatment;
 
+namespace {
+
+/// Whether a query's `name=value` holds only keys that belong there: the host's own, or the JWT of a signed URL.
+/// If so, `found` has them, as logged.
+bool authenticates(std::string_view parameter, const Host& host, const redaction::Matcher& matcher,
+                   redaction::Findings& found) {
+  return matcher.find(parameter, found) && std::ranges::all_of(found, [&](const redaction::Finding& finding) {
+           if (finding.hosts.empty()) return finding.detector == "jwt" && parameter.starts_with("token=");
+           return !finding.is_foreign_to(host.text());
+         });
+}
+
+}  // namespace
+
 Treatment Screen::treatment(Nature nature) const {
   if (!is_request()) return Treatment::known_only(action_);
   return nature == Nature::fragile ? Treatment::binary(action_) : Treatment::text(action_);
@@ -75,25 +89,33 @@ Status Screen::check_names(http::RequestHead& request, const Host& host) {
   return clean;
 }
 
-Status Screen::check_presigned(std::span<char> query) {
-  Status clean = check_text(query, "request_query", Treatment::known_only(action_));
-  for (std::string_view rest(query.data(), query.size()); clean && !rest.empty();) {
-    const std::span<char> from_here = query.last(rest.size());
+Status Screen::check_query(std::span<char> query, const Host& host) {
+  constexpr std::string_view where = "request_query";
+  std::string_view rest(query.data(), query.size());
+  if (redaction::Findings found; !matcher_->find(rest, found)) return {};
+  const bool is_signed = is_presigned(rest);
+  Status clean = check_text(query, where, Treatment::known_only(action_));
+  // Detectors see the stretches between spared parameters whole, since a match may hold an ampersand.
+  char* stretch = query.data();
+  while (clean && !rest.empty()) {
+    char* const begin = query.last(rest.size()).data();
     const std::string_view parameter = take_until(rest, '&');
-    if (is_signature_parameter(parameter)) continue;
-    clean = check_text(from_here.first(parameter.size()), "request_query", {.detected = action_});
+    redaction::Findings own;
+    const bool signs = is_signed && is_signature_parameter(parameter);
+    if (!signs && !authenticates(parameter, host, *matcher_, own)) continue;
+    if (!signs) journal_.note_findings(own, where);
+    clean = check_text({stretch, begin}, where, {.detected = action_});
+    stretch = begin + parameter.size();
   }
-  return clean;
+  return clean ? check_text({stretch, query.data() + query.size()}, where, {.detected = action_}) : clean;
 }
 
-Status Screen::check_target(http::RequestHead& request) {
+Status Screen::check_target(http::RequestHead& request, const Host& host) {
   const std::span<char> target(request.target);
   const std::size_t path_size = request.path().size();
   Status clean = check_text(target.first(path_size), "request_path", Treatment::text(action_));
   if (!clean || path_size == target.size()) return clean;
-  const std::span<char> query = target.subspan(path_size + 1);
-  clean = is_presigned({query.data(), query.size()}) ? check_presigned(query)
-                                                     : check_text(query, "request_query", Treatment::text(action_));
+  clean = check_query(target.subspan(path_size + 1), host);
   // The whole target, for a secret with a question mark in it, unless that would report the query's again.
   if (!clean || action_ == Action::log) return clean;
   return check_text(target, "request_path", Treatment::known_only(action_));
@@ -113,7 +135,7 @@ Status Screen::check_authentication(std::span<char> field, const Host& host) {
 Status Screen::check(http::RequestHead& request, const Host& host) {
   if (!is_active()) return {};
   Status clean = check_names(request, host);
-  if (clean) clean = check_target(request);
+  if (clean) clean = check_target(request, host);
   for (std::size_t index = 0; clean && index < request.fields.size(); ++index) {
     const std::span<char> field = request.fields.text_of(index);
     clean = is_authentication_field(request.fields[index].name)

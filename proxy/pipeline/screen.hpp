@@ -39,8 +39,8 @@ class Screen {
  private:
   Status check_text(std::span<char> text, std::string_view where, redaction::Treatment treatment);
   Status check_names(http::RequestHead& request, const Host& host);
-  Status check_target(http::RequestHead& request);
-  Status check_presigned(std::span<char> query);
+  Status check_target(http::RequestHead& request, const Host& host);
+  Status check_query(std::span<char> query, const Host& host);
   Status check_authentication(std::span<char> field, const Host& host);
   Status check_fields(http::Fields& fields, std::string_view where);
   Status note(const redaction::Findings& findings, std::string_view where);

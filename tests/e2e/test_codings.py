@@ -1,5 +1,6 @@
 """Secrets in compressed requests and responses, in each HTTP version."""
 
+import base64
 import gzip
 import io
 import os
@@ -8,10 +9,10 @@ import zlib
 
 import pytest
 from harness.codings import CODINGS, Packer, decode, encode, grpc_message
-from harness.support import KIB, MIB, PATIENCE, masked, text_of
+from harness.support import KIB, MIB, PATIENCE, masked, new_secret, text_of
 from harness.versions import H1, H2, VERSIONS, StreamClient, StreamUpstream, answer
 
-GRPC = {"content-type": "application/grpc", "te": "trailers", "grpc-encoding": "gzip"}
+MESSAGE_STREAMS = [("application/grpc", "grpc-encoding"), ("application/connect+json", "connect-content-encoding")]
 
 
 class Route:
@@ -192,12 +193,14 @@ def test_events_arrive_at_once_and_a_secret_cuts_them_before_its_first_half(rout
     assert route.actions() == {("response_body", "block")}
 
 
-def test_compressed_grpc_messages_are_scanned_and_never_stall(lab):
+@pytest.mark.parametrize("content_type, coding_field", MESSAGE_STREAMS)
+def test_compressed_messages_are_scanned_and_never_stall(lab, content_type, coding_field):
     route = Route(lab, H2)
+    fields = {"content-type": content_type, coding_field: "gzip"}
     messages = [grpc_message(b"word-%d" % n, "gzip" if n % 2 else None) for n in range(2 * PATIENCE)]
 
     def script(stream, request):
-        stream.respond(fields={"content-type": "application/grpc", "grpc-encoding": "gzip"})
+        stream.respond(fields=fields)
         for message in messages:
             stream.send(stream.read(len(message)))
         stream.read_body(request)
@@ -205,7 +208,7 @@ def test_compressed_grpc_messages_are_scanned_and_never_stall(lab):
 
     route.upstream.script = script
     client = route.client()
-    stream = client.begin("POST", "/chat", GRPC)
+    stream = client.begin("POST", "/chat", fields)
     assert stream.read_head().status == 200
     for message in messages:
         stream.send(message)
@@ -216,5 +219,43 @@ def test_compressed_grpc_messages_are_scanned_and_never_stall(lab):
     assert route.proxy.audit.one(reason="secret_in_response")["duration_ms"] < PATIENCE * 1000
 
     route.upstream.script = lambda stream, request: answer(stream, stream.read_body(request).body)
-    assert client.request("POST", "/", GRPC, grpc_message(route.secret * 9, "gzip")).outcome == "secret_in_request"
-    assert client.request("POST", "/", GRPC | {"grpc-encoding": "snappy"}, b"\0" * 5).outcome == "unscannable_body"
+    assert client.request("POST", "/", fields, grpc_message(route.secret * 9, "gzip")).outcome == "secret_in_request"
+    assert client.request("POST", "/", fields | {coding_field: "snappy"}, b"\0" * 5).outcome == "unscannable_body"
+
+
+def test_plain_connect_messages_never_stall(lab):
+    route = Route(lab, H2)
+    fields = {"content-type": "application/connect+json"}
+    messages = [grpc_message(b'{"n":%d}' % n) for n in range(PATIENCE)]
+
+    def script(stream, request):
+        stream.respond(fields=fields)
+        for message in messages:
+            stream.send(stream.read(len(message)))
+        stream.read_body(request)
+        stream.end()
+
+    route.upstream.script = script
+    stream = route.client().begin("POST", "/chat", fields)
+    assert stream.read_head().status == 200
+    for message in messages:
+        stream.send(message)
+        assert stream.read(len(message)) == message
+    stream.end()
+    assert route.proxy.audit.one(status=200)["duration_ms"] < PATIENCE * 1000
+
+
+def test_a_guess_does_not_cut_a_compressed_json_message(lab):
+    route = Route(lab, H2)
+    body = grpc_message(b'{"db":"postgres://app:%s@db/orders"}' % new_secret().encode(), "gzip")
+    fields = {"content-type": "application/grpc+json", "grpc-encoding": "gzip"}
+    assert route.client().request("POST", "/", fields, body).outcome == 200
+    assert route.upstream.only_request.body == body
+    assert route.actions() == {("request_body", "log")}
+
+
+def test_compressed_messages_in_base64_cannot_be_read(lab):
+    route = Route(lab)
+    fields = {"content-type": "application/grpc-web-text", "grpc-encoding": "gzip"}
+    route.upstream.reply(base64.b64encode(grpc_message(route.secret * 9, "gzip")), fields=fields)
+    assert route.client().request().outcome == "secret_in_response"

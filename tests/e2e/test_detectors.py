@@ -91,6 +91,30 @@ def test_only_the_signature_of_a_presigned_url_is_spared(lab, upstream):
     ]
 
 
+@pytest.mark.parametrize("action", ["mask", "block"])
+def test_a_vendors_key_passes_in_a_query_to_its_own_host_alone(lab, action):
+    own, other = lab.upstream("maps.googleapis.com"), lab.upstream("other.test")
+    proxy = lab.proxy(own.rule(), other.rule(), redaction={"requests": action})
+    key = made_up("AI" + "za", 35)
+    assert proxy.fetch(own, "GET", f"/own?a=1&key={key}&b=2").outcome == 200
+    assert own.only_request.target == f"/own?a=1&key={key}&b=2"
+    assert findings(proxy.audit.one(path="/own")) == {("request_query", "log")}
+    for site, query, secret in [(other, f"key={key}", key), (own, f"a={KEY}&key={key}", KEY),
+                                (own, f"key={key}&b={KEY}", KEY), (own, f"key={KEY},{key[:9]}", KEY)]:
+        outcome = proxy.fetch(site, "GET", f"/?{query}").outcome
+        assert outcome == ("secret_in_request" if action == "block" else 200)
+        assert action == "block" or site.requests[-1].target == "/?" + query.replace(secret, masked(secret))
+
+
+def test_a_url_that_is_signed_with_a_jwt_passes(proxy, upstream):
+    parts = [b'{"alg":"HS256","typ":"JWT"}', b'{"path":"/report.png"}', os.urandom(32)]
+    jwt = ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts)
+    for query in (f"jwt={jwt}", f"token={jwt}", f"note={jwt}", f"token={KEY}"):
+        proxy.fetch(upstream, "GET", f"/?{query}")
+    assert [seen.target for seen in upstream.requests] == [
+        f"/?jwt={jwt}", f"/?token={jwt}", f"/?note={masked(jwt)}", f"/?token={masked(KEY)}"]
+
+
 def test_a_key_in_an_authentication_header(lab):
     own, other = lab.upstream("api.amazonaws.com"), lab.upstream("other.test")
     proxy = lab.proxy(own.rule(redaction={"requests": "block"}), other.rule(paths="/mask"),
@@ -176,6 +200,11 @@ def test_scan_copies_clean_input_and_explains_a_missing_file(scan):
     assert (done.returncode, done.stdout == text) == (0, True)
     missing = scan("missing")
     assert missing.returncode == 2 and "cannot read missing" in missing.stderr
+
+
+def test_scan_fails_if_it_cannot_write(lab, scan):
+    done = lab.run("sh", "-c", '"$0" scan >/dev/full', PENSTOCK, input="clean\n", check=False)
+    assert done.returncode == 2 and "cannot write to stdout" in done.stderr
 
 
 def test_scan_streams(lab, scan):
