@@ -39,12 +39,6 @@ struct Scanner::Step {
 Scanner::Scanner(const Matcher& matcher, Treatment treatment, Content content)
     : matcher_(&matcher), treatment_(matcher.narrowed(treatment)), content_(content) {}
 
-void Scanner::treat_as(Treatment treatment, Content content) {
-  treatment_ = matcher_->narrowed(treatment);
-  content_ = content;
-  binary_begin_ = never;
-}
-
 Scanner::Output Scanner::feed(std::span<char> chunk, bool last) { return advance(chunk, last, last); }
 
 std::string_view Scanner::release() { return holding() ? advance({}, true, false).released : std::string_view(); }

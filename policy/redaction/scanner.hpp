@@ -49,8 +49,6 @@ class Scanner {
   /// Gives out what is held, after a silence or at the end of a message. Valid until the next call.
   /// A key's shape is judged only once its end is seen, so look at `must_cut` and `findings` afterwards.
   std::string_view release();
-  /// For the next message of a stream. Call it only after `release`.
-  void treat_as(Treatment treatment, Content content = Content::as_treated);
 
   bool must_cut() const { return cut_; }
   const Findings& findings() const { return findings_; }

@@ -175,7 +175,7 @@ class DetectorSamples {
       {"slack_app_token", "xapp-1-A{T10}-{d13}-{h64}"},
       {"slack_webhook", "https://hooks.slack.com/services/T{T10}/B{T10}/<{a24}>"},
       {"discord_bot_token", "DISCORD_TOKEN=<MT{a24}.G{u5}.{u38}>"},
-      {"discord_webhook", "https://discord.com/api/webhooks/{d19}/<{u68}>"},
+      {"discord_webhook", "https://discord.com/api/webhooks/1{d18}/<{u68}>"},
       {"telegram_bot_token", "{d10}:AA{u33}"},
       {"sendgrid_key", "SG.{u22}.{u43}"},
       {"stripe_key", "sk_live_{a99}"},
