@@ -29,7 +29,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "409": {$ref: "#/components/responses/Conflict"}
         "413": {$ref: "#/components/responses/TooLarge"}
-        "503": {$ref: "#/components/responses/Overloaded"}
+        "503": {$ref: "#/components/responses/Unavailable"}
     get:
       operationId: listGrants
       summary: List the live grants, oldest first
@@ -48,6 +48,7 @@ paths:
                     items: {$ref: "#/components/schemas/Grant", unevaluatedProperties: false}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /v1/grants/{id}:
     delete:
       operationId: revokeGrant
@@ -59,6 +60,20 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/reload:
+    post:
+      operationId: reload
+      summary: Load the policy file again, and answer when it is in force
+      responses:
+        "200":
+          description: The new policy is in force
+          content:
+            application/json:
+              schema: {type: object, required: [reloaded], properties: {reloaded: {const: true}}}
+        "400": {$ref: "#/components/responses/BadPolicy"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: Needed if `server.admin.token` is set}
@@ -68,12 +83,13 @@ components:
       content: &error
         application/json:
           schema: {$ref: "#/components/schemas/Error"}
+    BadPolicy: {description: "The policy was refused, and the old one stays", content: *error}
     Unauthorized: {description: The bearer token is missing or wrong, content: *error}
     Forbidden: {description: The Unix socket's peer is in another user namespace, content: *error}
     NotFound: {description: No live grant has this id, content: *error}
     Conflict: {description: Another live grant has this source, content: *error}
     TooLarge: {description: The body is over 64 KiB, content: *error}
-    Overloaded: {description: The grant table is full, content: *error}
+    Unavailable: {description: The grant table is full or the shared store is down, content: *error}
   schemas:
     Labels:
       type: object
@@ -118,5 +134,5 @@ components:
           properties:
             type:
               enum: [bad_request, unknown_tool, unauthorized, forbidden, not_found, method_not_allowed, conflict,
-                     too_large, overloaded]
+                     too_large, overloaded, bad_configuration]
             message: {type: string}

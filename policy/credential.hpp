@@ -25,6 +25,8 @@ struct Injection {
   std::string format = "{secret}";  // The header field's value.
   std::string region;               // For sigv4. Empty: what the host implies.
   std::string service;              // Likewise.
+
+  bool operator==(const Injection&) const = default;
 };
 
 struct SourceSettings;

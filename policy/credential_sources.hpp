@@ -18,6 +18,8 @@ struct CommandSource {
   std::string directory;  // Where it runs: the policy's.
   Duration ttl = std::chrono::minutes(5);
   Duration timeout = std::chrono::seconds(10);
+
+  bool operator==(const CommandSource&) const = default;
 };
 
 /// At most one of `refresh_token`, `subject_token` and `service_account` is set. None: client credentials.
@@ -31,6 +33,8 @@ struct OAuth2Source {
   std::optional<SecretRef> service_account;
   std::string audience;
   std::string subject_token_type;  // Empty: by the token's shape.
+
+  bool operator==(const OAuth2Source&) const = default;
 };
 
 struct GitHubAppSource {
@@ -40,6 +44,8 @@ struct GitHubAppSource {
   std::vector<std::string> repositories;
   std::map<std::string, std::string> permissions;
   std::string api_url = "https://api.github.com";  // No trailing slash.
+
+  bool operator==(const GitHubAppSource&) const = default;
 };
 
 /// Keys alone, keys and a role, or a web identity token and a role.
@@ -52,6 +58,8 @@ struct AwsSource {
   std::string session_policy;  // JSON, or empty.
   Duration ttl = std::chrono::minutes(15);
   std::string sts_url = "https://sts.amazonaws.com";
+
+  bool operator==(const AwsSource&) const = default;
 };
 
 struct VaultSource {
@@ -59,6 +67,8 @@ struct VaultSource {
   SecretRef token;
   std::string path;  // What follows /v1/.
   std::string field;
+
+  bool operator==(const VaultSource&) const = default;
 };
 
 struct JwtSource {
@@ -66,6 +76,8 @@ struct JwtSource {
   std::string issuer;
   std::string audience;
   Duration ttl = std::chrono::minutes(5);
+
+  bool operator==(const JwtSource&) const = default;
 };
 
 struct SourceSettings {
@@ -73,6 +85,8 @@ struct SourceSettings {
   std::string name;                // The key that chose the kind, such as "vault".
   std::vector<SecretRef> secrets;  // Every reference in `kind`.
   bool plaintext = false;          // The issuer may be reached without TLS beyond loopback.
+
+  bool operator==(const SourceSettings&) const = default;
 };
 
 /// The file that the command runs, looked for in the absolute entries of $PATH if need be. Empty if there is none.

@@ -16,6 +16,11 @@ std::string_view name_of(Listener::Mode mode) {
   return mode == Listener::Mode::proxy ? "proxy" : "transparent";
 }
 
+bool Webhook::is_usable(std::string_view text) {
+  const bool has_scheme = text.starts_with("https://") || text.starts_with("http://");
+  return has_scheme && printable(text) == text && text.find(' ') == std::string_view::npos && Url::parse(text);
+}
+
 bool Server::has_dns_listener() const {
   return std::ranges::find(listen, Listener::Mode::dns, &Listener::mode) != listen.end();
 }

@@ -60,6 +60,8 @@ std::string_view name_of(Listener::Mode mode);
 struct CaFiles {
   std::string cert;
   std::string key;
+
+  bool operator==(const CaFiles&) const = default;
 };
 
 /// Where the admin API listens: on `address` if that is set, else on `socket`.
@@ -67,6 +69,8 @@ struct Admin {
   std::string socket;
   std::optional<Endpoint> address;
   std::optional<SecretRef> token;  // The loader requires it with `address`.
+
+  bool operator==(const Admin&) const = default;
 };
 
 /// The Redis or Valkey server that replicas share.
@@ -76,6 +80,17 @@ struct Store {
   std::string user;  // Empty: the default user.
   std::optional<SecretRef> password;
   std::uint64_t database = 0;
+
+  bool operator==(const Store&) const = default;
+};
+
+struct Webhook {
+  std::string url;  // Empty if it is a reference.
+  std::optional<SecretRef> secret_url;
+  bool on_deny = true;
+  bool on_secret = true;
+
+  static bool is_usable(std::string_view text);
 };
 
 struct Server {
@@ -86,6 +101,8 @@ struct Server {
   std::size_t max_connections_per_client = 8192;
   Cidr dns_range = *Cidr::parse("198.18.0.0/15");  // IPv4, and a /24 or wider.
   std::optional<Admin> admin;
+  std::optional<Endpoint> metrics;
+  std::optional<Webhook> webhook;
   std::optional<Store> store;  // Unset: in memory.
 
   /// Only then are the addresses of `dns_range` synthetic.
@@ -108,6 +125,8 @@ struct ParentProxy {
   bool carries(const Host& host) const;
   /// The parent is given this host's name, and the proxy never learns its address.
   bool resolves(const Host& host) const { return resolves_names && !host.address() && carries(host); }
+
+  bool operator==(const ParentProxy&) const = default;
 };
 
 struct Upstream {

@@ -92,12 +92,32 @@ Admin read_admin(const Node& node, const Context& context) {
   return admin;
 }
 
+Webhook read_webhook(const Node& node, const Context& context) {
+  const Fields fields(node, "webhook", {"url", "events"});
+  Webhook webhook;
+  if (const Node& url = fields.need("url", "{env: WEBHOOK_URL}"); url.is_scalar()) {
+    webhook.url = read_text(url, "a URL");
+    if (!Webhook::is_usable(webhook.url)) {
+      fail(url.position, "this is not a webhook's URL", "write it as https://HOST/PATH, or as {env: WEBHOOK_URL}");
+    }
+  } else {
+    webhook.secret_url = read_secret_ref(url, "url", context);
+  }
+  if (const Node* events = fields.find("events")) {
+    webhook.on_deny = webhook.on_secret = false;
+    for (const Node* event : read_filled_list(*events, "events")) {
+      (read_choice(*event, "webhook event", {"deny", "secret"}) == 0 ? webhook.on_deny : webhook.on_secret) = true;
+    }
+  }
+  return webhook;
+}
+
 }  // namespace
 
 Server read_server(const Node& node, const Context& context) {
-  const Fields fields(
-      node, "server",
-      {"listen", "dns_range", "workers", "ca", "max_connections", "max_connections_per_client", "admin", "store"});
+  const Fields fields(node, "server",
+                      {"listen", "dns_range", "workers", "ca", "max_connections", "max_connections_per_client", "admin",
+                       "metrics", "webhook", "store"});
   Server server;
   if (const Node* listen = fields.find("listen")) {
     server.listen = read_listeners(*listen, context);
@@ -117,6 +137,8 @@ Server read_server(const Node& node, const Context& context) {
   }
   if (const Node* admin = fields.find("admin")) server.admin = read_admin(*admin, context);
   if (const Node* store = fields.find("store")) server.store = read_store(*store, context);
+  if (const Node* metrics = fields.find("metrics")) server.metrics = read_listen_address(*metrics);
+  if (const Node* webhook = fields.find("webhook")) server.webhook = read_webhook(*webhook, context);
   return server;
 }
 

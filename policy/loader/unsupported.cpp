@@ -19,9 +19,8 @@ constexpr Reserved reserved[] = {
     {"rule", "graphql"},
     {"rule", "approval"},
     {"preset", "docker-hub huggingface github-read anthropic openai claude-code codex"},
-    {"server", "metrics"},
     {"server", "approval_timeout"},
-    {"server", "webhook"},
+    {"webhook event", "approval"},
 };
 
 }  // namespace

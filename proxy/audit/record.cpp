@@ -30,22 +30,12 @@ std::string_view name_of(Event event) {
       return "grant";
     case Event::mint:
       return "mint";
+    case Event::reload:
+      return "reload";
     case Event::lost:
       break;
   }
   return "lost";
-}
-
-std::string_view name_of(Decision decision) {
-  switch (decision) {
-    case Decision::allow:
-      return "allow";
-    case Decision::would_deny:
-      return "would_deny";
-    case Decision::deny:
-      break;
-  }
-  return "deny";
 }
 
 // Each `opening` is a member's comma, name and colon, so that they cost one append.
@@ -86,6 +76,18 @@ void append_findings(std::string& out, std::span<const Finding> findings) {
 }
 
 }  // namespace
+
+std::string_view name_of(Decision decision) {
+  switch (decision) {
+    case Decision::allow:
+      return "allow";
+    case Decision::would_deny:
+      return "would_deny";
+    case Decision::deny:
+      break;
+  }
+  return "deny";
+}
 
 void append_time(std::string& out, WallTime time) {
   thread_local sys_seconds cached_second = sys_seconds::min();

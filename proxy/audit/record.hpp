@@ -12,9 +12,11 @@
 namespace penstock::audit {
 
 /// Only the log itself writes `recovered` and `lost`.
-enum class Event { request, tunnel, begin, recovered, start, stop, grant, mint, lost };
+enum class Event { request, tunnel, begin, recovered, start, stop, grant, mint, reload, lost };
 
 enum class Decision { allow, deny, would_deny };
+
+std::string_view name_of(Decision decision);
 
 struct Finding {
   std::string_view detector;
@@ -27,7 +29,7 @@ struct Finding {
 struct Record {
   Event event = Event::request;
   std::string_view id;
-  std::string_view action;  // What happened to a grant or a token.
+  std::string_view action;  // What happened to a grant, a token or a reload.
   std::string_view tool;
   std::string_view grant;
   std::string_view labels;  // A JSON object of printable ASCII.

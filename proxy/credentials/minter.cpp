@@ -35,6 +35,11 @@ class Turn {
 
 Caller caller_of(const Subject& subject) { return {subject.tool, subject.grant, subject.labels}; }
 
+std::shared_ptr<const Token> only_to_revoke(Minted minted) {
+  return std::make_shared<const Token>(
+      Token{.minted = std::move(minted), .injection = {.value = Secret("")}, .expires = Instant::max()});
+}
+
 Error too_slow() { return source_error("the source gave no answer within 30 s"); }
 
 }  // namespace
@@ -62,7 +67,7 @@ net::Task<std::shared_ptr<const Token>> Minter::mint(Subject subject) {
   const auto fetch = [&] { return source_->fetch(*this, subject); };
   std::optional<Result<Minted>> fetched = co_await net::within(time_limit, in_turn<Minted>(fetch));
   if (!fetched) fetched.emplace(too_slow());
-  const Result<std::shared_ptr<const Token>> token = *fetched ? adopt(std::move(**fetched), began) : fetched->error();
+  const Result<std::shared_ptr<const Token>> token = *fetched ? adopt(**fetched, began) : fetched->error();
 
   const std::string cause = token ? "" : cause_of(token.error());
   if (std::exchange(reported_cause_, cause) != cause) {
@@ -72,6 +77,11 @@ net::Task<std::shared_ptr<const Token>> Minter::mint(Subject subject) {
   MintEvent event{MintEvent::Kind::mint, credential_.name, caller_of(subject), clock().now() - began};
   if (!token) event.failure = cause;
   surroundings_.observe(event);
+  if (!token && *fetched && (*fetched)->revocation) {
+    // Or each retry would leave another lease behind.
+    const std::shared_ptr<const Token> unused = only_to_revoke(std::move(**fetched));
+    co_await revoke(subject, unused);
+  }
   co_return token ? *token : nullptr;
 }
 
@@ -84,7 +94,9 @@ Result<std::shared_ptr<const Token>> Minter::adopt(Minted minted, Instant began)
   injection->key_id = minted.key_id;
   injection->session_token = minted.session_token;
 
-  std::string name = fmt::format("token {} of credential '{}'", ++serial_, credential_.name);
+  // After a reload, two minters may have one credential's name.
+  static std::atomic<std::uint64_t> tokens = 0;
+  std::string name = fmt::format("token {} of credential '{}'", ++tokens, credential_.name);
   Status added = surroundings_.known.add(name, minted.secret);
   for (const std::optional<Secret>* part : {&minted.key_id, &minted.session_token, &injection->encoded}) {
     if (!added || !*part) continue;
@@ -95,7 +107,7 @@ Result<std::shared_ptr<const Token>> Minter::adopt(Minted minted, Instant began)
     surroundings_.known.forget(name);
     return added.error();
   }
-  if (serial_ == 1 && minted.secret.size() < redaction::min_traffic_secret_size) {
+  if (++serial_ == 1 && minted.secret.size() < redaction::min_traffic_secret_size) {
     surroundings_.report(
         fmt::format("warning: credential '{}' is under {} bytes, so it is masked in logs but not in traffic",
                     credential_.name, redaction::min_traffic_secret_size));
@@ -107,7 +119,10 @@ Result<std::shared_ptr<const Token>> Minter::adopt(Minted minted, Instant began)
 }
 
 net::Task<> Minter::revoke(Subject subject, std::shared_ptr<const Token> token) {
+  // Nothing retries a revocation, so its time starts with its turn: thousands of grants may end at once.
+  while (calls_ == max_calls_at_once) co_await call_ended_.wait();
   const Instant began = clock().now();
+  if (began >= token->expires) co_return;
   const auto call = [&] { return source_->revoke(*this, token->minted); };
   const std::optional<Status> revoked = co_await net::within(time_limit, in_turn<void>(call));
   MintEvent event{MintEvent::Kind::revoke, credential_.name, caller_of(subject), clock().now() - began};

@@ -13,20 +13,26 @@ std::unique_ptr<Source> source_of(const policy::Credential& credential) {
 
 }  // namespace
 
-Minting::Entry::Entry(const policy::Credential& credential, Minting& minting)
-    : minter(credential, source_of(credential), minting.surroundings_),
+Minting::Entry::Entry(CredentialPtr settings, Minting& minting)
+    : credential(std::move(settings)),
+      minter(*credential, source_of(*credential), minting.surroundings_),
       cache(minter, [&minting](std::function<net::Task<>()> task) { minting.thread_->spawn(std::move(task)); }) {}
 
-Minting::Minting(const policy::Policy& policy, redaction::KnownSecrets& known, const Clock& clock,
+Minting::Minting(const std::vector<CredentialPtr>& credentials, redaction::KnownSecrets& known, const Clock& clock,
                  std::function<void(const std::string&)> report)
     : surroundings_{known, clock, std::move(report)} {
-  for (const auto& credential : policy.credentials) {
-    if (credential->minted) entries_.emplace(credential->name, std::make_unique<Entry>(*credential, *this));
-  }
+  for (const auto& credential : credentials)
+    entries_.emplace(credential->name, std::make_unique<Entry>(credential, *this));
+}
+
+bool Minting::serves(const policy::Credential& credential) const {
+  const auto found = entries_.find(credential.name);
+  if (found == entries_.end()) return false;
+  const policy::Credential& own = *found->second->credential;
+  return *own.minted == *credential.minted && own.inject == credential.inject;
 }
 
 Status Minting::start(const std::function<Result<upstream::Connector>()>& connect, MintObserver observe) {
-  if (entries_.empty()) return {};
   Result<std::unique_ptr<IssuerThread>> started = IssuerThread::start(surroundings_.clock, connect);
   if (!started) return started.error();
   thread_ = std::move(*started);
@@ -55,14 +61,9 @@ net::Task<> Minting::settle(std::shared_ptr<std::promise<void>> settled) {
   settled->set_value();
 }
 
-TokenCache* Minting::cache_of(const policy::Credential& credential) {
-  const auto found = entries_.find(credential.name);
+TokenCache* Minting::cache_of(const std::string& name) {
+  const auto found = entries_.find(name);
   return thread_ && found != entries_.end() ? &found->second->cache : nullptr;
-}
-
-void Minting::end_grant(std::string_view id) {
-  if (!thread_) return;
-  for (const auto& [name, entry] : entries_) entry->cache.end_grant(id);
 }
 
 }  // namespace penstock::credentials

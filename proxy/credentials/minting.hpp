@@ -10,25 +10,30 @@
 
 namespace penstock::credentials {
 
-/// The part of the Store that has a policy's minted credentials, and their thread if there are any.
+/// Minted credentials and their thread. The Stores of successive policies share one while a credential is unchanged.
 class Minting {
  public:
-  Minting(const policy::Policy& policy, redaction::KnownSecrets& known, const Clock& clock,
-          std::function<void(const std::string&)> report);
+  using CredentialPtr = std::shared_ptr<const policy::Credential>;
 
+  Minting(const std::vector<CredentialPtr>& credentials, redaction::KnownSecrets& known, const Clock& clock,
+          std::function<void(const std::string&)> report);
+  ~Minting() { stop(); }
+
+  /// Whether it mints just what this credential asks for.
+  bool serves(const policy::Credential& credential) const;
   Status start(const std::function<Result<upstream::Connector>()>& connect, MintObserver observe);
   void stop();
 
-  /// For start-up. The credential must be a minted one of this policy.
+  /// For start-up. The credential must be one that it serves.
   Status check(const policy::Credential& credential) { return entries_.at(credential.name)->minter.check(); }
   /// Null unless it is running and has the credential.
-  TokenCache* cache_of(const policy::Credential& credential);
-  void end_grant(std::string_view id);
+  TokenCache* cache_of(const std::string& name);
 
  private:
   struct Entry {
-    Entry(const policy::Credential& credential, Minting& minting);
+    Entry(CredentialPtr settings, Minting& minting);
 
+    CredentialPtr credential;
     Minter minter;
     TokenCache cache;
   };

@@ -39,28 +39,54 @@ struct Store::Entry {
 
 void report_on_stderr(const std::string& message) { std::fprintf(stderr, "penstock: %s\n", message.c_str()); }
 
-Store::Store(const policy::Policy& policy, redaction::KnownSecrets& known, const Clock& clock, Report report)
-    : known_(known), report_(std::move(report)), minting_(std::make_unique<Minting>(policy, known, clock, report_)) {
+Store::Store(const policy::Policy& policy, redaction::KnownSecrets& known, const Clock& clock, Report report,
+             const Store* previous)
+    : known_(known), report_(std::move(report)) {
+  std::vector<Minting::CredentialPtr> fresh;
   for (const auto& credential : policy.credentials) {
-    if (!credential->source) continue;
+    if (credential->minted) {
+      const bool was_minted = previous != nullptr && previous->mintings_.contains(credential->name);
+      const std::shared_ptr<Minting> earlier = was_minted ? previous->mintings_.at(credential->name) : nullptr;
+      if (earlier && earlier->serves(*credential)) {
+        mintings_.emplace(credential->name, earlier);
+      } else {
+        fresh.push_back(credential);
+      }
+      continue;
+    }
     auto entry = std::make_unique<Entry>();
     entry->credential = credential;
     entry->source = make_source(*credential->source, clock);
     entries_.emplace(credential->name, std::move(entry));
   }
+  if (!fresh.empty()) new_minting_ = std::make_shared<Minting>(fresh, known, clock, report_);
+  for (const auto& credential : fresh) {
+    // Each credential has a count of its own, so that its tokens end with the last store that has it.
+    const auto end_tokens = [owner = new_minting_, name = credential->name](Minting* /*minting*/) {
+      if (TokenCache* cache = owner->cache_of(name)) cache->end_all();
+    };
+    mintings_.emplace(credential->name, std::shared_ptr<Minting>(new_minting_.get(), end_tokens));
+  }
 }
 
-Store::~Store() { stop(); }
+Store::~Store() = default;
 
 Status Store::start(const std::function<Result<upstream::Connector>()>& connect, MintObserver observe) {
-  return minting_->start(connect, std::move(observe));
+  return new_minting_ ? new_minting_->start(connect, std::move(observe)) : Status();
 }
 
-void Store::stop() { minting_->stop(); }
+void Store::stop() {
+  for (const auto& [name, minting] : mintings_) minting->stop();
+}
+
+TokenCache* Store::cache_of(const policy::Credential& credential) {
+  const auto found = mintings_.find(credential.name);
+  return found == mintings_.end() ? nullptr : found->second->cache_of(credential.name);
+}
 
 net::Task<Result<std::shared_ptr<const Injection>>> Store::token_for(const policy::Credential& credential,
                                                                      Caller caller) {
-  TokenCache* cache = minting_->cache_of(credential);
+  TokenCache* cache = cache_of(credential);
   if (cache == nullptr) co_return unavailable(credential);
   std::shared_ptr<const Injection> token = co_await cache->obtain(caller);
   if (!token) co_return unavailable(credential);
@@ -68,12 +94,19 @@ net::Task<Result<std::shared_ptr<const Injection>>> Store::token_for(const polic
 }
 
 void Store::note_refused(const policy::Credential& credential, Caller caller, const Injection& token) {
-  if (TokenCache* cache = minting_->cache_of(credential)) cache->drop(caller, token);
+  if (TokenCache* cache = cache_of(credential)) cache->drop(caller, token);
 }
 
-void Store::end_grant(std::string_view id) { minting_->end_grant(id); }
+void Store::end_grant(std::string_view id) {
+  for (const auto& [name, minting] : mintings_) {
+    if (TokenCache* cache = minting->cache_of(name)) cache->end_grant(id);
+  }
+}
 
-Status Store::check(const policy::Credential& credential) { return minting_->check(credential); }
+Status Store::check(const policy::Credential& credential) {
+  const std::shared_ptr<Minting>& minting = mintings_.at(credential.name);
+  return minting == new_minting_ ? minting->check(credential) : Status();
+}
 
 Result<std::shared_ptr<const Injection>> Store::injection_for(const policy::Credential& credential) {
   const auto found = entries_.find(credential.name);

@@ -20,6 +20,7 @@ class Connector;
 namespace penstock::credentials {
 
 class Minting;
+class TokenCache;
 
 /// Writes "penstock: MESSAGE" on stderr.
 void report_on_stderr(const std::string& message);
@@ -30,14 +31,15 @@ class Store {
   using Report = std::function<void(const std::string&)>;
 
   /// Reads nothing yet. `report` hears once why a credential is unavailable, and again when it is back.
+  /// A minted credential that `previous`, a started store, has too keeps its tokens.
   Store(const policy::Policy& policy, redaction::KnownSecrets& known, const Clock& clock,
-        Report report = report_on_stderr);
+        Report report = report_on_stderr, const Store* previous = nullptr);
   ~Store();
 
-  /// Starts the issuer thread, if any credential is minted. `connect` is called on it. Call this before any worker
-  /// starts.
+  /// Starts an issuer thread, if any minted credential is new. `connect` is called on it. Call this before any worker
+  /// uses the store.
   Status start(const std::function<Result<upstream::Connector>()>& connect, MintObserver observe);
-  /// Once nothing else uses the store: revokes what can be revoked, for three seconds at most, and ends the thread.
+  /// Once no store is in use: revokes what can be revoked, for three seconds at most, and ends the thread.
   void stop();
 
   /// For an env or file source; a file costs one stat. Never null.
@@ -60,13 +62,15 @@ class Store {
  private:
   struct Entry;
 
+  TokenCache* cache_of(const policy::Credential& credential);
   Status refresh(Entry& entry);
   Status adopt(Entry& entry, const Secret& secret);
 
   redaction::KnownSecrets& known_;
   Report report_;
-  std::unordered_map<std::string, std::unique_ptr<Entry>> entries_;  // By name; fixed once built.
-  std::unique_ptr<Minting> minting_;
+  std::unordered_map<std::string, std::unique_ptr<Entry>> entries_;     // By name; fixed once built.
+  std::unordered_map<std::string, std::shared_ptr<Minting>> mintings_;  // Likewise.
+  std::shared_ptr<Minting> new_minting_;  // For those that `previous` lacked. May be null.
 };
 
 }  // namespace penstock::credentials

@@ -17,7 +17,7 @@ struct Context {
   /// Hints to the operator are spaced out, or a client could flood them.
   Instant next_hint = Instant::min();
 
-  Duration idle_timeout() const { return services.snapshot.policy.upstream.timeouts.idle; }
+  Duration idle_timeout() const { return services.snapshot->policy.upstream.timeouts.idle; }
 };
 
 }  // namespace penstock::ingress

@@ -1,6 +1,7 @@
 #include "proxy/ingress/opening.hpp"
 
 #include "policy/decision.hpp"
+#include "proxy/http/drain.hpp"
 #include "proxy/ingress/intercept.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/pipeline/admission.hpp"
@@ -39,6 +40,7 @@ std::optional<Authority> opaque_target(const policy::Tool& tool, const pipeline:
 }  // namespace
 
 net::Task<Status> Opening::admit(Result<Authority> target) {
+  if (pipeline::must_learn_grant(context_.services, arrival_.client)) co_await pipeline::learn_grant(context_.services);
   const Result<const policy::Tool*> tool = pipeline::identify(context_.services, arrival_.client, journal_);
   if (!target) co_return tool ? target.error() : tool.error();
   pipeline::Route route{.host = target->host, .port = target->port};
@@ -136,7 +138,7 @@ net::Task<bool> Opening::carry_if_raw(net::Stream& stream) {
 
 net::Task<bool> Opening::listen(net::Stream& stream) {
   journal_.write_only_on_failure();
-  if (stream.input().empty()) co_await net::within(first_byte_timeout, stream.fill());
+  if (stream.input().empty()) co_await http::await_client(stream, first_byte_timeout);
   if (!net::starts_like_tls(stream.input().view())) co_return !stream.input().empty();
   Result<net::ClientHello> hello = co_await pipeline::read_hello(stream);
   if (!hello) {

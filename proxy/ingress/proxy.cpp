@@ -1,4 +1,5 @@
 #include "policy/types/encoding.hpp"
+#include "proxy/http/drain.hpp"
 #include "proxy/http/h1/client_side.hpp"
 #include "proxy/ingress/opening.hpp"
 #include "proxy/ingress/requests.hpp"
@@ -68,7 +69,7 @@ net::Task<> ProxyRequests::connect(const http::RequestHead& request, http::Clien
 
 net::Task<> serve_proxy_client(Context& context, net::Stream& stream, pipeline::Client client) {
   pipeline::Arrival arrival{std::move(client), std::nullopt};
-  const std::optional<net::Input> arrived = co_await net::within(first_byte_timeout, stream.fill());
+  const std::optional<net::Input> arrived = co_await http::await_client(stream, first_byte_timeout);
   if (arrived != net::Input::data) co_return;
   if (socks::starts_like_socks(stream.input().view())) co_return co_await serve_socks_client(context, stream, arrival);
 

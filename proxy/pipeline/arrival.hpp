@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -19,14 +20,16 @@ struct Login {
 
 /// Who is connected.
 struct Client {
-  const policy::Listener& listener;
+  std::size_t listener;  // Its place in `server.listen`, which no reload changes.
   Endpoint endpoint;
   std::string name;  // The endpoint, as records spell it.
   std::optional<Login> login;
   /// Set if the connection is kept only so that its requests can be told this.
   std::optional<Error> turned_away;
   /// The owner of its socket, where a tool is matched by that.
-  std::optional<std::uint32_t> uid;
+  mutable std::optional<std::uint32_t> uid;
+  /// Set until `uid` has been looked up, which a reload may call for.
+  mutable std::function<std::optional<std::uint32_t>()> find_uid;
   /// Set by the ingress before any record is begun.
   Tenancy* tenancy = nullptr;
 };

@@ -29,14 +29,14 @@ bool is_refusal(Reason reason) {
 }  // namespace
 
 Journal::Journal(Services& services, const Client& client, audit::Event event)
-    : Entry(net::Loop::current().now()), services_(services), tenancy_(*client.tenancy) {
+    : Entry(net::Loop::current().now()), services_(services), snapshot_(services.snapshot), tenancy_(*client.tenancy) {
   record_.event = event;
   record_.client = client.name;
   record_.bytes_up = record_.bytes_down = 0;
 }
 
 Journal::~Journal() {
-  if (dismissed_ || (only_on_failure_ && !record_.reason)) return;
+  if (!snapshot_ || (only_on_failure_ && !record_.reason)) return;
   if (const std::optional<Error> evicted = tenancy_.why_evicted()) fail(*evicted);
   if (!ended_ && services_.stopping) fail({Reason::proxy_stopped, "the proxy was stopped"});
   if (!ended_) fail({Reason::client_closed, "the client went away"});
@@ -59,6 +59,7 @@ Journal::~Journal() {
   const std::string content = transcript_ ? transcript_->members(secrets) : std::string();
   record_.extra = content;
   services_.log.write(record_);
+  if (services_.on_record) services_.on_record(record_);
   if (services_.on_refusal && record_.decision == audit::Decision::deny) {
     const std::string suggestion = secrets.masked_for_log(suggestion_);
     services_.on_refusal({method_, host_, record_.port, path_, *record_.reason, message_, suggestion});
@@ -110,7 +111,7 @@ void Journal::note_findings(const redaction::Findings& findings, std::string_vie
 
 void Journal::note_content(const http::RequestHead& request) {
   if (transcript_ || record_.event != audit::Event::request) return;
-  transcript_ = Transcript::start(services_.snapshot.policy.audit, rule_, request);
+  transcript_ = Transcript::start(snapshot_->policy.audit, rule_, request);
 }
 
 http::Source& Journal::follow_request(const http::Head& head, http::Source& body) {

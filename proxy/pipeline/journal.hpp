@@ -26,6 +26,10 @@ class Journal final : OpenExchanges::Entry {
   ~Journal() override;
 
   std::string_view id() const { return id_.text(); }
+  /// The one that was in force when the exchange began. It stays until `dismiss`.
+  const Snapshot& snapshot() const { return *snapshot_; }
+  /// As the client wrote it.
+  std::string_view path() const { return path_; }
 
   void note_request(const http::RequestHead& request);
   void note_socks() {
@@ -66,7 +70,7 @@ class Journal final : OpenExchanges::Entry {
   /// For a connection whose requests will have records of their own.
   void write_only_on_failure(bool only = true) { only_on_failure_ = only; }
   /// Writes no record, because others stand for this one.
-  void dismiss() { dismissed_ = true; }
+  void dismiss() { snapshot_.reset(); }
 
  private:
   struct Finding {
@@ -80,6 +84,7 @@ class Journal final : OpenExchanges::Entry {
   void has_lasted() override;
 
   Services& services_;
+  SnapshotPtr snapshot_;  // Null once dismissed. The record borrows from it.
   const Tenancy& tenancy_;
   grants::GrantPtr grant_;
   audit::Id id_ = audit::Id::generate();
@@ -97,7 +102,6 @@ class Journal final : OpenExchanges::Entry {
   bool waived_ = false;
   bool ended_ = false;
   bool only_on_failure_ = false;
-  bool dismissed_ = false;
 };
 
 }  // namespace penstock::pipeline

@@ -4,12 +4,14 @@
 #include "proxy/http/codings/coding.hpp"
 #include "proxy/http/websocket/handshake.hpp"
 #include "proxy/net/deadline.hpp"
+#include "proxy/net/until.hpp"
 #include "proxy/pipeline/admission.hpp"
 #include "proxy/pipeline/aws_request.hpp"
 #include "proxy/pipeline/coded_body.hpp"
 #include "proxy/pipeline/credential_step.hpp"
 #include "proxy/pipeline/destination.hpp"
 #include "proxy/pipeline/fragile.hpp"
+#include "proxy/pipeline/permit.hpp"
 #include "proxy/pipeline/refusal.hpp"
 #include "proxy/pipeline/relay.hpp"
 #include "proxy/pipeline/request_body.hpp"
@@ -49,10 +51,11 @@ bool has_credential_for(const policy::Tool& tool, const Host& host) {
 }
 
 net::Task<Status> pass(Services& services, const Arrival& arrival, http::RequestHead& request, http::ClientSide& client,
-                       Journal& journal) {
-  const policy::Policy& policy = services.snapshot.policy;
+                       Journal& journal, Permit& permit) {
+  const policy::Policy& policy = journal.snapshot().policy;
 
   // Identify and canonicalise. The record of a stranger's request still says where it was going.
+  if (must_learn_grant(services, arrival.client)) co_await learn_grant(services);
   const Result<const policy::Tool*> identified = identify(services, arrival.client, journal);
   const Result<Destination> destination = destination_of(request, arrival.route);
   if (destination) journal.note_destination(destination->authority, destination->tls);
@@ -70,6 +73,7 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
   const Result<const policy::Rule*> decided = decide(tool, *destination, request, journal);
   if (!decided) co_return decided.error();
   const policy::Rule& rule = **decided;
+  permit.note_allowed({destination->authority, destination->tls, tool, rule}, &request);
 
   // Scan the head, without what will not be sent anyway.
   request.fields.remove("Proxy-Authorization");
@@ -96,11 +100,13 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
   }
 
   // Reserve limits.
-  Result<limits::Ticket> ticket = co_await reserve_limits(services, arrival.client, tool, rule);
-  if (!ticket) co_return ticket.error();
+  Result<Admission> admission = co_await reserve_limits(services, arrival.client, tool, rule, &request);
+  if (!admission) co_return admission.error();
+  const Meters meters(admission->account.get());
+  const std::uint64_t head_size = meters.up ? size_of(request) : 0;  // Without the credential.
   if (policy.audit.sync) {
     if (Status recorded = co_await journal.commit_begin(); !recorded) {
-      ticket->refund();
+      admission->refund();
       co_return recorded;
     }
   }
@@ -108,7 +114,7 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
   // Masking a compressed body changes its length, so the head waits for it.
   if (body.coded() != nullptr) {
     if (Status held = co_await body.coded()->hold(request, policy.upstream.timeouts.idle); !held) {
-      ticket->refund();
+      admission->refund();
       co_return held;
     }
   }
@@ -116,7 +122,7 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
   if (aws) {
     const Status prepared = co_await aws->prepare(body.source(), policy.upstream.timeouts.idle);
     if (!prepared) {
-      ticket->refund();
+      admission->refund();
       co_return prepared;
     }
   }
@@ -134,17 +140,18 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
     // Resolve, check addresses, connect.
     const Result<upstream::Lease> lease = co_await services.pool.lease(target, reuse);
     if (!lease) {
-      if (status_of(lease.error().reason) == 403) ticket->refund();
+      if (status_of(lease.error().reason) == 403) admission->refund();
       co_return lease.error();
     }
     journal.note_address(lease->address);
+    if (Status kept = permit.note_address(lease->address); !kept) co_return kept;
 
     // Inject.
-    CredentialStep credential(services.snapshot.credentials, rule.credential.get(), tool, journal);
+    CredentialStep credential(journal.snapshot().credentials, rule.credential.get(), tool, journal);
     if (rule.credential) {
       const Status obtained = co_await credential.obtain();
       if (!obtained) {
-        ticket->refund();
+        admission->refund();
         co_return obtained;
       }
       if (aws) {
@@ -154,14 +161,21 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
       }
     }
 
+    if (meters.up) {
+      if (Status paid = co_await meters.up.charge_all(head_size); !paid) {
+        admission->refund();
+        co_return paid;
+      }
+    }
+
     // Relay. The matcher is taken after injection, so it knows a secret that has just changed.
     Screen inbound(Direction::response, on_response, services.secrets, journal);
-    const Passage passage{request, outgoing, client, *lease->side, outbound, inbound, policy.upstream.timeouts,
-                          journal, credential};
+    const Passage passage{request, outgoing,   client, *lease->side, outbound, inbound, policy.upstream.timeouts,
+                          journal, credential, meters};
     net::Task<Status> relaying = relay(passage);
     const bool nothing_left_the_proxy = relaying.done() && journal.bytes_up() == 0;
     Status relayed = co_await relaying;
-    if (!relayed && nothing_left_the_proxy && status_of(relayed.error().reason) < 500) ticket->refund();
+    if (!relayed && nothing_left_the_proxy && status_of(relayed.error().reason) < 500) admission->refund();
     const bool pooled_connection_died =
         !relayed && relayed.error().reason == Reason::upstream_failed && lease->reused && !lease->side->has_answered();
     if (!pooled_connection_died || !replayable) co_return relayed;
@@ -175,7 +189,16 @@ net::Task<> run_exchange(Services& services, const Arrival& arrival, http::Reque
   Journal journal(services, arrival.client, audit::Event::request);
   if (request.websocket) request.method = websocket_method;
   journal.note_request(request);
-  const Status passed = co_await pass(services, arrival, request, client, journal);
+  Status passed;
+  {
+    Permit permit(services, arrival.client, journal);
+    net::Task<Status> passing = pass(services, arrival, request, client, journal, permit);
+    while (!passing.done() && passed) {
+      co_await net::until(services.reloaded, passing);
+      if (!passing.done()) passed = permit.review();
+    }
+    if (passing.done()) passed = passing.result();
+  }
   if (passed) {
     journal.complete();
   } else {
@@ -194,7 +217,7 @@ net::Task<> refuse(Services& services, Error error, const http::RequestHead& req
   client.send_head(refusal.head);
   if (refusal.head.has_body) client.write(refusal.body);
   client.finish({});
-  co_await net::within(services.snapshot.policy.upstream.timeouts.idle, client.flush());
+  co_await net::within(services.snapshot->policy.upstream.timeouts.idle, client.flush());
 }
 
 }  // namespace penstock::pipeline

@@ -23,9 +23,11 @@ struct Snapshot {
   credentials::Store& credentials;
 };
 
+using SnapshotPtr = std::shared_ptr<const Snapshot>;
+
 /// What one worker's exchanges use. It outlives them all.
 struct Services {
-  Snapshot snapshot;
+  SnapshotPtr snapshot;  // The one in force. An exchange uses its Journal's.
   audit::Log& log;
   limits::Limiter& limiter;
   redaction::KnownSecrets::View secrets;
@@ -33,6 +35,9 @@ struct Services {
   const grants::Table& grants;
   RefusalObserver on_refusal;       // May be empty.
   grants::GrantPtr standing_grant;  // If set, every client has it.
+  /// Sees the record of each exchange that ends. May be empty.
+  std::function<void(const audit::Record&)> on_record;
+  net::Signal reloaded;
   Tenants tenants;
   OpenExchanges open_exchanges;
   /// Exchanges that are cancelled from now on are not the client's doing.

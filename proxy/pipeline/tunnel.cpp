@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "proxy/pipeline/admission.hpp"
+#include "proxy/net/until.hpp"
 #include "proxy/pipeline/byte_relay.hpp"
 #include "proxy/pipeline/hello.hpp"
 #include "proxy/pipeline/screen.hpp"
@@ -28,17 +28,18 @@ struct ResetUnlessComplete {
 net::Task<Status> Tunnel::open() {
   journal_.note_tunnel(target_, rule_.mode);
   journal_.allow();
+  permit_.note_allowed({target_, false, tool_, rule_}, nullptr);
 
-  Screen screen(Direction::request, services_.snapshot.policy.redaction.requests, services_.secrets, journal_);
+  Screen screen(Direction::request, journal_.snapshot().policy.redaction.requests, services_.secrets, journal_);
   http::RequestHead no_request;
   if (Status clean = screen.check(no_request, target_.host); !clean) co_return clean;
 
-  Result<limits::Ticket> ticket = co_await reserve_limits(services_, client_, tool_, rule_);
-  if (!ticket) co_return ticket.error();
-  ticket_ = std::move(*ticket);
-  if (services_.snapshot.policy.audit.sync) {
+  Result<Admission> admission = co_await reserve_limits(services_, client_, tool_, rule_, nullptr);
+  if (!admission) co_return admission.error();
+  admission_ = std::move(*admission);
+  if (journal_.snapshot().policy.audit.sync) {
     if (Status recorded = co_await journal_.commit_begin(); !recorded) {
-      ticket_.refund();
+      admission_.refund();
       co_return recorded;
     }
   }
@@ -50,13 +51,20 @@ net::Task<Status> Tunnel::open() {
 net::Task<Status> Tunnel::carry(net::Stream& stream) {
   if (rule_.mode == policy::Mode::passthrough) {
     if (Status named = co_await check_server_name(stream); !named) {
-      ticket_.refund();
+      admission_.refund();
       co_return named;
     }
     if (Status connected = co_await connect(); !connected) co_return connected;
   }
   ResetUnlessComplete ending{stream, *upstream_};
-  Status relayed = co_await relay_bytes(stream, *upstream_, services_.snapshot.policy.upstream.timeouts.idle, journal_);
+  if (Status kept = permit_.review(); !kept) co_return kept;
+  net::Task<Status> relaying = relay_bytes(stream, *upstream_, journal_.snapshot().policy.upstream.timeouts.idle,
+                                           journal_, Meters(admission_.account.get()));
+  while (!relaying.done()) {
+    co_await net::until(services_.reloaded, relaying);
+    if (Status kept = permit_.review(); !kept && !relaying.done()) co_return kept;
+  }
+  Status relayed = relaying.result();
   ending.complete = !relayed.has_error();
   co_return relayed;
 }
@@ -72,15 +80,16 @@ net::Task<Status> Tunnel::check_server_name(net::Stream& stream) {
 }
 
 net::Task<Status> Tunnel::connect() {
+  if (Status kept = permit_.review(); !kept) co_return kept;
   const upstream::Target target{target_, false, tool_, rule_};
   Result<upstream::Connection> connection = co_await services_.pool.connector().connect(target);
   if (!connection) {
-    if (status_of(connection.error().reason) == 403) ticket_.refund();
+    if (status_of(connection.error().reason) == 403) admission_.refund();
     co_return connection.error();
   }
   journal_.note_address(connection->address);
   upstream_ = std::move(connection->stream);
-  co_return Status();
+  co_return permit_.note_address(connection->address);
 }
 
 }  // namespace penstock::pipeline

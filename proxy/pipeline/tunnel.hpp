@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "proxy/limits/ticket.hpp"
 #include "proxy/net/stream.hpp"
-#include "proxy/pipeline/journal.hpp"
+#include "proxy/pipeline/admission.hpp"
+#include "proxy/pipeline/permit.hpp"
 
 namespace penstock::pipeline {
 
@@ -32,7 +32,8 @@ class Tunnel {
   const policy::Rule& rule_;
   Authority target_;
   Journal& journal_;
-  limits::Ticket ticket_;
+  Permit permit_{services_, client_, journal_};
+  Admission admission_;
   std::unique_ptr<net::Stream> upstream_;
 };
 

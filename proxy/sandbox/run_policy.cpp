@@ -101,6 +101,9 @@ std::vector<SecretRef> secrets_named(const policy::Policy& policy) {
   if (policy.upstream.proxy && policy.upstream.proxy->auth) secrets.push_back(*policy.upstream.proxy->auth);
   if (policy.server.admin && policy.server.admin->token) secrets.push_back(*policy.server.admin->token);
   if (policy.server.store && policy.server.store->password) secrets.push_back(*policy.server.store->password);
+  if (const auto& webhook = policy.server.webhook; webhook && webhook->secret_url) {
+    secrets.push_back(*webhook->secret_url);
+  }
   return secrets;
 }
 
@@ -147,6 +150,7 @@ void narrow(policy::Policy& policy, policy::Tool tool) {
   policy.tools.clear();
   policy.tools.push_back(std::move(tool));
   policy.tests.clear();
+  policy.server.webhook.reset();
   if (policy.server.admin) policy.server.admin->token.reset();
 
   const std::vector<SecretRef> needed = secrets_named(policy);

@@ -33,6 +33,17 @@ std::shared_ptr<const Census::Seat> Census::enter(const IpAddress& client, const
   return seat;
 }
 
+void Census::set_limits(std::size_t max_total, std::size_t max_per_client) {
+  const std::lock_guard lock(mutex_);
+  max_total_ = max_total;
+  max_per_client_ = max_per_client;
+}
+
+std::size_t Census::total() const {
+  const std::lock_guard lock(mutex_);
+  return total_;
+}
+
 Census::Seat::~Seat() {
   const std::lock_guard lock(census_.mutex_);
   if (refusal_) {

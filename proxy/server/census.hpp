@@ -39,13 +39,16 @@ class Census {
 
   /// Null if there is not even room to refuse. A client that is not `served` never counts against the limits.
   std::shared_ptr<const Seat> enter(const IpAddress& client, const Status& served = {});
+  /// Connections that are open stay so.
+  void set_limits(std::size_t max_total, std::size_t max_per_client);
+  std::size_t total() const;
 
  private:
   std::optional<Error> refusal_for(const IpAddress& client) const;
 
-  const std::size_t max_total_;
-  const std::size_t max_per_client_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
+  std::size_t max_total_;
+  std::size_t max_per_client_;
   std::size_t total_ = 0;
   std::size_t turned_away_ = 0;
   std::map<IpAddress, std::size_t> per_client_;

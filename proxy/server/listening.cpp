@@ -65,7 +65,7 @@ Result<std::vector<Listening>> open_listeners(const std::vector<Listener>& liste
         lent.empty() ? bind_sockets(listener) : adopt_sockets(listener, std::move(lent[opened.size()]));
     if (!sockets) return sockets.error();
     const Endpoint endpoint = net::local_endpoint(sockets->tcp.get());
-    opened.push_back({listener, std::move(*sockets), endpoint, !lent.empty()});
+    opened.push_back({opened.size(), std::move(*sockets), endpoint, !lent.empty()});
   }
   return opened;
 }

@@ -7,9 +7,11 @@
 
 namespace penstock::server {
 
-/// A listener that is open. Borrows its part of the policy.
+/// A listener that is open.
 struct Listening {
-  const policy::Listener& listener;
+  const policy::Listener& in(const policy::Policy& policy) const { return policy.server.listen[index]; }
+
+  std::size_t index;  // In `server.listen`.
   ListenerSockets sockets;
   Endpoint endpoint;
   bool lent;  // The sockets are from another network namespace.

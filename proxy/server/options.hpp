@@ -16,7 +16,11 @@ struct ListenerSockets {
   Descriptor udp;  // For `mode: dns` alone.
 };
 
-/// For a program that embeds the proxy. Both functions are called on any of the proxy's threads, several at once,
+using ReloadAnswer = std::function<void(const Status&)>;
+/// Has Server::reload called on a thread that may block, and then the answer, while the Server still exists.
+using ReloadRequester = std::function<void(ReloadAnswer)>;
+
+/// For a program that embeds the proxy. The functions are called on any of the proxy's threads, several at once,
 /// until the Server has been destroyed, and must not block.
 struct Options {
   /// Sockets from one sandbox's network namespace, one entry for each of the policy's listeners, in order. Empty: the
@@ -27,8 +31,10 @@ struct Options {
   pipeline::RefusalObserver on_refusal;
   /// Takes each message that would go to stderr, masked, without "penstock: " or a newline.
   std::function<void(const std::string&)> report;
-  /// If set, the server is one task: every client has one grant for this tool, and the admin API stays shut.
+  /// If set, the server is one task: every client has one grant for this tool, and there is no admin API or metrics.
   std::optional<std::string> sole_tool;
+  /// If set, the admin API offers a reload.
+  ReloadRequester request_reload;
 };
 
 }  // namespace penstock::server

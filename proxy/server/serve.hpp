@@ -5,7 +5,8 @@
 
 namespace penstock::server {
 
-/// Runs the proxy in the foreground until SIGTERM or SIGINT. Call it before any thread exists.
+/// Runs the proxy in the foreground until SIGINT, or until it has drained after SIGTERM, and reloads its policy.
+/// Call it before any thread exists.
 Status serve(policy::Policy policy);
 
 }  // namespace penstock::server

@@ -1,18 +1,21 @@
 #include "proxy/server/server.hpp"
 
-#include "proxy/credentials/secret_reader.hpp"
-#include "proxy/credentials/startup.hpp"
-#include "proxy/ingress/dns/responder.hpp"
+#include "policy/warnings.hpp"
+#include "proxy/http/drain.hpp"
 #include "proxy/ingress/socket_owner.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/server/accepting.hpp"
 #include "proxy/server/admin/admin.hpp"
 #include "proxy/server/admin/grant_routes.hpp"
+#include "proxy/server/admin/reload_route.hpp"
 #include "proxy/server/audit_log.hpp"
+#include "proxy/server/fixed_settings.hpp"
 #include "proxy/server/mint_record.hpp"
+#include "proxy/server/monitor.hpp"
 #include "proxy/server/parent_login.hpp"
 #include "proxy/server/resources.hpp"
 #include "proxy/server/worker.hpp"
+#include "proxy/store/fleet.hpp"
 
 namespace penstock::server {
 namespace {
@@ -39,17 +42,18 @@ struct Server::Parts {
   Parts(policy::Policy loaded, certs::CertificateAuthority authority, const Clock& time, Options given)
       : clock(time),
         options(std::move(given)),
-        policy(std::move(loaded)),
+        first_policy(std::make_shared<const policy::Policy>(std::move(loaded))),
         worker_count(policy.server.workers.value_or(usable_cpus())),
-        store(policy, secrets, clock, reporter()),
         limiter(clock),
         leaves(std::move(authority), clock),
         census(policy.server.max_connections.value_or(connections_that_fit(worker_count)),
                policy.server.max_connections_per_client) {}
 
   ~Parts() {
+    for (const auto& worker : workers) worker->stop();
+    fleet.reset();  // It wakes the workers' loops, and they use it.
     workers.clear();
-    store.stop();  // Its thread uses members that would go before it.
+    generations.stop();  // Their threads use members that would go before them.
   }
 
   credentials::Store::Report reporter() const {
@@ -57,55 +61,96 @@ struct Server::Parts {
   }
   Status load_secrets();
   Status open_admin();
+  Status open_metrics();
   Status listen();
+  Status check_owners(const Generation& generation) const;
   Status open_log();
-  Status start_minting();
+  Result<upstream::Connector> connect() const {
+    return upstream::Connector::create(policy.upstream, *address_check, *upstream_tls, parent ? &*parent : nullptr);
+  }
+  Status start_minting(credentials::Store& store);
+  Status join_fleet();
   Status start_workers();
   Status issue_standing_grant();
   void on_grant(const grants::GrantPtr& grant);
   net::Task<> accept(const Listening& from);
+  Readings read() const;
+  Result<std::shared_ptr<Generation>> prepare(policy::Policy loaded);
+  void put_in_force(const std::shared_ptr<Generation>& generation);
 
   const Clock& clock;
   Options options;
-  const policy::Policy policy;
+  const std::shared_ptr<const policy::Policy> first_policy;
+  const policy::Policy& policy = *first_policy;  // Only for the settings that no reload changes.
   const std::size_t worker_count;
   std::vector<std::string> warnings;
   redaction::KnownSecrets secrets;
-  credentials::Store store;
+  Generations generations;
+  Webhook webhook{secrets, reporter()};
   limits::Limiter limiter;
   grants::Table grants{clock, secrets, [this](const grants::GrantPtr& grant) { on_grant(grant); }};
   grants::GrantPtr standing_grant;
   certs::LeafCache leaves;
   Census census;
-  std::optional<policy::ToolIdentifier> identifier;
   std::optional<net::ClientTls> client_tls;
   std::optional<net::UpstreamTls> upstream_tls;
   std::optional<upstream::Parent> parent;
   std::vector<Listening> listening;
   std::unique_ptr<Admin> admin;
+  Descriptor metrics_socket;
+  std::optional<Service> metrics;
+  std::atomic<std::uint64_t> reloads_applied = 0, reloads_refused = 0;
+  std::atomic<bool> last_reload_applied = true, draining = false;
+  std::atomic<std::size_t> accepting = 0;
   std::optional<ingress::dns::NameTable> names;
   std::optional<upstream::AddressCheck> address_check;
   std::unique_ptr<audit::Log> log;
+  std::unique_ptr<store::Fleet> fleet;  // Null without `server.store`.
   std::vector<std::unique_ptr<Worker>> workers;
   std::size_t next_worker = 0;  // Only the first worker, which accepts, uses it.
 };
 
 Status Server::Parts::load_secrets() {
-  Result<std::vector<std::string>> loaded = credentials::load_secrets(policy, store, secrets);
+  const Result<std::shared_ptr<Generation>> loaded = Generation::load(first_policy, secrets, clock, reporter());
   if (!loaded) return loaded.error();
-  warnings = std::move(*loaded);
+  warnings = (*loaded)->warnings;
+  generations.install(*loaded);
+  webhook.aim((*loaded)->webhook);
   if (policy.upstream.proxy) {
     if (Status kept = keep(parent, load_parent(*policy.upstream.proxy, secrets)); !kept) return kept;
   }
-  return keep(identifier, policy::ToolIdentifier::create(policy, credentials::read_secret));
+  return {};
 }
 
 Status Server::Parts::open_admin() {
   if (!policy.server.admin || options.sole_tool) return {};
-  auto opened = Admin::open(*policy.server.admin, grant_routes({grants, policy, listening, secrets}), secrets);
+  std::vector<Route> routes = grant_routes({grants, generations, listening, secrets});
+  if (options.request_reload) routes.push_back(reload_route(options.request_reload, secrets));
+  auto opened = Admin::open(*policy.server.admin, std::move(routes), secrets);
   if (!opened) return opened.error();
   admin = std::move(*opened);
   return {};
+}
+
+Status Server::Parts::open_metrics() {
+  if (!policy.server.metrics || options.sole_tool) return {};
+  Result<Descriptor> socket = net::listen_on(*policy.server.metrics);
+  if (!socket) return Error{Reason::bad_configuration, "server.metrics: " + socket.error().message};
+  metrics_socket = std::move(*socket);
+  const auto health = [this] { return Health{log->available(), draining}; };
+  metrics.emplace(monitor_routes([this] { return read(); }, health), std::nullopt, secrets);
+  return {};
+}
+
+Readings Server::Parts::read() const {
+  Readings readings{.connections = census.total(),
+                    .grants = grants.list().size(),
+                    .reloads_applied = reloads_applied,
+                    .reloads_refused = reloads_refused,
+                    .last_reload_applied = last_reload_applied,
+                    .webhook = webhook.counts()};
+  for (const auto& worker : workers) readings.tallies.push_back(&worker->tally());
+  return readings;
 }
 
 Status Server::Parts::issue_standing_grant() {
@@ -125,15 +170,22 @@ Status Server::Parts::listen() {
   if (const auto& named = policy.server.admin; named && named->address) {
     own.push_back(admin ? *admin->endpoint() : *named->address);
   }
+  if (policy.server.metrics)
+    own.push_back(metrics ? net::local_endpoint(metrics_socket.get()) : *policy.server.metrics);
   for (const Listening& each : listening) {
-    if (each.lent) continue;
-    own.push_back(each.endpoint);
-    if (!identifier->needs_uid(each.listener)) continue;
-    if (Status known = ingress::check_owners_are_known(each.sockets.tcp.get()); !known) return known;
+    if (!each.lent) own.push_back(each.endpoint);
   }
   std::optional<Cidr> synthetic;
   if (policy.server.has_dns_listener()) names.emplace(synthetic.emplace(policy.server.dns_range), clock);
   address_check.emplace(std::move(own), parent ? &parent->settings : nullptr, synthetic);
+  return check_owners(*generations.current());
+}
+
+Status Server::Parts::check_owners(const Generation& generation) const {
+  for (const Listening& each : listening) {
+    if (each.lent || !generation.identifier->needs_uid(each.in(*generation.policy))) continue;
+    if (Status known = ingress::check_owners_are_known(each.sockets.tcp.get()); !known) return known;
+  }
   return {};
 }
 
@@ -145,16 +197,25 @@ Status Server::Parts::open_log() {
   return {};
 }
 
-Status Server::Parts::start_minting() {
-  const auto connect = [this] {
-    return upstream::Connector::create(policy.upstream, *address_check, *upstream_tls, parent ? &*parent : nullptr);
-  };
-  return store.start(connect, [this](const credentials::MintEvent& event) { log->write(record_of(event)); });
+Status Server::Parts::start_minting(credentials::Store& store) {
+  return store.start([this] { return connect(); },
+                     [this](const credentials::MintEvent& event) { log->write(record_of(event)); });
+}
+
+Status Server::Parts::join_fleet() {
+  if (!policy.server.store) return {};
+  auto joined =
+      store::Fleet::join(*policy.server.store, clock, secrets, grants, [this] { return connect(); }, reporter());
+  if (!joined) return joined.error();
+  fleet = std::move(*joined);
+  limiter.share(fleet->ledger);
+  if (!options.sole_tool) grants.copy_from(fleet->grants);
+  return {};
 }
 
 Status Server::Parts::start_workers() {
   const Shared shared{clock,
-                      {policy, *identifier, store},
+                      generations.snapshot(),
                       secrets,
                       *log,
                       limiter,
@@ -167,22 +228,22 @@ Status Server::Parts::start_workers() {
                       parent ? &*parent : nullptr,
                       names ? &*names : nullptr,
                       options.on_refusal,
-                      reporter()};
+                      reporter(),
+                      webhook};
   while (workers.size() < worker_count) {
     Result<std::unique_ptr<Worker>> worker = Worker::start(shared);
     if (!worker) return worker.error();
     workers.push_back(std::move(*worker));
   }
-  if (admin) {
-    workers.back()->spawn([this] { return admin->serve(); });
-    workers.back()->spawn([this] { return expire_regularly(grants); });
-  }
+  if (grants.registry() != nullptr) fleet->grants.start();
+  if (admin) workers.back()->spawn([this] { return admin->serve(); });
+  if (admin || fleet) workers.back()->spawn([this] { return expire_regularly(grants); });
+  if (metrics) workers.back()->spawn([this] { return metrics->serve(metrics_socket.get()); });
+  workers.back()->spawn([this] { return webhook.run(workers.back()->services().pool.connector()); });
+  accepting = listening.size();
   for (const Listening& each : listening) {
     workers.front()->spawn([this, &each] { return accept(each); });
-    if (!each.sockets.udp) continue;
-    workers.back()->spawn([this, &each] {
-      return ingress::dns::serve_datagrams({*names, each.listener, each.lent}, each.sockets.udp.get());
-    });
+    if (each.sockets.udp) workers.back()->serve_names(each);
   }
   return {};
 }
@@ -201,16 +262,49 @@ void Server::Parts::on_grant(const grants::GrantPtr& grant) {
               .client = source});
   if (state == grants::State::live) return;
   for (const auto& worker : workers) worker->evict(grant);
-  store.end_grant(grant->id);
+  generations.end_grant(grant->id);
 }
 
 net::Task<> Server::Parts::accept(const Listening& from) {
-  return accept_each(from.sockets.tcp.get(), [this, &from](net::Accepted accepted) {
+  const net::Task<> taking = accept_each(from.sockets.tcp.get(), [this, &from](net::Accepted accepted) {
     const IpAddress client = accepted.peer.address;
-    if (auto seat = census.enter(client, policy::check_served(from.listener, client))) {
+    const policy::Listener& listener = from.in(workers.front()->services().snapshot->policy);
+    if (auto seat = census.enter(client, policy::check_served(listener, client))) {
       workers[next_worker++ % workers.size()]->adopt({std::move(accepted), from, std::move(seat)});
     }
   });
+  co_await http::draining();
+  ::shutdown(from.sockets.tcp.get(), SHUT_RD);  // Newcomers are refused, not left in the backlog.
+  --accepting;
+}
+
+Result<std::shared_ptr<Generation>> Server::Parts::prepare(policy::Policy loaded) {
+  if (Status same = check_fixed_settings(policy, loaded); !same) return same.error();
+  const auto next = std::make_shared<const policy::Policy>(std::move(loaded));
+  {
+    // A trial, so that a policy that is refused leaves the scanner as it was.
+    redaction::KnownSecrets scratch;
+    const auto trial = Generation::load(next, scratch, clock, reporter());
+    if (!trial) return Error{Reason::bad_configuration, scratch.matcher()->masked_for_log(trial.error().message)};
+    if (Status known = check_owners(**trial); !known) return known.error();
+  }
+  auto generation = Generation::load(next, secrets, clock, reporter(), generations.current().get());
+  if (!generation) return generation;
+  if (Status started = start_minting(*(*generation)->store); !started) return started.error();
+  return generation;
+}
+
+void Server::Parts::put_in_force(const std::shared_ptr<Generation>& generation) {
+  const policy::Policy& next = *generation->policy;
+  generations.install(generation);
+  webhook.aim(generation->webhook);
+  census.set_limits(next.server.max_connections.value_or(connections_that_fit(worker_count)),
+                    next.server.max_connections_per_client);
+  for (const auto& worker : workers) worker->apply(generations.snapshot());
+  if (grants.registry() != nullptr) return;  // Other replicas may still have the tool.
+  for (const grants::GrantPtr& grant : grants.list()) {
+    if (next.find_tool(grant->tool) == nullptr) grants.revoke(grant->id);
+  }
 }
 
 Result<std::unique_ptr<Server>> Server::start(policy::Policy policy, certs::CertificateAuthority authority,
@@ -221,10 +315,12 @@ Result<std::unique_ptr<Server>> Server::start(policy::Policy policy, certs::Cert
   if (ready) ready = keep(parts->client_tls, net::ClientTls::create());
   if (ready) ready = keep(parts->upstream_tls, net::UpstreamTls::create(parts->policy.upstream.ca_file));
   if (ready) ready = parts->open_admin();
+  if (ready) ready = parts->open_metrics();
   if (ready) ready = parts->listen();
   if (ready) ready = parts->open_log();
-  if (ready) ready = parts->start_minting();
+  if (ready) ready = parts->start_minting(*parts->generations.current()->store);
   if (ready) ready = parts->issue_standing_grant();
+  if (ready) ready = parts->join_fleet();
   if (ready) ready = parts->start_workers();
   if (!ready) return ready.error();
   return std::unique_ptr<Server>(new Server(std::move(parts)));
@@ -234,16 +330,61 @@ Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Server::~Server() {
   for (const auto& worker : parts_->workers) worker->stop();
+  if (parts_->fleet) parts_->fleet->link.stop();
   parts_->grants.expire();
-  for (const grants::GrantPtr& grant : parts_->grants.list()) parts_->grants.revoke(grant->id);
-  parts_->store.stop();
+  for (const grants::GrantPtr& grant : parts_->grants.list()) {
+    if (parts_->grants.registry() == nullptr) {
+      parts_->grants.revoke(grant->id);
+    } else {
+      parts_->generations.end_grant(grant->id);  // It lives on elsewhere, but what was minted here does not.
+    }
+  }
+  parts_->generations.stop();
   parts_->log->write({.event = audit::Event::stop});
+}
+
+Status Server::reload(Result<policy::Policy> loaded) {
+  const auto generation = loaded ? parts_->prepare(std::move(*loaded)) : loaded.error();
+  const auto masked = [&](const std::string& text) { return matcher()->masked_for_log(text); };
+  const auto report = parts_->reporter();
+  parts_->last_reload_applied = generation.has_value();
+  if (!generation) {
+    const Error error{Reason::bad_configuration, masked(generation.error().message)};
+    ++parts_->reloads_refused;
+    parts_->log->write(
+        {.event = audit::Event::reload, .action = "refuse", .reason = error.reason, .message = error.message});
+    report("reload refused, and the old policy stays: " + error.message);
+    return error;
+  }
+  // First, so that it comes before the records of what the new policy cuts.
+  parts_->log->write({.event = audit::Event::reload, .action = "apply"});
+  parts_->put_in_force(*generation);
+  ++parts_->reloads_applied;
+  for (const policy::Warning& warning : policy::find_warnings(*(*generation)->policy)) {
+    report(masked("warning: " + warning.location.to_string() + ": " + warning.message));
+  }
+  for (const std::string& warning : (*generation)->warnings) report(masked("warning: " + warning));
+  report("reloaded " + (*generation)->policy->file);
+  return {};
+}
+
+void Server::tidy() { parts_->generations.reap(); }
+
+void Server::drain() {
+  parts_->draining = true;
+  for (const auto& worker : parts_->workers) worker->drain();
+}
+
+bool Server::is_drained() const { return parts_->accepting == 0 && parts_->census.total() == 0; }
+
+std::optional<Endpoint> Server::metrics_address() const {
+  return parts_->metrics ? std::optional(net::local_endpoint(parts_->metrics_socket.get())) : std::nullopt;
 }
 
 std::vector<Server::Bound> Server::listeners() const {
   std::vector<Bound> bound;
   bound.reserve(parts_->listening.size());
-  for (const Listening& each : parts_->listening) bound.push_back({each.endpoint, each.listener.mode});
+  for (const Listening& each : parts_->listening) bound.push_back({each.endpoint, each.in(parts_->policy).mode});
   return bound;
 }
 

@@ -28,9 +28,20 @@ class Server {
   std::vector<Bound> listeners() const;
   /// The socket's path, or the address with the real port.
   std::optional<std::string> admin_address() const;
+  std::optional<Endpoint> metrics_address() const;
   const std::vector<std::string>& warnings() const;
   /// Finds what the proxy would mask. Never null.
   std::shared_ptr<const redaction::Matcher> matcher() const;
+
+  // These four are for one thread, which is not one of the proxy's.
+
+  /// Puts a policy in force, or else changes nothing. Either way it writes a record and a message.
+  Status reload(Result<policy::Policy> loaded);
+  /// Frees the policies that no exchange uses any more. Call it now and then.
+  void tidy();
+  /// Stops accepting clients. Their connections close when they have nothing more to do.
+  void drain();
+  bool is_drained() const;
 
  private:
   struct Parts;

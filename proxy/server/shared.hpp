@@ -4,13 +4,14 @@
 #include "proxy/ingress/dns/name_table.hpp"
 #include "proxy/net/tls_context.hpp"
 #include "proxy/pipeline/services.hpp"
+#include "proxy/server/webhook.hpp"
 
 namespace penstock::server {
 
 /// What all workers have in common. The Server owns it all; each part is safe on any thread.
 struct Shared {
   const Clock& clock;
-  pipeline::Snapshot snapshot;
+  pipeline::SnapshotPtr snapshot;
   const redaction::KnownSecrets& secrets;
   audit::Log& log;
   limits::Limiter& limiter;
@@ -24,6 +25,7 @@ struct Shared {
   ingress::dns::NameTable* names;  // Likewise.
   pipeline::RefusalObserver on_refusal;
   credentials::Store::Report report;
+  Webhook& webhook;
 };
 
 }  // namespace penstock::server

@@ -1,27 +1,56 @@
 #include "proxy/server/worker.hpp"
 
+#include "proxy/http/drain.hpp"
 #include "proxy/ingress/dns/responder.hpp"
 #include "proxy/ingress/ingress.hpp"
 #include "proxy/ingress/socket_owner.hpp"
 #include "proxy/net/deadline.hpp"
+#include "proxy/net/until.hpp"
 
 namespace penstock::server {
 namespace {
 
 constexpr Duration time_to_be_turned_away = std::chrono::seconds(2);
 
+/// The same snapshot with a count of its own, so that the exchanges of different workers share no cache line.
+pipeline::SnapshotPtr for_this_worker(pipeline::SnapshotPtr shared) {
+  const auto holder = std::make_shared<pipeline::SnapshotPtr>(std::move(shared));
+  return {holder, holder->get()};
+}
+
+net::Task<> serve_dns_datagrams(ingress::Context& context, const Listening& from) {
+  for (;;) {
+    const policy::Listener listener = from.in(context.services.snapshot->policy);
+    const ingress::dns::Responder responder{*context.names, listener, from.lent};
+    const net::Task<> serving = ingress::dns::serve_datagrams(responder, from.sockets.udp.get());
+    co_await context.services.reloaded.wait();
+  }
+}
+
+net::Task<> serve_dns_stream(ingress::Context& context, const Listening& from, net::Stream& stream, IpAddress client) {
+  policy::Listener listener = from.in(context.services.snapshot->policy);
+  const ingress::dns::Responder responder{*context.names, listener, from.lent};
+  net::Task<> serving = ingress::dns::serve_stream(responder, stream, client);
+  while (!serving.done()) {
+    co_await net::until(context.services.reloaded, serving);
+    listener = from.in(context.services.snapshot->policy);
+  }
+}
+
 net::Task<> serve_connection(ingress::Context& context, Incoming incoming) {
   net::Stream stream(std::move(incoming.accepted.socket), net::Peer::client);
   const Endpoint& peer = incoming.accepted.peer;
-  const policy::Listener& listener = incoming.from.listener;
-  if (listener.mode == policy::Listener::Mode::dns) {
+  const Listening& from = incoming.from;
+  if (from.in(context.services.snapshot->policy).mode == policy::Listener::Mode::dns) {
     if (incoming.seat->refusal()) co_return;
-    const ingress::dns::Responder responder{*context.names, listener, incoming.from.lent};
-    co_return co_await ingress::dns::serve_stream(responder, stream, peer.address);
+    co_return co_await serve_dns_stream(context, from, stream, peer.address);
   }
-  pipeline::Client client{listener, peer, peer.to_string(), std::nullopt, incoming.seat->refusal()};
-  if (!incoming.from.lent && context.services.snapshot.identifier.needs_uid(listener)) {
-    client.uid = ingress::owner_of_peer(stream.wire().descriptor(), peer);
+  pipeline::Client client{from.index, peer, peer.to_string(), std::nullopt, incoming.seat->refusal()};
+  if (!from.lent)
+    client.find_uid = [&stream, &peer] { return ingress::owner_of_peer(stream.wire().descriptor(), peer); };
+  // Before the client has had time to close its socket.
+  if (client.find_uid && context.services.snapshot->identifier.needs_uid(from.in(context.services.snapshot->policy))) {
+    client.uid = std::exchange(client.find_uid, {})();
   }
   net::Task<> serving = ingress::serve_client(context, stream, std::move(client));
   if (incoming.seat->refusal()) {
@@ -43,16 +72,26 @@ Result<std::unique_ptr<Worker>> Worker::start(const Shared& shared) {
   return worker;
 }
 
-void Worker::run(const Shared& shared, std::promise<Status> started) {
+void Worker::run(Shared shared, std::promise<Status> started) {
   loop_.enter();
   Result<upstream::Connector> connector = upstream::Connector::create(
-      shared.snapshot.policy.upstream, shared.address_check, shared.upstream_tls, shared.parent);
+      shared.snapshot->policy.upstream, shared.address_check, shared.upstream_tls, shared.parent);
   if (!connector) return started.set_value(connector.error());
 
   upstream::Pool pool(std::move(*connector));
-  pipeline::Services services{
-      shared.snapshot, shared.log,        shared.limiter,       redaction::KnownSecrets::View(shared.secrets), pool,
-      shared.grants,   shared.on_refusal, shared.standing_grant};
+  pipeline::Services services{for_this_worker(std::move(shared.snapshot)),
+                              shared.log,
+                              shared.limiter,
+                              redaction::KnownSecrets::View(shared.secrets),
+                              pool,
+                              shared.grants,
+                              shared.on_refusal,
+                              shared.standing_grant};
+  services.on_record = [this, &shared,
+                        counts = services.snapshot->policy.server.metrics.has_value()](const audit::Record& record) {
+    if (counts) tally_.count(record);
+    shared.webhook.note(record);
+  };
   ingress::Context context{services, shared.leaves, shared.client_tls, shared.names, shared.report};
   net::TaskGroup tasks;
   context_ = &context;
@@ -71,6 +110,24 @@ void Worker::adopt(Incoming incoming) {
     return serve_connection(*context_, std::move(*held));
   });
 }
+
+void Worker::serve_names(const Listening& listening) {
+  spawn([this, &listening] { return serve_dns_datagrams(*context_, listening); });
+}
+
+void Worker::apply(pipeline::SnapshotPtr snapshot) {
+  const auto applied = std::make_shared<std::promise<void>>();
+  const std::future<void> outcome = applied->get_future();
+  loop_.post([this, applied, snapshot = std::move(snapshot)] {
+    services().snapshot = for_this_worker(snapshot);
+    services().pool.connector().set_timeout(snapshot->policy.upstream.timeouts.connect);
+    services().reloaded.notify();
+    applied->set_value();
+  });
+  outcome.wait();
+}
+
+void Worker::drain() { loop_.post(http::begin_drain); }
 
 void Worker::evict(grants::GrantPtr grant) {
   loop_.post([this, grant = std::move(grant)] { context_->services.tenants.evict(*grant); });

@@ -5,6 +5,7 @@
 #include <memory>
 #include <thread>
 
+#include "proxy/audit/metrics.hpp"
 #include "proxy/ingress/context.hpp"
 #include "proxy/net/loop.hpp"
 #include "proxy/net/socket.hpp"
@@ -31,6 +32,14 @@ class Worker {
   /// Starts a task on the worker's thread. It runs until it ends or the worker stops.
   void spawn(std::function<net::Task<>()> start_task);
   void adopt(Incoming incoming);
+  /// Answers a DNS listener's datagrams.
+  void serve_names(const Listening& listening);
+  /// Puts a policy in force, and has running exchanges judged by it. Waits, so it is not for a worker's thread.
+  void apply(pipeline::SnapshotPtr snapshot);
+  void drain();
+  const audit::Tally& tally() const { return tally_; }
+  /// Only for this worker's own tasks.
+  pipeline::Services& services() { return context_->services; }
   /// Closes the connections of a grant that has ended.
   void evict(grants::GrantPtr grant);
   /// Cancels every task, which records the open exchanges, and waits for the thread to end.
@@ -39,9 +48,10 @@ class Worker {
  private:
   explicit Worker(const Clock& clock) : loop_(clock) {}
 
-  void run(const Shared& shared, std::promise<Status> started);
+  void run(Shared shared, std::promise<Status> started);
 
   net::Loop loop_;
+  audit::Tally tally_;
   std::thread thread_;
   // Both live on the thread's stack, and only that thread uses them.
   ingress::Context* context_ = nullptr;

@@ -32,6 +32,7 @@ class Connector {
   /// For a request of the proxy's own, over HTTP/1.1. No rule is involved.
   net::Task<Result<Connection>> connect_to_service(const Authority& authority, bool tls, bool only_loopback);
   const AddressCheck& address_check() const { return check_; }
+  void set_timeout(Duration timeout) { timeout_ = timeout; }
 
  private:
   struct Way {

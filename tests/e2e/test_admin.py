@@ -65,6 +65,9 @@ def test_the_server_gives_every_described_reply_and_no_other(lab):
     assert len(call("GET", "/v1/grants").json()["grants"]) == 1
     for _ in range(2):
         call("DELETE", "/v1/grants/{id}", id=grant["id"])
+    call("POST", "/v1/reload")
+    proxy.policy_file.unlink()
+    call("POST", "/v1/reload")
     for operation in OPERATIONS:
         for token in [None, lab.secret[:-1]]:
             assert call(*operation, by=Admin(proxy, token)).status == 401

@@ -1,5 +1,6 @@
 #include "proxy/http/h1/client_side.hpp"
 
+#include "proxy/http/drain.hpp"
 #include "proxy/http/h1/reader.hpp"
 #include "proxy/http/h1/writer.hpp"
 #include "proxy/net/deadline.hpp"
@@ -103,7 +104,7 @@ void Exchange::send_head(const ResponseHead& head) {
   const bool body_is_small = request_.content_length.value_or(max_discarded + 1) <= max_discarded;
   // An uninvited body may or may not follow, so the next request could not be told from it.
   if (body_.withdraw_invitation() || body_.failed() || (body_is_unwanted && !body_is_small) ||
-      framing == Framing::until_close) {
+      framing == Framing::until_close || is_draining()) {
     keep_alive_ = false;
   }
   writer_.start(head, framing, !keep_alive_ ? "close" : is_1_0 ? "keep-alive" : "");
@@ -177,7 +178,7 @@ net::Task<Ending> serve_client(net::Stream& stream, Handler& handler, Duration i
   for (net::Deadline idle(head_timeout); next == Next::request; idle.reset(idle_timeout)) {
     if (stream.input().view() == "\r\n") stream.input().clear();
     if (stream.input().empty()) {
-      const std::optional<net::Input> arrived = co_await net::before(idle, stream.fill());
+      const std::optional<net::Input> arrived = co_await await_client(stream, idle);
       if (arrived != net::Input::data) co_return Ending::closed;
     }
     next = co_await serve_request(stream, handler);

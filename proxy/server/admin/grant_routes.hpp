@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "proxy/grants/table.hpp"
+#include "proxy/server/generations.hpp"
 #include "proxy/server/listening.hpp"
 #include "proxy/server/service/service.hpp"
 
@@ -11,7 +12,7 @@ namespace penstock::server {
 /// What the routes use. It must all outlive them.
 struct GrantOffice {
   grants::Table& table;
-  const policy::Policy& policy;
+  const Generations& generations;
   const std::vector<Listening>& listening;
   const redaction::KnownSecrets& secrets;
 };

@@ -125,7 +125,10 @@ net::Task<Reply> Service::answer(const http::RequestHead& request, http::Source&
     }
     const std::optional<Result<std::string>> text = co_await net::within(patience, read_whole(body, max_body_size));
     if (!text) co_return error_reply(400, "bad_request", "the body took more than 30 seconds", secrets_);
-    co_return *text ? route.answer({*id, **text}) : error_reply(text->error(), secrets_);
+    if (!*text) co_return error_reply(text->error(), secrets_);
+    const Call call{*id, **text};
+    if (route.answer) co_return route.answer(call);
+    co_return co_await route.answer_later(call);
   }
   if (allowed.empty()) co_return error_reply(404, "not_found", "there is no such path", secrets_);
   Reply reply = error_reply(405, "method_not_allowed", "this path takes " + allowed, secrets_);

@@ -27,8 +27,9 @@ struct Reply {
 
 struct Route {
   std::string_view method;
-  std::string_view path;                     // Its last segment may be {id}.
-  std::function<Reply(const Call&)> answer;  // Runs on a worker, so it must not block.
+  std::string_view path;                                      // Its last segment may be {id}.
+  std::function<Reply(const Call&)> answer;                   // Runs on a worker, so it must not block.
+  std::function<net::Task<Reply>(const Call&)> answer_later;  // In its place, for an answer that has to wait.
 };
 
 /// {"error": {"type": ..., "message": ...}}, masked.

@@ -4,6 +4,7 @@ import base64
 import functools
 import json
 import re
+import signal
 import socket
 import subprocess
 import threading
@@ -27,7 +28,9 @@ class Proxy:
         self.policy = policy
         self.directory = directory
         self.env = env
-        self.policy_file = directory / "policy.json"
+        # A proxy would reload a file that a later one wrote.
+        earlier = len(list(directory.glob("policy*.json")))
+        self.policy_file = directory / f"policy{earlier or ''}.json"
         self.policy_file.write_text(json.dumps(policy, indent=2))
         key = env.get(policy["audit"].get("key", {}).get("env"))
         self.audit = AuditLog(directory / policy["audit"].get("path", "stdout"), key)
@@ -58,10 +61,10 @@ class Proxy:
         self.ports = []
 
     def stop(self):
-        """SIGTERM must end it cleanly, and leave a whole chain of records that fit the schema."""
+        """SIGINT must end it cleanly, and leave a whole chain of records that fit the schema."""
         for client in self._clients:
             client.close()
-        self.process.terminate()
+        self.process.send_signal(signal.SIGINT)
         try:
             status = self.await_exit()
         finally:

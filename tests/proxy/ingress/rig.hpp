@@ -64,7 +64,7 @@ class Rig {
  private:
   net::Task<> serve(Descriptor socket) {
     net::Stream stream(std::move(socket), net::Peer::client);
-    pipeline::Client client{policy_.server.listen.front(), local_, local_.to_string()};
+    pipeline::Client client{0, local_, local_.to_string()};
     co_await ingress::serve_client(context_, stream, std::move(client));
   }
 
@@ -85,8 +85,12 @@ class Rig {
   const net::UpstreamTls upstream_tls_ = *net::UpstreamTls::create({});
   upstream::Pool pool_{
       {net::Resolver(*net::DnsClient::create({&local_, 1})), check_, upstream_tls_, policy_.upstream.timeouts.connect}};
-  pipeline::Services services_{{policy_, identifier_, store_},         *log_, limiter_,
-                               redaction::KnownSecrets::View(secrets), pool_, grants};
+  pipeline::Services services_{std::make_shared<pipeline::Snapshot>(pipeline::Snapshot{policy_, identifier_, store_}),
+                               *log_,
+                               limiter_,
+                               redaction::KnownSecrets::View(secrets),
+                               pool_,
+                               grants};
   certs::LeafCache leaves_{*certs::CertificateAuthority::load_or_create(directory_.path("ca"), loop.clock), loop.clock};
   const net::ClientTls client_tls_ = *net::ClientTls::create();
   ingress::Context context_{services_, leaves_, client_tls_};

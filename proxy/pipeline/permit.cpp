@@ -1,0 +1,62 @@
+#include "proxy/pipeline/permit.hpp"
+
+#include "proxy/pipeline/admission.hpp"
+#include "proxy/pipeline/request_fields.hpp"
+
+namespace penstock::pipeline {
+namespace {
+
+Error withdrawn(Error error) {
+  error.message = "the policy was reloaded: " + error.message;
+  return error;
+}
+
+}  // namespace
+
+void Permit::note_allowed(const upstream::Target& target, const http::RequestHead* request) {
+  target_.emplace(target);
+  request_ = request;
+  has_body_ = request != nullptr && request->has_body;
+}
+
+Status Permit::judge() const {
+  const Result<Identity> identity = identity_of(services_, *services_.snapshot, client_);
+  if (!identity) return withdrawn(identity.error());
+  const policy::Tool& tool = *identity->tool;
+  const Result<const policy::Rule*> rule = request_ != nullptr ? rule_for_request(tool) : rule_for_tunnel(tool);
+  if (!rule) return withdrawn(rule.error());
+  if (!address_) return {};
+  const upstream::Target target{target_->authority, target_->tls, tool, **rule};
+  const auto checked = services_.pool.connector().address_check().check(target, *address_);
+  return checked ? Status() : withdrawn(checked.error());
+}
+
+Result<const policy::Rule*> Permit::rule_for_request(const policy::Tool& tool) const {
+  const std::vector<std::string_view> overrides = method_overrides(request_->fields);
+  const policy::Decision decision = policy::decide(tool, {.host = target_->authority.host,
+                                                          .port = target_->authority.port,
+                                                          .tls = target_->tls,
+                                                          .method = request_->method,
+                                                          .path = journal_.path(),
+                                                          .method_overrides = overrides,
+                                                          .has_body = has_body_});
+  if (decision.refusal) return *decision.refusal;
+  const auto& used = target_->rule.credential;
+  if (used && (!decision.rule->credential || decision.rule->credential->name != used->name)) {
+    return Error{Reason::denied_by_rule, "this request no longer gets the credential '" + used->name + "'"};
+  }
+  return decision.rule;
+}
+
+Result<const policy::Rule*> Permit::rule_for_tunnel(const policy::Tool& tool) const {
+  const auto& [host, port] = target_->authority;
+  const policy::Decision decision = policy::decide_destination(tool, host, port);
+  if (decision.refusal) return *decision.refusal;
+  const policy::Rule* opaque = policy::find_opaque_rule(tool, host, port);
+  const bool stays_opaque = opaque != nullptr ? opaque->mode == policy::Mode::tcp || opaque->mode == target_->rule.mode
+                                              : decision.waived && !policy::has_deny_rule(tool, host, port);
+  if (stays_opaque) return decision.rule;
+  return Error{Reason::denied_by_rule, target_->authority.to_string() + " now has another mode"};
+}
+
+}  // namespace penstock::pipeline

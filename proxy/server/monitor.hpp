@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "proxy/audit/metrics.hpp"
+#include "proxy/server/service/service.hpp"
+#include "proxy/server/webhook.hpp"
+
+namespace penstock::server {
+
+struct Readings {
+  std::vector<const audit::Tally*> tallies;
+  std::uint64_t connections = 0;
+  std::uint64_t grants = 0;
+  std::uint64_t reloads_applied = 0;
+  std::uint64_t reloads_refused = 0;
+  bool last_reload_applied = true;
+  Webhook::Counts webhook;
+};
+
+struct Health {
+  bool audit_available;
+  bool draining;
+};
+
+/// /metrics, /healthz and /readyz. The functions are called on a worker.
+std::vector<Route> monitor_routes(const std::function<Readings()>& read, const std::function<Health()>& health);
+
+}  // namespace penstock::server
