@@ -7,7 +7,7 @@
 #include <string_view>
 
 namespace boost::json {
-class object;
+class object;  // NOLINT(readability-identifier-naming): Boost chose the name.
 }
 
 namespace penstock::reports {

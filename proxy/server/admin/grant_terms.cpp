@@ -24,7 +24,7 @@ std::size_t members_written(std::string_view json) {
 }
 
 Status read_labels(const boost::json::value& value, grants::Labels& labels) {
-  const Error mistake = bad(R"(`labels` must be an object of strings, as in {"task": "42"})");
+  Error mistake = bad(R"(`labels` must be an object of strings, as in {"task": "42"})");
   if (!value.is_object()) return mistake;
   for (const auto& label : value.get_object()) {
     if (!label.value().is_string()) return mistake;

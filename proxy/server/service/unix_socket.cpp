@@ -70,9 +70,8 @@ Result<Descriptor> connect_to_unix(const std::string& path) {
 }
 
 Status check_peer_is_unconfined(int socket) {
-  const Error refusal{
-      Reason::bad_request,
-      "this socket does not serve other user namespaces, such as a sandbox's; use an address and a token"};
+  Error refusal{Reason::bad_request,
+                "this socket does not serve other user namespaces, such as a sandbox's; use an address and a token"};
   ucred peer{};
   socklen_t size = sizeof peer;
   if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return refusal;

@@ -290,7 +290,8 @@ TEST_F(AuditLog, ACommitSaysWhetherTheRecordIsInTheFile) {
   ::getrlimit(RLIMIT_FSIZE, &usual);
   const rlimit small{.rlim_cur = 1500, .rlim_max = usual.rlim_max};
   ::setrlimit(RLIMIT_FSIZE, &small);
-  const bool committed = commit() || commit();
+  bool committed = commit();
+  if (!committed) committed = commit();
   ::setrlimit(RLIMIT_FSIZE, &usual);
   EXPECT_FALSE(committed);
   EXPECT_TRUE(eventually([&] { return log->available(); }));

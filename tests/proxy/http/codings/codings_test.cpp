@@ -125,9 +125,10 @@ TEST(Grpc, DecodesTheMessagesThatSaySo) {
   const std::string text = words(2000);
   const std::string packed = grpc_message(1, encoded(Coding::gzip, text));
   const std::string body = packed + grpc_message(0, "plain") + grpc_message(1, "") + packed;
+  const std::string expected = text + "plain" + text;
   for (const std::size_t piece_size : {1, 9, 1 << 20}) {
     const auto decoder = make_grpc_decoder(Coding::gzip);
-    EXPECT_EQ(decoded(*decoder, body, piece_size), text + "plain" + text);
+    EXPECT_EQ(decoded(*decoder, body, piece_size), expected);
     EXPECT_TRUE(decoder->is_complete());
     EXPECT_EQ(decoder->settled(), body.size());
   }
