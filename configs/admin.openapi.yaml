@@ -134,5 +134,5 @@ components:
           properties:
             type:
               enum: [bad_request, unknown_tool, unauthorized, forbidden, not_found, method_not_allowed, conflict,
-                     too_large, overloaded, bad_configuration]
+                     too_large, overloaded, store_unavailable, bad_configuration]
             message: {type: string}

@@ -17,22 +17,30 @@ Rate read_rate(const Node& node) {
   return *rate;
 }
 
+Rate read_budget(const Node& node) {
+  const auto budget = parse_budget(read_text(node, "a budget"));
+  if (!budget) fail(node.position, "this is not a budget", "write a size and a period, as in 50MB/h or 2GiB/day");
+  return *budget;
+}
+
 }  // namespace
 
 std::vector<Limit> read_limits(const Node& node) {
   std::vector<Limit> limits;
   for (const Node* item : read_list(node)) {
-    const Fields fields(*item, "limits", {"requests", "concurrent", "per"});
+    const Fields fields(*item, "limits", {"requests", "upload", "download", "concurrent", "per"});
     Limit::Per per = Limit::Per::tool;
     if (const Node* scope = fields.find("per")) {
       if (read_choice(*scope, "limit scope", {"tool", "client"}) == 1) per = Limit::Per::client;
       if (item->entries.size() == 1)
-        fail(item->position, "'per' has no limit beside it", "add 'requests' or 'concurrent'");
+        fail(item->position, "'per' has no limit beside it", "add 'requests', 'upload', 'download' or 'concurrent'");
     }
-    if (const Node* requests = fields.find("requests")) {
-      for (const Node* written : read_filled_list(*requests, "requests")) {
-        const Rate rate = read_rate(*written);
-        limits.push_back({.kind = Limit::Kind::requests, .count = rate.count, .period = rate.period, .per = per});
+    for (const Limit::Kind kind : {Limit::Kind::requests, Limit::Kind::upload, Limit::Kind::download}) {
+      const Node* rates = fields.find(name_of(kind));
+      if (rates == nullptr) continue;
+      for (const Node* written : read_filled_list(*rates, name_of(kind))) {
+        const Rate rate = kind == Limit::Kind::requests ? read_rate(*written) : read_budget(*written);
+        limits.push_back({.kind = kind, .count = rate.count, .period = rate.period, .per = per});
       }
     }
     if (const Node* concurrent = fields.find("concurrent")) {

@@ -55,6 +55,7 @@ class Handshake {
     const Result<socks::Login> login = co_await read(socks::parse_login);
     if (!login) co_return login.error();
     client_.login = pipeline::Login{std::string(login->user), std::string(login->password)};
+    if (pipeline::must_learn_grant(services_, client_)) co_await pipeline::learn_grant(services_);
     Status accepted = check_login();
     answer(socks::login_version, accepted ? 0 : 1);
     co_return accepted;

@@ -39,12 +39,13 @@ net::Task<> reset_of(net::Stream& stream) {
 
 }  // namespace
 
-net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, Duration idle, Journal& journal) {
+net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, Duration idle, Journal& journal,
+                              Meters meters) {
   RawSide client_side(client);
   RawSide upstream_side(upstream);
   net::Deadline deadline(idle);
-  Flow up(journal.bytes_up(), deadline, idle);
-  Flow down(journal.bytes_down(), deadline, idle);
+  Flow up(journal.bytes_up(), deadline, idle, meters.up);
+  Flow down(journal.bytes_down(), deadline, idle, meters.down);
   net::Task<Status> sending = up.run(client_side, upstream_side);
   net::Task<Status> returning = down.run(upstream_side, client_side);
   net::Task<> expiry = deadline.expired();

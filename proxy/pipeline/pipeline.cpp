@@ -175,7 +175,10 @@ net::Task<Status> pass(Services& services, const Arrival& arrival, http::Request
     net::Task<Status> relaying = relay(passage);
     const bool nothing_left_the_proxy = relaying.done() && journal.bytes_up() == 0;
     Status relayed = co_await relaying;
-    if (!relayed && nothing_left_the_proxy && status_of(relayed.error().reason) < 500) admission->refund();
+    // A budget that runs out sends what fitted, if only the head.
+    const bool was_refused =
+        !relayed && status_of(relayed.error().reason) < 500 && relayed.error().reason != Reason::budget_exhausted;
+    if (was_refused && nothing_left_the_proxy) admission->refund();
     const bool pooled_connection_died =
         !relayed && relayed.error().reason == Reason::upstream_failed && lease->reused && !lease->side->has_answered();
     if (!pooled_connection_died || !replayable) co_return relayed;

@@ -8,8 +8,6 @@
 namespace penstock::pipeline {
 namespace {
 
-constexpr Duration time_to_flush_a_cut = std::chrono::seconds(1);
-
 /// A secret at the start of a compressed body gets a refusal that says so, in place of a cut. The head of a stream does
 /// not wait for that.
 net::Task<Status> preview(CodedBody& body, const http::ResponseHead& head) {
@@ -23,8 +21,8 @@ class Relay {
   explicit Relay(const Passage& passage)
       : passage_(passage),
         deadline_(passage.timeouts.idle),
-        up_(passage.journal.bytes_up(), deadline_, passage.timeouts.idle),
-        down_(passage.journal.bytes_down(), deadline_, passage.timeouts.idle) {}
+        up_(passage.journal.bytes_up(), deadline_, passage.timeouts.idle, passage.meters.up),
+        down_(passage.journal.bytes_down(), deadline_, passage.timeouts.idle, passage.meters.down) {}
 
   net::Task<Status> run();
   bool has_switched_protocols() const { return switched_; }
@@ -64,6 +62,9 @@ net::Task<Status> Relay::return_response() {
     }
     if (body.coded() != nullptr) {
       if (Status clean = co_await preview(*body.coded(), *head); !clean) co_return clean;
+    }
+    if (passage_.meters.down && head->has_body && head->content_length) {
+      if (Status fits = co_await passage_.meters.down.expect(*head->content_length); !fits) co_return fits;
     }
     passage_.client.send_head(*head);
     switched_ = head->status == 101;

@@ -3,6 +3,7 @@
 #include "proxy/http/sides.hpp"
 #include "proxy/pipeline/credential_step.hpp"
 #include "proxy/pipeline/journal.hpp"
+#include "proxy/pipeline/meter.hpp"
 #include "proxy/pipeline/screen.hpp"
 
 namespace penstock::pipeline {
@@ -18,6 +19,7 @@ struct Passage {
   const policy::Timeouts& timeouts;
   Journal& journal;
   CredentialStep& credential;
+  const Meters& meters;
 };
 
 /// Sends the request and returns the response, both at once, each through its screen. After a 101 it goes on to

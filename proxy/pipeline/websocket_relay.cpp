@@ -12,10 +12,11 @@ constexpr Duration parting_timeout = std::chrono::seconds(5);
 
 /// One direction.
 struct Lane {
-  /// Ends in an error only if the source failed. If the sink did, its peer may still have left a reason to be read.
+  /// Ends in an error only if the source or a budget failed. If the sink did, its peer may still have left a reason to
+  /// be read.
   net::Task<Status> run() {
     const Status ran = co_await flow.run(frames, sink);
-    if (frames.has_failed()) co_return ran;
+    if (frames.has_failed() || flow.was_cut()) co_return ran;
     if (!frames.has_seen_close()) delivery = ran;
     co_return Status();
   }
@@ -38,10 +39,10 @@ class WebSocketRelay {
       : deadline_(passage.timeouts.idle),
         up_{{passage.client.body(), net::Peer::client, passage.outbound},
             passage.upstream,
-            {passage.journal.bytes_up(), deadline_, passage.timeouts.idle}},
+            {passage.journal.bytes_up(), deadline_, passage.timeouts.idle, passage.meters.up}},
         down_{{passage.upstream.body(), net::Peer::upstream, passage.inbound},
               passage.client,
-              {passage.journal.bytes_down(), deadline_, passage.timeouts.idle}} {}
+              {passage.journal.bytes_down(), deadline_, passage.timeouts.idle, passage.meters.down}} {}
 
   net::Task<Status> carry();
   /// Ends both sides, and tells them why if the proxy is the cause.

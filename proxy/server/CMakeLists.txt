@@ -1,1 +1,1 @@
-penstock_room(server FOLDERS admin service USES penstock_ingress)
+penstock_room(server FOLDERS admin service USES penstock_ingress penstock_store)

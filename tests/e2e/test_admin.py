@@ -11,6 +11,7 @@ import yaml
 from harness.admin import SOCKET, Admin, granting_proxy
 from harness.proxy import ANY_PORT
 from harness.runner import finish
+from harness.store import Redis
 from harness.support import ROOT
 from harness.tunnels import spare_port
 from harness.upstream import Site
@@ -73,6 +74,9 @@ def test_the_server_gives_every_described_reply_and_no_other(lab):
             assert call(*operation, by=Admin(proxy, token)).status == 401
     fill(admin)
     call("POST", "/v1/grants", terms)
+    storeless = Redis(lab).replica({"default": {}}).admin
+    call("GET", "/v1/grants", by=storeless)
+    call("DELETE", "/v1/grants/{id}", by=storeless)
 
     described = {(m, p, int(status)) for m, p in OPERATIONS for status in API["paths"][p][m.lower()]["responses"]}
     # 403 is for a Unix socket, and has a test of its own.
