@@ -8,7 +8,7 @@
 #include "proxy/store/script.hpp"
 #include "proxy/upstream/connector.hpp"
 
-struct redisReader;
+struct redisReader;  // NOLINT(readability-identifier-naming): hiredis names it.
 
 namespace penstock::store {
 

@@ -67,7 +67,7 @@ return {}
 )";
 
 std::string key_of(const policy::Limit& limit, const limits::Client& client) {
-  const std::string key = fmt::format("{}count:{}", key_prefix, limit.key);
+  std::string key = fmt::format("{}count:{}", key_prefix, limit.key);
   if (limit.per == policy::Limit::Per::tool) return key;
   if (const auto* address = std::get_if<IpAddress>(&client)) return fmt::format("{} {}", key, address->to_string());
   return fmt::format("{} {:016x}", key, std::get<std::uint64_t>(client));

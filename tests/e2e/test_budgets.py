@@ -48,15 +48,15 @@ def test_an_upload_that_cannot_fit_is_refused_and_one_that_runs_out_is_cut(lab, 
     assert client().request().outcome == SPENT
 
 
-def test_a_head_that_left_stays_counted_though_no_byte_of_its_body_fitted(lab, limited):
+def test_a_request_whose_head_left_stays_counted_though_no_byte_of_its_body_fitted(lab, limited):
     site = lab.upstream(tls=False)
     fits_exactly = len(f"POST / HTTP/1.1\r\nHost: {site.authority}\r\n\r\n")
-    proxy = limited(site.rule(), upload=f"{fits_exactly}B/h")
-    client = proxy.absolute(site)
-    client.send(head(f"POST {site.url()} HTTP/1.1", {"Host": site.authority, **CHUNKED}) + chunk(b"x\n") + last_chunk())
-    assert client.read_response().outcome == SPENT
-    proxy.audit.one(reason=SPENT, address="127.0.0.1")
-    assert proxy.fetch(site).outcome == SPENT
+    proxy = limited(site.rule(), upload=f"{fits_exactly}B/h", requests="1/day")
+    request = head(f"POST {site.url()} HTTP/1.1", {"Host": site.authority, **CHUNKED}) + chunk(b"x\n") + last_chunk()
+    for outcome in [SPENT, "rate_limited"]:
+        client = proxy.absolute(site)
+        client.send(request)
+        assert client.read_response().outcome == outcome
 
 
 def test_a_download_that_cannot_fit_is_refused_and_one_that_runs_out_is_cut(lab, limited, site):
