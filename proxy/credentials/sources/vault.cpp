@@ -36,16 +36,28 @@ class Vault final : public Source {
   net::Task<Result<Minted>> fetch(Context& context, const Subject& /*subject*/) override {
     const Result<upstream::HttpResponse> response = co_await call(context, "GET", settings_.path, {});
     if (!response) co_return response.error();
-    co_return read_answer(response->body);
+    const boost::json::object answer = parse_json_object(response->body).value_or(boost::json::object());
+    const std::string_view lease = string_member(answer, "lease_id").value_or("");
+    Result<Minted> minted = read_answer(answer, lease);
+    if (minted || lease.empty()) co_return std::move(minted);
+
+    // Or each retry would leave another lease behind.
+    const Status ended = co_await end_lease(context, lease);
+    if (ended) co_return minted.error();
+    co_return source_error(minted.error().message + "; its lease could not be revoked: " + ended.error().message);
   }
 
   net::Task<Status> revoke(Context& context, const Minted& minted) override {
-    std::string body = boost::json::serialize(boost::json::object{{"lease_id", minted.revocation->reveal()}});
+    return end_lease(context, minted.revocation->reveal());
+  }
+
+ private:
+  net::Task<Status> end_lease(Context& context, std::string_view lease) const {
+    std::string body = boost::json::serialize(boost::json::object{{"lease_id", lease}});
     const Result<upstream::HttpResponse> response = co_await call(context, "PUT", "sys/leases/revoke", std::move(body));
     co_return response ? Status() : response.error();
   }
 
- private:
   net::Task<Result<upstream::HttpResponse>> call(Context& context, std::string_view method, std::string_view path,
                                                  std::string body) const {
     const Result<Secret> token = context.read(settings_.token);
@@ -60,9 +72,8 @@ class Vault final : public Source {
     co_return std::move(response);
   }
 
-  Result<Minted> read_answer(std::string_view body) const {
-    const std::optional<boost::json::object> answer = parse_json_object(body);
-    const boost::json::object* data = answer ? object_member(*answer, "data") : nullptr;
+  Result<Minted> read_answer(const boost::json::object& answer, std::string_view lease) const {
+    const boost::json::object* data = object_member(answer, "data");
     if (data == nullptr) return source_error("the answer is not a secret from Vault; check 'address' and 'path'");
     const boost::json::object* versioned = object_member(*data, "data");
     if (versioned != nullptr && data->contains("metadata")) data = versioned;
@@ -75,8 +86,7 @@ class Vault final : public Source {
     }
 
     Minted minted{Secret(*value)};
-    const std::int64_t seconds = std::min(integer_member(*answer, "lease_duration").value_or(0), longest_lease_seconds);
-    const std::string_view lease = string_member(*answer, "lease_id").value_or("");
+    const std::int64_t seconds = std::min(integer_member(answer, "lease_duration").value_or(0), longest_lease_seconds);
     minted.shared = lease.empty();
     if (!lease.empty()) minted.revocation.emplace(lease);
     // Without a lease the duration is only a hint, and KV version 1 hints at 32 days.

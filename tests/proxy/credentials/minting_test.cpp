@@ -23,6 +23,7 @@ std::string bearer(int number) { return "Bearer " + token(number); }
 struct Script {
   int fetches = 0;
   Duration delay{};
+  Duration revocation_delay{};
   Duration lifetime = 100s;
   bool shared = false;
   std::string failure;
@@ -41,6 +42,7 @@ class Scripted final : public Source {
     co_return Minted{.secret = secret, .lifetime = script_.lifetime, .revocation = secret, .shared = script_.shared};
   }
   net::Task<Status> revoke(Context& /*context*/, const Minted& minted) override {
+    if (script_.revocation_delay > 0s) co_await net::sleep_for(script_.revocation_delay);
     script_.revoked.emplace_back(minted.revocation->reveal());
     co_return Status();
   }
@@ -219,9 +221,20 @@ TEST_F(MintingTest, ManyGrantsTakeTurnsAtTheIssuer) {
   for (Asking& each : waiting) EXPECT_THAT(outcome(each), HasSubstr("Bearer"));
 }
 
+TEST_F(MintingTest, RevocationsWaitForTheirTurnUntilTheirTokensExpire) {
+  script.revocation_delay = 25s;
+  for (std::size_t grant = 0; grant < 5 * Minter::max_calls_at_once; ++grant) ask({"coder", std::to_string(grant)});
+  cache.end_all();
+  loop.settle();
+  for (int round = 0; round < 5; ++round) loop.advance(script.revocation_delay);
+  EXPECT_THAT(script.revoked, SizeIs(script.lifetime / script.revocation_delay * Minter::max_calls_at_once));
+  EXPECT_THAT(reports, IsEmpty());
+}
+
 TEST_F(MintingTest, AnExpiredTokenIsNeverUsed) {
   script.lifetime = -1s;
   EXPECT_EQ(ask(), "unavailable");
+  EXPECT_THAT(script.revoked, ElementsAre(token(1)));
   EXPECT_THAT(reports, SizeIs(1));
 }
 
