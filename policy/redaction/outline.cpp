@@ -35,32 +35,46 @@ std::bitset<256> bytes_matching(std::string_view expression) {
 
 Outline::Outline(std::string_view pattern) : size_(std::countr_zero(choice(pattern, 1))) {}
 
+bool Outline::reaches_needed(std::string_view text) const {
+  if (!needed_ || text.substr(0, size_).find(*needed_) != std::string_view::npos) return true;
+  for (std::size_t at = size_; at < max_size; ++at) {
+    if (at == text.size() || ((offsets_of_[static_cast<std::uint8_t>(text[at])] >> at) & 1U) == 0) return false;
+    if (text[at] == *needed_) break;
+  }
+  return true;
+}
+
 Outline::Offsets Outline::choice(std::string_view& rest, Offsets starts) {
+  const std::optional<char> needed_before = needed_;
   Offsets ends = 0;
+  int branches = 0;
   do {
     Offsets reached = starts;
     while (!rest.empty() && rest[0] != '|' && rest[0] != ')') reached = repeat(rest, reached);
     ends |= reached;
+    ++branches;
   } while (skip(rest, "|"));
+  if (branches > 1) needed_ = needed_before;
   return ends;
 }
 
 Outline::Offsets Outline::repeat(std::string_view& rest, Offsets starts) {
   const std::string_view repeated = rest;
+  const std::optional<char> needed_before = needed_;
   Offsets reached = atom(rest, starts);
-  if (skip(rest, "?")) return starts | reached;
   std::string_view counts = "1";
   if (skip(rest, "{")) {
     counts = take_until(rest, '}');
+  } else if (skip(rest, "?")) {
+    counts = "0,1";
   } else if (skip(rest, "*")) {
     counts = "0,";
   } else if (skip(rest, "+")) {
     counts = "1,";
   }
-  constexpr std::uint64_t enough = 64;  // Repeats to pass the last offset.
   const bool is_open = counts.ends_with(',');
   const std::uint64_t fewest = parse_unsigned(take_until(counts, ',')).value_or(0);
-  const std::uint64_t most = parse_unsigned(counts).value_or(is_open ? fewest + enough : fewest);
+  const std::uint64_t most = parse_unsigned(counts).value_or(is_open ? fewest + max_size : fewest);
   Offsets ends = fewest == 0 ? starts : 0;
   for (std::uint64_t count = 1; reached != 0; ++count) {
     if (count >= fewest) ends |= reached;
@@ -68,6 +82,7 @@ Outline::Offsets Outline::repeat(std::string_view& rest, Offsets starts) {
     std::string_view again = repeated;
     reached = atom(again, reached);
   }
+  if (fewest == 0) needed_ = needed_before;
   return ends;
 }
 
@@ -91,6 +106,7 @@ Outline::Offsets Outline::atom(std::string_view& rest, Offsets starts) {
 Outline::Offsets Outline::one_byte(std::string_view expression, Offsets starts) {
   if (expression.size() == 1 && expression != ".") {
     offsets_of_[static_cast<std::uint8_t>(expression[0])] |= starts;
+    needed_ = expression[0];
   } else {
     const std::bitset<256> bytes = bytes_matching(expression);
     for (std::size_t byte = 0; byte < bytes.size(); ++byte) offsets_of_[byte] |= bytes[byte] ? starts : 0;

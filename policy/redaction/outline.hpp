@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace penstock::redaction {
@@ -22,11 +23,15 @@ class Outline {
     if ((allows(size_ - 1) & allows(size_ * 3 / 4) & allows(size_ / 2) & allows(size_ / 4) & 1U) == 0) return false;
     std::size_t at = 0;
     while (at < size_ && (allows(at) & 1U) != 0) ++at;
-    return at == size_;
+    return at == size_ && reaches_needed(text);
   }
 
  private:
   using Offsets = std::uint64_t;  // A bit for each.
+  static constexpr std::size_t max_size = 64;
+
+  /// The first size_ bytes must fit.
+  bool reaches_needed(std::string_view text) const;
 
   // Each consumes a part of the pattern, and maps the offsets at which that may start to those at which it may end.
   Offsets choice(std::string_view& rest, Offsets starts);
@@ -35,6 +40,7 @@ class Outline {
   Offsets one_byte(std::string_view expression, Offsets starts);
 
   std::array<Offsets, 256> offsets_of_{};
+  std::optional<char> needed_;  // The last literal byte that every match holds, wherever it falls.
   std::size_t size_;
 };
 

@@ -11,6 +11,7 @@
 #include <re2/re2.h>
 
 #include "policy/redaction/detectors/longest_match.hpp"
+#include "policy/redaction/outline.hpp"
 #include "policy/types/file.hpp"
 #include "tests/policy/redaction/detectors/samples.hpp"
 
@@ -46,6 +47,7 @@ std::vector<std::string> findings_in(const std::string& text) {
       const std::string_view secret(parts[1].data(), parts[1].size());
       const std::size_t end = start + match.size();
       EXPECT_TRUE(has_anchor_in_reach(detector, match)) << detector.name;
+      EXPECT_TRUE(Outline(detector.pattern).fits(match)) << detector.name;
 
       const bool touched = (start > 0 && detector.not_before.find(text[start - 1]) != std::string_view::npos) ||
                            (end < text.size() && detector.not_after.find(text[end]) != std::string_view::npos);
@@ -61,6 +63,17 @@ std::string finding_of(std::string_view detector, const DetectorSample& sample) 
   constexpr std::size_t first_key_material = 40;
   return std::string(detector) + " " +
          sample.secret().substr(0, detector == "private_key" ? first_key_material : std::string::npos);
+}
+
+TEST(Outline, NeedsOnlyALiteralThatEveryMatchHolds) {
+  const Outline address("to:[a-z]{2,90}@[a-z]");
+  EXPECT_TRUE(address.fits("to:abcdef@g"));
+  EXPECT_TRUE(address.fits("to:" + std::string(80, 'a') + "@g"));
+  EXPECT_FALSE(address.fits("to:abcdef"));
+  EXPECT_FALSE(address.fits("to:abcdef @g"));
+  for (const std::string_view tail : {"@?", "@*", "@{0,2}", "(?:@|f)", "(?:f|@)", "(?:@g)?"}) {
+    EXPECT_TRUE(Outline("to:[a-z]{2,90}" + std::string(tail)).fits("to:abcdef")) << tail;
+  }
 }
 
 TEST(Catalogue, EntriesAreWellFormed) {
