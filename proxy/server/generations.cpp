@@ -9,7 +9,7 @@ Result<std::shared_ptr<Generation>> Generation::load(std::shared_ptr<const polic
                                                      redaction::KnownSecrets& known, const Clock& clock,
                                                      const credentials::Store::Report& report,
                                                      const Generation* previous) {
-  const auto made = std::make_shared<Generation>();
+  auto made = std::make_shared<Generation>();
   made->policy = std::move(policy);
   made->store = std::make_unique<credentials::Store>(*made->policy, known, clock, report,
                                                      previous != nullptr ? previous->store.get() : nullptr);

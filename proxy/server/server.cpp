@@ -349,7 +349,7 @@ Status Server::reload(Result<policy::Policy> loaded) {
   const auto report = parts_->reporter();
   parts_->last_reload_applied = generation.has_value();
   if (!generation) {
-    const Error error{Reason::bad_configuration, masked(generation.error().message)};
+    Error error{Reason::bad_configuration, masked(generation.error().message)};
     ++parts_->reloads_refused;
     parts_->log->write(
         {.event = audit::Event::reload, .action = "refuse", .reason = error.reason, .message = error.message});

@@ -20,8 +20,8 @@ pipeline::SnapshotPtr for_this_worker(pipeline::SnapshotPtr shared) {
 
 net::Task<> serve_dns_datagrams(ingress::Context& context, const Listening& from) {
   for (;;) {
-    const policy::Listener listener = from.in(context.services.snapshot->policy);
-    const ingress::dns::Responder responder{*context.names, listener, from.lent};
+    const pipeline::SnapshotPtr snapshot = context.services.snapshot;
+    const ingress::dns::Responder responder{*context.names, from.in(snapshot->policy), from.lent};
     const net::Task<> serving = ingress::dns::serve_datagrams(responder, from.sockets.udp.get());
     co_await context.services.reloaded.wait();
   }
