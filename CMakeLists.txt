@@ -8,6 +8,7 @@ set(PENSTOCK_SANITIZE "" CACHE STRING "A value for -fsanitize=")
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/PrecompiledHeaders.cmake)
 include(cmake/Rooms.cmake)
 
 # A room may use only those before it.
@@ -15,7 +16,5 @@ foreach(room IN ITEMS
     policy/types policy/redaction policy certs
     proxy/net proxy/http proxy/upstream proxy/audit proxy/reports proxy/limits proxy/credentials proxy/grants
     proxy/store proxy/pipeline proxy/ingress proxy/server proxy/sandbox proxy/cli fuzz)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${room}/CMakeLists.txt)
-    add_subdirectory(${room} rooms/${room})
-  endif()
+  add_subdirectory(${room} rooms/${room})
 endforeach()

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -16,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "penstock" / "clang-tidy"
 TIDY = "clang-tidy-22"
 JOBS = 2
+PRECOMPILED = re.compile(r" -Winvalid-pch| (-Xclang )?-include(-pch)? (-Xclang )?\S*cmake_pch\S*")
 
 
 def compile_commands(builds: list[Path]) -> dict[Path, list[str]]:
@@ -23,7 +25,7 @@ def compile_commands(builds: list[Path]) -> dict[Path, list[str]]:
     commands: dict[Path, list[str]] = {}
     for build in builds:
         for entry in json.loads((build / "compile_commands.json").read_text()):
-            words = [word for word in shlex.split(entry["command"]) if word != "-Werror"]
+            words = [word for word in shlex.split(PRECOMPILED.sub("", entry["command"])) if word != "-Werror"]
             flags = words[1:words.index("-o")]
             commands.setdefault(Path(entry["file"]), ["/usr/bin/clang++-22", *flags, "-Werror", "-c", entry["file"]])
     return commands
