@@ -87,6 +87,7 @@ struct Store {
 struct Webhook {
   std::string url;  // Empty if it is a reference.
   std::optional<SecretRef> secret_url;
+  bool on_approval = true;
   bool on_deny = true;
   bool on_secret = true;
 
@@ -101,6 +102,7 @@ struct Server {
   std::size_t max_connections_per_client = 8192;
   Cidr dns_range = *Cidr::parse("198.18.0.0/15");  // IPv4, and a /24 or wider.
   std::optional<Admin> admin;
+  Duration approval_timeout = std::chrono::minutes(5);
   std::optional<Endpoint> metrics;
   std::optional<Webhook> webhook;
   std::optional<Store> store;  // Unset: in memory.

@@ -26,6 +26,10 @@ std::string_view name_of(Mode mode);
 /// How much of an exchange its audit record holds.
 enum class AuditDetail { metadata, headers, bodies };
 
+struct GitRule;
+struct McpRule;
+struct GraphqlRule;
+
 /// An allow or a deny rule. A preset becomes several in a row, with one id and location.
 struct Rule {
   HostPattern host;
@@ -45,12 +49,18 @@ struct Rule {
   std::shared_ptr<const Credential> credential;  // One of Policy::credentials, or null.
   std::vector<Limit> limits;
   std::optional<redaction::Action> request_redaction;  // Overrides Redaction::requests.
+  // These bind every request in the rule's scope, whichever rule allows it.
+  std::shared_ptr<const GitRule> git;
+  std::shared_ptr<const McpRule> mcp;
+  std::shared_ptr<const GraphqlRule> graphql;
+  bool approval = false;
 
   bool has_port(std::uint16_t port) const;
   /// Decides whole connections, and never a request.
   bool is_opaque() const { return mode != Mode::inspect; }
   /// Looks at more than the destination.
   bool has_http_keys() const { return !methods.is_all() || !paths.empty(); }
+  bool is_binding() const { return git || mcp || graphql || approval; }
   /// What it matches, for a person: "GET,POST example.com:443,80 /a /b".
   std::string describe() const;
 };

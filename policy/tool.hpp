@@ -40,6 +40,7 @@ struct Tool {
 
   RuleIndex allow_index;
   RuleIndex deny_index;
+  bool has_binding_rules = false;
   /// With `enforce: false`: by position in `allow`, a rule that keeps nothing but the addresses which that one reaches.
   std::map<std::size_t, Rule> stand_ins;
 };

@@ -27,10 +27,16 @@ constexpr Description describe(Reason reason) {
       return {"denied_by_rule", 403};
     case Reason::address_not_allowed:
       return {"address_not_allowed", 403};
+    case Reason::operation_not_allowed:
+      return {"operation_not_allowed", 403};
     case Reason::secret_in_request:
       return {"secret_in_request", 403};
     case Reason::unscannable_body:
       return {"unscannable_body", 403};
+    case Reason::approval_denied:
+      return {"approval_denied", 403};
+    case Reason::approval_timeout:
+      return {"approval_timeout", 403};
     case Reason::proxy_auth_required:
       return {"proxy_auth_required", 407};
     case Reason::too_large:

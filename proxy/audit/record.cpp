@@ -32,6 +32,8 @@ std::string_view name_of(Event event) {
       return "mint";
     case Event::reload:
       return "reload";
+    case Event::approval:
+      return "approval";
     case Event::lost:
       break;
   }

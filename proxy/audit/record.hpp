@@ -12,7 +12,7 @@
 namespace penstock::audit {
 
 /// Only the log itself writes `recovered` and `lost`.
-enum class Event { request, tunnel, begin, recovered, start, stop, grant, mint, reload, lost };
+enum class Event { request, tunnel, begin, recovered, start, stop, grant, mint, reload, approval, lost };
 
 enum class Decision { allow, deny, would_deny };
 
@@ -29,7 +29,7 @@ struct Finding {
 struct Record {
   Event event = Event::request;
   std::string_view id;
-  std::string_view action;  // What happened to a grant, a token or a reload.
+  std::string_view action;  // What happened to a grant, a token, a reload or an approval.
   std::string_view tool;
   std::string_view grant;
   std::string_view labels;  // A JSON object of printable ASCII.

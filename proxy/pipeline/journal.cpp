@@ -56,8 +56,8 @@ Journal::~Journal() {
   record_.message = message_;
   record_.findings = findings;
   record_.duration = net::Loop::current().now() - started();
-  const std::string content = transcript_ ? transcript_->members(secrets) : std::string();
-  record_.extra = content;
+  if (transcript_) members_ += transcript_->members(secrets);
+  record_.extra = members_;
   services_.log.write(record_);
   if (services_.on_record) services_.on_record(record_);
   if (services_.on_refusal && record_.decision == audit::Decision::deny) {
@@ -98,6 +98,10 @@ void Journal::note_decision(const policy::Decision& decision) {
     record_.reason = decision.waived->reason;
     message_ = decision.waived->message;
   }
+}
+
+void Journal::note_member(std::string_view name, std::string_view json) {
+  members_.append(",\"").append(name).append("\":").append(json);
 }
 
 void Journal::note_findings(const redaction::Findings& findings, std::string_view where) {

@@ -48,6 +48,8 @@ class Journal final : OpenExchanges::Entry {
   void note_credential(const policy::Credential& credential) { record_.credential = credential.name; }
   void note_address(const IpAddress& address) { address_ = address.to_string(); }
   void note_status(int status) { record_.status = status; }
+  /// Adds a member to the record. `json` is printable ASCII, and its texts are masked already.
+  void note_member(std::string_view name, std::string_view json);
   /// `where` must be a literal.
   void note_findings(const redaction::Findings& findings, std::string_view where);
   std::uint64_t& bytes_up() { return *record_.bytes_up; }
@@ -95,6 +97,7 @@ class Journal final : OpenExchanges::Entry {
   std::string address_;
   std::string message_;
   std::string suggestion_;
+  std::string members_;
   std::vector<Finding> findings_;
   const policy::Rule* rule_ = nullptr;
   std::unique_ptr<Transcript> transcript_;

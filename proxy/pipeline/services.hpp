@@ -14,6 +14,10 @@
 #include "proxy/pipeline/tenancy.hpp"
 #include "proxy/upstream/pool.hpp"
 
+namespace penstock::approvals {
+class Queue;
+}
+
 namespace penstock::pipeline {
 
 /// A policy and what is derived from it. An exchange sees one snapshot from start to end. Safe on any thread.
@@ -37,6 +41,7 @@ struct Services {
   grants::GrantPtr standing_grant;  // If set, every client has it.
   /// Sees the record of each exchange that ends. May be empty.
   std::function<void(const audit::Record&)> on_record;
+  approvals::Queue* approvals = nullptr;  // Null: nobody can be asked.
   net::Signal reloaded;
   Tenants tenants;
   OpenExchanges open_exchanges;
