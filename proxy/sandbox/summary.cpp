@@ -62,7 +62,7 @@ std::string Summary::text(const std::string& audit_path, const policy::Machine& 
   for (const Entry& entry : entries_) {
     std::string what = entry.host.empty() ? "a connection" : fmt::format("{}:{}", entry.host, entry.port);
     if (!entry.method.empty()) what.insert(0, entry.method + ' ');
-    what += entry.path.size() > max_shown_path ? entry.path.substr(0, max_shown_path) + "..." : entry.path;
+    what.append(entry.path, 0, max_shown_path).append(entry.path.size() > max_shown_path ? "..." : "");
     if (entry.count > 1) what += fmt::format(" and {} more", entry.count - 1);
     text += fmt::format("  {}: {}\n", printable(what), code_of(entry.reason));
     if (const std::string fix = remedy(entry, machine); !fix.empty()) text += fmt::format("    to allow: {}\n", fix);
