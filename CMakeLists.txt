@@ -13,8 +13,8 @@ include(cmake/Rooms.cmake)
 
 # A room may use only those before it.
 foreach(room IN ITEMS
-    policy/types policy/redaction policy certs
+    policy/types policy/redaction policy policy/operations certs
     proxy/net proxy/http proxy/upstream proxy/audit proxy/reports proxy/limits proxy/credentials proxy/grants
-    proxy/store proxy/pipeline proxy/ingress proxy/server proxy/sandbox proxy/cli fuzz)
+    proxy/approvals proxy/store proxy/pipeline proxy/ingress proxy/server proxy/sandbox proxy/cli fuzz)
   add_subdirectory(${room} rooms/${room})
 endforeach()

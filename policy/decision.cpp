@@ -25,35 +25,37 @@ auto keep_first(const std::vector<Rule>& rules, const Rule*& first, Test test) {
   };
 }
 
+/// A search that looks at a rule's paths must give the path. One that does not gives null.
+template <class Visit>
+void for_candidates(const RuleIndex& index, const Host& host, const PathReadings* path, Visit visit) {
+  if (path == nullptr) return index.for_kinds(host, visit);
+  index.for_request(host, *path, visit);
+}
+
 template <class Test>
-const Rule* find_deny(const Tool& tool, const Host& host, Test test) {
+const Rule* find_deny(const Tool& tool, const Host& host, const PathReadings* path, Test test) {
   const Rule* first = nullptr;
-  tool.deny_index.for_host(host, keep_first(tool.deny, first, test));
+  for_candidates(tool.deny_index, host, path, keep_first(tool.deny, first, test));
   return first;
 }
 
 /// The first rule that `measure` finds no shortfall in. Failing that, `miss` is the nearest.
 template <class Measure>
-const Rule* find_allow(const Tool& tool, const Host& host, NearestMiss& miss, Measure measure) {
+const Rule* find_allow(const Tool& tool, const Host& host, const PathReadings* path, NearestMiss& miss,
+                       Measure measure) {
   const Rule* first = nullptr;
-  tool.allow_index.for_host(host, keep_first(tool.allow, first, [&](const Rule& rule) {
-                              const Shortfall shortfall = measure(rule);
-                              if (shortfall > miss.shortfall) miss = {shortfall, &rule};
-                              return shortfall == Shortfall::none;
-                            }));
+  for_candidates(tool.allow_index, host, path, keep_first(tool.allow, first, [&](const Rule& rule) {
+                   const Shortfall shortfall = measure(rule);
+                   if (shortfall > miss.shortfall) miss = {shortfall, &rule};
+                   return shortfall == Shortfall::none;
+                 }));
   return first;
 }
 
 bool denies_everything_on(const Rule& rule, std::uint16_t port) { return rule.has_port(port) && !rule.has_http_keys(); }
 
 bool denies(const Rule& rule, const Query& query, const PathReadings& path) {
-  const auto listed = [&](std::string_view method) {
-    // An upgrade is a GET to the upstream, which may answer it as one.
-    return rule.methods.contains_in_any_case(method) || (method == websocket_method && rule.methods.contains("GET"));
-  };
-  return rule.has_port(query.port) && (listed(query.method) || any_override(query, listed)) &&
-         (rule.paths.empty() ||
-          std::ranges::any_of(rule.paths, [&](const PathPattern& each) { return each.possibly_matches(path); }));
+  return rule.has_port(query.port) && may_have_method(rule, query) && may_have_path(rule, path);
 }
 
 Shortfall measure_destination(const Rule& rule, const Query& query) {
@@ -114,9 +116,9 @@ const Rule& stand_in_for(const Tool& tool, const Query& query) {
   static const Rule for_public_addresses{.host = *HostPattern::parse("*")};
   const auto position = [&](const Rule& rule) { return static_cast<std::size_t>(&rule - tool.allow.data()); };
   const Rule* lender = nullptr;
-  tool.allow_index.for_host(query.host, keep_first(tool.allow, lender, [&](const Rule& rule) {
-                              return rule.has_port(query.port) && tool.stand_ins.contains(position(rule));
-                            }));
+  tool.allow_index.for_kinds(query.host, keep_first(tool.allow, lender, [&](const Rule& rule) {
+                               return rule.has_port(query.port) && tool.stand_ins.contains(position(rule));
+                             }));
   return lender != nullptr ? tool.stand_ins.at(position(*lender)) : for_public_addresses;
 }
 
@@ -139,12 +141,13 @@ Decision decide(const Tool& tool, const Query& query) {
   if (auto status = check_path(written); !status) return {nullptr, status.error()};
   const PathReadings path(written);
 
-  if (const Rule* deny = find_deny(tool, query.host, [&](const Rule& rule) { return denies(rule, query, path); })) {
+  if (const Rule* deny =
+          find_deny(tool, query.host, &path, [&](const Rule& rule) { return denies(rule, query, path); })) {
     return refuse_by_rule(tool, query, *deny);
   }
   NearestMiss miss;
   const Rule* allow =
-      find_allow(tool, query.host, miss, [&](const Rule& rule) { return measure_request(rule, query, path); });
+      find_allow(tool, query.host, &path, miss, [&](const Rule& rule) { return measure_request(rule, query, path); });
   if (allow == nullptr) return decide_unmatched(tool, query, miss);
   if (auto status = check_credential(*allow, query); !status) return {allow, status.error()};
   if (auto status = check_literal_address(tool, *allow, query); !status) return {allow, status.error()};
@@ -153,7 +156,7 @@ Decision decide(const Tool& tool, const Query& query) {
 
 const Rule* find_opaque_rule(const Tool& tool, const Host& host, std::uint16_t port) {
   const Rule* narrowest = nullptr;
-  tool.allow_index.for_host(host, [&](RuleIndex::Positions positions) {
+  tool.allow_index.for_kinds(host, [&](RuleIndex::Positions positions) {
     for (const std::uint32_t position : positions) {
       const Rule& rule = tool.allow[position];
       if (!rule.is_opaque() || !rule.has_port(port)) continue;
@@ -163,15 +166,16 @@ const Rule* find_opaque_rule(const Tool& tool, const Host& host, std::uint16_t p
   });
   if (narrowest == nullptr) return nullptr;
   const Rule* first = nullptr;
-  tool.allow_index.for_host(host, keep_first(tool.allow, first, [&](const Rule& rule) {
-                              return rule.mode == narrowest->mode && rule.has_port(port);
-                            }));
+  tool.allow_index.for_kinds(host, keep_first(tool.allow, first, [&](const Rule& rule) {
+                               return rule.mode == narrowest->mode && rule.has_port(port);
+                             }));
   return first;
 }
 
 Decision decide_destination(const Tool& tool, const Host& host, std::uint16_t port) {
   const Query query{host, port, false};
-  if (const Rule* deny = find_deny(tool, host, [&](const Rule& rule) { return denies_everything_on(rule, port); })) {
+  if (const Rule* deny =
+          find_deny(tool, host, nullptr, [&](const Rule& rule) { return denies_everything_on(rule, port); })) {
     return refuse_by_rule(tool, query, *deny);
   }
   if (const Rule* opaque = find_opaque_rule(tool, host, port)) {
@@ -179,20 +183,21 @@ Decision decide_destination(const Tool& tool, const Host& host, std::uint16_t po
     return reachable ? Decision{opaque} : Decision{opaque, reachable.error()};
   }
   NearestMiss miss;
-  const Rule* first = find_allow(tool, host, miss, [&](const Rule& rule) { return measure_destination(rule, query); });
+  const Rule* first =
+      find_allow(tool, host, nullptr, miss, [&](const Rule& rule) { return measure_destination(rule, query); });
   if (first == nullptr) return decide_unmatched(tool, query, miss);
   const Status reachable = check_literal_address(tool, *first, query);
   if (reachable) return {first};
 
   // A later rule, for other methods or paths, may list the address.
-  const Rule* later = find_allow(tool, host, miss, [&](const Rule& rule) {
+  const Rule* later = find_allow(tool, host, nullptr, miss, [&](const Rule& rule) {
     return check_literal_address(tool, rule, query) ? measure_destination(rule, query) : Shortfall::host;
   });
   return later != nullptr ? Decision{later} : Decision{first, reachable.error()};
 }
 
 bool has_deny_rule(const Tool& tool, const Host& host, std::uint16_t port) {
-  return find_deny(tool, host, [&](const Rule& rule) { return rule.has_port(port); }) != nullptr;
+  return find_deny(tool, host, nullptr, [&](const Rule& rule) { return rule.has_port(port); }) != nullptr;
 }
 
 Status check_address(const Tool& tool, const Rule& rule, const Endpoint& upstream) {

@@ -85,6 +85,19 @@ Error state_cause(const Query& query, const NearestMiss& miss) {
 
 }  // namespace
 
+bool may_have_method(const Rule& rule, const Query& query) {
+  const auto listed = [&](std::string_view method) {
+    // An upgrade is a GET to the upstream, which may answer it as one.
+    return rule.methods.contains_in_any_case(method) || (method == websocket_method && rule.methods.contains("GET"));
+  };
+  return listed(query.method) || any_override(query, listed);
+}
+
+bool may_have_path(const Rule& rule, const PathReadings& path) {
+  return rule.paths.empty() ||
+         std::ranges::any_of(rule.paths, [&](const PathPattern& each) { return each.possibly_matches(path); });
+}
+
 std::string describe(const Query& query) {
   const Authority authority{query.host, query.port};
   if (query.method.empty()) return authority.to_string();

@@ -21,6 +21,10 @@ Decision refuse_unmatched(const Tool& tool, const Query& query, const NearestMis
 /// "POST https://example.com/a", or "example.com:443" for a destination alone.
 std::string describe(const Query& query);
 
+/// How deny rules and binding rules match: if any upstream might take the request so.
+bool may_have_method(const Rule& rule, const Query& query);
+bool may_have_path(const Rule& rule, const PathReadings& path);
+
 /// Whether `test` holds for any method that the query's override fields name. Each field may be a list.
 template <class Test>
 bool any_override(const Query& query, Test test) {

@@ -1,5 +1,6 @@
 #include "policy/tool.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include <fmt/core.h>
@@ -23,6 +24,7 @@ void set_keys(std::vector<Limit>& limits, std::string_view scope) {
 void prepare(Tool& tool) {
   tool.allow_index = RuleIndex(tool.allow);
   tool.deny_index = RuleIndex(tool.deny);
+  tool.has_binding_rules = std::ranges::any_of(tool.allow, &Rule::is_binding);
   tool.stand_ins.clear();
   for (std::size_t position = 0; !tool.enforce && position < tool.allow.size(); ++position) {
     const Rule& rule = tool.allow[position];

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "policy/binding.hpp"
 #include "policy/loader/sections.hpp"
 
 namespace penstock::policy::loader {
@@ -56,12 +57,29 @@ class OpaqueRules {
        fix);
 }
 
+/// A narrower host may be made opaque within a wider rule, but not if that rule must see every request.
+void check_hides_no_binding_rule(const Tool& tool, const Rule& opaque) {
+  if (!tool.has_binding_rules) return;
+  tool.allow_index.for_pattern(opaque.host, [&](RuleIndex::Positions positions) {
+    for (const std::uint32_t position : positions) {
+      const Rule& rule = tool.allow[position];
+      if (!rule.is_binding() || !rule.host.covers(opaque.host)) continue;
+      for (const std::uint16_t port : opaque.ports) {
+        if (!binds_port(rule, port)) continue;
+        fail_under(rule, opaque, port, "where 'git', 'mcp', 'graphql' and 'approval' cannot be enforced",
+                   "remove that 'mode', or keep the two rules' hosts or 'ports' apart");
+      }
+    }
+  });
+}
+
 }  // namespace
 
 void check_modes(const Tool& tool) {
   const OpaqueRules opaque_rules(tool);
   if (opaque_rules.empty()) return;
   for (const Rule& rule : tool.allow) {
+    if (rule.is_opaque()) check_hides_no_binding_rule(tool, rule);
     opaque_rules.for_covering(rule, [&](const Rule& opaque, std::uint16_t port) {
       if (rule.mode == opaque.mode || (rule.is_opaque() && rule.host != opaque.host)) return;
       fail_under(rule, opaque, port, "and a connection has only one mode",

@@ -1,5 +1,6 @@
 #include "proxy/ingress/opening.hpp"
 
+#include "policy/binding.hpp"
 #include "policy/decision.hpp"
 #include "proxy/http/drain.hpp"
 #include "proxy/ingress/intercept.hpp"
@@ -122,7 +123,7 @@ net::Task<bool> Opening::carry_if_raw(net::Stream& stream) {
   const Result<const policy::Tool*> tool = pipeline::identify(context_.services, arrival_.client, journal_);
   if (!tool) co_return false;
   const policy::Decision decision = policy::decide_destination(**tool, *host, *route.port);
-  if (!decision.waived || policy::has_deny_rule(**tool, *host, *route.port)) co_return false;
+  if (!decision.waived || policy::needs_inspection(**tool, *host, *route.port)) co_return false;
   if (const bool raw = co_await is_raw(stream); !raw) co_return false;
 
   journal_.note_decision(decision);

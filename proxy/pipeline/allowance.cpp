@@ -20,7 +20,7 @@ Status Allowance::cover(std::size_t size) {
   do {
     if (more > process_limit - used) {
       return Error{.reason = Reason::overloaded,
-                   .message = "too many compressed bodies are being scanned at once; try again",
+                   .message = "too many bodies are being held or decoded at once; try again",
                    .retry_after = 1};
     }
   } while (!in_use.compare_exchange_weak(used, used + more, std::memory_order_relaxed));

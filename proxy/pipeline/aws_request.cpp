@@ -1,11 +1,8 @@
 #include "proxy/pipeline/aws_request.hpp"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "proxy/credentials/aws/signer.hpp"
-#include "proxy/net/deadline.hpp"
 
 namespace penstock::pipeline {
 namespace {
@@ -15,7 +12,6 @@ namespace aws = credentials::aws;
 constexpr std::string_view unsigned_chunks = "STREAMING-UNSIGNED-PAYLOAD-TRAILER";
 constexpr std::string_view decoded_length_field = "x-amz-decoded-content-length";
 constexpr std::string_view coding_field = "Content-Encoding";
-constexpr std::size_t piece_size = 64 * 1024;
 
 class Unchunked final : public http::Source {
  public:
@@ -75,7 +71,7 @@ Status AwsRequest::open(const policy::Injection& how, const Host& host) {
   }
   if (!scope_.is_s3()) {
     if (claim == aws::unsigned_payload) payload_ = claim;
-    if (request_.content_length.value_or(0) > max_held) return too_large();
+    if (request_.content_length.value_or(0) > HeldBody::max_size) return too_large();
   } else if (!claim.empty()) {
     // S3 checks the client's hash against what arrives. Seeing the field, the screen leaves the body unchanged.
     request_.fields.set(aws::payload_field, claim);
@@ -101,30 +97,17 @@ Status AwsRequest::open_chunks(bool has_trailer) {
   return {};
 }
 
-net::Task<Status> AwsRequest::hold(Duration idle_timeout) {
-  for (bool last = !request_.has_body; !last;) {
-    const std::optional<Result<http::Chunk>> read = co_await net::within(idle_timeout, screened_->read());
-    if (!read) co_return Error{Reason::client_timeout, "the client stalled for longer than upstream.timeouts.idle"};
-    const Result<http::Chunk>& chunk = *read;
-    if (!chunk) co_return chunk.error();
-    if (bytes_.size() + chunk->data.size() > max_held) co_return too_large();
-    bytes_ += chunk->text();
-    if (Status covered = allowance_.cover(bytes_.capacity()); !covered) co_return covered;
-    last = chunk->last;
-  }
-  if (request_.has_body) request_.content_length = bytes_.size();
-  co_return Status();
-}
-
 net::Task<Status> AwsRequest::prepare(http::Source& screened, Duration idle_timeout) {
   screened_ = &screened;
   if (scope_.is_s3()) {
     payload_ = request_.fields.find(aws::payload_field).value_or(request_.has_body ? aws::unsigned_payload : "");
-  } else {
-    const Status held = co_await hold(idle_timeout);
-    if (!held) co_return held;
+  } else if (request_.has_body) {
+    screened_ = &held_.emplace(screened, idle_timeout);
+    const Status held = co_await held_->hold_all();
+    if (!held) co_return held.error().reason == Reason::too_large ? too_large() : held.error();
+    request_.content_length = held_->content().size();
   }
-  if (payload_.empty()) payload_ = aws::hash_of(bytes_);
+  if (payload_.empty()) payload_ = aws::hash_of(held_ ? held_->content() : "");
   if (states_payload_) request_.fields.set(aws::payload_field, payload_);
   if (encoder_) {
     list_chunks(request_.fields, true);
@@ -138,17 +121,12 @@ void AwsRequest::sign(const credentials::Injection& keys, WallTime now) {
 }
 
 net::Task<Result<http::Chunk>> AwsRequest::read() {
-  if (!scope_.is_s3() && request_.has_body) {
-    const std::span<char> piece = std::span(bytes_).subspan(sent_, std::min(piece_size, bytes_.size() - sent_));
-    sent_ += piece.size();
-    co_return http::Chunk{piece, sent_ == bytes_.size()};
-  }
   const Result<http::Chunk> chunk = co_await screened_->read();
   if (!chunk || !encoder_) co_return chunk;
-  bytes_.clear();
-  const Status framed = encoder_->encode(chunk->text(), chunk->last ? &screened_->trailers() : nullptr, bytes_);
+  framed_.clear();
+  const Status framed = encoder_->encode(chunk->text(), chunk->last ? &screened_->trailers() : nullptr, framed_);
   if (!framed) co_return framed.error();
-  co_return http::Chunk{bytes_, chunk->last};
+  co_return http::Chunk{framed_, chunk->last};
 }
 
 }  // namespace penstock::pipeline

@@ -10,7 +10,7 @@
 #include "proxy/credentials/injection.hpp"
 #include "proxy/http/body.hpp"
 #include "proxy/http/message.hpp"
-#include "proxy/pipeline/allowance.hpp"
+#include "proxy/pipeline/held_body.hpp"
 
 namespace penstock::pipeline {
 
@@ -18,8 +18,6 @@ namespace penstock::pipeline {
 /// `prepare`, `sign`, then send this as the body. Borrows the request and the bodies.
 class AwsRequest final : public http::Source {
  public:
-  static constexpr std::size_t max_held = std::size_t{8} << 20U;
-
   AwsRequest(http::RequestHead& request, http::Source& from_client) : request_(request), data_(&from_client) {}
 
   /// Removes the client's signature, and makes the head describe `data()`.
@@ -33,7 +31,6 @@ class AwsRequest final : public http::Source {
 
  private:
   Status open_chunks(bool has_trailer);
-  net::Task<Status> hold(Duration idle_timeout);
 
   http::RequestHead& request_;
   http::Source* data_;
@@ -43,9 +40,8 @@ class AwsRequest final : public http::Source {
   std::string payload_;  // As it is signed. Empty while the hash is still to be taken.
   bool states_payload_ = false;
   std::optional<credentials::aws::ChunkEncoder> encoder_;
-  Allowance allowance_;
-  std::string bytes_;  // Outside S3 the whole body; else the piece last framed.
-  std::size_t sent_ = 0;
+  std::optional<HeldBody> held_;  // Outside S3.
+  std::string framed_;            // The piece last read.
 };
 
 }  // namespace penstock::pipeline

@@ -1,6 +1,7 @@
 #include "proxy/pipeline/permit.hpp"
 
 #include "proxy/pipeline/admission.hpp"
+#include "proxy/pipeline/operation_step.hpp"
 #include "proxy/pipeline/request_fields.hpp"
 
 namespace penstock::pipeline {
@@ -33,19 +34,28 @@ Status Permit::judge() const {
 
 Result<const policy::Rule*> Permit::rule_for_request(const policy::Tool& tool) const {
   const std::vector<std::string_view> overrides = method_overrides(request_->fields);
-  const policy::Decision decision = policy::decide(tool, {.host = target_->authority.host,
-                                                          .port = target_->authority.port,
-                                                          .tls = target_->tls,
-                                                          .method = request_->method,
-                                                          .path = journal_.path(),
-                                                          .method_overrides = overrides,
-                                                          .has_body = has_body_});
+  const policy::Query query{.host = target_->authority.host,
+                            .port = target_->authority.port,
+                            .tls = target_->tls,
+                            .method = request_->method,
+                            .path = journal_.path(),
+                            .method_overrides = overrides,
+                            .has_body = has_body_};
+  const policy::Decision decision = policy::decide(tool, query);
   if (decision.refusal) return *decision.refusal;
   const auto& used = target_->rule.credential;
   if (used && (!decision.rule->credential || decision.rule->credential->name != used->name)) {
     return Error{Reason::denied_by_rule, "this request no longer gets the credential '" + used->name + "'"};
   }
+  if (Status bound = judge_bindings(policy::bindings_for(tool, query)); !bound) return bound.error();
   return decision.rule;
+}
+
+Status Permit::judge_bindings(const policy::Bindings& now) const {
+  if (!now.approval.empty() && bindings_->approval.empty()) {
+    return Error{Reason::denied_by_rule, "rule " + now.approval.front()->id + " now needs approval; try again"};
+  }
+  return operation_->review(now);
 }
 
 Result<const policy::Rule*> Permit::rule_for_tunnel(const policy::Tool& tool) const {
@@ -54,7 +64,7 @@ Result<const policy::Rule*> Permit::rule_for_tunnel(const policy::Tool& tool) co
   if (decision.refusal) return *decision.refusal;
   const policy::Rule* opaque = policy::find_opaque_rule(tool, host, port);
   const bool stays_opaque = opaque != nullptr ? opaque->mode == policy::Mode::tcp || opaque->mode == target_->rule.mode
-                                              : decision.waived && !policy::has_deny_rule(tool, host, port);
+                                              : decision.waived && !policy::needs_inspection(tool, host, port);
   if (stays_opaque) return decision.rule;
   return Error{Reason::denied_by_rule, target_->authority.to_string() + " now has another mode"};
 }

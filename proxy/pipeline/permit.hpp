@@ -1,8 +1,11 @@
 #pragma once
 
+#include "policy/binding.hpp"
 #include "proxy/pipeline/journal.hpp"
 
 namespace penstock::pipeline {
+
+class OperationStep;
 
 /// What one exchange was allowed, kept so that a policy that is loaded while it runs can judge it too. Borrows
 /// everything.
@@ -13,6 +16,11 @@ class Permit {
 
   /// `request` is null for a tunnel.
   void note_allowed(const upstream::Target& target, const http::RequestHead* request);
+  /// Every request needs this too.
+  void note_bound(const policy::Bindings& bindings, const OperationStep& operation) {
+    bindings_ = &bindings;
+    operation_ = &operation;
+  }
   /// Reviews too: there may have been a reload while it was connecting.
   Status note_address(const IpAddress& address) {
     address_ = address;
@@ -25,6 +33,7 @@ class Permit {
  private:
   Status judge() const;
   Result<const policy::Rule*> rule_for_request(const policy::Tool& tool) const;
+  Status judge_bindings(const policy::Bindings& now) const;
   Result<const policy::Rule*> rule_for_tunnel(const policy::Tool& tool) const;
 
   Services& services_;
@@ -32,6 +41,8 @@ class Permit {
   const Journal& journal_;
   std::optional<upstream::Target> target_;
   const http::RequestHead* request_ = nullptr;
+  const policy::Bindings* bindings_ = nullptr;
+  const OperationStep* operation_ = nullptr;
   bool has_body_ = false;
   std::optional<IpAddress> address_;
 };

@@ -55,7 +55,12 @@ net::Task<Status> Relay::return_response() {
     if (!head) co_return head.error();
     if (head->status == 100) continue;          // The client side has sent its own.
     head->fields.remove("Proxy-Authenticate");  // Or an upstream could ask for the client's proxy token.
-    ScreenedBody body(passage_.journal.follow_response(*head, passage_.upstream.body()));
+    Result<http::Source*> unscreened = &passage_.journal.follow_response(*head, passage_.upstream.body());
+    if (!passage_.operation.empty() && !head->is_interim()) {
+      unscreened = co_await passage_.operation.filter_response(*head, **unscreened);
+      if (!unscreened) co_return unscreened.error();
+    }
+    ScreenedBody body(**unscreened);
     if (Status clean = passage_.inbound.check(*head); !clean) co_return clean;
     if (!head->is_interim()) {
       if (Status readable = body.open(*head, passage_.inbound, Nature::unknown); !readable) co_return readable;

@@ -4,6 +4,7 @@
 #include "proxy/pipeline/credential_step.hpp"
 #include "proxy/pipeline/journal.hpp"
 #include "proxy/pipeline/meter.hpp"
+#include "proxy/pipeline/operation_step.hpp"
 #include "proxy/pipeline/screen.hpp"
 
 namespace penstock::pipeline {
@@ -20,6 +21,7 @@ struct Passage {
   Journal& journal;
   CredentialStep& credential;
   const Meters& meters;
+  OperationStep& operation;
 };
 
 /// Sends the request and returns the response, both at once, each through its screen. After a 101 it goes on to

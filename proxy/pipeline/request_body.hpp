@@ -13,6 +13,7 @@ class RequestBody final : public http::Source {
 
   net::Task<Result<http::Chunk>> read() override {
     Result<http::Chunk> chunk = co_await source_.read();
+    ended_ = !chunk || chunk->last;
     if (chunk && chunk->last && !source_.trailers().empty()) {
       trailers() = std::move(source_.trailers());
       remove_late_claims(trailers(), credential_);
@@ -20,9 +21,12 @@ class RequestBody final : public http::Source {
     co_return chunk;
   }
 
+  bool has_ended() const { return ended_; }
+
  private:
   http::Source& source_;
   const policy::Credential* credential_;
+  bool ended_ = false;
 };
 
 }  // namespace penstock::pipeline

@@ -1,0 +1,74 @@
+#include "policy/binding.hpp"
+
+#include <algorithm>
+
+#include "policy/path_readings.hpp"
+#include "policy/shortfall.hpp"
+
+namespace penstock::policy {
+namespace {
+
+std::vector<const Rule*> binding_rules(const Tool& tool, const Host& host, std::uint16_t port) {
+  std::vector<const Rule*> rules;
+  if (!tool.has_binding_rules) return rules;
+  tool.allow_index.for_host(host, [&](RuleIndex::Positions positions) {
+    for (const std::uint32_t position : positions) {
+      const Rule& rule = tool.allow[position];
+      if (rule.is_binding() && binds_port(rule, port)) rules.push_back(&rule);
+    }
+  });
+  std::ranges::sort(rules);
+  return rules;
+}
+
+/// The path as written, and each of its readings with no slash at the end and with one.
+std::vector<std::string> spellings_of(std::string_view path) {
+  std::vector<std::string> spellings{std::string(path)};
+  const PathReadings readings(path);
+  any_reading(readings.habits(), [&](unsigned reading) {
+    const std::string_view read = readings.under(reading);
+    const std::string bare(read.substr(0, read.find_last_not_of('/') + 1));
+    for (const std::string& each : {bare, bare + '/'}) {
+      if (!each.empty() && std::ranges::count(spellings, each) == 0) spellings.push_back(each);
+    }
+    return false;
+  });
+  return spellings;
+}
+
+}  // namespace
+
+bool binds_port(const Rule& rule, std::uint16_t port) {
+  return port == 80 || port == 443 ? rule.has_port(80) || rule.has_port(443) : rule.has_port(port);
+}
+
+Bindings bindings_for(const Tool& tool, const Query& query) {
+  Bindings bindings;
+  std::vector<const Rule*> rules = binding_rules(tool, query.host, query.port);
+  if (rules.empty()) return bindings;
+
+  std::vector<const Rule*> in_scope;
+  for (const std::string& spelling : spellings_of(query.path.starts_with('/') ? query.path : "/")) {
+    const PathReadings path(spelling);
+    std::erase_if(rules, [&](const Rule* rule) {
+      const bool matches = may_have_path(*rule, path);
+      if (matches) in_scope.push_back(rule);
+      return matches;
+    });
+  }
+  std::ranges::sort(in_scope);
+
+  for (const Rule* rule : in_scope) {
+    if (rule->git) bindings.git.push_back(rule);
+    if (rule->mcp) bindings.mcp.push_back(rule);
+    if (rule->graphql) bindings.graphql.push_back(rule);
+    if (rule->approval && may_have_method(*rule, query)) bindings.approval.push_back(rule);
+  }
+  return bindings;
+}
+
+bool needs_inspection(const Tool& tool, const Host& host, std::uint16_t port) {
+  return has_deny_rule(tool, host, port) || !binding_rules(tool, host, port).empty();
+}
+
+}  // namespace penstock::policy

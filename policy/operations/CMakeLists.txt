@@ -1,0 +1,1 @@
+penstock_room(operations USES penstock_policy)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "policy/redaction/matcher.hpp"
+
+namespace penstock::operations {
+
+/// Builds the `operation` object of a record. Each text is masked and then cut, and a long list loses its end, so the
+/// client's words may be given as they came. Borrows the matcher.
+class Summary {
+ public:
+  static constexpr std::size_t max_text_size = 256;
+  static constexpr std::size_t max_items = 64;
+
+  explicit Summary(const redaction::Matcher& secrets) : secrets_(secrets) {}
+
+  void add(std::string_view name, std::string_view text);
+  void add_list(std::string_view name, std::span<const std::string> texts);
+
+  bool empty() const { return members_.empty(); }
+  std::string json() const { return '{' + members_ + '}'; }
+
+ private:
+  void append_name(std::string_view name);
+  void append_text(std::string_view text);
+
+  const redaction::Matcher& secrets_;
+  std::string members_;
+};
+
+}  // namespace penstock::operations
