@@ -66,7 +66,7 @@ Target read_target(const Node& node, std::string_view text) {
          "write the host after it, as in \"GET,POST example.com\", in quotes if it is inside [ ]");
   }
   const Target::Scheme scheme = take_scheme(node, text);
-  if (const std::size_t fragment = text.find('#'); fragment != npos) text.remove_suffix(text.size() - fragment);
+  text = take_until(text, '#');
   if (text.find('?') != npos) fail(node.position, "a rule cannot match a query", "remove the ? and what follows it");
   std::string_view authority = text.substr(0, authority_length(text, scheme));
   std::string_view path = text.substr(authority.size());
