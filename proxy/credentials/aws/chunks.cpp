@@ -20,7 +20,7 @@ constexpr std::pair<std::string_view, std::size_t> checksum_sizes[] = {
 };
 
 std::uint64_t with_framing(std::uint64_t size) {
-  return size == 0 ? 0 : size + fmt::formatted_size("{:x}\r\n\r\n", size);
+  return size == 0 ? 0 : size + fmt::format("{:x}\r\n\r\n", size).size();
 }
 
 Error malformed(std::string_view why) { return {Reason::bad_request, fmt::format("the aws-chunked body {}", why)}; }
@@ -82,7 +82,7 @@ Result<std::size_t> ChunkDecoder::decode(std::span<char> bytes, bool last) {
 ChunkEncoder::ChunkEncoder(std::uint64_t size, std::string_view trailer) : unannounced_(size) {
   for (const auto& [name, value_size] : checksum_sizes) {
     if (!equals_ignoring_case(trailer, name) || size > UINT64_MAX / 2) continue;
-    end_size_ = fmt::formatted_size("0\r\n{}:\r\n\r\n", name) + value_size;
+    end_size_ = fmt::format("0\r\n{}:\r\n\r\n", name).size() + value_size;
     framed_size_ = size / chunk_size * with_framing(chunk_size) + with_framing(size % chunk_size) + end_size_;
   }
 }
