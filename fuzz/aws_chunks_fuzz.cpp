@@ -37,6 +37,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   ChunkDecoder again(data[0]);
   // Our framing may add one line, so a body at the limit on trailers may not decode again.
   const std::optional<std::string> second = decode(again, framed, framed.size());
-  require(!second || second == text, "framing changed the data");
+  require(second ? second == text : !whole.trailers().empty(), "framing changed the data");
   return 0;
 }

@@ -1,9 +1,8 @@
 // Any frames, from a client or from an upstream, give only messages that HTTP/1.1 would frame the same way.
 
-#include <array>
-
 #include <sys/socket.h>
 
+#include "fuzz/sockets.hpp"
 #include "fuzz/target.hpp"
 #include "proxy/http/h1/writer.hpp"
 #include "proxy/http/h2/client_side.hpp"
@@ -94,10 +93,8 @@ void converse(net::Task<> (*act)(Descriptor), const std::string& bytes) {
   const auto settle = [&] {
     for (int turn = 0; turn < 4; ++turn) loop.run_once(false);
   };
-  std::array<int, 2> ends{};
-  require(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0, "no socket pair");
-  Descriptor peer(ends[0]);
-  const net::Task<> acting = act(Descriptor(ends[1]));
+  auto [peer, own] = fuzz::socket_pair();
+  const net::Task<> acting = act(std::move(own));
   const std::size_t half = bytes.size() / 2;
   for (const std::string& piece : {bytes.substr(0, half), bytes.substr(half)}) {
     settle();

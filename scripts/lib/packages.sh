@@ -8,14 +8,15 @@ if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost_package=lib
 build_packages=(
   g++ cmake ninja-build ccache pkgconf ca-certificates nftables
   "$boost_package" libssl-dev libfmt-dev libcli11-dev libc-ares-dev libidn2-dev libre2-dev libyaml-cpp-dev
-  libnghttp2-dev libhiredis-dev libseccomp-dev libgtest-dev libgmock-dev
+  libnghttp2-dev libhiredis-dev libseccomp-dev libgtest-dev libgmock-dev libhttp-parser-dev
   zlib1g-dev libbrotli-dev libzstd-dev
 )
 demo_packages=(curl openssl python3)
 test_packages=(
-  "${demo_packages[@]}" git nginx nodejs iproute2 iptables bind9-dnsutils
+  "${demo_packages[@]}" git git-lfs nginx nodejs iproute2 iptables bind9-dnsutils
   squid-openssl openssh-client openssh-server netcat-openbsd default-jdk-headless redis-server
   python3-pytest python3-pytest-xdist python3-cryptography python3-dnslib python3-httpx python3-requests
+  twine zsh fish groff-base dpkg-dev file
   wget python3-pip python3-h2 python3-grpcio nghttp2-client
   python3-jsonschema python3-brotli python3-zstandard python3-websockets python3-boto3 python3-botocore python3-jwt
   nftables buildah podman runc docker-compose systemd netbase prometheus python3-yaml python3-jsonschema
