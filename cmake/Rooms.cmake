@@ -16,7 +16,12 @@ function(penstock_room name)
   add_library(penstock_${name} STATIC ${sources})
   target_include_directories(penstock_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(penstock_${name} PUBLIC ${room_USES})
-  target_precompile_headers(penstock_${name} REUSE_FROM room_headers)
+  if(PENSTOCK_COVERAGE AND path MATCHES "^(policy|proxy/http)")
+    # Unoptimised, the scanner would be too slow for the tests with large bodies.
+    target_compile_options(penstock_${name} PRIVATE ${coverage_options} -O1)
+  else()
+    target_precompile_headers(penstock_${name} REUSE_FROM room_headers)
+  endif()
 
   list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/tests/ OUTPUT_VARIABLE test_patterns)
   file(GLOB tests CONFIGURE_DEPENDS ${test_patterns})

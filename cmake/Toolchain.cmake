@@ -41,6 +41,14 @@ else()
                       "$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=3>")
   add_link_options(-pie LINKER:-z,relro,-z,now,-z,noexecstack)
 endif()
+if(PENSTOCK_COVERAGE)
+  # With clang, since the gcov of g++ 12 leaves out the body of every coroutine. The counts are kept in a mapped file
+  # whose path is built in, so they survive a kill, _exit, a change of namespace and an emptied environment.
+  set(coverage_options -fprofile-instr-generate=${PROJECT_BINARY_DIR}/counts/%m.profraw -fprofile-continuous
+                       -fprofile-update=atomic -fcoverage-mapping)
+  add_compile_options(-O0 -g0)
+  add_link_options(${coverage_options})
+endif()
 if(PENSTOCK_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
