@@ -28,7 +28,7 @@ struct Finding {
   bool operator==(const Finding& other) const { return detector == other.detector && action == other.action; }
 };
 
-/// The first few distinct findings in one place, and always one that blocked. Never allocates.
+/// The first few distinct findings in one place, and always one of the gravest action. Never allocates.
 class Findings {
  public:
   static constexpr std::size_t capacity = 8;
@@ -37,7 +37,8 @@ class Findings {
     if (std::find(begin(), end(), finding) != end()) return;
     if (size_ < capacity) {
       items_[size_++] = finding;
-    } else if (finding.action == Action::block) {
+    } else if (finding.action == Action::block ||
+               (finding.action == Action::mask && items_.back().action == Action::log)) {
       items_.back() = finding;
     }
   }

@@ -16,12 +16,23 @@ namespace {
 /// How far from one of its escapes a password in a URL may begin or end.
 constexpr std::size_t escaped_key_reach = 256;
 
-/// Stars in place of a bare number would not be JSON.
+std::string_view without_ending(std::string_view text, std::string_view bytes) {
+  return text.substr(0, text.find_last_not_of(bytes) + 1);
+}
+
+/// Stars in place of a bare number, or of some of its digits, would not be JSON.
 bool may_be_json_number(std::string_view text, const Hit& hit) {
+  constexpr std::string_view of_number = "0123456789+-.eE";
+  constexpr std::string_view of_space = " \t\r\n";
+  constexpr std::size_t reach = 256;
   if (!std::all_of(text.data() + hit.begin, text.data() + hit.end, is_digit)) return false;
-  const std::string_view before = trim(last_bytes(text.substr(0, hit.begin), 256));
-  if (before.ends_with(':')) return trim(before.substr(0, before.size() - 1)).ends_with('"');
-  return (before.ends_with('[') || before.ends_with(',')) && text.substr(hit.end, 1).find_first_of(",] \r\n") == 0;
+  const std::string_view before =
+      without_ending(without_ending(last_bytes(text.substr(0, hit.begin), reach), of_number), of_space);
+  if (before.ends_with(':')) return without_ending(before.substr(0, before.size() - 1), of_space).ends_with('"');
+  const std::string_view after = text.substr(hit.end, reach);
+  const std::size_t end = after.find_first_not_of(of_number);
+  return (before.ends_with('[') || before.ends_with(',')) && end != std::string_view::npos &&
+         end == after.find_first_of(",] \t\r\n");
 }
 
 /// The memory of one thread's searches.

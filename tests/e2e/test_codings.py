@@ -62,6 +62,17 @@ def test_a_request_goes_as_sent_when_clean_and_is_otherwise_masked(route):
         assert decode(coding, seen.body) == text + route.mask + text
 
 
+def test_many_findings_that_only_log_hide_none_that_masks(lab):
+    upstream = lab.upstream()
+    shapes = {f"kind{number}": f"KIND{number}-[0-9]{{4}}" for number in range(9)}
+    proxy = lab.proxy(upstream.rule(), redaction={"patterns": shapes})
+    text = base64.b64encode(b"ghp_" + os.urandom(18).hex().encode())
+    binary = b"\n\0 " + b" ".join(b"KIND%d-1234" % number for number in range(9)) + b"\n"
+    assert proxy.fetch(upstream, "POST", "/", {"Content-Encoding": "gzip"}, encode("gzip", text + binary)).status == 200
+    seen = decode("gzip", upstream.only_request.body)
+    assert seen.startswith(b"*" * 50) and seen.endswith(binary)
+
+
 def test_members_raw_deflate_and_metadata(lab):
     route = Route(lab)
     route.post("gzip", encode("gzip", b"a " + route.secret[:9]) + encode("gzip", route.secret[9:]))

@@ -71,6 +71,16 @@ TEST(Findings, AreDistinctAndBounded) {
   EXPECT_EQ(findings.size(), Findings::capacity);
 }
 
+TEST(Findings, KeepTheGravestWhenFull) {
+  Findings findings;
+  for (const std::string_view name : {"a", "b", "c", "d", "e", "f", "g", "h"}) findings.add({name});
+  findings.add({"masked", Action::mask});
+  EXPECT_EQ(std::ranges::count(findings, Action::mask, &Finding::action), 1);
+  findings.add({"blocked", Action::block});
+  findings.add({"masked too", Action::mask});
+  EXPECT_TRUE(findings.blocked());
+}
+
 TEST(KnownSecrets, ViewChangesOnlyWhenASecretIsNew) {
   KnownSecrets known;
   KnownSecrets::View view(known);

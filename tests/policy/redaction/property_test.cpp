@@ -234,6 +234,18 @@ TEST(Detectors, LeaveJsonWhole) {
   EXPECT_EQ(masked(matcher, R"({"a":)" + card + "}"), R"({"a":9999999999999999})");
 }
 
+TEST(Detectors, LeaveABareNumberANumber) {
+  Samples samples(1);
+  const Matcher matcher = matcher_of({}, {.patterns = {{"account", "4[0-9]{7}"}}});
+  for (const std::string shape :
+       {"[\n  N\n]", "[1,\r\n\tN\t]", "{\"a\"\n:\n N}", "[-N.5e3]", "{\"a\": 0.N}", "[7N7]"}) {
+    const auto with = [&](std::string_view digits) { return std::string(shape).replace(shape.find('N'), 1, digits); };
+    EXPECT_EQ(masked(matcher, with("41234567")), with("99999999"));
+    expect_same_in_pieces(matcher, with("41234567"), samples);
+  }
+  EXPECT_EQ(masked(matcher, R"(["41234567", "see 41234567"])"), R"(["********", "see ********"])");
+}
+
 TEST(Detectors, MaskAllOfAPasswordThatEscapesWhatWouldEndIt) {
   const std::string password = DetectorSamples(1).fill("{a6}%40{a4}%2F7");
   EXPECT_EQ(matcher_of({}, {}).masked_for_log("db://me:" + password + "@host"), "db://me:" + stars(17) + "@host");
