@@ -23,7 +23,8 @@ struct Counter {
   std::size_t claims = 0;                       // The reservations that point here.
 };
 
-/// A counter for each limit key of the policy, or for each of its clients. Not thread-safe.
+/// A counter for each limit key, or for each of its clients. Keys that hold nothing are forgotten as new ones come, so
+/// reloads do not make it grow. Not thread-safe.
 class CounterTable {
  public:
   explicit CounterTable(std::size_t max_clients) : max_clients_(max_clients) {}
@@ -35,11 +36,15 @@ class CounterTable {
   struct Entry {
     Counter whole_tool;
     std::map<Client, Counter> clients;
+    Duration period{};
     Instant next_sweep = Instant::min();
   };
 
+  Entry& entry_for(const policy::Limit& limit, Instant now);
+
   std::size_t max_clients_;
   std::unordered_map<std::string, Entry> entries_;
+  Instant next_sweep_ = Instant::min();
 };
 
 }  // namespace penstock::limits
