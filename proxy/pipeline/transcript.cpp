@@ -26,6 +26,12 @@ std::string without_signature(std::string_view query) {
   return shown;
 }
 
+/// For a value that may be a URL, as that of Location or Referer is.
+std::string without_url_signature(std::string_view value) {
+  const std::size_t query = value.find('?') + 1;
+  return query == 0 ? std::string(value) : std::string(value.substr(0, query)) + without_signature(value.substr(query));
+}
+
 }  // namespace
 
 std::unique_ptr<Transcript> Transcript::start(const policy::Audit& audit, const policy::Rule* rule,
@@ -80,7 +86,7 @@ void Transcript::append_fields(std::string& out, std::string_view opening, const
     out += out.back() == '[' ? "[" : ",[";
     append_json_string(out, lower_case(masked.substr(0, field.name.size())));
     out += ',';
-    append_json_string(out, is_omitted(lower_case(field.name)) ? omitted : value);
+    append_json_string(out, is_omitted(lower_case(field.name)) ? std::string(omitted) : without_url_signature(value));
     out += ']';
   }
   out += ']';

@@ -68,6 +68,16 @@ def test_headers_are_as_before_injection_and_masked(lab, scene):
     assert lab.secret in scene.upstream.only_request.header("Authorization")
 
 
+def test_a_signed_url_in_a_header_loses_its_signature(scene):
+    scene.start(detail="headers")
+    url = "https://files.test/a?n=1&X-Amz-Signature="
+    scene.upstream.reply(b"ok", fields=[("Location", url + "private")])
+    scene.client.request("GET", "/", [("Referer", url + "private")])
+    record = scene.proxy.audit.one()
+    assert record["request_headers"] == [["referer", url + "[omitted]"]]
+    assert record["response_headers"] == [["location", url + "[omitted]"]]
+
+
 def test_a_rule_sets_its_own_detail(scene):
     rules = [scene.upstream.rule(paths=f"/{level}", audit={"detail": level}) for level in ("metadata", "bodies")]
     scene.start(*rules, detail="headers")

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import select
 import subprocess
 
 import pytest
@@ -49,6 +51,22 @@ def test_show_and_summary(lab, upstream, log):
     assert "path_not_allowed" in audit(lab, "summary", log.path).stdout
     for mistake in (["show", "missing"], ["show", log.path, "--since", "soon"], ["summary"], ["verify", "."]):
         assert audit(lab, *mistake).returncode == 2
+
+
+def test_long_work_shows_progress_on_a_terminal(lab, log):
+    screen, terminal = os.openpty()
+    lab.callback(os.close, screen)
+    lab.callback(os.close, terminal)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": terminal}
+    reader = lab.enter_context(subprocess.Popen([PENSTOCK, "audit", "summary", "--json", "-"], env=lab.env, **pipes))
+
+    def has_shown_more():
+        reader.stdin.write((log.lines()[0] + b"\n") * 4096)
+        return select.select([screen], [], [], 0)[0]
+
+    wait_for(has_shown_more, "progress")
+    assert os.read(screen, 100).startswith(b"\rpenstock: read ")
+    assert json.loads(reader.communicate()[0])["skipped"] == 0
 
 
 def test_an_edited_removed_or_reordered_line_is_caught(lab, log):
