@@ -33,12 +33,12 @@ bool Minting::serves(const policy::Credential& credential) const {
 }
 
 Status Minting::start(const std::function<Result<upstream::Connector>()>& connect, MintObserver observe) {
-  Result<std::unique_ptr<IssuerThread>> started = IssuerThread::start(surroundings_.clock, connect);
+  auto started = net::LoopThread<upstream::Connector>::start(surroundings_.clock, connect);
   if (!started) return started.error();
   thread_ = std::move(*started);
   surroundings_.observe = std::move(observe);
   surroundings_.send = [thread = thread_.get()](upstream::HttpRequest request, upstream::Plaintext plaintext) {
-    return upstream::send_request(thread->connector(), std::move(request), plaintext);
+    return upstream::send_request(thread->local(), std::move(request), plaintext);
   };
   return {};
 }

@@ -5,8 +5,9 @@
 #include <unordered_map>
 
 #include "policy/policy.hpp"
-#include "proxy/credentials/issuer_thread.hpp"
 #include "proxy/credentials/token_cache.hpp"
+#include "proxy/net/loop_thread.hpp"
+#include "proxy/upstream/connector.hpp"
 
 namespace penstock::credentials {
 
@@ -42,7 +43,7 @@ class Minting {
 
   Minter::Surroundings surroundings_;
   std::unordered_map<std::string, std::unique_ptr<Entry>> entries_;  // By name; fixed once built.
-  std::unique_ptr<IssuerThread> thread_;                             // Last, so that its tasks end first.
+  std::unique_ptr<net::LoopThread<upstream::Connector>> thread_;     // Last, so that its tasks end first.
 };
 
 }  // namespace penstock::credentials

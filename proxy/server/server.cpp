@@ -1,6 +1,7 @@
 #include "proxy/server/server.hpp"
 
 #include "policy/warnings.hpp"
+#include "proxy/credentials/secret_reader.hpp"
 #include "proxy/http/drain.hpp"
 #include "proxy/ingress/socket_owner.hpp"
 #include "proxy/net/deadline.hpp"
@@ -204,8 +205,14 @@ Status Server::Parts::start_minting(credentials::Store& store) {
 
 Status Server::Parts::join_fleet() {
   if (!policy.server.store) return {};
-  auto joined =
-      store::Fleet::join(*policy.server.store, clock, secrets, grants, [this] { return connect(); }, reporter());
+  std::optional<Secret> password;
+  if (const auto& reference = policy.server.store->password) {
+    if (const Status kept = keep(password, credentials::read_and_make_known(*reference, secrets)); !kept) {
+      return Error{Reason::bad_configuration, "server.store.password: " + kept.error().message};
+    }
+  }
+  auto joined = store::Fleet::join(
+      *policy.server.store, std::move(password), clock, secrets, grants, [this] { return connect(); }, reporter());
   if (!joined) return joined.error();
   fleet = std::move(*joined);
   limiter.share(fleet->ledger);

@@ -1,1 +1,1 @@
-penstock_room(store USES penstock_limits penstock_grants penstock_credentials PkgConfig::hiredis)
+penstock_room(store USES penstock_limits penstock_grants penstock_upstream PkgConfig::hiredis)

@@ -14,10 +14,11 @@ namespace penstock::store {
 /// All that a replica shares through `server.store`. Stop it after the workers have stopped, and before they or the
 /// table are destroyed.
 struct Fleet {
-  /// Reads the password and tells the scanner of it. Does not need the store to be up.
-  static Result<std::unique_ptr<Fleet>> join(const policy::Store& settings, const Clock& clock,
-                                             redaction::KnownSecrets& secrets, grants::Table& table,
-                                             const Link::Connect& connect, const Link::Report& report);
+  /// Does not need the store to be up. What it reports is masked for `secrets`.
+  static Result<std::unique_ptr<Fleet>> join(const policy::Store& settings, std::optional<Secret> password,
+                                             const Clock& clock, const redaction::KnownSecrets& secrets,
+                                             grants::Table& table, const Link::Connect& connect,
+                                             const Link::Report& report);
 
   Fleet(const policy::Store& settings, std::optional<Secret> password, Link::Report report, grants::Table& table,
         const Clock& clock)

@@ -16,7 +16,7 @@ Error unavailable() {
 }
 
 Status Link::start(const Clock& clock, const Connect& connect) {
-  auto started = credentials::IssuerThread::start(clock, connect);
+  auto started = net::LoopThread<upstream::Connector>::start(clock, connect);
   if (!started) return started.error();
   thread_ = std::move(*started);
   spawn([this] { return maintain(); });
@@ -57,7 +57,7 @@ net::Task<> Link::enqueue(Pending pending) {
 net::Task<> Link::maintain() {
   for (;;) {
     std::optional<Result<Connection>> opened =
-        co_await net::within(connect_timeout, Connection::open(thread_->connector(), settings_, password_));
+        co_await net::within(connect_timeout, Connection::open(thread_->local(), settings_, password_));
     std::string why = "connecting took too long";
     if (opened && *opened) {
       if (std::exchange(down_, false)) tell_operator("is available again");

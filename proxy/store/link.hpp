@@ -4,7 +4,7 @@
 #include <deque>
 #include <functional>
 
-#include "proxy/credentials/issuer_thread.hpp"
+#include "proxy/net/loop_thread.hpp"
 #include "proxy/store/connection.hpp"
 
 namespace penstock::store {
@@ -67,7 +67,7 @@ class Link {
   std::deque<Pending> unsent_;
   std::deque<Pending> unanswered_;
   net::Signal queued_;
-  std::unique_ptr<credentials::IssuerThread> thread_;  // Last, since its tasks use all the rest.
+  std::unique_ptr<net::LoopThread<upstream::Connector>> thread_;  // Last, since its tasks use all the rest.
 };
 
 }  // namespace penstock::store

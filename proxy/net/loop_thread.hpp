@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <future>
+#include <memory>
+#include <thread>
+
+#include "policy/types/error.hpp"
+#include "proxy/net/loop.hpp"
+#include "proxy/net/task_group.hpp"
+
+namespace penstock::net {
+
+/// A Loop on a thread of its own, for work that must not hold up a worker. Its tasks share one `Local`, which is made,
+/// used and destroyed on that thread.
+template <class Local>
+class LoopThread {
+ public:
+  using Maker = std::function<Result<Local>()>;
+
+  static Result<std::unique_ptr<LoopThread>> start(const Clock& clock, const Maker& make) {
+    std::unique_ptr<LoopThread> made(new LoopThread(clock));
+    std::promise<Status> started;
+    std::future<Status> outcome = started.get_future();
+    made->thread_ = std::thread(&LoopThread::run, made.get(), make, std::move(started));
+    if (const Status status = outcome.get(); !status) return status.error();
+    return made;
+  }
+  ~LoopThread() { halt(); }
+
+  /// Cancels its tasks, and waits for that.
+  void halt() {
+    loop_.stop();
+    if (thread_.joinable()) thread_.join();
+  }
+
+  /// Safe on any thread.
+  void spawn(std::function<Task<>()> start_task) {
+    loop_.post([this, start_task = std::move(start_task)] { tasks_->add(start_task()); });
+  }
+  /// Only for its own tasks.
+  Local& local() { return *local_; }
+
+ private:
+  explicit LoopThread(const Clock& clock) : loop_(clock) {}
+
+  void run(const Maker& make, std::promise<Status> started) {
+    loop_.enter();
+    Result<Local> local = make();
+    if (!local) return started.set_value(local.error());
+    TaskGroup tasks;
+    local_ = &*local;
+    tasks_ = &tasks;
+    started.set_value({});
+    loop_.run();
+  }
+
+  Loop loop_;
+  std::thread thread_;
+  Local* local_ = nullptr;  // These two live on the thread's stack.
+  TaskGroup* tasks_ = nullptr;
+};
+
+}  // namespace penstock::net
