@@ -92,6 +92,13 @@ Status Destination::sync_name() const {
   return synced ? Status() : file_error("sync the directory of", name_);
 }
 
+bool Destination::is_displaced() const { return !is_at(descriptor_, name_); }
+
+bool Destination::is_deleted() const {
+  struct stat status{};
+  return ::fstat(descriptor_.get(), &status) == 0 && status.st_nlink == 0;
+}
+
 std::uint64_t Destination::size() const {
   struct stat status{};
   return ::fstat(descriptor_.get(), &status) == 0 ? static_cast<std::uint64_t>(status.st_size) : 0;

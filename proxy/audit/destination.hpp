@@ -26,6 +26,9 @@ class Destination {
   /// Syncs its directory, without which a power cut could lose a new file whole.
   Status sync_name() const;
   std::uint64_t size() const;
+  /// Whether its path now leads to another file, or to none.
+  bool is_displaced() const;
+  bool is_deleted() const;
 
   const std::string& name() const { return name_; }
   const Descriptor& descriptor() const { return descriptor_; }

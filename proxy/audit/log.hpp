@@ -31,6 +31,7 @@ struct Keeping {
   std::string_view key;  // Of the chain. Empty: none. It need not outlive `Log::open`.
   bool sync = false;
   std::optional<Rotation> rotation;
+  bool reopens = false;  // If the file is moved or deleted, the chain runs on in a new one at its path.
 };
 
 /// Is told, on the log's thread, whether the records are on disk.

@@ -40,6 +40,7 @@ Writer::Writer(Destination destination, Chain chain, Chain::Resumption resumptio
       clock_(clock),
       bounds_(bounds),
       syncs_(keeping.sync),
+      reopens_(keeping.reopens && destination_.is_regular_file()),
       rotation_(keeping.rotation),
       chain_(std::move(chain)),
       thread_(start_without_signals([this, resumption = std::move(resumption)] { run(resumption); })) {}
@@ -86,6 +87,7 @@ void Writer::run(const Chain::Resumption& resumption) {
 
   std::string batch;
   while (take_batch(batch)) {
+    if (reopens_ && !reopen_if_displaced()) return give_up(batch);
     for (std::string_view rest = batch; !rest.empty();) {
       if (!write_slice(rest)) return give_up(rest);
     }
@@ -156,14 +158,31 @@ bool Writer::rotate(std::uint64_t last_number) {
     excused_size_ = destination_.size();
     return true;
   }
-  excused_size_ = 0;
-  name_is_synced_ = false;
   return persist([&]() -> Result<bool> {
     Result<Destination> next = Destination::open(path);
     if (!next) return next.error();
-    destination_ = std::move(*next);
+    write_next_to(std::move(*next));
     return true;
   });
+}
+
+// Writes to a deleted file succeed, and nobody could ever read them.
+bool Writer::reopen_if_displaced() {
+  if (!destination_.is_displaced()) return true;
+  return persist([this]() -> Result<bool> {
+    Result<Destination> next = Destination::open(destination_.name());
+    if (!next) return destination_.is_deleted() ? next.error() : Result<bool>(true);
+    write_next_to(std::move(*next));
+    tell_operator(
+        fmt::format("the audit log {} was moved or deleted, so it has been opened anew", destination_.name()));
+    return true;
+  });
+}
+
+void Writer::write_next_to(Destination next) {
+  destination_ = std::move(next);
+  excused_size_ = 0;
+  name_is_synced_ = false;
 }
 
 bool Writer::sync() {

@@ -34,6 +34,8 @@ class Writer {
   bool write_slice(std::string_view& batch);
   bool deliver(std::size_t size);
   bool rotate(std::uint64_t last_number);
+  bool reopen_if_displaced();
+  void write_next_to(Destination next);
   bool sync();
   /// Repeats the step until it says that it has got somewhere.
   bool persist(const std::function<Result<bool>()>& step);
@@ -49,6 +51,7 @@ class Writer {
   const Clock& clock_;
   const Bounds bounds_;
   const bool syncs_;
+  const bool reopens_;
   const std::optional<Rotation> rotation_;
   Chain chain_;
   std::string output_;

@@ -17,16 +17,16 @@ Result<Secret> load_key(const policy::SecretRef& reference, redaction::KnownSecr
 
 }  // namespace
 
-Result<std::unique_ptr<audit::Log>> open_audit_log(const policy::Audit& settings, redaction::KnownSecrets& known,
-                                                   const Clock& clock, audit::Report report,
-                                                   std::vector<std::string>& warnings) {
+Result<std::unique_ptr<audit::Log>> open_audit_log(const policy::Audit& settings, bool reopens,
+                                                   redaction::KnownSecrets& known, const Clock& clock,
+                                                   audit::Report report, std::vector<std::string>& warnings) {
   const Result<Secret> key = settings.key ? load_key(*settings.key, known) : Secret("");
   if (!key) return key.error();
   if (settings.key && key->size() < redaction::min_traffic_secret_size) {
     warnings.push_back(fmt::format("audit.key is under {} bytes, so it can be guessed and is not masked in traffic",
                                    redaction::min_traffic_secret_size));
   }
-  audit::Keeping keeping{.key = key->reveal(), .sync = settings.sync};
+  audit::Keeping keeping{.key = key->reveal(), .sync = settings.sync, .reopens = reopens && settings.path.has_value()};
   if (settings.max_size) keeping.rotation = {*settings.max_size, settings.keep};
   return audit::Log::open(settings.path, clock, {}, std::move(report), keeping);
 }

@@ -191,7 +191,9 @@ Status Server::Parts::check_owners(const Generation& generation) const {
 }
 
 Status Server::Parts::open_log() {
-  Result<std::unique_ptr<audit::Log>> opened = open_audit_log(policy.audit, secrets, clock, options.report, warnings);
+  const bool reopens = !options.sole_tool;  // A file that is made later could not be hidden from a running task.
+  Result<std::unique_ptr<audit::Log>> opened =
+      open_audit_log(policy.audit, reopens, secrets, clock, options.report, warnings);
   if (!opened) return opened.error();
   log = std::move(*opened);
   log->write({.event = audit::Event::start});

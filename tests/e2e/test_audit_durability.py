@@ -5,6 +5,7 @@ import itertools
 import json
 import random
 import resource
+import shutil
 import subprocess
 import threading
 import time
@@ -150,6 +151,36 @@ def test_rotation_keeps_the_newest_files_of_one_chain(lab):
     for file in rotated:
         assert 1000 < file.stat().st_size <= 2000 and file.stat().st_mode & 0o777 == 0o600
         assert json.loads(file.read_bytes().splitlines()[-1])["seq"] == int(file.suffix[1:])
+
+
+@pytest.mark.parametrize("sync", [False, True])
+def test_the_chain_runs_on_at_the_path_when_the_file_is_moved(lab, upstream, sync):
+    proxy = lab.proxy(upstream.rule(), audit=SYNC | {"sync": sync})
+    proxy.audit.one(event="start")
+    moved = proxy.audit.path.rename(f"{proxy.audit.path}.{1:015}")
+    assert proxy.fetch(upstream, "GET", "/after").status == 200
+    proxy.stop()
+    assert b"/after" in proxy.audit.path.read_bytes() and b"/after" not in moved.read_bytes()
+    assert "was moved or deleted" in proxy.stderr
+    verify(proxy)
+
+
+def test_nothing_passes_into_a_deleted_log(lab):
+    upstream = lab.upstream(tls=False)
+    logs = lab.directory / "logs"
+    logs.mkdir()
+    proxy = lab.proxy(upstream.rule(), audit=SYNC | {"path": str(logs / "audit.jsonl")})
+    proxy.audit.one(event="start")
+    start = proxy.audit.path.read_bytes()
+    shutil.rmtree(logs)
+    assert proxy.fetch(upstream).outcome == "audit_unavailable" and not upstream.connections
+
+    logs.mkdir()
+    (logs / f"audit.jsonl.{1:015}").write_bytes(start)
+    wait_for(lambda: proxy.fetch(upstream, "GET", "/after").status == 200, "the log to recover")
+    proxy.stop()
+    assert unrecorded(proxy, upstream) == set()
+    verify(proxy)
 
 
 def test_a_torn_line_is_kept_under_a_keyed_chain(lab):
