@@ -11,7 +11,7 @@ namespace penstock::policy::loader {
 namespace {
 
 constexpr std::size_t longest_name = 32;
-constexpr std::size_t most_listed = 16;
+constexpr std::size_t most_listed = 20;
 
 // Insertions, deletions, changes and swaps of neighbours, in any letter case.
 std::size_t edit_distance(std::string_view a, std::string_view b) {

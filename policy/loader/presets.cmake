@@ -1,11 +1,13 @@
-# Compiles configs/default.yaml and configs/presets/*.yaml into penstock_policy, as loader/embedded.hpp declares them.
+# Compiles the default policy, its schema and the presets into penstock_policy, as loader/embedded.hpp declares them.
 # Include it once that target exists.
 block()
   set(default_file ${PROJECT_SOURCE_DIR}/configs/default.yaml)
+  set(schema_file ${PROJECT_SOURCE_DIR}/configs/policy.schema.json)
   file(GLOB preset_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/presets/*.yaml)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${default_file} ${preset_files})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${default_file} ${schema_file} ${preset_files})
 
   file(READ ${default_file} default_policy)
+  file(READ ${schema_file} policy_schema)
   set(presets "")
   foreach(path IN LISTS preset_files)
     cmake_path(GET path STEM name)

@@ -5,27 +5,36 @@
 
 #include <fmt/core.h>
 
-#include "policy/loader/embedded.hpp"
 #include "policy/loader/registries.hpp"
 #include "policy/loader/rule_scope.hpp"
+#include "policy/loader/sections.hpp"
 
 namespace penstock::policy::loader {
 namespace {
 
-const Node& preset_document(std::size_t index) {
+Fields preset_file(std::string_view name) {
   static const std::deque<Document> documents = [] {
     std::deque<Document> all;
     for (const EmbeddedPreset& preset : embedded_presets()) all.emplace_back(preset.text);
     return all;
   }();
-  return documents[index].root();
+  const auto index = static_cast<std::size_t>(std::ranges::find(preset_names(), name) - preset_names().begin());
+  return {documents.at(index).root(), "preset file", {"api", "login", "storage", "mirror"}};
 }
 
-std::vector<Rule> read_fixed_rules(const Node* list, Context& context) {
-  std::vector<Rule> rules;
-  if (list == nullptr) return rules;
-  for (const Node* item : read_list(*list)) rules.push_back(read_scope(*item, Effect::allow, context));
-  return rules;
+void add_fixed_rules(const Node* list, std::vector<Rule>& rules, Context& context) {
+  if (list == nullptr) return;
+  for (const Node* item : read_list(*list)) {
+    std::ranges::move(read_rule(*item, Effect::allow, context), std::back_inserter(rules));
+  }
+}
+
+std::string to_url(const Target& target) {
+  const std::string host = target.host.to_string();
+  const bool needs_brackets = host.find(':') != std::string::npos && !host.starts_with('[');
+  return fmt::format("{}://{}{}{}", target.scheme == Target::Scheme::https ? "https" : "http",
+                     needs_brackets ? '[' + host + ']' : host, target.port ? fmt::format(":{}", *target.port) : "",
+                     target.path);
 }
 
 // A setting that cannot be a rule (a file: source, a wildcard) names no registry.
@@ -105,23 +114,44 @@ const std::vector<std::string_view>& preset_names() {
   return names;
 }
 
+Result<EmbeddedPreset> find_preset(std::string_view name) {
+  try {
+    return embedded_presets()[read_choice({.kind = Node::Kind::scalar, .text = std::string(name)}, "preset",
+                                          preset_names())];
+  } catch (const Mistake& mistake) {
+    return Error{Reason::bad_configuration, mistake.message};
+  }
+}
+
+std::optional<std::vector<std::string>> configured_mirrors(std::string_view preset, const Machine& machine) {
+  if (preset_file(preset).find("api") != nullptr) return std::nullopt;
+  Context context{.machine = machine};
+  std::vector<std::string> urls;
+  std::ranges::transform(configured_registries(preset, context), std::back_inserter(urls), to_url);
+  return urls;
+}
+
 PresetRules read_preset(const Fields& rule, Context& context) {
   const Node& written = rule.need("preset", "pypi");
   if (written.is_list()) fail(written.position, "a rule has one preset", "write '- preset: NAME' for each");
-  const std::size_t index = read_choice(written, "preset", preset_names());
-  const std::string_view name = preset_names()[index];
+  const std::string_view name = preset_names()[read_choice(written, "preset", preset_names())];
   rule.forbid({"methods", "paths"}, "cannot change a preset", "remove it, and narrow the preset with a deny rule");
   const bool has_mirror = rule.find("host") != nullptr;
   if (!has_mirror) rule.forbid({"ports"}, "applies only to a preset's mirror", "add 'host', or remove it");
 
-  const Fields preset(preset_document(index), "preset file", {"api", "storage", "mirror"});
+  const Fields preset = preset_file(name);
+  if (preset.find("mirror") == nullptr) {
+    rule.forbid({"host"}, fmt::format("names a registry's mirror, and the {} preset is no registry's", name),
+                fmt::format("write rules for that host; `penstock presets {}` shows these", name));
+  }
   PresetRules rules;
   if (has_mirror || preset.find("api") == nullptr) {
     for (const Target& mirror : choose_mirrors(rule, name, context)) {
       add_mirror_rules(rule, mirror, preset.need("mirror", "[]"), rules.api, context);
     }
   } else {
-    rules = {read_fixed_rules(preset.find("api"), context), read_fixed_rules(preset.find("storage"), context)};
+    add_fixed_rules(preset.find("api"), rules.api, context);
+    for (const char* key : {"login", "storage"}) add_fixed_rules(preset.find(key), rules.storage, context);
   }
   for (Rule& each : rules.api) each.preset = name;
   for (Rule& each : rules.storage) each.preset = name;

@@ -16,6 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A gateway may hold the settings without having npm.
+constexpr const char* usual_npmrc_files[] = {"/usr/local/etc/npmrc", "/usr/etc/npmrc", "/etc/npmrc"};
+
 // Empty if there is no such file.
 std::string read_settings(const fs::path& path) {
   std::error_code ignored;
@@ -30,14 +33,15 @@ std::vector<std::string> words_of(std::string_view text) {
   return {std::istream_iterator<std::string>(stream), {}};
 }
 
-// Follows links. Empty if the program is not on the PATH.
-fs::path find_program(std::string_view name, const Machine& machine) {
+// A file of the package whose bin/ holds the program, once links are followed. Empty if it is not on the PATH.
+fs::path in_package_of(std::string_view name, const char* file, const Machine& machine) {
   const std::string search_path = machine.variable("PATH");
   for (std::string_view rest = search_path; !rest.empty();) {
     const std::string directory(take_until(rest, ':'));
     if (!directory.starts_with('/')) continue;
     std::error_code error;
-    if (fs::path found = fs::canonical(fs::path(machine.root + directory) / name, error); !error) return found;
+    const fs::path found = fs::canonical(fs::path(machine.root + directory) / name, error);
+    if (!error) return found.parent_path().parent_path() / file;
   }
   return {};
 }
@@ -45,9 +49,11 @@ fs::path find_program(std::string_view name, const Machine& machine) {
 // npm's settings, added from the strongest source to the weakest.
 class NpmSettings {
  public:
-  explicit NpmSettings(const Machine& machine) : machine_(machine) {
+  explicit NpmSettings(const Machine& machine) : machine_(machine) {}
+
+  void add_environment() {
     constexpr std::string_view prefix = "npm_config_";
-    for (const auto& [name, value] : machine.environment) {
+    for (const auto& [name, value] : machine_.environment) {
       const std::string key = lower_case(name);
       if (key.starts_with(prefix) && !value.empty()) values_[key.substr(prefix.size())] = value;
     }
@@ -103,8 +109,7 @@ fs::path global_npmrc(NpmSettings settings, const fs::path& built_in, const Mach
   if (fs::path chosen = settings.get_path("globalconfig"); !chosen.empty()) return chosen;
   fs::path prefix = settings.get_path("prefix");
   if (prefix.empty()) prefix = settings.locate(machine.path_variable("PREFIX"));
-  if (prefix.empty()) prefix = find_program("node", machine).parent_path().parent_path();
-  return prefix / "etc/npmrc";
+  return prefix.empty() ? in_package_of("node", "etc/npmrc", machine) : prefix / "etc/npmrc";
 }
 
 void add_apt_uri(std::string uri, std::vector<std::string>& uris, const Machine& machine) {
@@ -153,18 +158,41 @@ std::vector<std::string> deb822_uris(std::string_view text) {
 
 std::vector<std::string> npm_registries(const Machine& machine) {
   NpmSettings settings(machine);
+  settings.add_environment();
   const fs::path user = settings.get_path("userconfig");
   settings.add_file(user.empty() ? settings.locate("~/.npmrc") : user);
-  // The npm on the PATH is a link to bin/npm-cli.js in its package.
-  const fs::path built_in = find_program("npm", machine).parent_path().parent_path() / "npmrc";
+  const fs::path built_in = in_package_of("npm", "npmrc", machine);
   settings.add_file(global_npmrc(settings, built_in, machine));
   settings.add_file(built_in);
-  // A gateway may hold the settings without having npm.
-  for (const char* usual : {"/usr/local/etc/npmrc", "/usr/etc/npmrc", "/etc/npmrc"}) {
-    settings.add_file(settings.locate(usual));
-  }
+  for (const char* usual : usual_npmrc_files) settings.add_file(settings.locate(usual));
   const std::string registry = settings.get("registry");
   return registry.empty() ? std::vector<std::string>{} : std::vector{registry};
+}
+
+std::set<std::string> npm_settings_files(const Machine& machine) {
+  std::set<std::string> files;
+  const auto add = [&](const fs::path& file) {
+    if (file.is_absolute()) files.insert(file);
+  };
+  const auto add_named_in = [&](const NpmSettings& settings) {
+    add(settings.get_path("userconfig"));
+    add(settings.get_path("globalconfig"));
+    add(settings.get_path("prefix") / "etc/npmrc");
+  };
+  NpmSettings variables(machine);
+  variables.add_environment();
+  add_named_in(variables);
+  add(variables.locate("~/.npmrc"));
+  add(variables.locate(machine.path_variable("PREFIX")) / "etc/npmrc");
+  add(in_package_of("node", "etc/npmrc", machine));
+  add(in_package_of("npm", "npmrc", machine));
+  for (const char* usual : usual_npmrc_files) add(variables.locate(usual));
+  for (const std::string& file : std::set(files)) {
+    NpmSettings alone(machine);
+    alone.add_file(file);
+    add_named_in(alone);
+  }
+  return files;
 }
 
 std::vector<std::string> apt_repositories(const Machine& machine) {

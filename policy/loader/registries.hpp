@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,5 +13,8 @@ namespace penstock::policy::loader {
 /// At most one.
 std::vector<std::string> npm_registries(const Machine& machine);
 std::vector<std::string> apt_repositories(const Machine& machine);
+
+/// Every file that could give the `npm` preset its host, whether or not it exists or is overruled now. All absolute.
+std::set<std::string> npm_settings_files(const Machine& machine);
 
 }  // namespace penstock::policy::loader

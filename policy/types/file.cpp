@@ -65,6 +65,15 @@ Status replace_file(const std::string& path, std::string_view content, unsigned 
   return error;
 }
 
+Status create_file(const std::string& path, std::string_view content, unsigned mode) {
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!file) return file_error("create", path);
+  if (write_all(file, content)) return {};
+  Error error = file_error("write", path);
+  ::unlink(path.c_str());
+  return error;
+}
+
 Status make_private_directory(const std::string& path) {
   std::size_t end = 0;
   while (end != std::string::npos) {

@@ -14,6 +14,9 @@ Result<std::string> read_file(const std::string& path, std::size_t max_size);
 /// Writes and syncs a file beside `path`, then renames it, so that no reader or crash sees half of it.
 Status replace_file(const std::string& path, std::string_view content, unsigned mode);
 
+/// Fails if anything has that name, even a broken link. Leaves nothing behind if it cannot write all of it.
+Status create_file(const std::string& path, std::string_view content, unsigned mode);
+
 /// Makes a directory and its missing parents, open to their owner alone. One that exists stays as it is.
 Status make_private_directory(const std::string& path);
 

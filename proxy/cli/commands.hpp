@@ -38,6 +38,12 @@ struct GrantOptions {
   std::string id;
 };
 
+struct ApprovalOptions {
+  std::string id;
+  std::optional<std::string> name;
+  std::optional<std::string> message;
+};
+
 /// The command line. Each command reads the part that it offers.
 struct Options {
   std::optional<std::string> policy;
@@ -46,15 +52,19 @@ struct Options {
   std::string method;
   std::string url;
   std::string file = "-";
+  std::vector<std::string> presets;
   RunOptions run;
   std::optional<std::string> bundle;
   AuditOptions audit;
   FirewallOptions firewall;
   GrantOptions grant;
+  ApprovalOptions approvals;
 };
 
 Exit serve(const Options& options);
 Exit run(const Options& options);
+Exit init(const Options& options);
+Exit presets(const Options& options);
 Exit check(const Options& options);
 Exit explain(const Options& options);
 Exit scan(const Options& options);
@@ -64,6 +74,10 @@ Exit jwks(const Options& options);
 Exit grant_create(const Options& options);
 Exit grant_list(const Options& options);
 Exit grant_revoke(const Options& options);
+Exit approvals_list(const Options& options);
+Exit approvals_show(const Options& options);
+Exit approvals_approve(const Options& options);
+Exit approvals_deny(const Options& options);
 Exit audit_show(const Options& options);
 Exit audit_summary(const Options& options);
 Exit audit_verify(const Options& options);

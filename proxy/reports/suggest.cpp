@@ -19,8 +19,9 @@ namespace {
 using Lines = std::vector<std::string>;
 
 /// Those that stand for one service on hosts of its own. `github-read`, say, would open every repository.
-constexpr const char* fitting_presets[] = {"pypi",       "cargo",       "go",        "maven",
-                                           "docker-hub", "huggingface", "anthropic", "openai"};
+constexpr const char* registry_presets[] = {"pypi", "cargo", "go", "maven", "docker-hub", "huggingface"};
+/// An agent's comes after its API's, so it is used only for what that leaves.
+constexpr const char* model_presets[] = {"anthropic", "openai", "claude-code", "codex"};
 
 /// A YAML scalar for block or flow context, quoted unless it is plainly text.
 std::string scalar(std::string_view text) {
@@ -68,7 +69,7 @@ bool allows(const policy::Tool& tool, const Authority& to, std::string_view meth
   return decision.allowed() || decision.refusal->reason == Reason::address_not_allowed;
 }
 
-/// Empty if this version has no such preset.
+/// Empty if the mirror cannot be a rule's host.
 std::optional<policy::Tool> tool_with(std::string_view preset, const std::string& mirror = {}) {
   policy::Tool tool{.name = std::string(preset)};
   const std::string rule = fmt::format("{{preset: {}{}}}", preset, mirror.empty() ? "" : ", " + mirror);
@@ -80,9 +81,8 @@ class AllowList {
  public:
   explicit AllowList(const ToolTraffic& traffic) {
     for (const auto& [key, site] : traffic.sites) sites_.push_back(site);
-    for (const char* name : fitting_presets) {
-      if (const std::optional<policy::Tool> preset = tool_with(name)) add_preset(*preset);
-    }
+    for (const char* name : registry_presets) add_preset(name, {});
+    for (const char* name : model_presets) add_preset(name, {"REVIEW: write access"});
     for (Site& site : sites_) {
       add_mirrors(site);
       add_rules(site);
@@ -92,23 +92,17 @@ class AllowList {
   const std::string& text() const { return text_; }
 
  private:
-  struct Cover {
-    bool any = false;
-    bool writes = false;
-  };
-
   static bool is_tunnelled(const Site& site) { return site.paths.empty() && site.fetched_repositories.empty(); }
 
-  /// Takes out of the site what the preset allows.
-  static void cover(const policy::Tool& preset, Site& site, Cover& covered) {
-    if (!allows(preset, site.authority, {}, {})) return;
+  /// Takes out of the site what the preset allows, and says whether there was any.
+  static bool cover(const std::optional<policy::Tool>& preset, Site& site) {
+    if (!preset || !allows(*preset, site.authority, {}, {})) return false;
+    std::size_t count = 0;
     for (auto& entry : site.paths) {
-      const std::string& method = entry.first;
-      const auto count = std::erase_if(
-          entry.second, [&](const std::string& glob) { return allows(preset, site.authority, method, glob); });
-      covered.any = covered.any || count != 0;
-      covered.writes = covered.writes || (count != 0 && !is_read(method));
+      count += std::erase_if(
+          entry.second, [&](const std::string& glob) { return allows(*preset, site.authority, entry.first, glob); });
     }
+    return count != 0;
   }
 
   void add(Lines comments, Lines keys, const Site& site) {
@@ -119,24 +113,21 @@ class AllowList {
     text_ += rule_text(comments, keys);
   }
 
-  void add_preset(const policy::Tool& preset) {
+  void add_preset(const std::string& name, const Lines& comments) {
+    const std::optional<policy::Tool> preset = tool_with(name);
     // A host and port cannot be both inspected and tunnelled.
     const auto clashes = [&](const Site& site) {
-      return !site.tunnel_mode.empty() && allows(preset, site.authority, {}, {});
+      return !site.tunnel_mode.empty() && preset && allows(*preset, site.authority, {}, {});
     };
     if (std::ranges::any_of(sites_, clashes)) return;
     std::optional<Site> all;
-    bool writes = false;
     for (Site& site : sites_) {
-      Cover covered;
-      cover(preset, site, covered);
-      if (!covered.any) continue;
-      writes = writes || covered.writes;
+      if (!cover(preset, site)) continue;
       if (!all) all = Site{site.authority};
       all->addresses.insert(site.addresses.begin(), site.addresses.end());
       all->credentials.insert(site.credentials.begin(), site.credentials.end());
     }
-    if (all) add(writes ? Lines{"REVIEW: write access"} : Lines{}, {"preset: " + preset.name}, *all);
+    if (all) add(comments, {"preset: " + name}, *all);
   }
 
   void add_mirrors(Site& site) {
@@ -146,9 +137,7 @@ class AllowList {
                     has_usual_port ? site.authority.host.bracketed() : site.authority.to_string());
     for (const auto& [name, path] : site.mirrors) {
       const std::string host = "host: " + scalar(origin + path);
-      Cover covered;
-      if (const std::optional<policy::Tool> preset = tool_with(name, host)) cover(*preset, site, covered);
-      if (covered.any) add({}, {"preset: " + name, host}, site);
+      if (cover(tool_with(name, host), site)) add({}, {"preset: " + name, host}, site);
     }
   }
 

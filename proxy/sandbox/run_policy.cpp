@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 
 #include "policy/loader/load.hpp"
+#include "policy/loader/registries.hpp"
 #include "policy/types/file.hpp"
 #include "policy/types/text.hpp"
 #include "proxy/audit/rotated.hpp"
 #include "proxy/credentials/secret_reader.hpp"
-#include "proxy/sandbox/npm_settings.hpp"
 
 namespace penstock::sandbox {
 namespace {
@@ -133,11 +133,13 @@ Status protect(Layout& layout, const policy::Policy& policy, const policy::Machi
   for (const std::string& path : trusted_paths(policy, machine)) {
     if (Status frozen = layout.freeze(path); !frozen) return frozen;
   }
-  for (const std::string& path : npm_settings_files(machine)) {
+  for (const std::string& path : policy::loader::npm_settings_files(machine)) {
     if (Status reserved = layout.reserve(path); !reserved) return reserved;
   }
   return {};
 }
+
+bool asks_for_approval(const policy::Tool& tool) { return std::ranges::any_of(tool.allow, &policy::Rule::approval); }
 
 void narrow(policy::Policy& policy, policy::Tool tool) {
   const std::vector<SecretRef> all = secrets_named(policy);
@@ -150,7 +152,12 @@ void narrow(policy::Policy& policy, policy::Tool tool) {
   policy.tools.clear();
   policy.tools.push_back(std::move(tool));
   policy.tests.clear();
-  policy.server.webhook.reset();
+  // The person at the terminal is told of refusals on exit, but cannot be told of approvals there.
+  if (auto& webhook = policy.server.webhook; webhook && webhook->on_approval && asks_for_approval(policy.tools[0])) {
+    webhook->on_deny = webhook->on_secret = false;
+  } else {
+    webhook.reset();
+  }
   if (policy.server.admin) policy.server.admin->token.reset();
 
   const std::vector<SecretRef> needed = secrets_named(policy);

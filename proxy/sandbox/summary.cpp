@@ -42,9 +42,13 @@ std::string Summary::remedy(const Entry& entry, const policy::Machine& machine) 
   const auto host = Host::parse(entry.host);
   if (entry.suggestion.empty() || !host) return {};
   const policy::Query query{*host, entry.port, entry.port != 80, entry.method, entry.path};
-  for (const policy::Tool& preset : policy::preset_tools(machine)) {
-    if (!entry.method.empty() && policy::decide(preset, query).allowed()) return "--preset " + preset.name;
-  }
+  std::vector<policy::Tool> presets = policy::preset_tools(machine);
+  std::erase_if(presets, [&](const policy::Tool& preset) {
+    return entry.method.empty() || !policy::decide(preset, query).allowed();
+  });
+  // An agent's preset overlaps that of its model's API, and reaches more hosts.
+  const auto size = [](const policy::Tool& preset) { return preset.allow.size(); };
+  if (!presets.empty()) return "--preset " + std::ranges::min_element(presets, {}, size)->name;
   const bool is_raw = entry.method.empty() && entry.port != 443 && entry.port != 80;
   const std::string rule =
       is_raw ? fmt::format("{{host: {}, ports: {}, mode: tcp}}", host->text(), entry.port) : entry.suggestion;

@@ -3,8 +3,12 @@
 import re
 import textwrap
 
+import jsonschema
 import pytest
-from harness.support import PENSTOCK, ROOT
+import yaml
+from harness.support import PENSTOCK, POLICY_SCHEMA, ROOT
+
+EXAMPLES = sorted(ROOT.glob("configs/examples/*.yaml"))
 
 
 def policies():
@@ -13,15 +17,23 @@ def policies():
         for block in re.finditer(r"^ *```ya?ml\n(.*?)^ *```", text, re.M | re.S):
             line = text.count("\n", 0, block.start()) + 1
             yield pytest.param(textwrap.dedent(block[1]), id=f"{page.name}:{line}")
-    for file in sorted(set(ROOT.glob("configs/*.yaml")) - set(ROOT.glob("configs/*.openapi.yaml"))):
+    for file in sorted({*ROOT.glob("configs/*.yaml"), *EXAMPLES} - set(ROOT.glob("configs/*.openapi.yaml"))):
         yield pytest.param(file.read_text(), id=file.name)
 
 
 @pytest.mark.parametrize("policy", policies())
-def test_every_example_policy_passes_check(lab, policy):
+def test_every_example_policy_passes_check_and_fits_the_schema(lab, policy):
     (lab.directory / "policy.yaml").write_text(policy)
     (lab.directory / ".npmrc").write_text("registry=https://registry.test/\n")  # For the npm preset.
     lab.run(PENSTOCK, "check", "--policy", "policy.yaml")
+    jsonschema.Draft7Validator(POLICY_SCHEMA).validate(yaml.safe_load(policy))
+
+
+@pytest.mark.parametrize("name", ["coding-agent", "ci-job", "gateway"])
+def test_the_worked_examples_have_tests_and_no_warnings(lab, name):
+    (lab.directory / ".npmrc").write_text("registry=https://registry.test/\n")
+    done = lab.run(PENSTOCK, "check", "--policy", ROOT / "configs" / "examples" / f"{name}.yaml")
+    assert re.search(r"0 warnings, ([1-9]\d*) of \1 tests passed", done.stdout), done.stderr
 
 
 def test_the_demo(lab):

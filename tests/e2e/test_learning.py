@@ -1,13 +1,11 @@
 """`enforce: false` and `run --learn`."""
 
-import io
 import json
-import tarfile
 
 import pytest
+from harness.registries import serve_a_package
 from harness.support import PENSTOCK, masked
 from harness.tunnels import RawServer, Squid
-from harness.wire import response
 from test_git import seeded_server
 
 
@@ -70,16 +68,6 @@ def test_explain_and_check_say_so(lab, url, decision, reason):
     assert (answer["decision"], answer["reason"], done.returncode) == (decision, reason, int(decision == "deny"))
     checked = lab.run(PENSTOCK, "check", "--policy", "p.json")
     assert "egress is open" in checked.stdout + checked.stderr
-
-
-def serve_a_package(registry, manifest):
-    package, tarball = json.loads(manifest.read_text()), io.BytesIO()
-    with tarfile.open(fileobj=tarball, mode="w:gz") as archive:
-        archive.add(manifest, "package/package.json")
-    versions = {"1.0.0": package | {"dist": {"tarball": registry.url("/demo/-/demo-1.0.0.tgz")}}}
-    index = json.dumps({"name": "demo", "dist-tags": {"latest": "1.0.0"}, "versions": versions}).encode()
-    answers = {"/demo": index, "/demo/-/demo-1.0.0.tgz": tarball.getvalue()}
-    registry.reply(lambda request: response(answers.get(request.target, b"{}")))
 
 
 def test_learn_a_clone_and_an_install(lab, runner):

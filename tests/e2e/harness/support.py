@@ -1,5 +1,6 @@
 """Waiting, running programs and making up test data."""
 
+import json
 import os
 import secrets
 import shutil
@@ -11,6 +12,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
 PENSTOCK = Path(os.environ.get("PENSTOCK", ROOT / "build" / "penstock")).resolve()
+POLICY_SCHEMA = json.loads((ROOT / "configs" / "policy.schema.json").read_text())
 PATH = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
 PATIENCE = 20  # Seconds. Only a failing test waits this long.
 KIB = 1 << 10

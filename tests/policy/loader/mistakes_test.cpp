@@ -111,6 +111,7 @@ TEST(LoaderMistakes, Rules) {
       {with_rule("{host: '*.a.test', credential: github}") + credential, "5:40", "add 'hosts'"},
       {with_rule("{host: 10.0.0.0/8, credential: github}") + credential, "5:40", "add 'hosts'"},
       {with_rule("pypi"), "5:9", "write 'preset: pypi'"},
+      {with_rule("{preset: openai, host: a.test}"), "5:26", "no registry's"},
       {with_rule("preset: pipy"), "5:17", "pypi"},
       {with_rule("preset: npm"), "5:17", "add 'host'"},
       {with_rule("preset: apt"), "5:17", "add 'host'"},
@@ -173,14 +174,6 @@ TEST(LoaderMistakes, UidsAndDns) {
       {with_section("server: {dns_range: 192.0.0.0/8}"), "3:21", "private"},
       {with_section("server: {dns_range: 'fd00::/16'}"), "3:21", "IPv4"},
       {with_section("server: {listen: {tool: coder, mode: dns, address: '127.0.0.1:53'}}"), "3:25", "transparent"},
-  });
-}
-
-TEST(LoaderMistakes, FeaturesThatAreNotBuilt) {
-  const std::string advice = "this version of penstock does not support";
-  expect_mistakes({
-      {with_rule("{host: a.test, git: {repos: a/b}}"), "5:24", advice},
-      {with_rule("preset: anthropic"), "5:17", advice},
   });
 }
 

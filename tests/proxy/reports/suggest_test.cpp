@@ -118,6 +118,16 @@ TEST_F(Suggestion, UsesPresetsAndKnowsMirrors) {
   EXPECT_THAT(text, HasSubstr("- preset: npm\n        host: \"https://m.test:8443/npm\"\n"));
 }
 
+TEST_F(Suggestion, PrefersAnApisPresetToAnAgentsAndNeverOpensAllOfGitHub) {
+  expect({"POST api.anthropic.com/v1/messages", "POST chatgpt.com/backend-api/codex/responses",
+          "GET registry-1.docker.io/v2/library/debian/manifests/12", "GET huggingface.co/a/b/resolve/main/c.json",
+          "GET api.github.com/repos/a/b"},
+         {"GET auth.docker.io/token", "GET cdn-lfs.hf.co/d"},
+         {"GET downloads.claude.ai/latest", "POST api.openai.com/v1/embeddings", "GET api.github.com/repos/c/d"});
+  EXPECT_THAT(text, HasSubstr("# REVIEW: write access\n      - preset: anthropic\n"));
+  EXPECT_THAT(text, HasSubstr("# REVIEW: write access\n      - preset: codex\n"));
+}
+
 TEST_F(Suggestion, MarksWritesAndDoesNotGroupThem) {
   expect({"POST a.test/a", "POST a.test/b", "POST a.test/c", "POST a.test/d", "POST a.test/e/7"}, {"POST a.test/e/8"},
          {"POST a.test/f", "GET a.test/a", "POST http://a.test/a"});
