@@ -3,6 +3,7 @@ project(penstock VERSION 0.1.0 DESCRIPTION "An egress proxy for AI-agent sandbox
 
 option(PENSTOCK_TESTS "Build the tests" ON)
 option(PENSTOCK_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+option(PENSTOCK_COVERAGE "Count the lines that run in policy/ and proxy/http/ (needs clang)" OFF)
 option(PENSTOCK_WERROR "Treat warnings as errors" OFF)
 set(PENSTOCK_SANITIZE "" CACHE STRING "A value for -fsanitize=")
 
@@ -18,3 +19,5 @@ foreach(room IN ITEMS
     proxy/approvals proxy/store proxy/pipeline proxy/ingress proxy/server proxy/sandbox proxy/cli fuzz)
   add_subdirectory(${room} rooms/${room})
 endforeach()
+
+include(cmake/Install.cmake)

@@ -1,5 +1,6 @@
-penstock_room(cli USES penstock_reports penstock_sandbox penstock_server penstock_credentials penstock_certs penstock_policy)
+penstock_room(cli USES penstock_reports penstock_sandbox penstock_server penstock_credentials penstock_certs penstock_policy
+  CLI11::CLI11)
 
 add_executable(penstock main.cpp)
-target_link_libraries(penstock PRIVATE penstock_cli CLI11::CLI11)
+target_link_libraries(penstock PRIVATE penstock_cli)
 target_compile_definitions(penstock PRIVATE PENSTOCK_VERSION="${PROJECT_VERSION}")

@@ -6,6 +6,7 @@
 
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
+#include "proxy/cli/shell_help.hpp"
 
 namespace penstock::cli {
 namespace {
@@ -61,6 +62,26 @@ void define_grant(CLI::App& parent, Options& options, Command& chosen) {
   add_action("revoke", grant_revoke, "End a grant and close its connections")
       .add_option("ID", options.grant.id, "As `create` and `list` print it")
       ->required();
+}
+
+void define_approvals(CLI::App& parent, Options& options, Command& chosen) {
+  parent.require_subcommand(1)->callback(nullptr);
+  const auto add_action = [&](const std::string& name, Command command, const std::string& help) -> CLI::App& {
+    CLI::App& added = *parent.add_subcommand(name, help)->fallthrough();
+    added.callback([&chosen, command] { chosen = command; })->footer("It also takes --policy FILE and --json.");
+    if (command != approvals_list) {
+      added.add_option("ID", options.approvals.id, "As `list` prints it, or its first 8 characters")->required();
+    }
+    return added;
+  };
+  add_action("list", approvals_list, "List what waits in the policy's `serve` and in your runs");
+  add_action("show", approvals_show, "Print one request with the whole of its body");
+  for (CLI::App* deciding : {&add_action("approve", approvals_approve, "Send a request, once"),
+                             &add_action("deny", approvals_deny, "Refuse a request")}) {
+    add_optional(*deciding, "--name", "NAME", options.approvals.name, "Who decides, for the record");
+    add_optional(*deciding, "--message", "TEXT", options.approvals.message,
+                 "For the record; a client that is denied reads it too");
+  }
 }
 
 void define_filters(CLI::App& app, AuditOptions& options) {
@@ -132,6 +153,14 @@ void define_run(CLI::App& app, RunOptions& options) {
   app.prefix_command()->footer("The command follows the options: penstock run [OPTIONS] -- CMD [ARGUMENT]...");
 }
 
+void define_init(CLI::App& app, Options& options) {
+  app.add_option("--preset", options.presets, "Allow this preset (default: the package registries)")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  add_optional(app, "FILE", "TEXT", options.policy, "Default: where the policy is looked for first; - is stdout");
+  app.get_option("FILE")->excludes("--policy");
+}
+
 /// Where the arguments that CLI11 may see end. It would take the command's own for ours, and rewrite some.
 char** end_of_options(char** begin, char** end) {
   return std::find(std::find(begin, end, std::string_view("run")), end, std::string_view("--"));
@@ -173,6 +202,7 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   add_tool(running);
   define_run(running, options.run);
   add_command("serve", serve, "Run the proxy");
+  define_init(add_command("init", init, "Write a commented starter policy; never overwrites"), options);
   add_report("check", check, "Validate the policy, warn of risky or dead rules, and run its tests");
   CLI::App& explaining = add_report("explain", explain, "Say what the policy decides for a request, offline");
   add_tool(explaining);
@@ -183,8 +213,12 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   add_tool(add_report("env", env, "Print the variables that a sandbox needs"));
   add_optional(add_report("ca", ca, "Print the CA certificate that a sandbox must trust"), "--bundle", "FILE",
                options.bundle, "Also write the system's roots and the certificate to this file");
+  add_report("presets", presets, "List the built-in rule sets, or show one")
+      .add_option_function<std::string>(
+          "NAME", [&options](const std::string& name) { options.presets = {name}; }, "Such as pypi");
   define_audit(add_report("audit", nullptr, "Read, add up, verify or learn from audit logs"), options, chosen);
   define_grant(add_report("grant", nullptr, "Manage short-lived passes for one task"), options, chosen);
+  define_approvals(add_report("approvals", nullptr, "Decide requests that wait for a person"), options, chosen);
   add_report("jwks", jwks, "Print the public keys of the policy's jwt sources");
   define_firewall(add_report("firewall", nullptr, "Make the proxy a sandbox's only network path"), options, chosen);
 }
@@ -198,6 +232,12 @@ Exit dispatch(int argc, char** argv) {
   Command chosen = nullptr;
   define_commands(app, options, chosen);
   app.footer("Exit codes: 0 yes; 1 no (denied, a test failed, or a secret was found); 2 bad usage or bad policy.");
+
+  // For the shells' completions and for installing, so not in the help.
+  if (const std::string_view first = argc > 1 ? argv[1] : ""; first == "__complete" || first == "__manual") {
+    std::cout << (first == "__manual" ? manual_entries(app) : completions(app, {argv + 2, argv + argc}));
+    return Exit::yes;
+  }
 
   try {
     char** const rest = end_of_options(argv, argv + argc);
