@@ -61,6 +61,65 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/approvals:
+    get:
+      operationId: listApprovals
+      summary: List the requests that wait for a person, oldest first
+      responses:
+        "200":
+          description: The requests, each with the first 2 KiB of its body
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [approvals]
+                additionalProperties: false
+                properties:
+                  approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /v1/approvals/{id}:
+    get:
+      operationId: getApproval
+      summary: Show one waiting request
+      parameters: &approval_id
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The request, with the whole of its body
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Approval"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotWaiting"}
+    post:
+      operationId: decideApproval
+      summary: Send a waiting request once, or refuse it
+      parameters: *approval_id
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Decision"}
+      responses:
+        "200":
+          description: The decision stands, and no other will be taken
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, decision, decided_by]
+                additionalProperties: false
+                properties:
+                  id: {type: string}
+                  decision: {enum: [approve, deny]}
+                  decided_by: {$ref: "#/components/schemas/Decider"}
+        "400": {$ref: "#/components/responses/BadDecision"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotWaiting"}
+        "413": {$ref: "#/components/responses/TooLarge"}
   /v1/reload:
     post:
       operationId: reload
@@ -84,6 +143,8 @@ components:
         application/json:
           schema: {$ref: "#/components/schemas/Error"}
     BadPolicy: {description: "The policy was refused, and the old one stays", content: *error}
+    BadDecision: {description: The body is not a Decision, content: *error}
+    NotWaiting: {description: "No such request waits: it may have been decided, withdrawn or timed out", content: *error}
     Unauthorized: {description: The bearer token is missing or wrong, content: *error}
     Forbidden: {description: The Unix socket's peer is in another user namespace, content: *error}
     NotFound: {description: No live grant has this id, content: *error}
@@ -122,6 +183,59 @@ components:
       properties:
         token: {type: string, pattern: "^psgrant_[0-9a-f]{64}$"}
         proxy_url: {type: string, format: uri, description: Absent if only a transparent listener serves the source}
+    Fields:
+      description: Pairs of a name, in lower case, and a value
+      type: array
+      items: {type: array, minItems: 2, maxItems: 2, items: {type: string}}
+    Approval:
+      description: A sandbox wrote the method, URL, operation, fields and body. They are masked; show them as plain text.
+      type: object
+      required: [id, created_at, expires_at, tool, client, rule, method, url, headers]
+      additionalProperties: false
+      properties:
+        id: {type: string, pattern: "^[0-9a-f]{32}$", description: Also the `id` of its audit records}
+        created_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time}
+        tool: {type: string}
+        grant: {type: string}
+        labels: {type: object, additionalProperties: {type: string}}
+        client: {type: string}
+        rule: {type: string, description: The rule that asks}
+        credential: {type: string, description: The name of the credential that will be added}
+        method: {type: string}
+        url: {type: string}
+        operation: {type: object, description: As in the audit record}
+        headers: {$ref: "#/components/schemas/Fields"}
+        trailers: {$ref: "#/components/schemas/Fields"}
+        body:
+          type: object
+          required: [size]
+          oneOf: [{required: [text]}, {required: [base64]}]
+          additionalProperties: false
+          properties:
+            size: {type: integer, description: "Of the whole body, decoded"}
+            decoded_from: {type: string, description: The Content-Encoding in which it will be sent}
+            text: {type: string}
+            base64: {type: string, description: In place of `text` if it is not UTF-8}
+            truncated: {const: true, description: Only in a list}
+        hides_secrets: {const: true, description: Something that is masked here will be sent unmasked}
+    Decision:
+      type: object
+      required: [decision]
+      additionalProperties: false
+      properties:
+        decision: {enum: [approve, deny]}
+        name: {type: string, maxLength: 256, description: "Who decides, for the record"}
+        message: {type: string, maxLength: 256, description: For the record. A client that is denied reads it too.}
+    Decider:
+      type: object
+      required: [via]
+      additionalProperties: false
+      properties:
+        via: {enum: [socket, token]}
+        uid: {type: integer, description: Of the Unix socket's peer}
+        user: {type: string, description: That uid's name in /etc/passwd}
+        name: {type: string, description: As the caller claimed}
     Error:
       type: object
       required: [error]

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "policy/git_warnings.hpp"
 #include "policy/identify.hpp"
 #include "policy/types/address_class.hpp"
 
@@ -23,7 +24,7 @@ bool covers(const Rule& outer, const Rule& inner) {
   const auto has_path = [&](const PathPattern& path) {
     return std::ranges::any_of(outer.paths, [&](const PathPattern& each) { return each.covers(path); });
   };
-  return outer.methods.covers(inner.methods) &&
+  return !outer.git && outer.methods.covers(inner.methods) &&
          (inner.ports.empty() ? outer.ports.empty() : std::ranges::all_of(inner.ports, has_port)) &&
          (outer.paths.empty() || (!inner.paths.empty() && std::ranges::all_of(inner.paths, has_path)));
 }
@@ -55,7 +56,7 @@ std::string why_dead(const Tool& tool, std::size_t position) {
   const Rule& rule = tool.allow[position];
   const auto denies_it = [&](const Rule& deny) { return covers(deny, rule); };
   const auto hides_it = [&](const Rule& earlier) {
-    return earlier.mode == rule.mode && covers(earlier, rule) && credential_covers(earlier, rule);
+    return !rule.is_binding() && earlier.mode == rule.mode && covers(earlier, rule) && credential_covers(earlier, rule);
   };
   if (const Rule* deny = find_cover(tool.deny, tool.deny_index, tool.deny.size(), rule, denies_it)) {
     return fmt::format("{} (line {}) denies all that it allows", deny->id, deny->location.line);
@@ -159,8 +160,22 @@ void warn_of_credentials(const Policy& policy, Warnings& warnings) {
 
 }  // namespace
 
-std::vector<Warning> find_warnings(const Policy& policy) {
+std::vector<Warning> find_unanswerable_approvals(const Policy& policy) {
   Warnings warnings;
+  if (policy.server.admin) return warnings;
+  for (const Tool& tool : policy.tools) {
+    const auto rule = std::ranges::find_if(tool.allow, &Rule::approval);
+    if (rule == tool.allow.end()) continue;
+    warnings.push_back(
+        {rule->location, fmt::format("rule {} needs approval, but `serve` can ask nobody and will refuse; "
+                                     "add `admin: {{socket: admin.sock}}` under `server` (`run` needs none)",
+                                     rule->id)});
+  }
+  return warnings;
+}
+
+std::vector<Warning> find_warnings(const Policy& policy) {
+  Warnings warnings = find_unanswerable_approvals(policy);
   for (const Tool& tool : policy.tools) {
     warn_of_identity(policy, tool, warnings);
     if (!tool.enforce) {
@@ -169,6 +184,7 @@ std::vector<Warning> find_warnings(const Policy& policy) {
                                                      tool.name)});
     }
     warn_of_dead_rules(tool, warnings);
+    warn_of_git_rules(tool, warnings);
     for (const Rule& rule : tool.allow) {
       warn_of_odd_methods(rule, warnings);
       warn_of_risks(rule, warnings);

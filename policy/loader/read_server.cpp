@@ -104,9 +104,10 @@ Webhook read_webhook(const Node& node, const Context& context) {
     webhook.secret_url = read_secret_ref(url, "url", context);
   }
   if (const Node* events = fields.find("events")) {
-    webhook.on_deny = webhook.on_secret = false;
+    webhook.on_approval = webhook.on_deny = webhook.on_secret = false;
+    bool* const wanted[] = {&webhook.on_approval, &webhook.on_deny, &webhook.on_secret};
     for (const Node* event : read_filled_list(*events, "events")) {
-      (read_choice(*event, "webhook event", {"deny", "secret"}) == 0 ? webhook.on_deny : webhook.on_secret) = true;
+      *wanted[read_choice(*event, "webhook event", {"approval", "deny", "secret"})] = true;
     }
   }
   return webhook;
@@ -117,7 +118,7 @@ Webhook read_webhook(const Node& node, const Context& context) {
 Server read_server(const Node& node, const Context& context) {
   const Fields fields(node, "server",
                       {"listen", "dns_range", "workers", "ca", "max_connections", "max_connections_per_client", "admin",
-                       "metrics", "webhook", "store"});
+                       "metrics", "webhook", "store", "approval_timeout"});
   Server server;
   if (const Node* listen = fields.find("listen")) {
     server.listen = read_listeners(*listen, context);
@@ -136,6 +137,7 @@ Server read_server(const Node& node, const Context& context) {
     server.max_connections_per_client = read_count(*most, "a number of connections", most_connections);
   }
   if (const Node* admin = fields.find("admin")) server.admin = read_admin(*admin, context);
+  if (const Node* timeout = fields.find("approval_timeout")) server.approval_timeout = read_duration(*timeout);
   if (const Node* store = fields.find("store")) server.store = read_store(*store, context);
   if (const Node* metrics = fields.find("metrics")) server.metrics = read_listen_address(*metrics);
   if (const Node* webhook = fields.find("webhook")) server.webhook = read_webhook(*webhook, context);

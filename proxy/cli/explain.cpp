@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "policy/binding.hpp"
 #include "policy/loader/load.hpp"
 #include "policy/types/text.hpp"
 #include "proxy/cli/commands.hpp"
@@ -19,6 +20,13 @@ struct Explanation {
   std::string_view verdict() const { return decision.waived ? "would_deny" : verdict_word(decision.allowed()); }
   const policy::Rule* rule() const { return decision.waived ? nullptr : decision.rule; }
   const std::optional<Error>& objection() const { return decision.waived ? decision.waived : decision.refusal; }
+  /// The rule that wants a person to decide, if any.
+  const policy::Rule* asking() const {
+    if (!decision.allowed() || decision.rule->is_opaque()) return nullptr;
+    const auto rules =
+        policy::bindings_for(tool, {url.authority.host, url.authority.port, url.tls, method, url.path}).approval;
+    return rules.empty() ? nullptr : rules.front();
+  }
   const policy::Credential* credential() const {
     return decision.allowed() ? decision.rule->credential.get() : nullptr;
   }
@@ -39,6 +47,7 @@ void print_text(const Explanation& explanation) {
       row("mode", fmt::format("{} (a tunnel: methods and paths are not seen)", name_of(rule->mode)));
   }
   if (const auto* credential = explanation.credential()) row("credential", credential->name);
+  if (const policy::Rule* asking = explanation.asking()) row("approval", "needed, by rule " + asking->id);
   if (const auto& objection = explanation.objection()) {
     row("reason", code_of(objection->reason));
     row("message", objection->message);
@@ -59,6 +68,7 @@ void print_json(const Explanation& explanation) {
     if (rule->is_opaque()) json.text("mode", name_of(rule->mode));
   }
   if (const auto* credential = explanation.credential()) json.text("credential", credential->name);
+  if (const policy::Rule* asking = explanation.asking()) json.text("approval", asking->id);
   if (const auto& objection = explanation.objection())
     json.text("reason", code_of(objection->reason)).text("message", objection->message);
   if (!decision.suggestion.empty()) json.text("suggestion", decision.suggestion);

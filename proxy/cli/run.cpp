@@ -40,7 +40,7 @@ class Run {
   Result<policy::Tool> choose_tool(const policy::Policy& policy) const;
   Status create_log(const policy::Policy& policy);
   Result<sandbox::Plan> plan(const policy::Policy& policy, std::string_view ca_pem);
-  server::Options server_options(sandbox::Listeners& listeners, const std::string& tool);
+  server::Options server_options(sandbox::Listeners& listeners, const policy::Tool& tool);
   std::vector<std::string> environment(const std::vector<policy::SecretRef>& named, const Variables& added,
                                        const redaction::Matcher& secrets) const;
 
@@ -119,10 +119,11 @@ Result<sandbox::Plan> Run::plan(const policy::Policy& policy, std::string_view c
   return plan;
 }
 
-server::Options Run::server_options(sandbox::Listeners& listeners, const std::string& tool) {
+server::Options Run::server_options(sandbox::Listeners& listeners, const policy::Tool& tool) {
   server::Options options{.on_refusal = [this](const pipeline::Refused& refused) { summary_.add(refused); },
                           .report = [this](const std::string& message) { summary_.add(message); },
-                          .sole_tool = tool};
+                          .sole_tool = tool.name,
+                          .serves_approvals = sandbox::asks_for_approval(tool)};
   options.sockets.push_back({std::move(listeners.transparent)});
   options.sockets.push_back({std::move(listeners.dns_tcp), std::move(listeners.dns_udp)});
   return options;
@@ -169,16 +170,18 @@ Result<int> Run::perform() {
 
   const std::vector<policy::SecretRef> named = sandbox::secrets_named(*policy);
   const Variables added = sandbox_variables(*tool, {}, bundle_path_);
-  const std::string tool_name = tool->name;
   sandbox::narrow(*policy, std::move(*tool));
   policy->audit.path = audit_path_;
   policy->audit.max_size.reset();  // The command could read and write a file that is made from now on.
   sandbox::Listeners listeners = (*box)->take_listeners();
-  auto started = server::Server::start(std::move(*policy), std::move(*authority), system_clock(),
-                                       server_options(listeners, tool_name));
+  server::Options serving = server_options(listeners, policy->tools.front());
+  const bool may_ask = serving.serves_approvals;
+  auto started = server::Server::start(std::move(*policy), std::move(*authority), system_clock(), std::move(serving));
   if (!started) return started.error();
   proxy = std::move(*started);
   for (const std::string& warning : proxy->warnings()) warn(warning);
+  // Said once and now, since the command may take over the screen.
+  if (may_ask) std::fputs("penstock: some requests will wait for `penstock approvals`, in another terminal\n", stderr);
   for (Descriptor& listener : listeners.forwarded) sandbox::forward_to_host(std::move(listener));
   return (*box)->run(environment(named, added, *proxy->matcher()));
 }

@@ -4,6 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "proxy/pipeline/git_check.hpp"
+#include "proxy/pipeline/graphql_check.hpp"
+#include "proxy/pipeline/mcp_check.hpp"
+
 namespace penstock::pipeline {
 namespace {
 
@@ -15,9 +19,9 @@ struct Kind {
 };
 
 constexpr Kind kinds[] = {
-    {"git", &policy::Bindings::git, nullptr},
-    {"mcp", &policy::Bindings::mcp, nullptr},
-    {"graphql", &policy::Bindings::graphql, nullptr},
+    {"git", &policy::Bindings::git, make_git_check},
+    {"mcp", &policy::Bindings::mcp, make_mcp_check},
+    {"graphql", &policy::Bindings::graphql, make_graphql_check},
 };
 
 }  // namespace
@@ -50,8 +54,14 @@ net::Task<Status> OperationStep::check(http::RequestHead& request, HeldBody& bod
   }
   operations::Summary summary(*secrets.matcher());
   if (last != nullptr) last->summarise(summary);
-  if (!summary.empty()) journal.note_member("operation", summary.json());
+  if (!summary.empty()) summary_ = summary.json();
+  if (!summary.empty()) journal.note_member("operation", summary_);
   co_return verdict;
+}
+
+bool OperationStep::is_preliminary() const {
+  return !checks_.empty() &&
+         std::ranges::all_of(checks_, [](const Entry& entry) { return entry.check->is_preliminary(); });
 }
 
 Status OperationStep::review(const policy::Bindings& now) const {

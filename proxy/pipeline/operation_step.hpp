@@ -19,6 +19,9 @@ class OperationStep {
   /// Reads the request, names its operation in the record, and judges it.
   net::Task<Status> check(http::RequestHead& request, HeldBody& body, redaction::KnownSecrets::View& secrets,
                           Journal& journal);
+  /// These two are for after `check`. The summary is the record's `operation`, or empty.
+  std::string_view summary() const { return summary_; }
+  bool is_preliminary() const;
   /// Fails if what has been read so far would not pass the rules of a policy that was loaded since.
   Status review(const policy::Bindings& now) const;
 
@@ -37,6 +40,7 @@ class OperationStep {
   };
 
   std::vector<Entry> checks_;
+  std::string summary_;
 };
 
 }  // namespace penstock::pipeline

@@ -6,6 +6,7 @@
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/until.hpp"
 #include "proxy/pipeline/admission.hpp"
+#include "proxy/pipeline/approval_step.hpp"
 #include "proxy/pipeline/aws_request.hpp"
 #include "proxy/pipeline/credential_step.hpp"
 #include "proxy/pipeline/destination.hpp"
@@ -74,6 +75,8 @@ class Exchange {
   Status decide();
   Status scan_head();
   net::Task<Status> check_operation();
+  bool needs_approval() const { return !bindings_.approval.empty() && !operation_.is_preliminary(); }
+  net::Task<Status> approve();
   void inject(const credentials::Injection& injection);
 
   const Host& host() const { return destination_->authority.host; }
@@ -112,6 +115,7 @@ net::Task<Status> Exchange::pass() {
   if (status) status = decide();
   if (status) status = scan_head();
   if (status && !operation_.empty()) status = co_await check_operation();
+  if (status && needs_approval()) status = co_await approve();
   if (!status) co_return status;
 
   // Reserve limits.
@@ -129,7 +133,7 @@ net::Task<Status> Exchange::pass() {
   if (!status) co_return status;
 
   const upstream::Target upstream = target();
-  const bool replayable = request_.websocket || (!request_.has_body && request_.is_idempotent());
+  const bool replayable = !needs_approval() && (request_.websocket || (!request_.has_body && request_.is_idempotent()));
   for (auto reuse = replayable ? upstream::Reuse::freely : upstream::Reuse::if_checked;;
        reuse = upstream::Reuse::never) {
     // Resolve, check addresses, connect. An attempt counts, though it fail or be given up.
@@ -228,6 +232,12 @@ net::Task<Status> Exchange::check_operation() {
   if (!body_->is_settled()) status = co_await body_->settle();
   if (status) status = co_await operation_.check(request_, body_->held(), services_.secrets, journal_);
   co_return status;
+}
+
+net::Task<Status> Exchange::approve() {
+  const Question question{arrival_.client, *tool_,   *rule_, *bindings_.approval.front(),
+                          *destination_,   request_, *body_, operation_.summary()};
+  co_return co_await obtain_approval(services_, question, journal_);
 }
 
 void Exchange::inject(const credentials::Injection& injection) {

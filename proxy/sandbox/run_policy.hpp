@@ -22,6 +22,8 @@ Status hide_log(Layout& layout, const std::string& path);
 /// host or a trusted root can come from.
 Status protect(Layout& layout, const policy::Policy& policy, const policy::Machine& machine);
 
+bool asks_for_approval(const policy::Tool& tool);
+
 /// Leaves only `tool`, behind a transparent and a DNS listener, in that order. A secret that the tool does not use need
 /// not exist, but is masked if it does.
 void narrow(policy::Policy& policy, policy::Tool tool);

@@ -33,8 +33,12 @@ struct Options {
   std::function<void(const std::string&)> report;
   /// If set, the server is one task: every client has one grant for this tool, and there is no admin API or metrics.
   std::optional<std::string> sole_tool;
+  /// With `sole_tool`: serve the approval routes on a socket that `penstock approvals` finds.
+  bool serves_approvals = false;
   /// If set, the admin API offers a reload.
   ReloadRequester request_reload;
+  /// Called once by Server::start, when the sockets are bound and no thread has been started. An error ends the start.
+  std::function<Status()> confine;
 };
 
 }  // namespace penstock::server

@@ -7,8 +7,11 @@
 #include "proxy/net/deadline.hpp"
 #include "proxy/server/accepting.hpp"
 #include "proxy/server/admin/admin.hpp"
+#include "proxy/server/admin/approval_routes.hpp"
 #include "proxy/server/admin/grant_routes.hpp"
 #include "proxy/server/admin/reload_route.hpp"
+#include "proxy/server/admin/run_sockets.hpp"
+#include "proxy/server/approval_record.hpp"
 #include "proxy/server/audit_log.hpp"
 #include "proxy/server/fixed_settings.hpp"
 #include "proxy/server/mint_record.hpp"
@@ -62,6 +65,7 @@ struct Server::Parts {
   }
   Status load_secrets();
   Status open_admin();
+  Status open_run_socket();
   Status open_metrics();
   Status listen();
   Status check_owners(const Generation& generation) const;
@@ -91,12 +95,17 @@ struct Server::Parts {
   limits::Limiter limiter;
   grants::Table grants{clock, secrets, [this](const grants::GrantPtr& grant) { on_grant(grant); }};
   grants::GrantPtr standing_grant;
+  approvals::Queue approvals{clock, as_records([this](const audit::Record& record) {
+                               log->write(record);
+                               webhook.note(record);
+                             })};
   certs::LeafCache leaves;
   Census census;
   std::optional<net::ClientTls> client_tls;
   std::optional<net::UpstreamTls> upstream_tls;
   std::optional<upstream::Parent> parent;
   std::vector<Listening> listening;
+  std::optional<RunSockets> run_sockets;
   std::unique_ptr<Admin> admin;
   Descriptor metrics_socket;
   std::optional<Service> metrics;
@@ -123,9 +132,22 @@ Status Server::Parts::load_secrets() {
   return {};
 }
 
+Status Server::Parts::open_run_socket() {
+  if (Status found = keep(run_sockets, RunSockets::open(RunSockets::IfMissing::create)); !found) return found;
+  auto opened = run_sockets->add(approval_routes(approvals, secrets), secrets);
+  if (!opened) return opened.error();
+  admin = std::move(*opened);
+  return {};
+}
+
 Status Server::Parts::open_admin() {
+  if (options.serves_approvals) return open_run_socket();
+  for (const policy::Warning& warning : policy::find_unanswerable_approvals(policy)) {
+    warnings.push_back(warning.location.to_string() + ": " + warning.message);
+  }
   if (!policy.server.admin || options.sole_tool) return {};
   std::vector<Route> routes = grant_routes({grants, generations, listening, secrets});
+  std::ranges::move(approval_routes(approvals, secrets), std::back_inserter(routes));
   if (options.request_reload) routes.push_back(reload_route(options.request_reload, secrets));
   auto opened = Admin::open(*policy.server.admin, std::move(routes), secrets);
   if (!opened) return opened.error();
@@ -169,7 +191,7 @@ Status Server::Parts::listen() {
   std::vector<Endpoint> own;
   // Even where another process serves it.
   if (const auto& named = policy.server.admin; named && named->address) {
-    own.push_back(admin ? *admin->endpoint() : *named->address);
+    own.push_back(admin ? admin->endpoint().value_or(*named->address) : *named->address);
   }
   if (policy.server.metrics)
     own.push_back(metrics ? net::local_endpoint(metrics_socket.get()) : *policy.server.metrics);
@@ -238,7 +260,8 @@ Status Server::Parts::start_workers() {
                       names ? &*names : nullptr,
                       options.on_refusal,
                       reporter(),
-                      webhook};
+                      webhook,
+                      admin ? &approvals : nullptr};
   while (workers.size() < worker_count) {
     Result<std::unique_ptr<Worker>> worker = Worker::start(shared);
     if (!worker) return worker.error();
@@ -326,6 +349,7 @@ Result<std::unique_ptr<Server>> Server::start(policy::Policy policy, certs::Cert
   if (ready) ready = parts->open_admin();
   if (ready) ready = parts->open_metrics();
   if (ready) ready = parts->listen();
+  if (ready && parts->options.confine) ready = parts->options.confine();
   if (ready) ready = parts->open_log();
   if (ready) ready = parts->start_minting(*parts->generations.current()->store);
   if (ready) ready = parts->issue_standing_grant();

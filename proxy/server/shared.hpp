@@ -26,6 +26,7 @@ struct Shared {
   pipeline::RefusalObserver on_refusal;
   credentials::Store::Report report;
   Webhook& webhook;
+  approvals::Queue* approvals;  // Null if nobody can be asked.
 };
 
 }  // namespace penstock::server

@@ -28,9 +28,12 @@ std::string quoted(std::string_view text) {
 std::string text_of(const audit::Record& record, std::uint64_t dropped) {
   const bool denied = record.decision == audit::Decision::deny;
   const std::string request = fmt::format("{} {}:{}{}", record.method, record.host, record.port, record.path);
-  std::string text = fmt::format("penstock {} {} from {}", denied ? "refused" : "found a secret in",
+  const bool asks = record.event == audit::Event::approval;
+  const std::string_view deed = denied ? "refused" : "found a secret in";
+  std::string text = fmt::format("penstock {} {} from {}", asks ? "needs approval for" : deed,
                                  record.host.empty() ? "a request" : quoted(trim(request)),
                                  quoted(record.tool.empty() ? record.client : record.tool));
+  if (asks) text += fmt::format("\nSee it with `penstock approvals show {}`", record.id);
   if (denied && record.reason) text += ": " + quoted(code_of(*record.reason));
   for (const audit::Finding& finding : record.findings) {
     text += '\n' + quoted(fmt::format("{} in {}: {}", finding.detector, finding.where, finding.action));
@@ -90,17 +93,19 @@ void Webhook::aim(std::shared_ptr<const Target> target) {
 
 void Webhook::note(const audit::Record& record) {
   const bool denied = record.decision == audit::Decision::deny;
-  if ((!denied && record.findings.empty()) || !on_) return;
+  const bool asks = record.event == audit::Event::approval && record.action == "ask";
+  if ((!denied && !asks && record.findings.empty()) || !on_) return;
   const std::lock_guard lock(mutex_);
   if (!target_) return;
   const bool as_secret = target_->settings.on_secret && !record.findings.empty();
-  if (!as_secret && !(denied && target_->settings.on_deny)) return;
+  if (!as_secret && !(denied && target_->settings.on_deny) && !(asks && target_->settings.on_approval)) return;
+  const std::string_view event = as_secret ? "secret" : "deny";
   if (queue_.size() == max_queued) {
     ++counts_.dropped;
     ++untold_drops_;
     return;
   }
-  queue_.push_back(body_of(as_secret ? "secret" : "deny", record, std::exchange(untold_drops_, 0)));
+  queue_.push_back(body_of(asks ? "approval" : event, record, std::exchange(untold_drops_, 0)));
   if (queue_.size() == 1 && sender_ != nullptr) sender_->post([this] { queued_.notify(); });
 }
 

@@ -92,6 +92,7 @@ void Worker::run(Shared shared, std::promise<Status> started) {
     if (counts) tally_.count(record);
     shared.webhook.note(record);
   };
+  services.approvals = shared.approvals;
   ingress::Context context{services, shared.leaves, shared.client_tls, shared.names, shared.report};
   net::TaskGroup tasks;
   context_ = &context;

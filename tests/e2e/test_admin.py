@@ -12,7 +12,7 @@ from harness.admin import SOCKET, Admin, granting_proxy
 from harness.proxy import ANY_PORT
 from harness.runner import finish
 from harness.store import Redis
-from harness.support import ROOT
+from harness.support import ROOT, wait_for
 from harness.tunnels import spare_port
 from harness.upstream import Site
 from harness.wire import Client
@@ -47,8 +47,8 @@ def fill(admin):
     client.close()
 
 
-def test_the_server_gives_every_described_reply_and_no_other(lab):
-    proxy = lab.proxy(server={"admin": TCP})
+def test_the_server_gives_every_described_reply_and_no_other(lab, upstream):
+    proxy = lab.proxy(upstream.rule(approval=True), server={"admin": TCP})
     admin, seen = Admin(proxy, lab.secret), set()
 
     def call(method, path, body=b"", by=admin, id="0"):
@@ -66,6 +66,11 @@ def test_the_server_gives_every_described_reply_and_no_other(lab):
     assert len(call("GET", "/v1/grants").json()["grants"]) == 1
     for _ in range(2):
         call("DELETE", "/v1/grants/{id}", id=grant["id"])
+    proxy.open(upstream).begin("POST", body=b"\xff" * 4096)
+    (waiting,) = wait_for(lambda: call("GET", "/v1/approvals").json()["approvals"], "the request to wait")
+    for body in [{}, b" " * 65537, {"decision": "deny", "name": "Ada"}, {"decision": "deny"}]:
+        call("GET", "/v1/approvals/{id}", id=waiting["id"])
+        call("POST", "/v1/approvals/{id}", body, id=waiting["id"])
     call("POST", "/v1/reload")
     proxy.policy_file.unlink()
     call("POST", "/v1/reload")

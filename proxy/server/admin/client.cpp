@@ -12,7 +12,6 @@
 namespace penstock::server {
 namespace {
 
-constexpr Duration patience = std::chrono::seconds(30);
 constexpr std::size_t max_reply_size = std::size_t{1} << 30U;
 
 Error refusal_in(int status, std::string_view body) {
@@ -58,7 +57,12 @@ Result<std::string> call_admin(const policy::Policy& policy, std::string_view me
     return Error{Reason::bad_configuration,
                  policy.file + " has no admin API; add `admin: {socket: admin.sock}` under `server`"};
   }
-  const Result<std::optional<Secret>> token = read_admin_token(*policy.server.admin);
+  return call_admin(*policy.server.admin, method, path, json);
+}
+
+Result<std::string> call_admin(const policy::Admin& api, std::string_view method, std::string_view path,
+                               std::string_view json, std::chrono::seconds patience) {
+  const Result<std::optional<Secret>> token = read_admin_token(api);
   if (!token) return token.error();
 
   http::RequestHead request;
@@ -74,9 +78,10 @@ Result<std::string> call_admin(const policy::Policy& policy, std::string_view me
 
   net::Loop loop(system_clock());
   loop.enter();
-  auto calling = net::within(patience, exchange(*policy.server.admin, request, json));
+  auto calling = net::within(patience, exchange(api, request, json));
   while (!calling.done()) loop.run_once(true);
-  return calling.result().value_or(Error{Reason::upstream_timeout, "the admin API did not answer in 30 seconds"});
+  return calling.result().value_or(
+      Error{Reason::upstream_timeout, fmt::format("the admin API did not answer in {} seconds", patience.count())});
 }
 
 }  // namespace penstock::server

@@ -4,6 +4,7 @@
 
 #include "policy/loader/units.hpp"
 #include "policy/types/json.hpp"
+#include "proxy/server/admin/repeated_keys.hpp"
 
 namespace penstock::server {
 namespace {
@@ -11,17 +12,6 @@ namespace {
 constexpr Duration default_ttl = std::chrono::minutes(10);
 
 Error bad(std::string message) { return {Reason::bad_request, std::move(message)}; }
-
-/// How many members valid JSON spells out, at any depth. The parser keeps only the last of each name.
-std::size_t members_written(std::string_view json) {
-  std::size_t count = 0;
-  bool quoted = false;
-  for (std::size_t at = 0; at < json.size(); at += json[at] == '\\' ? 2 : 1) {
-    if (json[at] == '"') quoted = !quoted;
-    if (json[at] == ':' && !quoted) ++count;
-  }
-  return count;
-}
 
 Status read_labels(const boost::json::value& value, grants::Labels& labels) {
   Error mistake = bad(R"(`labels` must be an object of strings, as in {"task": "42"})");

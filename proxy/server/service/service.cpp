@@ -66,12 +66,13 @@ net::Task<Result<std::string>> read_whole(http::Source& body, std::size_t max_si
 
 class Service::Requests final : public http::Handler {
  public:
-  Requests(const Service& service, Status welcome) : service_(service), welcome_(std::move(welcome)) {}
+  Requests(const Service& service, int socket)
+      : service_(service), welcome_(check_peer_is_unconfined(socket)), uid_(uid_of_peer(socket)) {}
 
   net::Task<> handle(http::RequestHead& request, http::ClientSide& client) override {
     Reply reply;
     if (welcome_) {
-      reply = co_await service_.answer(request, client.body());
+      reply = co_await service_.answer(request, client.body(), uid_);
     } else {
       reply = error_reply(403, "forbidden", welcome_.error().message, service_.secrets_);
     }
@@ -86,6 +87,7 @@ class Service::Requests final : public http::Handler {
  private:
   const Service& service_;
   Status welcome_;
+  std::optional<std::uint32_t> uid_;
 };
 
 net::Task<> Service::serve(int listener) {
@@ -98,7 +100,7 @@ net::Task<> Service::serve(int listener) {
 
 net::Task<> Service::serve_connection(Descriptor socket) {
   ++connections_;
-  Requests requests(*this, check_peer_is_unconfined(socket.get()));
+  Requests requests(*this, socket.get());
   net::Stream stream(std::move(socket), net::Peer::client);
   co_await http::serve_client(stream, requests, patience);
   --connections_;
@@ -109,7 +111,8 @@ bool Service::bears_token(const http::RequestHead& request) const {
   return equals_ignoring_case(take_until(value, ' '), "Bearer") && token_->matches(trim(value));
 }
 
-net::Task<Reply> Service::answer(const http::RequestHead& request, http::Source& body) const {
+net::Task<Reply> Service::answer(const http::RequestHead& request, http::Source& body,
+                                 std::optional<std::uint32_t> uid) const {
   if (token_ && !bears_token(request)) {
     Reply reply = error_reply(401, "unauthorized", "send the token as Authorization: Bearer TOKEN", secrets_);
     reply.fields.add("WWW-Authenticate", R"(Bearer realm="penstock")");
@@ -126,7 +129,7 @@ net::Task<Reply> Service::answer(const http::RequestHead& request, http::Source&
     const std::optional<Result<std::string>> text = co_await net::within(patience, read_whole(body, max_body_size));
     if (!text) co_return error_reply(400, "bad_request", "the body took more than 30 seconds", secrets_);
     if (!*text) co_return error_reply(text->error(), secrets_);
-    const Call call{*id, **text};
+    const Call call{*id, **text, uid};
     if (route.answer) co_return route.answer(call);
     co_return co_await route.answer_later(call);
   }

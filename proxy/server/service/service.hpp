@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -16,6 +17,7 @@ namespace penstock::server {
 struct Call {
   std::string_view id;  // What stood for {id} in the route's path.
   std::string_view body;
+  std::optional<std::uint32_t> uid;  // The caller's, on a Unix socket.
 };
 
 struct Reply {
@@ -54,7 +56,7 @@ class Service {
   class Requests;
 
   net::Task<> serve_connection(Descriptor socket);
-  net::Task<Reply> answer(const http::RequestHead& request, http::Source& body) const;
+  net::Task<Reply> answer(const http::RequestHead& request, http::Source& body, std::optional<std::uint32_t> uid) const;
   bool bears_token(const http::RequestHead& request) const;
 
   std::vector<Route> routes_;

@@ -41,7 +41,7 @@ std::string describe_failure(int cause, const std::string& path) {
 }  // namespace
 
 Result<std::unique_ptr<UnixListener>> UnixListener::open(const std::string& path) {
-  if (inode_of_socket(path) != 0 && attach(::connect, open_socket(), path) == ECONNREFUSED) ::unlink(path.c_str());
+  if (is_abandoned_socket(path)) ::unlink(path.c_str());
   Descriptor socket = open_socket();
   // Linux gives the file the mode that the socket has when it is bound.
   if (!socket || ::fchmod(socket.get(), 0600) != 0) return file_error("make a private socket for", path);
@@ -67,6 +67,17 @@ Result<Descriptor> connect_to_unix(const std::string& path) {
     return Error{Reason::connect_failed, describe_failure(cause, path)};
   }
   return socket;
+}
+
+bool is_abandoned_socket(const std::string& path) {
+  return inode_of_socket(path) != 0 && attach(::connect, open_socket(), path) == ECONNREFUSED;
+}
+
+std::optional<std::uint32_t> uid_of_peer(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  const bool is_known = ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid != ~uid_t{0};
+  return is_known ? std::optional(peer.uid) : std::nullopt;
 }
 
 Status check_peer_is_unconfined(int socket) {

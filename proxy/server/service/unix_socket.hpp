@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include <sys/types.h>
@@ -30,6 +32,12 @@ class UnixListener {
 
 /// Non-blocking. Fails with `connect_failed`.
 Result<Descriptor> connect_to_unix(const std::string& path);
+
+/// Whether the path is a socket that nobody listens on.
+bool is_abandoned_socket(const std::string& path);
+
+/// Unset unless the socket is a Unix one.
+std::optional<std::uint32_t> uid_of_peer(int socket);
 
 /// Refuses the peer of a Unix socket that is in another user namespace, as `run`'s commands are. They have the owner's
 /// uid, and a socket made after they started is not hidden from them. Any other kind of socket passes.

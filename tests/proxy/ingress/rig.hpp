@@ -5,6 +5,7 @@
 
 #include "policy/loader/load.hpp"
 #include "policy/types/file.hpp"
+#include "proxy/approvals/queue.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/ingress/ingress.hpp"
 #include "proxy/net/socket.hpp"
@@ -22,7 +23,9 @@ class Rig {
       : policy_(*policy::load_text(
             fmt::format("{{version: 1, tools: {{default: {{allow: [{{host: 127.0.0.1, ports: {}, {}}}]}}}}}}", port,
                         rule_keys),
-            "policy.yaml")) {}
+            "policy.yaml")) {
+    services_.approvals = &approvals;
+  }
 
   HandSocket connect() {
     HandSocket client;
@@ -60,6 +63,7 @@ class Rig {
   TestLoop loop;
   redaction::KnownSecrets secrets;
   grants::Table grants{loop.clock, secrets, [this](const grants::GrantPtr& grant) { services_.tenants.evict(*grant); }};
+  approvals::Queue approvals{loop.clock, [](const approvals::Request&, const approvals::Outcome&) {}};
 
  private:
   net::Task<> serve(Descriptor socket) {

@@ -1,0 +1,1 @@
+penstock_room(approvals USES penstock_types)
