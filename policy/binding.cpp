@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "policy/git_rule.hpp"
 #include "policy/path_readings.hpp"
 #include "policy/shortfall.hpp"
 
@@ -11,7 +12,7 @@ namespace {
 std::vector<const Rule*> binding_rules(const Tool& tool, const Host& host, std::uint16_t port) {
   std::vector<const Rule*> rules;
   if (!tool.has_binding_rules) return rules;
-  tool.allow_index.for_host(host, [&](RuleIndex::Positions positions) {
+  tool.allow_index.for_kinds(host, [&](RuleIndex::Positions positions) {
     for (const std::uint32_t position : positions) {
       const Rule& rule = tool.allow[position];
       if (rule.is_binding() && binds_port(rule, port)) rules.push_back(&rule);
@@ -58,8 +59,14 @@ Bindings bindings_for(const Tool& tool, const Query& query) {
   }
   std::ranges::sort(in_scope);
 
+  std::optional<GitEndpoint> git;
   for (const Rule* rule : in_scope) {
-    if (rule->git) bindings.git.push_back(rule);
+    if (rule->git) {
+      if (!git) git = git_endpoint_of(query);
+      if (git->service == GitEndpoint::Service::none) continue;
+      bindings.git.push_back(rule);
+      if (!git->repository.empty() && !rule->git->names(git->repository)) continue;
+    }
     if (rule->mcp) bindings.mcp.push_back(rule);
     if (rule->graphql) bindings.graphql.push_back(rule);
     if (rule->approval && may_have_method(*rule, query)) bindings.approval.push_back(rule);

@@ -9,7 +9,8 @@ namespace penstock::policy {
 /// The rules that bind one request, whichever rule allowed it, by the key that makes them bind. Each list is in the
 /// policy's order, and points into the tool.
 struct Bindings {
-  std::vector<const Rule*> git;  // All of the host's: a push to a repository that none of them names is refused.
+  /// All of the host's, if the request could be git's: a push to a repository that none of them names is refused.
+  std::vector<const Rule*> git;
   std::vector<const Rule*> mcp;
   std::vector<const Rule*> graphql;
   std::vector<const Rule*> approval;

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "policy/git_rule.hpp"
 #include "policy/networks.hpp"
 #include "policy/path_readings.hpp"
 #include "policy/shortfall.hpp"
@@ -72,6 +73,7 @@ Shortfall measure_request(const Rule& rule, const Query& query, const PathReadin
       std::ranges::none_of(rule.paths, [&](const PathPattern& each) { return each.surely_matches(path); })) {
     return Shortfall::path;
   }
+  if (rule.git && !rule.git->names(git_endpoint_of(query).repository)) return Shortfall::path;
   return query.has_body && rule.methods.is_read_only() ? Shortfall::body : Shortfall::none;
 }
 

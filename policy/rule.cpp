@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "policy/git_rule.hpp"
+
 namespace penstock::policy {
 
 std::string_view name_of(Mode mode) {
@@ -24,6 +26,9 @@ std::string Rule::describe() const {
     separator = ',';
   }
   for (const PathPattern& path : paths) text += ' ' + path.text();
+  if (!git) return text;
+  text += " git";
+  for (const PathPattern& repository : git->repos) text += ' ' + repository.text().substr(1);
   return text;
 }
 

@@ -54,6 +54,17 @@ std::string suggest_rule(const Query& query, Shortfall shortfall) {
   return quoted;
 }
 
+/// For a repository that the host's git rules leave out. Empty for anything else.
+std::string suggest_git_rule(const Query& query, const NearestMiss& miss) {
+  if (miss.shortfall != Shortfall::path || !miss.rule->git || !is_quotable(query.path)) return {};
+  const GitEndpoint endpoint = git_endpoint_of(query);
+  if (endpoint.repository.empty()) return {};
+  return fmt::format(
+      R"({{host: "{}", git: {{repos: ["{}"]{}}}}})",
+      query.port == 443 || query.port == 80 ? query.host.bracketed() : Authority{query.host, query.port}.to_string(),
+      endpoint.repository, endpoint.writes() ? ", push: [BRANCH]" : "");
+}
+
 Error state_cause(const Query& query, const NearestMiss& miss) {
   const std::string host = query.host.bracketed();
   switch (miss.shortfall) {
@@ -108,7 +119,8 @@ std::string describe(const Query& query) {
 Decision refuse_unmatched(const Tool& tool, const Query& query, const NearestMiss& miss) {
   Error error = state_cause(query, miss);
   error.message = fmt::format("{} is not allowed for tool '{}': {}", describe(query), tool.name, error.message);
-  std::string suggestion = suggest_rule(query, miss.shortfall);
+  std::string suggestion = suggest_git_rule(query, miss);
+  if (suggestion.empty()) suggestion = suggest_rule(query, miss.shortfall);
   if (!suggestion.empty()) {
     error.message += fmt::format("; this rule under tools.{}.allow would allow it: {}", tool.name, suggestion);
   }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "policy/decision.hpp"
+#include "policy/git_endpoint.hpp"
 #include "policy/types/text.hpp"
 
 namespace penstock::policy {
@@ -24,6 +25,10 @@ std::string describe(const Query& query);
 /// How deny rules and binding rules match: if any upstream might take the request so.
 bool may_have_method(const Rule& rule, const Query& query);
 bool may_have_path(const Rule& rule, const PathReadings& path);
+
+inline GitEndpoint git_endpoint_of(const Query& query) {
+  return git_endpoint_of(query.method, query.path, query.method_overrides, query.has_body);
+}
 
 /// Whether `test` holds for any method that the query's override fields name. Each field may be a list.
 template <class Test>

@@ -4,14 +4,12 @@
 
 #include <fmt/core.h>
 
-#include "policy/loader/unsupported.hpp"
 #include "policy/types/text.hpp"
 
 namespace penstock::policy::loader {
 namespace {
 
 [[noreturn]] void fail_on_key(const Node& key, std::string_view place, const std::vector<std::string_view>& known) {
-  refuse_if_unsupported(place, key.text, key.position);
   std::string_view rest = key.text;
   if (const std::string_view head = take_until(rest, ':'); std::ranges::count(known, head) != 0) {
     fail(key.position, fmt::format("'{}' runs into its value", head), "put a space after the colon");
@@ -101,7 +99,6 @@ std::size_t read_choice(const Node& node, std::string_view place, const std::vec
   const auto found =
       std::ranges::find_if(words, [&](std::string_view word) { return equals_ignoring_case(word, text); });
   if (found != words.end()) return static_cast<std::size_t>(found - words.begin());
-  refuse_if_unsupported(place, text, node.position);
   fail(node.position, fmt::format("unknown {} {}", place, mention(text)), suggest(text, words));
 }
 

@@ -16,7 +16,7 @@ namespace penstock::policy::loader {
 /// A mapping that has no key but the given ones. Nothing at all counts as an empty mapping.
 class Fields {
  public:
-  /// `place` names the mapping in messages and in the table of unsupported features.
+  /// `place` names the mapping in messages.
   Fields(const Node& node, std::string_view place, std::initializer_list<std::string_view> keys);
 
   /// Null if the key is absent.

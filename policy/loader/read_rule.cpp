@@ -39,7 +39,8 @@ void attach_credential(const Node& node, std::vector<Rule>& rules, const Context
     if (const Injection& how = credential->inject; how.kind == Injection::Kind::sigv4 && !rule.host.is_wildcard()) {
       const Result<AwsScope> scope = aws_scope_for(rule.host.to_string(), {how.region, how.service});
       if (!scope) {
-        fail(node.position, scope.error().message, fmt::format("the credential is on line {}", credential->location.line));
+        fail(node.position, scope.error().message,
+             fmt::format("the credential is on line {}", credential->location.line));
       }
     }
     rule.credential = credential;
@@ -51,8 +52,21 @@ void read_mode(const Node& node, const Fields& fields, Rule& rule) {
   if (!rule.is_opaque()) return;
   const std::string why = fmt::format("cannot be enforced with 'mode: {}', which sees no requests", name_of(rule.mode));
   constexpr std::string_view fix = "remove it, or remove 'mode'";
-  fields.forbid({"methods", "paths", "credential", "redaction", "preset"}, why, fix);
+  fields.forbid({"methods", "paths", "git", "mcp", "graphql", "approval", "credential", "redaction", "preset"}, why,
+                fix);
   if (rule.has_http_keys()) fail(node.position, "the path in 'host' " + why, fix);
+}
+
+void read_protocol(const Fields& fields, Rule& rule) {
+  if (const Node* git = fields.find("git")) rule.git = read_git(*git, fields, rule);
+  if (const Node* mcp = fields.find("mcp")) {
+    fields.forbid({"graphql", "preset"}, "cannot share a rule with 'mcp'", "write a rule for each");
+    rule.mcp = read_mcp(*mcp, rule);
+  }
+  if (const Node* graphql = fields.find("graphql")) {
+    fields.forbid({"preset"}, "cannot share a rule with 'graphql'", "write a rule for each");
+    rule.graphql = read_graphql(*graphql, rule);
+  }
 }
 
 // The keys that do not change what a rule matches, but for the credential.
@@ -62,6 +76,8 @@ void read_settings(const Fields& fields, Rule& rule) {
   if (const Node* addresses = fields.find("addresses"); addresses != nullptr && !read_list(*addresses).empty()) {
     rule.addresses = read_networks(*addresses, "addresses");
   }
+  if (const Node* approval = fields.find("approval")) rule.approval = read_bool(*approval);
+  read_protocol(fields, rule);
   if (const Node* limits = fields.find("limits")) rule.limits = read_limits(*limits);
   if (const Node* redaction = fields.find("redaction")) rule.request_redaction = read_rule_redaction(*redaction);
   if (const Node* audit = fields.find("audit")) rule.audit_detail = read_rule_audit(*audit);
@@ -79,11 +95,12 @@ std::vector<Rule> read_rule(const Node& node, Effect effect, Context& context) {
   }
 
   const Fields fields(node, "rule",
-                      {"host", "ports", "methods", "paths", "preset", "name", "mode", "addresses", "credential",
-                       "limits", "redaction", "audit"});
+                      {"host", "ports", "methods", "paths", "preset", "git", "mcp", "graphql", "name", "mode",
+                       "addresses", "credential", "limits", "redaction", "approval", "audit"});
   if (effect == Effect::deny) {
-    fields.forbid({"preset", "mode", "addresses", "credential", "limits", "redaction"}, "has no meaning in a deny rule",
-                  "remove it, or move the rule to 'allow'");
+    fields.forbid(
+        {"preset", "git", "mcp", "graphql", "mode", "addresses", "credential", "limits", "approval", "redaction"},
+        "has no meaning in a deny rule", "remove it, or move the rule to 'allow'");
   }
   PresetRules rules = fields.find("preset") != nullptr ? read_preset(fields, context)
                                                        : PresetRules{.api = {read_scope(fields, effect, context)}};

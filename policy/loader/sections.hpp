@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "policy/loader/context.hpp"
+#include "policy/loader/fields.hpp"
 #include "policy/policy.hpp"
 
 // A reader for each section of a policy, each in its own file. All of these throw Mistake.
@@ -20,6 +21,10 @@ std::vector<Rule> read_rule(const Node& node, Effect effect, Context& context);
 /// Fails on a rule that an opaque one would keep from being enforced. The tool must be prepared.
 void check_modes(const Tool& tool);
 std::vector<Limit> read_limits(const Node& node);
+std::shared_ptr<const GitRule> read_git(const Node& node, const Fields& rule_fields, const Rule& rule);
+/// `scope` is the rule that has the key.
+std::shared_ptr<const McpRule> read_mcp(const Node& node, const Rule& scope);
+std::shared_ptr<const GraphqlRule> read_graphql(const Node& node, const Rule& scope);
 
 Redaction read_redaction(const Node& node, const Context& context);
 redaction::Action read_rule_redaction(const Node& node);

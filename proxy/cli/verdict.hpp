@@ -3,7 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "policy/decision.hpp"
+#include "policy/binding.hpp"
+#include "policy/operations/git_request.hpp"
+#include "policy/shortfall.hpp"
 #include "policy/url.hpp"
 
 namespace penstock::cli {
@@ -14,7 +16,13 @@ inline policy::Decision decide_offline(const policy::Tool& tool, std::string_vie
   const policy::Rule* opaque = policy::find_opaque_rule(tool, host, port);
   const bool is_tunnelled = opaque != nullptr && (url.tls || opaque->mode == policy::Mode::tcp);
   if (method == "CONNECT" || is_tunnelled) return policy::decide_destination(tool, host, port);
-  return policy::decide(tool, {host, port, url.tls, url.judged_method(method), url.path});
+  const policy::Query query{host, port, url.tls, url.judged_method(method), url.path};
+  policy::Decision decision = policy::decide(tool, query);
+  if (!decision.allowed()) return decision;
+  const policy::Bindings bindings = policy::bindings_for(tool, query);
+  if (bindings.git.empty()) return decision;
+  const Status permitted = operations::judge_git(bindings.git, {policy::git_endpoint_of(query)});
+  return permitted ? decision : policy::Decision{nullptr, permitted.error()};
 }
 
 /// As a policy's tests and the audit log spell it.

@@ -1,0 +1,131 @@
+#include "proxy/pipeline/git_check.hpp"
+
+#include "policy/git_rule.hpp"
+#include "policy/operations/git_request.hpp"
+#include "policy/types/encoding.hpp"
+#include "proxy/pipeline/request_fields.hpp"
+
+namespace penstock::pipeline {
+namespace {
+
+using Service = policy::GitEndpoint::Service;
+
+/// So that a report is never much larger than the commands that it answers.
+constexpr std::size_t max_explained_refs = 256;
+
+bool is_lfs(Service service) {
+  return service == Service::lfs_batch || service == Service::lfs_read || service == Service::lfs_upload ||
+         service == Service::lfs_lock;
+}
+
+/// After these the upstream may have taken the push, so git must not be told that it was rejected.
+bool leaves_outcome_unknown(Reason reason) {
+  return reason == Reason::upstream_failed || reason == Reason::upstream_timeout ||
+         reason == Reason::secret_in_response;
+}
+
+class GitCheck final : public OperationCheck {
+ public:
+  GitCheck(BindingRules rules, const http::RequestHead& request) : rules_(rules.begin(), rules.end()) {
+    request_.endpoint =
+        policy::git_endpoint_of(request.method, request.path(), method_overrides(request.fields), request.has_body);
+    request_.announces_push =
+        service() == Service::advertisement && percent_decode(request.target).find("receive-pack") != std::string::npos;
+  }
+
+  net::Task<Status> read(http::RequestHead& /*request*/, HeldBody& body) override {
+    if (service() == Service::push) co_return co_await read_push(body);
+    if (service() == Service::lfs_batch) co_return co_await read_batch(body);
+    co_return Status();
+  }
+
+  Status judge(BindingRules rules) const override { return operations::judge_git(rules, request_); }
+
+  void summarise(operations::Summary& summary) const override {
+    if (service() == Service::unclear_read) return;
+    summary.add("kind", "git");
+    if (!request_.endpoint.repository.empty()) summary.add("repository", request_.endpoint.repository);
+    summary.add("action", request_.action());
+    if (!request_.push) return;
+    std::vector<std::string> refs;
+    std::vector<std::string> deleted;
+    for (const operations::RefUpdate& update : request_.push->updates) {
+      refs.push_back(update.ref);
+      if (update.deletes) deleted.push_back(update.ref);
+    }
+    if (!refs.empty()) summary.add_list("refs", refs);
+    if (!deleted.empty()) summary.add_list("deleted", deleted);
+    if (!request_.push->options.empty()) summary.add_list("options", request_.push->options);
+  }
+
+  void recast(const Error& error, Refusal& refusal) const override {
+    const std::string message = "penstock: " + error.message;
+    if (is_lfs(service())) {
+      refusal.head.fields.set("Content-Type", "application/vnd.git-lfs+json");
+      refusal.body = R"({"message":)";
+      append_json_string(refusal.body, message);
+      refusal.body += "}\n";
+    } else if (expects_report() && !leaves_outcome_unknown(error.reason)) {
+      refusal.head.status = 200;
+      refusal.head.fields.set("Content-Type", "application/x-git-receive-pack-result");
+      refusal.body = operations::report_rejection(*request_.push, reasons_for(error), message);
+    }
+  }
+
+  bool listens_only_after_sending() const override { return expects_report(); }
+  bool is_preliminary() const override {
+    return request_.announces_push || (request_.push && request_.push->updates.empty());
+  }
+
+ private:
+  Service service() const { return request_.endpoint.service; }
+  bool expects_report() const { return request_.push && request_.push->wants_report; }
+
+  net::Task<Status> read_push(HeldBody& body) {
+    operations::PushParser parser;
+    for (;;) {
+      if (Status sound = parser.parse(body.content(), body.is_whole()); !sound) co_return sound;
+      if (parser.is_done()) break;
+      const Status held = co_await body.hold_more();
+      if (!held) co_return held;
+    }
+    request_.push = parser.push();
+    co_return Status();
+  }
+
+  net::Task<Status> read_batch(HeldBody& body) {
+    const Status held = co_await body.hold_all();
+    if (!held) co_return held;
+    const Result<Service> meant = operations::read_lfs_batch(body.content());
+    if (!meant) co_return meant.error();
+    request_.endpoint.service = *meant;
+    co_return Status();
+  }
+
+  std::vector<std::string> reasons_for(const Error& error) const {
+    const std::vector<const policy::Rule*> deciding = policy::most_specific_for(rules_, request_.endpoint.repository);
+    std::vector<std::string> reasons;
+    for (const operations::RefUpdate& update : request_.push->updates) {
+      if (reasons.size() >= max_explained_refs) {
+        reasons.emplace_back("refused");
+        continue;
+      }
+      std::string why = operations::objection_to(update, deciding);
+      if (why.empty()) why.append("the whole push was refused, ").append(code_of(error.reason));
+      reasons.push_back("penstock: " + why);
+    }
+    return reasons;
+  }
+
+  std::vector<const policy::Rule*> rules_;
+  operations::GitRequest request_;
+};
+
+}  // namespace
+
+std::unique_ptr<OperationCheck> make_git_check(BindingRules rules, const http::RequestHead& request,
+                                               Duration /*idle_timeout*/) {
+  return std::make_unique<GitCheck>(rules, request);
+}
+
+}  // namespace penstock::pipeline
