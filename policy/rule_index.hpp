@@ -3,12 +3,14 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "policy/path_index.hpp"
 #include "policy/rule.hpp"
 
 namespace penstock::policy {
@@ -26,42 +28,77 @@ class RuleIndex {
   /// Calls `visit(Positions)` for each pattern that matches the host. Allocates nothing.
   template <class Visit>
   void for_host(const Host& host, Visit visit) const {
-    if (host.address()) {
-      for_address(*host.address(), visit);
-    } else {
-      visit(find(names_, host.text()));
-      for_parents(host.text(), visit);
-    }
-    visit(Positions(any_));
+    for_groups(host, [&](const Group& group) { visit(Positions(group.all)); });
   }
 
-  /// The same for the address and CIDR patterns alone.
+  /// As `for_host`, for a search that ignores which paths a rule lists: of rules that are alike in ports, methods,
+  /// mode, addresses and credential, it may visit only the first with paths and the first without.
+  template <class Visit>
+  void for_kinds(const Host& host, Visit visit) const {
+    for_groups(host, [&](const Group& group) { visit(group.kinds()); });
+  }
+
+  /// Visits what `for_kinds` does, and every rule that may match the path. A rule may come more than once.
+  template <class Visit>
+  void for_request(const Host& host, const PathReadings& path, Visit visit) const {
+    for_groups(host, [&](const Group& group) {
+      visit(group.kinds());
+      if (group.paths) group.paths->for_path(path, visit);
+    });
+  }
+
+  /// As `for_kinds`, for the address and CIDR patterns alone.
   template <class Visit>
   void for_address(const IpAddress& address, Visit visit) const {
-    for (const auto& [length, networks] : networks_) visit(find(networks, address, length));
+    for_networks(address, [&](const Group& group) { visit(group.kinds()); });
   }
 
-  /// The same for a superset of the patterns that cover `pattern`.
+  /// As `for_host`, for a superset of the patterns that cover `pattern`.
   template <class Visit>
   void for_pattern(const HostPattern& pattern, Visit visit) const {
-    if (pattern.network()) for_address(pattern.network()->network(), visit);
-    visit(find(pattern.kind() == HostPattern::Kind::name ? names_ : subdomains_, pattern.name()));
-    for_parents(pattern.name(), visit);
-    visit(Positions(any_));
+    const auto visit_all = [&](const Group& group) { visit(Positions(group.all)); };
+    if (pattern.network()) for_networks(pattern.network()->network(), visit_all);
+    visit_all(find(pattern.kind() == HostPattern::Kind::name ? names_ : subdomains_, pattern.name()));
+    for_parents(pattern.name(), visit_all);
+    visit_all(any_);
   }
 
  private:
+  /// The rules of one host pattern.
+  struct Group {
+    std::vector<std::uint32_t> all;
+    std::shared_ptr<const PathIndex> paths;  // Null while trying them all is quicker.
+
+    Positions kinds() const { return paths ? paths->kinds() : Positions(all); }
+  };
   struct Hash {
     using is_transparent = void;
     std::size_t operator()(std::string_view key) const { return std::hash<std::string_view>{}(key); }
   };
-  using Table = std::unordered_map<std::string, std::vector<std::uint32_t>, Hash, std::equal_to<>>;
+  using Table = std::unordered_map<std::string, Group, Hash, std::equal_to<>>;
 
-  static Positions find(const Table& table, std::string_view key);
-  static Positions find(const Table& networks, const IpAddress& address, int prefix_length);
+  Group& group_of(const HostPattern& host);
+  static const Group& find(const Table& table, std::string_view key);
+  static const Group& find(const Table& networks, const IpAddress& address, int prefix_length);
 
   template <class Visit>
-  void for_parents(std::string_view name, Visit& visit) const {
+  void for_groups(const Host& host, Visit visit) const {
+    if (host.address()) {
+      for_networks(*host.address(), visit);
+    } else {
+      visit(find(names_, host.text()));
+      for_parents(host.text(), visit);
+    }
+    visit(any_);
+  }
+
+  template <class Visit>
+  void for_networks(const IpAddress& address, Visit visit) const {
+    for (const auto& [length, networks] : networks_) visit(find(networks, address, length));
+  }
+
+  template <class Visit>
+  void for_parents(std::string_view name, Visit visit) const {
     if (subdomains_.empty()) return;
     for (auto dot = name.find('.'); dot != std::string_view::npos; dot = name.find('.', dot + 1)) {
       visit(find(subdomains_, name.substr(dot + 1)));
@@ -71,7 +108,7 @@ class RuleIndex {
   Table names_;
   Table subdomains_;
   std::map<int, Table> networks_;  // By prefix length, then by the network's bytes.
-  std::vector<std::uint32_t> any_;
+  Group any_;
 };
 
 }  // namespace penstock::policy

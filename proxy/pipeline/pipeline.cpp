@@ -26,7 +26,7 @@ using redaction::Action;
 /// What one rule sends to a host, a request under another rule might get back.
 bool has_credential_for(const policy::Tool& tool, const Host& host) {
   bool found = false;
-  tool.allow_index.for_host(host, [&](policy::RuleIndex::Positions positions) {
+  tool.allow_index.for_kinds(host, [&](policy::RuleIndex::Positions positions) {
     for (const std::uint32_t position : positions) found = found || tool.allow[position].credential != nullptr;
   });
   return found;
