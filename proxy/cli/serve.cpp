@@ -6,14 +6,25 @@
 #include "policy/warnings.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
+#include "proxy/sandbox/privileges.hpp"
 
 namespace penstock::cli {
+namespace {
+
+Status confine() {
+  if (Status dropped = sandbox::keep_only_file_access(); !dropped) return dropped;
+  // No promise rests on the filter, and some emulators and container runtimes have no seccomp.
+  if (const Status filtered = sandbox::filter_server_calls(); !filtered) warn(filtered.error().message);
+  return {};
+}
+
+}  // namespace
 
 Exit serve(const Options& options) {
   auto policy = policy::load_chosen(options.policy);
   if (!policy) return fail(policy.error().message);
   for (const policy::Warning& warning : policy::find_warnings(*policy)) warn(warning);
-  const Status served = server::serve(std::move(*policy));
+  const Status served = server::serve(std::move(*policy), confine);
   return served ? Exit::yes : fail(served.error().message);
 }
 

@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 #include <linux/capability.h>
 #include <linux/landlock.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -49,6 +50,40 @@ bool allow_beneath(const Descriptor& ruleset, const std::string& path, std::uint
   return place && ::syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
 }
 
+/// A seccomp filter that allows all but what it is told to refuse.
+class Filter {
+ public:
+  Filter() {
+    // A call of any other architecture ends the program.
+    if (rules_ && seccomp_arch_native() == SCMP_ARCH_X86_64) failure_ = seccomp_arch_add(rules_.get(), SCMP_ARCH_X86);
+    if (rules_ && seccomp_arch_native() == SCMP_ARCH_AARCH64) failure_ = seccomp_arch_add(rules_.get(), SCMP_ARCH_ARM);
+  }
+
+  void refuse(std::initializer_list<int> calls, unsigned error, std::initializer_list<scmp_arg_cmp> conditions = {}) {
+    for (const int call : calls) {
+      if (failure_ != 0) return;
+      failure_ = seccomp_rule_add_array(rules_.get(), SCMP_ACT_ERRNO(error), call,
+                                        static_cast<unsigned>(conditions.size()), conditions.begin());
+    }
+  }
+
+  void refuse_mounting() {
+    refuse({SCMP_SYS(mount), SCMP_SYS(umount), SCMP_SYS(umount2), SCMP_SYS(pivot_root), SCMP_SYS(move_mount),
+            SCMP_SYS(open_tree), SCMP_SYS(fsmount), SCMP_SYS(mount_setattr)},
+           EPERM);
+  }
+
+  Status load() {
+    if (failure_ == 0) failure_ = seccomp_load(rules_.get());
+    errno = -failure_;
+    return failure_ == 0 ? Status() : file_error("load", "the seccomp filter");
+  }
+
+ private:
+  std::unique_ptr<void, decltype(&seccomp_release)> rules_{seccomp_init(SCMP_ACT_ALLOW), seccomp_release};
+  int failure_ = rules_ ? 0 : -ENOMEM;
+};
+
 }  // namespace
 
 Status become_user(uid_t user, gid_t group) {
@@ -67,37 +102,51 @@ Status drop_capabilities() {
   return done ? Status() : file_error("drop", "capabilities");
 }
 
+Status keep_only_file_access() {
+  constexpr std::uint32_t kept = 1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH | 1U << CAP_FOWNER;
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> held{};
+  bool done = ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && ::syscall(SYS_capget, &header, held.data()) == 0;
+  // A service manager that grants no capability may forbid capset itself.
+  if (done && ((held[0].permitted & ~kept) != 0 || held[1].permitted != 0)) {
+    const __user_cap_data_struct& low = held[0];
+    std::array<__user_cap_data_struct, 2> sets{{{low.effective & kept, low.permitted & kept, low.inheritable & kept}}};
+    done = ::syscall(SYS_capset, &header, sets.data()) == 0;
+  }
+  return done ? Status() : file_error("drop", "capabilities");
+}
+
 Status filter_system_calls() {
-  const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW), seccomp_release);
-  int failure = filter ? 0 : -ENOMEM;
-  const auto refuse = [&](int call, unsigned error, std::initializer_list<scmp_arg_cmp> conditions = {}) {
-    if (failure != 0) return;
-    failure = seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(error), call,
-                                     static_cast<unsigned>(conditions.size()), conditions.begin());
-  };
+  Filter filter;
   // The kernel reads only the low half of these arguments.
   const auto argument_is = [](unsigned index, scmp_datum_t value) {
     return scmp_arg_cmp{index, SCMP_CMP_MASKED_EQ, UINT32_MAX, value};
   };
-
-  // A call of any other architecture ends the program.
-  if (filter && seccomp_arch_native() == SCMP_ARCH_X86_64) failure = seccomp_arch_add(filter.get(), SCMP_ARCH_X86);
-  if (filter && seccomp_arch_native() == SCMP_ARCH_AARCH64) failure = seccomp_arch_add(filter.get(), SCMP_ARCH_ARM);
   // io_uring can make sockets unseen by this filter. Programs fall back when told that a call does not exist.
-  for (const int call : {SCMP_SYS(add_key), SCMP_SYS(keyctl), SCMP_SYS(request_key), SCMP_SYS(io_uring_setup)}) {
-    refuse(call, ENOSYS);
-  }
+  filter.refuse({SCMP_SYS(add_key), SCMP_SYS(keyctl), SCMP_SYS(request_key), SCMP_SYS(io_uring_setup)}, ENOSYS);
   // In a user namespace of its own, the command could otherwise leave the pinning mounts behind.
-  for (const int call : {SCMP_SYS(mount), SCMP_SYS(umount), SCMP_SYS(umount2), SCMP_SYS(pivot_root),
-                         SCMP_SYS(move_mount), SCMP_SYS(open_tree), SCMP_SYS(fsmount), SCMP_SYS(mount_setattr)}) {
-    refuse(call, EPERM);
-  }
-  for (const unsigned request : {TIOCSTI, TIOCLINUX}) refuse(SCMP_SYS(ioctl), EPERM, {argument_is(1, request)});
-  refuse(SCMP_SYS(socket), EAFNOSUPPORT, {argument_is(0, AF_VSOCK)});
+  filter.refuse_mounting();
+  for (const unsigned request : {TIOCSTI, TIOCLINUX})
+    filter.refuse({SCMP_SYS(ioctl)}, EPERM, {argument_is(1, request)});
+  filter.refuse({SCMP_SYS(socket)}, EAFNOSUPPORT, {argument_is(0, AF_VSOCK)});
+  return filter.load();
+}
 
-  if (failure == 0) failure = seccomp_load(filter.get());
-  errno = -failure;
-  return failure == 0 ? Status() : file_error("load", "the seccomp filter");
+Status filter_server_calls() {
+  Filter filter;
+  filter.refuse_mounting();
+#ifndef __SANITIZE_ADDRESS__  // Its leak check traces the process.
+  filter.refuse({SCMP_SYS(ptrace)}, EPERM);
+#endif
+  filter.refuse({SCMP_SYS(process_vm_readv), SCMP_SYS(process_vm_writev), SCMP_SYS(pidfd_getfd), SCMP_SYS(unshare),
+                 SCMP_SYS(setns), SCMP_SYS(open_by_handle_at), SCMP_SYS(bpf), SCMP_SYS(perf_event_open),
+                 SCMP_SYS(userfaultfd), SCMP_SYS(init_module), SCMP_SYS(finit_module), SCMP_SYS(delete_module),
+                 SCMP_SYS(kexec_load), SCMP_SYS(kexec_file_load)},
+                EPERM);
+  filter.refuse({SCMP_SYS(clone)}, EPERM, {{0, SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER}});
+  // A filter cannot read the flags of clone3, so libc is made to fall back on clone.
+  filter.refuse({SCMP_SYS(clone3), SCMP_SYS(io_uring_setup)}, ENOSYS);
+  return filter.load();
 }
 
 Status shut_out_other_processes(const std::set<std::string>& lent_sockets) {

@@ -7,8 +7,18 @@
 
 #include "policy/types/error.hpp"
 
-// Each of these changes the calling process, which is in a new user namespace and has one thread.
+// Each of these changes the calling process, which has one thread, and all that it starts.
 namespace penstock::sandbox {
+
+// For `serve`.
+
+/// Drops every capability but those with which root uses other users' files, and lets no program regain any.
+Status keep_only_file_access();
+
+/// Refuses calls that neither the proxy nor a `command` source needs: tracing, namespaces, mounts and kernel code.
+Status filter_server_calls();
+
+// For `run`, in a new user namespace.
 
 /// Takes the same ids as outside, and lets a program that it starts set up the network.
 Status become_user(uid_t user, gid_t group);

@@ -99,14 +99,15 @@ void supervise(Server& server, PolicyFile& file, ReloadRequests& requests, const
 
 }  // namespace
 
-Status serve(policy::Policy policy) {
+Status serve(policy::Policy policy, std::function<Status()> confine) {
   const sigset_t signals = block_signals();
   PolicyFile file(policy.file, system_clock());
   Result<certs::CertificateAuthority> authority = open_ca(policy);
   if (!authority) return authority.error();
   if (!authority->warning().empty()) report_on_stderr("warning: " + authority->warning());
   ReloadRequests requests;
-  Options options{.request_reload = [&requests](ReloadAnswer answer) { requests.add(std::move(answer)); }};
+  Options options{.request_reload = [&requests](ReloadAnswer answer) { requests.add(std::move(answer)); },
+                  .confine = std::move(confine)};
   const Result<std::unique_ptr<Server>> server =
       Server::start(std::move(policy), std::move(*authority), system_clock(), std::move(options));
   if (!server) return server.error();

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <functional>
+
 #include "policy/policy.hpp"
 #include "policy/types/error.hpp"
 
 namespace penstock::server {
 
 /// Runs the proxy in the foreground until SIGINT, or until it has drained after SIGTERM, and reloads its policy.
-/// Call it before any thread exists.
-Status serve(policy::Policy policy);
+/// Call it before any thread exists. `confine` is as in Options.
+Status serve(policy::Policy policy, std::function<Status()> confine);
 
 }  // namespace penstock::server
