@@ -89,6 +89,7 @@ Task<Result<Descriptor>> connect_to(Endpoint endpoint) {
       cause = ::connect(socket.get(), address.get(), address.size) == 0 ? 0 : errno;
     }
   }
+  if (cause == EMFILE || cause == ENFILE) co_return Error{Reason::overloaded, "the proxy is out of descriptors"};
   if (cause != 0) co_return Error{Reason::connect_failed, describe_errno(cause)};
   co_return std::move(socket);
 }

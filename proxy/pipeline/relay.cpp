@@ -8,6 +8,9 @@
 namespace penstock::pipeline {
 namespace {
 
+// No budget counts them, so an upstream could keep a worker busy with them until the deadline.
+constexpr int max_interim_heads = 1000;
+
 /// A secret at the start of a compressed body gets a refusal that says so, in place of a cut. The head of a stream does
 /// not wait for that.
 net::Task<Status> preview(CodedBody& body, const http::ResponseHead& head) {
@@ -50,7 +53,8 @@ net::Task<Status> Relay::send_request() {
 }
 
 net::Task<Status> Relay::return_response() {
-  for (;;) {
+  for (int heads = 0;; ++heads) {
+    if (heads > max_interim_heads) co_return Error{Reason::upstream_failed, "too many interim responses"};
     Result<http::ResponseHead> head = co_await passage_.upstream.read_head();
     if (!head) co_return head.error();
     if (head->status == 100) continue;          // The client side has sent its own.

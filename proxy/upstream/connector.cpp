@@ -52,7 +52,8 @@ net::Task<Result<Connection>> Connector::reach(const Way& way, net::Deadline& de
   const bool through_parent = parent_ != nullptr && !way.only_loopback && parent_->settings.carries(host);
   std::vector<CheckedEndpoint> endpoints;
   if (!through_parent || !parent_->settings.resolves(host)) {
-    const auto addresses = co_await net::before(deadline, resolver_.resolve(host));
+    const std::string_view tool = way.target != nullptr ? way.target->tool.name : std::string_view();
+    const auto addresses = co_await net::before(deadline, resolver_.resolve(host, tool));
     if (!addresses) co_return too_slow(Reason::dns_failed, "looking up", way.authority);
     if (!*addresses) co_return addresses->error();
     Result<std::vector<CheckedEndpoint>> checked =

@@ -12,7 +12,7 @@ net::Task<Result<Dialled>> attempt(CheckedEndpoint checked) {
   const Endpoint& endpoint = checked.get();
   Result<Descriptor> socket = co_await net::connect_to(endpoint);
   if (!socket) {
-    co_return Error{Reason::connect_failed,
+    co_return Error{socket.error().reason,
                     fmt::format("cannot connect to {}: {}", endpoint.to_string(), socket.error().message)};
   }
   co_return Dialled{std::move(*socket), endpoint.address};

@@ -10,6 +10,7 @@ class StubResolver:
     def __init__(self):
         self.queries = []  # (name, "A" or "AAAA")
         self._answers = {}
+        self.tamper = lambda reply: [reply.pack()]  # Gives the datagrams that are sent for a true reply.
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.bind(("127.0.0.1", 0))
         self.address = "%s:%d" % self._socket.getsockname()
@@ -32,7 +33,8 @@ class StubResolver:
 
     def _serve(self):
         while (datagram := self._socket.recvfrom(4096))[0]:
-            self._socket.sendto(self._reply(DNSRecord.parse(datagram[0])).pack(), datagram[1])
+            for reply in self.tamper(self._reply(DNSRecord.parse(datagram[0]))):
+                self._socket.sendto(reply, datagram[1])
 
     def _reply(self, query):
         name = str(query.q.qname).lower().rstrip(".")
