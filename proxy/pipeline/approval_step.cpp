@@ -95,7 +95,7 @@ net::Task<Status> obtain_approval(Services& services, const Question& question, 
   if (ready && !question.body.is_settled()) ready = co_await question.body.settle();
   if (ready) ready = co_await question.body.held().hold_all();
   Allowance for_the_copy;
-  if (ready) ready = for_the_copy.cover(question.body.held().content().size());
+  if (ready) ready = for_the_copy.cover(question.tool.name, question.body.held().content().size());
   if (!ready) co_return ready;
 
   approvals::Outcome outcome{.state = State::withdrawn, .message = std::string(cause_to_withdraw(services, journal))};

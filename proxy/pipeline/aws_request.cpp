@@ -97,12 +97,12 @@ Status AwsRequest::open_chunks(bool has_trailer) {
   return {};
 }
 
-net::Task<Status> AwsRequest::prepare(http::Source& screened, Duration idle_timeout) {
+net::Task<Status> AwsRequest::prepare(http::Source& screened, std::string_view tool, Duration idle_timeout) {
   screened_ = &screened;
   if (scope_.is_s3()) {
     payload_ = request_.fields.find(aws::payload_field).value_or(request_.has_body ? aws::unsigned_payload : "");
   } else if (request_.has_body) {
-    screened_ = &held_.emplace(screened, idle_timeout);
+    screened_ = &held_.emplace(screened, tool, idle_timeout);
     const Status held = co_await held_->hold_all();
     if (!held) co_return held.error().reason == Reason::too_large ? too_large() : held.error();
     request_.content_length = held_->content().size();

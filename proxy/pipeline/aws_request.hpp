@@ -25,7 +25,7 @@ class AwsRequest final : public http::Source {
   /// The body without any aws-chunked framing, which could otherwise split a secret.
   http::Source& data() { return *data_; }
   /// Outside S3, takes in the whole body, since its hash is signed.
-  net::Task<Status> prepare(http::Source& screened, Duration idle_timeout);
+  net::Task<Status> prepare(http::Source& screened, std::string_view tool, Duration idle_timeout);
   void sign(const credentials::Injection& keys, WallTime now);
   net::Task<Result<http::Chunk>> read() override;
 

@@ -64,7 +64,7 @@ Status CodedBody::decode_a_little() {
   const std::size_t offered = input.size();
   if (const auto text = scan_.step(input); !text) return cannot_scan(text.error());
   decoded_ += offered - input.size();
-  const Status covered = allowance_.cover(bytes_.capacity() + scan_.decoder().footprint());
+  const Status covered = allowance_.cover(screen_.tool(), bytes_.capacity() + scan_.decoder().footprint());
   if (!covered) return cannot_scan(covered.error());
   return scan_.is_dirty() ? judge() : Status();
 }
@@ -124,7 +124,7 @@ net::Task<Status> CodedBody::hold(http::Head& head, Duration idle_timeout) {
 net::Task<Status> CodedBody::encode_masked() {
   const codings::Decoder& first_pass = scan_.decoder();
   const std::size_t fixed = bytes_.capacity() + 2 * first_pass.footprint() + codings::Encoder::footprint;
-  if (Status covered = allowance_.cover(fixed); !covered) co_return cannot_scan(covered.error());
+  if (Status covered = allowance_.cover(screen_.tool(), fixed); !covered) co_return cannot_scan(covered.error());
   CodedScan again(codings::make_decoder(first_pass.coding()), screen_, nature_, false);
   const std::unique_ptr<codings::Encoder> encoder = codings::make_encoder(first_pass.coding(), first_pass.decoded());
   std::string encoded;
@@ -134,7 +134,8 @@ net::Task<Status> CodedBody::encode_masked() {
     // Our encoders are quick, so they may do worse than the client's did.
     sound = text && encoder->encode(text->released, false, encoded) && encoder->encode(text->front, false, encoded) &&
             encoded.size() <= 4 * max_held;
-    if (Status covered = allowance_.cover(fixed + encoded.capacity()); !covered) co_return cannot_scan(covered.error());
+    if (Status covered = allowance_.cover(screen_.tool(), fixed + encoded.capacity()); !covered)
+      co_return cannot_scan(covered.error());
     const bool yields = sound && is_turn_over(text->front.size());
     if (yields) co_await net::Loop::current().yield();
   }

@@ -21,8 +21,8 @@ Error unreadable(std::string_view why) {
 
 }  // namespace
 
-HeldBody::HeldBody(http::Source& source, const http::Head& head, Duration idle_timeout)
-    : HeldBody(source, idle_timeout) {
+HeldBody::HeldBody(http::Source& source, const http::Head& head, std::string_view tool, Duration idle_timeout)
+    : HeldBody(source, tool, idle_timeout) {
   if (!head.has_body) return;
   stated_size_ = head.content_length.value_or(0);
   const std::optional<codings::Coding> coding = codings::coding_in(head.fields, "Content-Encoding");
@@ -64,7 +64,7 @@ net::Task<Status> HeldBody::hold_more() {
   if (decoder_ && is_whole() && !decoder_->is_complete()) {
     co_return unreadable("it ends before its compressed data does");
   }
-  co_return allowance_.cover(bytes_.capacity() + (decoder_ ? content_.capacity() + decoder_->footprint() : 0));
+  co_return allowance_.cover(tool_, bytes_.capacity() + (decoder_ ? content_.capacity() + decoder_->footprint() : 0));
 }
 
 net::Task<Status> HeldBody::hold_all() {

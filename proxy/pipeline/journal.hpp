@@ -55,6 +55,7 @@ class Journal final : OpenExchanges::Entry {
   std::uint64_t& bytes_up() { return *record_.bytes_up; }
   std::uint64_t& bytes_down() { return *record_.bytes_down; }
   /// The client has been sent the head of a response, so it can no longer be sent a refusal.
+  std::string_view tool() const { return record_.tool; }
   bool has_responded() const { return record_.status != 0; }
 
   /// After the decision, if there is one, and before the request is changed. Only the first call counts.

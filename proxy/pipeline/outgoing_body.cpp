@@ -7,6 +7,7 @@
 namespace penstock::pipeline {
 
 Status OutgoingBody::open(Screen& screen) {
+  tool_ = screen.tool();
   if (!request_.has_body) return {};
   return screened_.open(request_, screen, has_fragile_body(request_) ? Nature::fragile : Nature::unknown);
 }
@@ -17,7 +18,7 @@ net::Task<Status> OutgoingBody::settle() {
 }
 
 HeldBody& OutgoingBody::held() {
-  if (!held_) held_ = std::make_unique<HeldBody>(screened_.source(), request_, idle_timeout_);
+  if (!held_) held_ = std::make_unique<HeldBody>(screened_.source(), request_, tool_, idle_timeout_);
   return *held_;
 }
 

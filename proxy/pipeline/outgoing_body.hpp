@@ -33,6 +33,7 @@ class OutgoingBody {
  private:
   http::RequestHead& request_;
   Duration idle_timeout_;
+  std::string_view tool_;
   RequestBody unscreened_;
   ScreenedBody screened_;
   std::unique_ptr<HeldBody> held_;

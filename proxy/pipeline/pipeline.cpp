@@ -128,7 +128,7 @@ net::Task<Status> Exchange::pass() {
   // Whatever must be done before anything leaves.
   if (policy_.audit.sync) status = co_await journal_.commit_begin();
   if (status && !body_->is_settled()) status = co_await body_->settle();
-  if (status && aws_) status = co_await aws_->prepare(body_->source(), policy_.upstream.timeouts.idle);
+  if (status && aws_) status = co_await aws_->prepare(body_->source(), journal_.tool(), policy_.upstream.timeouts.idle);
   if (status) status = permit_.review();
   if (!status) co_return status;
 

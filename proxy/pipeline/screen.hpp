@@ -24,6 +24,7 @@ class Screen {
   Status check(http::ResponseHead& response);
   Status check_trailers(http::Fields& trailers);
 
+  std::string_view tool() const { return journal_.tool(); }
   redaction::Action action() const { return action_; }
   bool is_active() const { return matcher_->is_active(treatment(Nature::text)); }
   redaction::Treatment treatment(Nature nature) const;

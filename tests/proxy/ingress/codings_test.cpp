@@ -59,14 +59,18 @@ TEST_F(CompressedRequest, IsNotHeldForEver) {
   EXPECT_THAT(rig.finish(), HasSubstr("client_timeout"));
 }
 
-TEST_F(CompressedRequest, IsTurnedAwayWhileTheProcessHoldsTooMuch) {
+TEST_F(CompressedRequest, IsTurnedAwayOnlyWhileItsOwnToolHoldsTooMuch) {
+  constexpr std::size_t most = pipeline::Allowance::process_limit / 4 * 3;
   const std::string body = chunk(gzip("word")) + chunk("");
   {
     pipeline::Allowance others;
-    ASSERT_TRUE(others.cover(pipeline::Allowance::process_limit));
+    ASSERT_TRUE(others.cover("default", most));
     HandSocket client = rig.request("POST", chunked_gzip, body);
     EXPECT_THAT(rig.receive(client), StartsWith("HTTP/1.1 503"));
   }
+  pipeline::Allowance of_another_tool;
+  ASSERT_TRUE(of_another_tool.cover("greedy", most));
+  EXPECT_FALSE(of_another_tool.cover("greedy", most + 1));
   HandSocket client = rig.request("POST", chunked_gzip, body);
   HandSocket upstream = *rig.accept();
   EXPECT_THAT(rig.receive(upstream), EndsWith(body));
