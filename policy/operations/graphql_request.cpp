@@ -1,0 +1,135 @@
+#include "policy/operations/graphql_request.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <optional>
+
+#include <fmt/core.h>
+#include <openssl/sha.h>
+
+#include "policy/operations/json_view.hpp"
+#include "policy/operations/unreadable.hpp"
+#include "policy/types/encoding.hpp"
+
+namespace penstock::operations {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+
+using Parameters = std::map<std::string, std::string>;
+
+Error no_document() {
+  return unreadable("the GraphQL request has no `query`; a persisted query cannot be read, so send its text");
+}
+
+std::string sha256_of(std::string_view text) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
+  return hex_encode({reinterpret_cast<const char*>(digest.data()), digest.size()});
+}
+
+/// A server may run what it has stored under the hash in place of the text, so the two must be the same.
+Status check_extensions(JsonView extensions, std::string_view document) {
+  if (!extensions.is_object() && !extensions.is_null()) return unreadable("the GraphQL `extensions` is not an object");
+  for (const auto& [key, value] : extensions.members()) {
+    if (folded_key(key).find("persisted") == npos) continue;
+    const std::optional<JsonView> hash = value.find("sha256Hash");
+    if (!hash || hash->string() != sha256_of(document)) {
+      return unreadable("the GraphQL request names a persisted query other than its `query`");
+    }
+  }
+  return {};
+}
+
+Status read_member(JsonView member, GraphqlEffects& effects) {
+  const std::optional<JsonView> query = member.find("query");
+  const std::optional<std::string> document = query ? query->string() : std::nullopt;
+  if (!document) return no_document();
+  for (const auto& [key, value] : member.members()) {
+    if (key == "extensions") {
+      if (Status plain = check_extensions(value, *document); !plain) return plain;
+    } else if (key != "query" && key != "operationName" && key != "variables" && key != "onError" && !value.is_null()) {
+      return unreadable(fmt::format("the key {} of the GraphQL request could name a persisted query", quote(key)));
+    }
+  }
+  return read_graphql_document(*document, effects);
+}
+
+Status read_json(std::string_view body, GraphqlEffects& effects) {
+  const Result<JsonView> json = JsonView::parse_unambiguous(body);
+  if (!json) return json.error();
+  const Result<std::vector<JsonView>> members = json->batch();
+  if (!members) return members.error();
+  for (const JsonView member : *members) {
+    if (Status read = read_member(member, effects); !read) return read;
+  }
+  return {};
+}
+
+/// Nothing for a bad escape, which one server drops, another keeps, and a third takes as a reason to decode nothing.
+std::optional<std::string> form_decode(std::string_view text) {
+  for (std::size_t at = text.find('%'); at != npos; at = text.find('%', at + 1)) {
+    if (at + 2 >= text.size() || !parse_unsigned(text.substr(at + 1, 2), 16)) return std::nullopt;
+  }
+  std::string spaced(text);
+  std::ranges::replace(spaced, '+', ' ');
+  return percent_decode(spaced);
+}
+
+/// Servers have many names for a document and for a stored one's id, and PHP and Rack build values from `name[key]`.
+bool could_name_a_document(std::string_view name) {
+  const auto is_plain = [](char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '-' || c == '.'; };
+  const std::string lower = lower_case(name);
+  const auto has = [&](std::string_view word) { return lower.find(word) != npos; };
+  constexpr std::string_view words[] = {"query", "queries", "mutation", "operation", "doc",
+                                        "hash",  "persist", "json",     "extension"};
+  return !std::ranges::all_of(name, is_plain) || lower == "id" || std::ranges::any_of(words, has);
+}
+
+Result<Parameters> read_parameters(std::string_view rest, GraphqlCarrier carrier) {
+  if (rest.find_first_of(";#") != npos) return unreadable("servers differ on a ; or # in the URL; percent-encode it");
+  Parameters parameters;
+  while (!rest.empty()) {
+    std::string_view pair = take_until(rest, '&');
+    if (pair.empty()) continue;
+    const std::optional<std::string> name = form_decode(take_until(pair, '='));
+    const std::optional<std::string> value = form_decode(pair);
+    if (!name || !value) return unreadable("the URL has a malformed percent escape");
+    const bool is_read = carrier == GraphqlCarrier::url && (name == "query" || name == "extensions");
+    if (!is_read && name != "operationName" && could_name_a_document(*name)) {
+      return unreadable(fmt::format("the URL parameter {} could name another GraphQL document", quote(*name)));
+    }
+    if (!parameters.emplace(*name, *value).second) {
+      return unreadable(fmt::format("the URL parameter {} is repeated", quote(*name)));
+    }
+  }
+  return parameters;
+}
+
+Status read_url(const Parameters& parameters, GraphqlEffects& effects) {
+  const auto query = parameters.find("query");
+  if (query == parameters.end()) return no_document();
+  if (const auto extensions = parameters.find("extensions"); extensions != parameters.end()) {
+    const Result<JsonView> json = JsonView::parse_unambiguous(extensions->second);
+    if (!json) return unreadable("the URL parameter 'extensions' is not unambiguous JSON");
+    if (Status plain = check_extensions(*json, query->second); !plain) return plain;
+  }
+  return read_graphql_document(query->second, effects);
+}
+
+}  // namespace
+
+Result<GraphqlEffects> read_graphql_request(GraphqlCarrier carrier, std::string_view query_string,
+                                            std::string_view body) {
+  const Result<Parameters> parameters = read_parameters(query_string, carrier);
+  if (!parameters) return parameters.error();
+  GraphqlEffects effects;
+  const Status read = carrier == GraphqlCarrier::url         ? read_url(*parameters, effects)
+                      : carrier == GraphqlCarrier::json_body ? read_json(body, effects)
+                                                             : read_graphql_document(body, effects);
+  if (!read) return read.error();
+  return effects;
+}
+
+}  // namespace penstock::operations

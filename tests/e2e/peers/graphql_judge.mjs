@@ -1,0 +1,40 @@
+// Reads a JSON list of documents on stdin. Prints, for each, null if graphql-js finds it broken, else its operations
+// and the top-level fields of its mutations.
+import { readFileSync } from "node:fs";
+import * as graphql from "graphql";
+
+const schema = graphql.buildSchema("type Query { unused: Int }");
+// The rules that need no knowledge of the server's schema to tell what a document would run.
+const rules = [
+  graphql.ExecutableDefinitionsRule,
+  graphql.KnownFragmentNamesRule,
+  graphql.UniqueFragmentNamesRule,
+  graphql.NoFragmentCyclesRule,
+];
+
+function judge(text) {
+  let document;
+  try {
+    document = graphql.parse(text);
+  } catch (error) {
+    if (error instanceof graphql.GraphQLError) return null;
+    throw error;
+  }
+  const ofKind = (kind) => document.definitions.filter((each) => each.kind === kind);
+  const operations = ofKind(graphql.Kind.OPERATION_DEFINITION);
+  if (operations.length === 0 || graphql.validate(schema, document, rules).length > 0) return null;
+
+  const fragments = new Map(ofKind(graphql.Kind.FRAGMENT_DEFINITION).map((each) => [each.name.value, each]));
+  const topFields = (node) =>
+    node.selectionSet.selections.flatMap((each) => {
+      if (each.kind === graphql.Kind.FIELD) return [each.name.value];
+      return topFields(each.kind === graphql.Kind.FRAGMENT_SPREAD ? fragments.get(each.name.value) : each);
+    });
+  const distinct = (names) => [...new Set(names)].sort();
+  return {
+    operations: distinct(operations.map((each) => `${each.operation} ${each.name?.value ?? ""}`.trim())),
+    mutations: distinct(operations.filter((each) => each.operation === "mutation").flatMap(topFields)),
+  };
+}
+
+console.log(JSON.stringify(JSON.parse(readFileSync(0, "utf8")).map(judge)));
