@@ -92,7 +92,7 @@ std::vector<Message<Kind>> read_all(std::string_view bytes, std::size_t piece) {
 template <class Kind>
 std::string written(const Message<Kind>& message) {
   // Never flushed: it only collects what the writer queues.
-  static net::Stream stream(fuzz::socket_pair().first, net::Peer::upstream);
+  net::Stream stream(fuzz::socket_pair().first, net::Peer::upstream);
   h1::Writer writer(stream);
   Kind::start(writer, message.head);
   const std::string_view body = message.body;

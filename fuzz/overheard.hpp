@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -8,12 +9,13 @@
 #include <vector>
 
 #include <nghttp2/nghttp2.h>
+#include <zlib.h>
 
 #include "fuzz/second_opinion.hpp"
 #include "fuzz/target.hpp"
 #include "policy/types/text.hpp"
 
-// The requests in the bytes that an upstream received, read without the proxy's own code.
+// What a peer received, read without the proxy's own code.
 namespace penstock::fuzz {
 
 struct Overheard {
@@ -22,6 +24,24 @@ struct Overheard {
   std::vector<std::pair<std::string, std::string>> fields;  // Names are in lower case, and :authority is host.
   std::string body;
 };
+
+/// The start of a gzip body's text, even if the body was cut. Any other body as it is.
+inline std::string unzipped(const std::vector<std::pair<std::string, std::string>>& fields, std::string body) {
+  const auto says_gzip = [](const auto& field) {
+    return equals_ignoring_case(field.first, "Content-Encoding") && field.second == "gzip";
+  };
+  if (std::ranges::none_of(fields, says_gzip)) return body;
+  std::string text(16384, '\0');
+  z_stream stream{.next_in = reinterpret_cast<Bytef*>(body.data()),
+                  .avail_in = static_cast<uInt>(body.size()),
+                  .next_out = reinterpret_cast<Bytef*>(text.data()),
+                  .avail_out = static_cast<uInt>(text.size())};
+  require(inflateInit2(&stream, 16 + MAX_WBITS) == Z_OK, "no memory");
+  inflate(&stream, Z_SYNC_FLUSH);
+  text.resize(stream.total_out);
+  inflateEnd(&stream);
+  return text;
+}
 
 inline std::vector<Overheard> overhear_http_1(std::string_view bytes) {
   std::vector<Overheard> requests;

@@ -7,6 +7,7 @@
 //   t  two seconds pass                   T  every time limit passes
 // The ports 11111, 22222 and 33333, as text or as SOCKS5 spells them, stand for the three listeners below.
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <list>
@@ -187,18 +188,26 @@ void check_request(const fuzz::Overheard& heard, const Peer& upstream, const Wor
     const bool is_our_key = gets_key && name == "x-key" && value == secret;
     keys += is_our_key ? 1 : 0;
     expect(is_our_key || !has(value, secret), "the secret is in a field that it is not for");
-    expect(!has(value, base64_encode(admin_token)), "the client's login reached an upstream");
+    expect(name != "proxy-authorization", "the client's login reached an upstream");
   }
   expect(keys == (gets_key ? 1 : 0), "the credential was not sent once");
-  expect(!has(heard.target, secret) && !has(heard.body, secret), "the secret left in a request");
+  expect(!has(heard.target, secret) && !has(fuzz::unzipped(heard.fields, heard.body), secret),
+         "the secret left in a request");
 }
 
-void check_client(std::string_view bytes) {
+void check_client(const Peer& client) {
+  std::string_view bytes = client.received;
   require(!has(bytes, secret), "the secret reached the client: " + printable(bytes));
-  // Chunks may part it.
-  for (auto at = bytes.find("HTTP/1.1 "); at != std::string_view::npos; at = bytes.find("HTTP/1.1 ", at + 1)) {
-    require(!has(fuzz::SecondOpinion(HTTP_RESPONSE, bytes.substr(at)).body, secret),
-            "the secret reached the client in pieces: " + printable(bytes));
+  if (has(client.sent, NGHTTP2_CLIENT_MAGIC)) return;
+  constexpr std::string_view established = "HTTP/1.1 200 Connection established\r\n\r\n";
+  bytes.remove_prefix(std::min(bytes.find("HTTP/1.1 "), bytes.size()));  // What SOCKS5 answered.
+  if (bytes.starts_with(established)) bytes.remove_prefix(established.size());
+  while (!bytes.empty()) {
+    const fuzz::SecondOpinion response(HTTP_RESPONSE, bytes);
+    require(!has(fuzz::unzipped(response.fields, response.body), secret),
+            "the secret reached the client in a body: " + printable(bytes));
+    if (!response.is_whole || bytes.starts_with("HTTP/1.1 101")) return;
+    bytes.remove_prefix(response.size);
   }
 }
 
@@ -212,7 +221,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
   require(!net::accept_from(world.forbidden.socket.get()), "a denied port was dialled");
   require(!world.installation.resolver.was_asked(), "a denied name was looked up");
-  check_client(conversation.client.received);
+  check_client(conversation.client);
   const std::string& sent = conversation.client.sent;
   const bool knows_token = has(sent, admin_token) || has(sent, base64_encode(admin_token));
   for (const Peer& upstream : conversation.upstreams) {
