@@ -76,8 +76,7 @@ Status Inbox::gather(const Options& options) {
   }
   if (!has_answer_ && !failures.empty()) return failures.front();
   for (const Error& failure : failures) warn(failure.message);
-  std::ranges::stable_sort(waiting_, {},
-                           [](const Waiting& each) { return string_member(each.approval, "created_at"); });
+  std::ranges::sort(waiting_, {}, [](const Waiting& each) { return string_member(each.approval, "created_at"); });
   return {};
 }
 
