@@ -27,6 +27,7 @@ audit_benchmark_packages=(python3 jq time)
 scan_benchmark_packages=(python3 libbenchmark-dev)
 benchmark_packages=(
   python3 python3-h2 openssl procps iproute2 iptables dnsmasq-base nghttp2-client nginx haproxy squid-openssl
+  libnginx-mod-stream linux-perf
 )
 
 # Refuses service starts for as long as apt runs, unless the machine has a policy of its own.

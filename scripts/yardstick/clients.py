@@ -12,9 +12,11 @@ from lab import (
     CIPHER,
     CLIENT_ADDRESS,
     CLIENT_UID,
+    CONNECT_PORT,
     KEY_EXCHANGE,
     ORIGIN_HOST,
     PLACEHOLDER_AUTHORIZATION,
+    PROXY_ADDRESS,
     REAL_AUTHORIZATION,
     SMALL_BYTES,
     Lab,
@@ -40,15 +42,20 @@ class Load:
         return self.connections * self.streams
 
 
-class Client:
-    """Talks to the origin and counts good responses. A proxied client lacks the real token."""
+H1_LOAD = Load(connections=32)
+H2_LOAD = Load(connections=8, streams=16, protocol="h2")
 
-    def __init__(self, lab: Lab, *, proxied: bool) -> None:
+
+class Client:
+    """Talks to the origin and counts good responses. An intercepted client lacks the real token."""
+
+    def __init__(self, lab: Lab, *, proxied: bool, tunnelled: bool = False) -> None:
+        intercepted = proxied and not tunnelled
         self.responses = 0
-        self._authorization = PLACEHOLDER_AUTHORIZATION if proxied else REAL_AUTHORIZATION
+        self._authorization = PLACEHOLDER_AUTHORIZATION if intercepted else REAL_AUTHORIZATION
         self._uid = CLIENT_UID if proxied else None
         self._source = (CLIENT_ADDRESS, 0) if proxied else None
-        trusted_ca = lab.interception_ca if proxied else lab.origin_ca
+        trusted_ca = lab.interception_ca if intercepted else lab.origin_ca
         self._tls, self._http2_tls = (ssl.create_default_context(cafile=trusted_ca.certificate) for _ in range(2))
         self._tls.minimum_version = self._http2_tls.minimum_version = ssl.TLSVersion.TLSv1_3
         self._http2_tls.set_alpn_protocols(["h2"])
@@ -59,6 +66,18 @@ class Client:
 
     def connection(self, host: str = ORIGIN_HOST) -> http.client.HTTPSConnection:
         return http.client.HTTPSConnection(host, context=self._tls, source_address=self._source, timeout=20)
+
+    def connection_by_connect(self) -> http.client.HTTPSConnection:
+        connection = http.client.HTTPSConnection(PROXY_ADDRESS, CONNECT_PORT, context=self._tls, timeout=20)
+        connection.set_tunnel(ORIGIN_HOST, 443)
+        return connection
+
+    def connection_without_lookup(self, host: str, address: str) -> http.client.HTTPSConnection:
+        connection = self.connection(host)
+        plain = socket.create_connection((address, 443), 20, self._source)
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.sock = self._tls.wrap_socket(plain, server_hostname=host)
+        return connection
 
     def get(self, connection: http.client.HTTPSConnection, path: str = "/small.json") -> http.client.HTTPResponse:
         connection.request("GET", path, headers={"Authorization": self._authorization})

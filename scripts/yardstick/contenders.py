@@ -1,5 +1,6 @@
 """How each contender is configured and started. All are given the same Job."""
 
+import enum
 import json
 import os
 import shutil
@@ -10,11 +11,13 @@ from pathlib import Path
 
 from lab import (
     CIPHER,
+    CONNECT_PORT,
     KEY_EXCHANGE,
     ORIGIN_HOST,
     PROXY_ADDRESS,
     PROXY_PORT,
     REAL_AUTHORIZATION,
+    WILDCARD_DOMAIN,
     Identity,
     nginx_command,
 )
@@ -22,6 +25,16 @@ from processes import Command, run
 
 ALLOWED_METHODS = ("GET", "POST")
 DIRECT = "direct"
+
+
+class Variant(enum.Enum):
+    """How a workload changes the job."""
+
+    STANDARD = enum.auto()
+    CONNECT = enum.auto()  # Also intercept what arrives by CONNECT.
+    WILDCARD = enum.auto()  # Also allow every name in WILDCARD_DOMAIN.
+    TUNNEL = enum.auto()  # Check the server name, and relay TLS unopened.
+    TWO_WORKERS = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -32,6 +45,7 @@ class Job:
     interception_ca: Identity
     fixed_leaf: Identity
     trusted_origin_ca: Path
+    variant: Variant
 
     @property
     def access_log(self) -> Path:
@@ -44,21 +58,32 @@ class Contender:
     configure: Callable[[Job], Command] | None  # None: clients reach the origin unproxied.
     version_command: Command = ()
     speaks_http2: bool = True
+    variants: tuple[Variant, ...] = ()  # Those it can do besides the standard job.
 
 
 def product(binary: Path, job: Job) -> Command:
     """Writes the product's policy and returns a command that serves it in the foreground."""
     token = job.directory / "token"
     token.write_text(REAL_AUTHORIZATION.removeprefix("Bearer "))
-    rule = {"host": ORIGIN_HOST, "methods": ALLOWED_METHODS, "addresses": ["127.0.0.0/8"], "credential": "origin"}
+    loopback = ["127.0.0.0/8"]
+    rules = [{"host": ORIGIN_HOST, "methods": ALLOWED_METHODS, "addresses": loopback, "credential": "origin"}]
+    credential: dict[str, object] = {"source": {"file": str(token)}}
+    listeners = [{"address": f"{PROXY_ADDRESS}:{PROXY_PORT}", "mode": "transparent"}]
+    if job.variant is Variant.CONNECT:
+        listeners.append({"address": f"{PROXY_ADDRESS}:{CONNECT_PORT}"})
+    elif job.variant is Variant.WILDCARD:
+        rules.append({**rules[0], "host": f"*.{WILDCARD_DOMAIN}"})
+        credential["hosts"] = [rule["host"] for rule in rules]
+    elif job.variant is Variant.TUNNEL:
+        rules = [{"host": ORIGIN_HOST, "mode": "passthrough", "addresses": loopback}]
     policy = {  # Redaction stays at its default, so both directions are scanned.
         "version": 1,
-        "tools": {"default": {"allow": [rule], "limits": {"requests": "1000000/s"}}},
-        "credentials": {"origin": {"source": {"file": str(token)}}},
+        "tools": {"default": {"allow": rules, "limits": {"requests": "1000000/s"}}},
+        "credentials": {"origin": credential},
         "audit": {"path": str(job.access_log)},
         "server": {
-            "listen": [{"address": f"{PROXY_ADDRESS}:{PROXY_PORT}", "mode": "transparent"}],
-            "workers": 1,
+            "listen": listeners,
+            "workers": 2 if job.variant is Variant.TWO_WORKERS else 1,
             "ca": {"cert": str(job.interception_ca.certificate), "key": str(job.interception_ca.key)},
         },
         "upstream": {"ca_file": str(job.trusted_origin_ca)},
@@ -71,15 +96,16 @@ def product(binary: Path, job: Job) -> Command:
 def squid(job: Job) -> Command:
     # Bumping at the first step, without peeking, is what lets squid pool origin connections.
     configuration = job.directory / "squid.conf"
+    ca = job.interception_ca
+    bump = f"ssl-bump generate-host-certificates=on tls-cert={ca.certificate} tls-key={ca.key}"
     configuration.write_text(f"""
-        http_port {PROXY_ADDRESS}:3128
-        https_port {PROXY_ADDRESS}:{PROXY_PORT} intercept ssl-bump generate-host-certificates=on \
-            tls-cert={job.interception_ca.certificate} tls-key={job.interception_ca.key}
+        http_port {PROXY_ADDRESS}:{CONNECT_PORT} {bump if job.variant is Variant.CONNECT else ""}
+        https_port {PROXY_ADDRESS}:{PROXY_PORT} intercept {bump}
         sslcrtd_program /usr/lib/squid/security_file_certgen
         sslcrtd_children 1 startup=1
         ssl_bump bump all
         tls_outgoing_options cafile={job.trusted_origin_ca} default-ca=off
-        acl allowed_host dstdomain -n {ORIGIN_HOST}
+        acl allowed_host dstdomain -n {ORIGIN_HOST} {f".{WILDCARD_DOMAIN}" if job.variant is Variant.WILDCARD else ""}
         acl allowed_method method {" ".join(ALLOWED_METHODS)}
         http_access allow CONNECT
         http_access allow allowed_host allowed_method
@@ -136,6 +162,8 @@ def response(flow):
 
 def haproxy(job: Job) -> Command:
     job.access_log.symlink_to("output.log")  # It can log to standard output, but not to a named file.
+    if job.variant is Variant.TUNNEL:
+        return haproxy_tunnel(job)
     bundle = job.fixed_leaf.write_bundle(job.directory / "leaf.pem")
     configuration = job.directory / "haproxy.cfg"
     configuration.write_text(
@@ -166,7 +194,34 @@ def haproxy(job: Job) -> Command:
     return ["haproxy", "-db", "-f", configuration]
 
 
+def haproxy_tunnel(job: Job) -> Command:
+    configuration = job.directory / "haproxy.cfg"
+    configuration.write_text(
+        f"""
+        global
+            nbthread 1
+            maxconn 1000
+            log stdout format raw local0
+        listen tunnel
+            mode tcp
+            log global
+            option tcplog
+            option splice-response
+            timeout connect 10s
+            timeout client 600s
+            timeout server 600s
+            bind {PROXY_ADDRESS}:{PROXY_PORT}
+            tcp-request inspect-delay 10s
+            tcp-request content reject unless {{ req.ssl_sni -i {ORIGIN_HOST} }}
+            server origin {ORIGIN_HOST}:443
+    """.rstrip(" ")
+    )
+    return ["haproxy", "-db", "-f", configuration]
+
+
 def nginx(job: Job) -> Command:
+    if job.variant is Variant.TUNNEL:
+        return nginx_tunnel(job)
     http_block = f"""
         access_log {job.access_log};
         upstream origin {{
@@ -198,18 +253,44 @@ def nginx(job: Job) -> Command:
     return nginx_command(job.directory, job.fixed_leaf, http_block)
 
 
+def nginx_tunnel(job: Job) -> Command:
+    configuration = job.directory / "nginx.conf"
+    configuration.write_text(f"""
+        load_module /usr/lib/nginx/modules/ngx_stream_module.so;
+        daemon off;
+        worker_processes 1;
+        pid nginx.pid;
+        events {{ }}
+        stream {{
+            log_format tunnel "$remote_addr [$time_local] $ssl_preread_server_name $status $bytes_sent";
+            access_log {job.access_log} tunnel;
+            upstream origin {{ server {ORIGIN_HOST}:443; }}
+            map $ssl_preread_server_name $allowed {{ {ORIGIN_HOST} origin; }}
+            server {{
+                listen {PROXY_ADDRESS}:{PROXY_PORT};
+                ssl_preread on;
+                proxy_pass $allowed;
+                proxy_buffer_size 64k;
+            }}
+        }}
+    """)
+    return ["nginx", "-e", "stderr", "-p", job.directory, "-c", configuration]
+
+
 def all_contenders(product_binary: Path | None) -> dict[str, Contender]:
     contenders = [
-        Contender("squid", squid, ["squid", "-v"], speaks_http2=False),
-        Contender("haproxy", haproxy, ["haproxy", "-v"]),
-        Contender("nginx", nginx, ["sh", "-c", "nginx -v 2>&1"]),
+        Contender("squid", squid, ["squid", "-v"], speaks_http2=False, variants=(Variant.CONNECT, Variant.WILDCARD)),
+        Contender("haproxy", haproxy, ["haproxy", "-v"], variants=(Variant.TUNNEL,)),
+        Contender("nginx", nginx, ["sh", "-c", "nginx -v 2>&1"], variants=(Variant.TUNNEL,)),
         Contender(DIRECT, None),
     ]
     if found := shutil.which(os.environ.get("MITMDUMP", "mitmdump")):
         mitmdump = os.path.abspath(found)
         contenders.insert(1, Contender("mitmproxy", partial(mitmproxy, mitmdump), [mitmdump, "--version"]))
     if product_binary:
-        contenders.insert(0, Contender("product", partial(product, product_binary.resolve())))
+        binary = product_binary.resolve()
+        penstock = Contender("product", partial(product, binary), [binary, "--version"], variants=tuple(Variant))
+        contenders.insert(0, penstock)
     return {contender.name: contender for contender in contenders}
 
 

@@ -21,9 +21,13 @@ from processes import LOAD_CORE, Failure, run, serving
 ORIGIN_HOST = "origin.test"
 DENIED_HOST = "denied.test"
 ORIGIN_ADDRESS = "127.0.0.2"
+WILDCARD_DOMAIN = "many.test"
+WILDCARD_ADDRESS = "127.0.0.4"  # Of every name in that domain.
+EVENT_SOURCE_PORT = 8080
 DNS_ADDRESS = "127.0.0.1"
 PROXY_ADDRESS = "127.0.0.1"
 PROXY_PORT = 8443
+CONNECT_PORT = 3128
 CLIENT_ADDRESS = "127.0.0.3"
 CLIENT_UID = 61234
 
@@ -94,9 +98,10 @@ def open_lab(directory: Path) -> Iterator[Lab]:
     prompt = directory / "prompt.json"
     prompt.write_text(_json_document(PROMPT_BYTES))
 
-    origin = _configure_origin(directory / "origin", _issue(directory, "origin-leaf", origin_ca))
+    wildcard_leaf = _issue(directory, "wildcard-leaf", origin_ca, (f"*.{WILDCARD_DOMAIN}",))
+    origin = _configure_origin(directory / "origin", _issue(directory, "origin-leaf", origin_ca), wildcard_leaf)
     dns = ["dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--local=/#/", "--local-ttl=3600"]
-    dns += ["--bind-interfaces", f"--listen-address={DNS_ADDRESS}"]
+    dns += ["--bind-interfaces", f"--listen-address={DNS_ADDRESS}", f"--address=/{WILDCARD_DOMAIN}/{WILDCARD_ADDRESS}"]
     with serving(dns, LOAD_CORE, directory), serving(origin, LOAD_CORE, directory / "origin"):
         _await_listener(DNS_ADDRESS, 53)
         _await_listener(ORIGIN_ADDRESS, 443)
@@ -105,9 +110,18 @@ def open_lab(directory: Path) -> Iterator[Lab]:
 
 def tcp_connections_opened() -> int:
     """How many connections anything in the namespace has opened so far."""
+    return _network_counter("Tcp:", "ActiveOpens")
+
+
+def datagrams_received() -> int:
+    """How many DNS questions and answers have arrived so far. Nothing else in the namespace uses UDP."""
+    return _network_counter("Udp:", "InDatagrams")
+
+
+def _network_counter(protocol: str, name: str) -> int:
     lines = Path("/proc/net/snmp").read_text().splitlines()
-    names, values = (line.split() for line in lines if line.startswith("Tcp:"))
-    return int(values[names.index("ActiveOpens")])
+    names, values = (line.split() for line in lines if line.startswith(protocol))
+    return int(values[names.index(name)])
 
 
 def nginx_command(directory: Path, leaf: Identity, http_block: str) -> list[str | Path]:
@@ -167,7 +181,7 @@ def _redirect_clients() -> None:
         run(*command.split())
 
 
-def _configure_origin(directory: Path, leaf: Identity) -> list[str | Path]:
+def _configure_origin(directory: Path, leaf: Identity, wildcard_leaf: Identity) -> list[str | Path]:
     content = directory / "content"
     content.mkdir(parents=True)
     (content / "small.json").write_text(_json_document(SMALL_BYTES))
@@ -183,6 +197,7 @@ def _configure_origin(directory: Path, leaf: Identity) -> list[str | Path]:
             if ($http_authorization != "{REAL_AUTHORIZATION}") {{ return 401; }}
             location = /any-method {{ return 200; }}
             location = /sink {{ mirror /discard; log_not_found off; error_page 404 = @received; }}
+            location = /events {{ proxy_pass http://{ORIGIN_ADDRESS}:{EVENT_SOURCE_PORT}; proxy_buffering off; }}
             location = /discard {{ internal; return 204; }}
             location = /store {{
                 client_body_in_file_only on;
@@ -199,17 +214,26 @@ def _configure_origin(directory: Path, leaf: Identity) -> list[str | Path]:
                 return 200 '{json.dumps({"text": "x" * (SMALL_BYTES - 12)})}';
             }}
         }}
+        server {{
+            listen {WILDCARD_ADDRESS}:443 ssl http2 backlog=4096;
+            ssl_certificate {wildcard_leaf.certificate};
+            ssl_certificate_key {wildcard_leaf.key};
+            root {content};
+            if ($http_authorization != "{REAL_AUTHORIZATION}") {{ return 401; }}
+        }}
     """
     return nginx_command(directory, leaf, http_block)
 
 
-def _issue(directory: Path, name: str, issuer: Identity | None = None) -> Identity:
-    """Makes an ECDSA P-256 identity: a CA, or with an issuer a leaf for the test hosts."""
+def _issue(
+    directory: Path, name: str, issuer: Identity | None = None, hosts: tuple[str, ...] = (ORIGIN_HOST, DENIED_HOST)
+) -> Identity:
+    """Makes an ECDSA P-256 identity: a CA, or with an issuer a leaf for the hosts."""
     identity = Identity(directory / f"{name}.crt", directory / f"{name}.key")
     options: list[str | Path] = ["-subj", f"/CN={name}", "-out", identity.certificate, "-keyout", identity.key]
     if issuer:
         options += ["-CA", issuer.certificate, "-CAkey", issuer.key]
-        extensions = [f"subjectAltName=DNS:{ORIGIN_HOST},DNS:{DENIED_HOST}", "extendedKeyUsage=serverAuth"]
+        extensions = ["subjectAltName=" + ",".join(f"DNS:{host}" for host in hosts), "extendedKeyUsage=serverAuth"]
     else:
         extensions = ["basicConstraints=critical,CA:TRUE", "keyUsage=critical,keyCertSign,cRLSign"]
     options += [word for extension in extensions for word in ("-addext", extension)]

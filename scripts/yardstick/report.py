@@ -1,10 +1,14 @@
 """Medians, ratios and the tables that show them."""
 
+import re
 import statistics
 from dataclasses import dataclass, field
 
 from contenders import DIRECT
-from workloads import Metrics
+from rounding import number
+from trial import Metrics
+
+DIRECTORIES = r"(?<![\w/])(/[\w.+-]+)+/"  # Left out of the JSON, which gets published.
 
 
 @dataclass
@@ -45,24 +49,25 @@ def headline_ratios(row: Row) -> dict[str, Metrics]:
 def as_json(row: Row) -> dict[str, object]:
     ratios = headline_ratios(row)
     return {
-        name: {"medians": cell.medians(), "ratios": ratios.get(name), "rounds": cell.rounds, "failure": cell.failure}
+        name: {
+            "medians": cell.medians(),
+            "ratios": ratios.get(name),
+            "rounds": cell.rounds,
+            "failure": cell.failure and re.sub(DIRECTORIES, "", cell.failure),
+        }
         for name, cell in row.items()
     }
 
 
-def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
 def as_table(workload: str, row: Row) -> str:
-    metric_names = list(next((medians for cell in row.values() if (medians := cell.medians())), Metrics()))
+    metric_names = list(dict.fromkeys(metric for cell in row.values() for metric in cell.medians()))
     ratios = headline_ratios(row)
     columns = [metric_names[0], "min..max", *metric_names[1:]] if metric_names else ["outcome"]
     header = [workload, *columns, *(f"x {peer}" for peer in ratios)]
     lines, remarks = [header], []
     for name, cell in row.items():
         if medians := cell.medians():
-            headline, *others = (number(medians[metric]) for metric in metric_names)
+            headline, *others = (number(medians[metric]) if metric in medians else "n/a" for metric in metric_names)
             samples = [metrics[metric_names[0]] for metrics in cell.rounds]
             spread = f"{number(min(samples))}..{number(max(samples))}"
             lines.append([name, headline, spread, *others, *map(number, ratios.get(name, {}).values())])

@@ -1,161 +1,36 @@
-"""The workloads. Each measures one freshly started contender once."""
+"""The basic workloads, and the list of all. Each measures one freshly started contender once."""
 
 import contextlib
 import dataclasses
 import select
-import shutil
 import statistics
-import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from http.client import HTTPSConnection
 from pathlib import Path
 
-from clients import NETWORK_ERRORS, Client, Load
-from contenders import Contender, Job
-from lab import (
-    BULK_BYTES,
-    DENIED_HOST,
-    LARGE_BYTES,
-    ORIGIN_HOST,
-    REAL_AUTHORIZATION,
-    SMALL_BYTES,
-    Lab,
-    source_text,
-    tcp_connections_opened,
-)
-from processes import PROXY_CORE, Failure, Server, run, serving
+from clients import H1_LOAD, H2_LOAD, NETWORK_ERRORS, Load
+from contenders import Variant
+from counts import counts
+from event_streams import event_streams
+from fresh_connections import connect, new_host
+from lab import BULK_BYTES, DENIED_HOST, LARGE_BYTES, ORIGIN_HOST, REAL_AUTHORIZATION, SMALL_BYTES, source_text
+from processes import PROXY_CORE, Failure, run
+from trial import Metrics, Proxy, Trial, Workload, cost_of, first_connection, launched, ready, request_metrics, route
+from workers import workers
 
 IDLE_CONNECTIONS = 5000
 SLOW_READERS = 4
 STALLED_STREAMS = 64
 
-Metrics = dict[str, float]  # The first entry is the headline; lower is better there.
-
-
-@dataclass(frozen=True)
-class Trial:
-    lab: Lab
-    contender: Contender
-    seconds: float
-
-
-@dataclass(frozen=True)
-class Workload:
-    measure: Callable[[Trial], Metrics]
-    needs_proxy: bool = False
-    needs_http2: bool = False
-    repeated: bool = True
-    extra_seconds: float = 0  # Added to the time limit, for work that --seconds does not scale.
-
-    def applies_to(self, contender: Contender) -> bool:
-        if self.needs_proxy and contender.configure is None:
-            return False
-        return contender.speaks_http2 or not self.needs_http2
-
-
-@dataclass(frozen=True)
-class Proxy:
-    server: Server
-    client: Client
-    access_log: Path
-    launched_at: float
-
-
-@contextlib.contextmanager
-def launched(trial: Trial) -> Iterator[Proxy]:
-    """Starts the contender, without waiting for it to listen."""
-    lab = trial.lab
-    assert trial.contender.configure
-    job = Job(Path(tempfile.mkdtemp(dir=lab.directory)), lab.interception_ca, lab.fixed_leaf, lab.origin_ca.certificate)
-    job.directory.chmod(0o777)
-    try:
-        command = trial.contender.configure(job)
-        client = Client(lab, proxied=True)
-        launched_at = time.monotonic()
-        with serving(command, PROXY_CORE, job.directory) as server:
-            yield Proxy(server, client, job.access_log, launched_at)
-    finally:
-        shutil.rmtree(job.directory)
-
-
-def first_connection(proxy: Proxy) -> HTTPSConnection:
-    connection = proxy.client.connection()
-    while True:
-        with contextlib.suppress(ConnectionRefusedError):
-            connection.connect()
-            return connection
-        proxy.server.require_alive()
-        time.sleep(0.001)
-
-
-@contextlib.contextmanager
-def ready(trial: Trial) -> Iterator[Proxy]:
-    """A contender that has served one request. Afterwards, it must have logged them all."""
-    with launched(trial) as proxy:
-        with contextlib.closing(first_connection(proxy)) as connection:
-            proxy.client.finish(proxy.client.get(connection))
-        yield proxy
-        proxy.server.require_alive()
-        deadline = time.monotonic() + 3
-        while (lines := proxy.access_log.read_bytes().count(b"\n")) < proxy.client.responses:
-            if time.monotonic() > deadline:
-                raise Failure(f"{lines} access log lines for {proxy.client.responses} requests")
-            time.sleep(0.05)
-
-
-@contextlib.contextmanager
-def route(trial: Trial) -> Iterator[tuple[Client, Callable[[], float]]]:
-    """A client that reaches the origin by way of the contender, and the contender's CPU clock."""
-    if trial.contender.configure is None:
-        yield Client(trial.lab, proxied=False), lambda: 0.0
-    else:
-        with ready(trial) as proxy:
-            yield proxy.client, proxy.server.cpu_seconds
-
-
-@dataclass(frozen=True)
-class Cost:
-    cpu_per_request: float
-    requests_per_second: float
-    connections_per_request: float
-
-
-def cost_of(trial: Trial, load: Load) -> Cost:
-    """The marginal cost of a request: a long run, less a run that only opens the connections."""
-    with route(trial) as (client, cpu_seconds):
-
-        def spend(requests: int) -> tuple[float, float, int]:
-            cpu, connections = cpu_seconds(), tcp_connections_opened()
-            elapsed = client.send(load, requests)
-            time.sleep(0.05)  # Closing the connections is part of the cost.
-            return cpu_seconds() - cpu, elapsed, tcp_connections_opened() - connections
-
-        requests = max(3 * load.concurrency, round(client.warm_up(load) * trial.seconds))
-        time.sleep(0.05)
-        short, long = spend(load.concurrency), spend(load.concurrency + requests)
-    cpu, elapsed, connections = ((total - fixed) / requests for total, fixed in zip(long, short))
-    if elapsed <= 0:
-        raise Failure("the run was too short to measure; raise --seconds")
-    return Cost(cpu, 1 / elapsed, connections)
-
-
-def request_metrics(cost: Cost) -> Metrics:
-    return {
-        "CPU us/request": cost.cpu_per_request * 1e6,
-        "requests/s": cost.requests_per_second,
-        "TCP opens/request": round(cost.connections_per_request, 2),
-    }
-
 
 def h1_keepalive(trial: Trial) -> Metrics:
-    return request_metrics(cost_of(trial, Load(connections=32)))
+    return request_metrics(cost_of(trial, H1_LOAD))
 
 
 def h2(trial: Trial) -> Metrics:
-    return request_metrics(cost_of(trial, Load(connections=8, streams=16, protocol="h2")))
+    return request_metrics(cost_of(trial, H2_LOAD))
 
 
 def handshake(trial: Trial) -> Metrics:
@@ -171,12 +46,17 @@ def post(trial: Trial) -> Metrics:
     return request_metrics(cost_of(trial, Load("/sink", connections=8, options=options)))
 
 
-def download(trial: Trial) -> Metrics:
-    cost = cost_of(trial, Load("/large.txt", LARGE_BYTES))
+def download(trial: Trial, *options: str) -> Metrics:
+    cost = cost_of(trial, Load("/large.txt", LARGE_BYTES, options=options))
     return {
         "CPU s/GiB": cost.cpu_per_request * (1 << 30) / LARGE_BYTES,
         "MiB/s": cost.requests_per_second * LARGE_BYTES / (1 << 20),
     }
+
+
+def tunnel(trial: Trial) -> Metrics:
+    # A tunnel is logged once, so each download takes its own. The log then shows that none went round the contender.
+    return download(trial, "--header=connection: close")
 
 
 def latency(trial: Trial) -> Metrics:
@@ -325,16 +205,22 @@ def cryptographic_floor() -> Metrics:
 
 
 WORKLOADS = {
-    "policy": Workload(policy, needs_proxy=True, repeated=False),
+    "policy": Workload(policy, needs_proxy=True, most_rounds=1),
     "h1": Workload(h1_keepalive),
     "h2": Workload(h2, needs_http2=True),
     "handshake": Workload(handshake),
     "post": Workload(post),
     "download": Workload(download),
     "latency": Workload(latency),
-    "idle": Workload(idle_memory, needs_proxy=True, repeated=False),
-    "slow-reader": Workload(slow_reader, needs_proxy=True, repeated=False),
-    "h2-stalled": Workload(h2_stalled, needs_proxy=True, needs_http2=True, repeated=False),
-    "bulk": Workload(bulk, needs_proxy=True, repeated=False, extra_seconds=120),
+    "idle": Workload(idle_memory, needs_proxy=True, most_rounds=1),
+    "slow-reader": Workload(slow_reader, needs_proxy=True, most_rounds=1),
+    "h2-stalled": Workload(h2_stalled, needs_proxy=True, needs_http2=True, most_rounds=1),
+    "bulk": Workload(bulk, needs_proxy=True, most_rounds=1, extra_seconds=120),
     "startup": Workload(startup, needs_proxy=True),
+    "connect": Workload(connect, variant=Variant.CONNECT, most_rounds=3),
+    "new-host": Workload(new_host, variant=Variant.WILDCARD, most_rounds=3),
+    "tunnel": Workload(tunnel, variant=Variant.TUNNEL, most_rounds=3),
+    "events": Workload(event_streams, needs_proxy=True, most_rounds=3, extra_seconds=60),
+    "workers": Workload(workers, variant=Variant.TWO_WORKERS, most_rounds=3),
+    "counts": Workload(counts, needs_proxy=True, most_rounds=1, extra_seconds=120),
 }
