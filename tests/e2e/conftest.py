@@ -1,3 +1,5 @@
+import resource
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
@@ -16,6 +18,14 @@ def lab(request, tmp_path):
             unavailable("needs root, to make a network namespace")
         with Lab(tmp_path) as world:
             yield world
+
+
+@pytest.fixture
+def many_descriptors():
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (before[1], before[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_NOFILE, before)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness.authority import client_context
-from harness.faults import FAULTS, PREFACE, cap_memory, conclude, descriptors, headers_frame, read_frame
+from harness.faults import FAULTS, PREFACE, cap_memory, conclude, descriptors, headers_frame, is_sanitized, read_frame
 from harness.support import KIB, MIB, wait_for
 from harness.tunnels import socks_request
 from harness.upstream import Site
@@ -138,6 +138,8 @@ def test_clients_that_trickle_hold_up_no_other_and_are_served(lab, healthy):
 
 @contextlib.contextmanager
 def no_descriptor_left(proxy):
+    if is_sanitized():
+        pytest.skip("UBSan needs a pipe to check a pointer, and reports a sound one when it cannot make it")
     before = resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE)
     resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, (3, before[1]))
     try:

@@ -9,7 +9,6 @@ from harness.network import bound_socket
 from harness.support import MIB, wait_for
 from harness.upstream import Site
 from harness.versions import StreamClient
-from harness.wire import head
 
 LIE = "127.0.0.2"
 
@@ -121,17 +120,16 @@ def test_a_slow_lookup_is_shared_outlasts_its_first_client_and_holds_up_no_other
     conclude(proxy, healthy, 11)
 
 
-def test_one_tools_unanswered_lookups_leave_room_for_anothers(lab, upstream, healthy):
-    lab.dns.tamper = lambda reply: [] if reply.q.qname.matchSuffix("slow.test") else [reply.pack()]
+@pytest.mark.usefixtures("many_descriptors")
+def test_one_tools_unanswered_lookups_leave_room_for_anothers(lab, healthy):
+    lab.dns.tamper = FAILURES["silence"]
+    named = lab.upstream("localhost", tls=False)  # From the hosts file, since the flood may drown the stub.
     greedy = {"match": {"source": LIE}, "allow": "*.slow.test"}
-    tools = {"greedy": greedy, "default": {"allow": [upstream.rule(), healthy.rule()]}}
+    tools = {"greedy": greedy, "default": {"allow": [named.rule(), healthy.rule()]}}
     proxy = cap_memory(lab.proxy(tools=tools, server={"workers": 1}), 128 * MIB)
-    count = 1024 + 1
-    for number in range(count):
-        client = proxy.dial(source=LIE)
-        client.send(head(f"GET http://n{number}.slow.test/ HTTP/1.1", {"Host": f"n{number}.slow.test"}))
-        client.close()
+    clients = [proxy.absolute(Site(f"n{number}.slow.test", 80, tls=False), source=LIE) for number in range(1024 + 1)]
+    for client in clients:
+        client.begin()
     wait_for(lambda: proxy.audit.find(tool="greedy", reason="overloaded"), "the greedy tool to be refused")
-    lab.dns.tamper = lambda reply: [reply.pack()]
-    assert proxy.fetch(upstream).status == 200
-    conclude(proxy, healthy, count + 1)
+    assert proxy.fetch(named).status == 200
+    conclude(proxy, healthy, len(clients) + 1)
