@@ -1,3 +1,4 @@
+#include "policy/types/text.hpp"
 #include "proxy/audit/id.hpp"
 #include "tests/proxy/ingress/rig.hpp"
 
@@ -68,6 +69,37 @@ TEST(Timing, TricklingDoesNotExtendTheTimeForAHead) {
     rig.loop.advance(10s);
   }
   EXPECT_THAT(rig.receive(client), HasSubstr("more than 30 seconds"));
+}
+
+TEST(Timing, AHeadThatEndsWithinThirtySecondsIsServed) {
+  Rig rig;
+  HandSocket client = rig.connect();
+  client.send(fmt::format("GET http://127.0.0.1:{0}/ HTTP/1.1\r\nHost: 127.0.0.1:{0}\r\n", rig.port));
+  rig.loop.settle();
+  rig.loop.advance(29999ms);
+  client.send("\r\n");
+  EXPECT_TRUE(rig.accept());
+}
+
+TEST(Timing, AnOpeningThatStallsAtAnyStageHasThirtySeconds) {
+  using namespace std::string_literals;
+  const std::string connect = "CONNECT a.test:80 HTTP/1.1\r\n\r\n";
+  const std::string http_2 = connect + "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"s;
+  const std::string half_a_head = "\0\0\1\1\0\0\0\0\1\x82"s;
+  for (const std::string& sent :
+       {""s, "\5\1"s, "\5\1\0\5\1"s, connect, connect + "PRI", http_2, http_2 + half_a_head}) {
+    Rig rig;
+    HandSocket client = rig.connect();
+    client.send(sent);
+    rig.loop.settle();
+    rig.loop.advance(29s);
+    rig.receive(client);
+    EXPECT_FALSE(client.has_ended()) << printable(sent);
+    // A refusal lingers a little, so that the client can read it.
+    for (int second = 0; second < 8; ++second) rig.loop.advance(1s);
+    rig.receive(client);
+    EXPECT_TRUE(client.has_ended()) << printable(sent);
+  }
 }
 
 TEST(Timing, AClientHelloHasTenSeconds) {
