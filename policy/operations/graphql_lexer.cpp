@@ -16,10 +16,17 @@ constexpr unsigned no_code_point = 0x110000;
 bool starts_name(char c) { return is_letter(c) || c == '_'; }
 bool is_scalar_value(unsigned point) { return point < 0xd800 || (point > 0xdfff && point < no_code_point); }
 
-/// Some servers end a comment at a control character or a Unicode line break, and run what follows.
-bool ends_in_one_place(std::string_view comment) {
+/// Some servers end a comment at a control character or a Unicode line break, and others read on past a lone CR.
+bool comment_ends_in_one_place(std::string_view comment, std::string_view after) {
+  if (after.starts_with('\r') && !after.starts_with("\r\n")) return false;
   return std::ranges::none_of(comment, [](unsigned char c) { return c < ' ' && c != '\t'; }) &&
          comment.find("\xc2\x85") == npos && comment.find("\u2028") == npos && comment.find("\u2029") == npos;
+}
+
+/// Some servers close a block string with the last three of a run of quotes, or let a backslash escape a backslash.
+/// The text runs from after the opening quotes to one byte past the closing ones.
+bool block_ends_in_one_place(std::string_view text) {
+  return text.find(R"("""")") == npos && text.find(R"(\\""")") == npos;
 }
 
 }  // namespace
@@ -52,7 +59,7 @@ bool GraphqlLexer::skip_ignored() {
     if (skip_one_of(" \t\r\n,") || skip("\xef\xbb\xbf")) continue;
     if (peek() != '#') return true;
     at_ = std::min(text_.find_first_of("\r\n", at_), text_.size());
-    if (!ends_in_one_place(text_.substr(start_, at_ - start_))) return false;
+    if (!comment_ends_in_one_place(text_.substr(start_, at_ - start_), text_.substr(at_))) return false;
   }
 }
 
@@ -105,7 +112,7 @@ bool GraphqlLexer::skip_block_string() {
 Result<GraphqlToken> GraphqlLexer::next() {
   using Kind = GraphqlToken::Kind;
   const auto token = [&](Kind kind) { return GraphqlToken{kind, text_.substr(start_, at_ - start_)}; };
-  if (!skip_ignored()) return mistake("a control character or a Unicode line break in a comment");
+  if (!skip_ignored()) return mistake("a control character, a lone CR or a Unicode line break in a comment");
   if (at_ == text_.size()) return token(Kind::end);
   if (skip_one_of("!$&():=@[]{|}") || skip("...")) return token(Kind::punctuator);
   if (starts_name(peek())) {
@@ -117,7 +124,12 @@ Result<GraphqlToken> GraphqlLexer::next() {
     return token(Kind::number);
   }
   if (!skip("\"")) return mistake("an unexpected character");
-  if (!(skip("\"\"") ? skip_block_string() : skip_string())) return mistake("a malformed string");
+  const bool is_block = skip("\"\"");
+  const std::size_t content = at_;
+  if (!(is_block ? skip_block_string() : skip_string())) return mistake("a malformed string");
+  if (is_block && !block_ends_in_one_place(text_.substr(content, at_ - content + 1))) {
+    return mistake("a block string that servers end in different places (send its text as a variable)");
+  }
   return token(Kind::string);
 }
 

@@ -19,7 +19,10 @@ constexpr auto npos = std::string_view::npos;
 
 using Parameters = std::map<std::string, std::string>;
 
-Error no_document() {
+constexpr std::string_view only_a_hash = "the GraphQL request has no `query`, only a hash; send the query's text";
+
+Error no_document(const std::optional<JsonView>& extensions) {
+  if (extensions && extensions->find("persistedQuery")) return unreadable(std::string(only_a_hash));
   return unreadable("the GraphQL request has no `query`; a persisted query cannot be read, so send its text");
 }
 
@@ -29,13 +32,26 @@ std::string sha256_of(std::string_view text) {
   return hex_encode({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
 
+/// Some servers look a document up by another hash, or an id, if there is one beside the SHA-256.
+bool is_only_the_hash_of(JsonView persisted, std::string_view document) {
+  const auto is_known = [](const JsonView::Member& each) { return each.key == "version" || each.key == "sha256Hash"; };
+  const std::optional<JsonView> hash = persisted.find("sha256Hash");
+  return hash && hash->string() == sha256_of(document) && std::ranges::all_of(persisted.members(), is_known);
+}
+
+bool names_a_stored_document(std::string_view extension) {
+  const std::string key = loose_key(extension);
+  return key.find("persisted") != npos || key == "operationid" || key == "documentid" || key == "docid" ||
+         key == "queryid";
+}
+
 /// A server may run what it has stored under the hash in place of the text, so the two must be the same.
 Status check_extensions(JsonView extensions, std::string_view document) {
   if (!extensions.is_object() && !extensions.is_null()) return unreadable("the GraphQL `extensions` is not an object");
   for (const auto& [key, value] : extensions.members()) {
-    if (folded_key(key).find("persisted") == npos) continue;
-    const std::optional<JsonView> hash = value.find("sha256Hash");
-    if (!hash || hash->string() != sha256_of(document)) {
+    if (value.is_null() || !names_a_stored_document(key)) continue;
+    // One spelling, so the document is hashed once.
+    if (key != "persistedQuery" || !is_only_the_hash_of(value, document)) {
       return unreadable("the GraphQL request names a persisted query other than its `query`");
     }
   }
@@ -45,7 +61,7 @@ Status check_extensions(JsonView extensions, std::string_view document) {
 Status read_member(JsonView member, GraphqlEffects& effects) {
   const std::optional<JsonView> query = member.find("query");
   const std::optional<std::string> document = query ? query->string() : std::nullopt;
-  if (!document) return no_document();
+  if (!document || document->empty()) return no_document(member.find("extensions"));
   for (const auto& [key, value] : member.members()) {
     if (key == "extensions") {
       if (Status plain = check_extensions(value, *document); !plain) return plain;
@@ -108,12 +124,16 @@ Result<Parameters> read_parameters(std::string_view rest, GraphqlCarrier carrier
 }
 
 Status read_url(const Parameters& parameters, GraphqlEffects& effects) {
-  const auto query = parameters.find("query");
-  if (query == parameters.end()) return no_document();
-  if (const auto extensions = parameters.find("extensions"); extensions != parameters.end()) {
-    const Result<JsonView> json = JsonView::parse_unambiguous(extensions->second);
+  std::optional<JsonView> extensions;
+  if (const auto given = parameters.find("extensions"); given != parameters.end()) {
+    const Result<JsonView> json = JsonView::parse_unambiguous(given->second);
     if (!json) return unreadable("the URL parameter 'extensions' is not unambiguous JSON");
-    if (Status plain = check_extensions(*json, query->second); !plain) return plain;
+    extensions = *json;
+  }
+  const auto query = parameters.find("query");
+  if (query == parameters.end() || query->second.empty()) return no_document(extensions);
+  if (extensions) {
+    if (Status plain = check_extensions(*extensions, query->second); !plain) return plain;
   }
   return read_graphql_document(query->second, effects);
 }
@@ -131,5 +151,7 @@ Result<GraphqlEffects> read_graphql_request(GraphqlCarrier carrier, std::string_
   if (!read) return read.error();
   return effects;
 }
+
+bool has_only_a_hash(const Error& error) { return error.message == only_a_hash; }
 
 }  // namespace penstock::operations

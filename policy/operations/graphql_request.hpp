@@ -14,4 +14,7 @@ enum class GraphqlCarrier { url, json_body, document_body };
 Result<GraphqlEffects> read_graphql_request(GraphqlCarrier carrier, std::string_view query_string,
                                             std::string_view body);
 
+/// Whether `read_graphql_request` failed on an automatic persisted query that came without its text.
+bool has_only_a_hash(const Error& error);
+
 }  // namespace penstock::operations

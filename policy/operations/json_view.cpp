@@ -191,4 +191,10 @@ std::string folded_key(std::string_view key) {
   return folded;
 }
 
+std::string loose_key(std::string_view key) {
+  std::string loose = folded_key(key);
+  std::erase_if(loose, [](char c) { return c == '_' || c == '-'; });
+  return loose;
+}
+
 }  // namespace penstock::operations

@@ -57,5 +57,7 @@ struct JsonView::Member {
 
 /// In lower case, with the four letters outside ASCII that Go or Java take for ASCII ones replaced by those.
 std::string folded_key(std::string_view key);
+/// Folded, and without the underscores and hyphens that protobuf's JSON and some decoders overlook.
+std::string loose_key(std::string_view key);
 
 }  // namespace penstock::operations

@@ -56,13 +56,6 @@ Result<McpMessage> read_message(JsonView json) {
   return message;
 }
 
-/// Protobuf's JSON and some decoders also overlook underscores and hyphens.
-std::string loose_key(std::string_view key) {
-  std::string loose = folded_key(key);
-  std::erase_if(loose, [](char c) { return c == '_' || c == '-'; });
-  return loose;
-}
-
 /// What is wrong with the argument, if anything.
 std::string_view fault_in(const std::vector<JsonView::Member>& given, const policy::McpArgument& argument) {
   const std::string loose = loose_key(argument.name);
@@ -99,9 +92,11 @@ Status check_call(const policy::McpRule& rule, const McpMessage& call) {
 
 bool always_passes(const McpMessage& message) {
   const std::string& method = message.method;
+  // Some encoders write an absent id as null.
+  const bool has_id = !message.id.empty() && message.id != "null";
   // server/discover takes the place of initialize from the revision of 2026-07-28.
   return method.empty() || method == "initialize" || method == "server/discover" || method == "ping" ||
-         method == policy::mcp_list_method || (message.id.empty() && method.starts_with("notifications/"));
+         method == policy::mcp_list_method || (!has_id && method.starts_with("notifications/"));
 }
 
 }  // namespace

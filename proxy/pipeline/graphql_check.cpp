@@ -4,6 +4,7 @@
 
 #include "policy/operations/graphql_request.hpp"
 #include "policy/operations/unreadable.hpp"
+#include "policy/types/encoding.hpp"
 #include "proxy/pipeline/body_type.hpp"
 
 namespace penstock::pipeline {
@@ -11,6 +12,11 @@ namespace {
 
 using operations::GraphqlCarrier;
 using operations::unreadable;
+
+constexpr std::string_view response_type = "application/graphql-response+json";
+/// At this, a client of automatic persisted queries sends the text, then and from then on.
+constexpr std::string_view ask_for_text =
+    R"("errors":[{"message":"PersistedQueryNotSupported","extensions":{"code":"PERSISTED_QUERY_NOT_SUPPORTED"}}])";
 
 Result<GraphqlCarrier> carrier_of(const http::RequestHead& request) {
   const std::string& method = request.method;
@@ -30,6 +36,8 @@ class GraphqlCheck final : public OperationCheck {
   net::Task<Status> read(http::RequestHead& request, HeldBody& body) override {
     const Status status = co_await read_effects(request, body);
     if (status || status.error().reason != Reason::operation_not_allowed) co_return status;
+    has_only_a_hash_ = operations::has_only_a_hash(status.error());
+    wants_graphql_response_ = request.fields.find("Accept").value_or("").find(response_type) != std::string_view::npos;
     co_return unreadable(fmt::format("rule {} lets only GraphQL that it can read pass here: {}", first_rule_.id,
                                      status.error().message));
   }
@@ -51,6 +59,17 @@ class GraphqlCheck final : public OperationCheck {
     summary.add("kind", "graphql");
     add("operations", effects_.operations);
     add("mutations", effects_.mutations);
+  }
+
+  void recast(const Error& error, Refusal& refusal) const override {
+    if (!has_only_a_hash_) return;
+    std::string usual = fmt::format(R"("error":{{"type":"{}","message":)", code_of(error.reason));
+    append_json_string(usual, "penstock: " + error.message);
+    usual += '}';
+    // A strict client takes nothing with a key of ours at the top for a GraphQL response.
+    if (wants_graphql_response_) usual = fmt::format(R"("extensions":{{{}}})", usual);
+    refusal.body = fmt::format("{{{},{}}}", usual, ask_for_text);
+    refusal.head.fields.set("Content-Type", wants_graphql_response_ ? response_type : "application/json");
   }
 
  private:
@@ -78,6 +97,8 @@ class GraphqlCheck final : public OperationCheck {
   const policy::Rule& first_rule_;
   operations::GraphqlEffects effects_;
   Allowance allowance_;
+  bool has_only_a_hash_ = false;
+  bool wants_graphql_response_ = false;
 };
 
 }  // namespace

@@ -115,6 +115,36 @@ def test_whatever_could_run_something_else_is_refused(proxy, upstream):
     assert upstream.connections == []
 
 
+def test_a_hash_alone_is_refused_in_the_words_that_make_a_client_send_the_text(proxy, upstream):
+    stored = {"persistedQuery": {"version": 1, "sha256Hash": hashlib.sha256(QUERY.encode()).hexdigest()}}
+    errors = [{"message": "PersistedQueryNotSupported", "extensions": {"code": "PERSISTED_QUERY_NOT_SUPPORTED"}}]
+    for answer in [
+        post(proxy, upstream, json.dumps({"extensions": stored}).encode()),
+        post(proxy, upstream, encoded("", extensions=stored)),
+        proxy.fetch(upstream, "GET", "/graphql?" + urlencode({"extensions": json.dumps(stored)})),
+    ]:
+        assert (answer.status, answer.header("Content-Type")) == (403, "application/json")
+        assert answer.json()["error"]["type"] == REFUSED
+        assert answer.json()["errors"] == errors
+    accept = JSON | {"Accept": "application/graphql-response+json,application/json;q=0.9"}
+    strict = post(proxy, upstream, json.dumps({"extensions": stored}).encode(), accept).json()
+    assert strict.pop("extensions")["error"]["type"] == REFUSED and strict == {"errors": errors}
+    assert list(post(proxy, upstream, encoded(FORBIDDEN, extensions=stored)).json()) == ["error"]
+    assert upstream.connections == []
+
+
+def test_a_true_hash_lets_no_other_name_for_a_document_pass(proxy, upstream):
+    true = {"version": 1, "sha256Hash": hashlib.sha256(QUERY.encode()).hexdigest()}
+    for extensions in [
+        {"persistedQuery": true | {"md5Hash": "0" * 32}},
+        {"persistedQuery": true, "operationId": "app/1"},
+        {"persistedQuery": true, "persisted2": true},
+    ]:
+        assert b"persisted query other than" in post(proxy, upstream, encoded(QUERY, extensions=extensions)).body
+    harmless = {"persistedQuery": None, "clientLibrary": {"name": "a"}, "traceId": "1"}
+    assert post(proxy, upstream, encoded(QUERY, extensions=harmless)).outcome == 200
+
+
 def test_a_body_over_the_limit_is_refused(proxy, upstream):
     bomb = gzip.compress(encoded(QUERY + " " * 8 * MIB))
     assert post(proxy, upstream, bomb, JSON | {"Content-Encoding": "gzip"}).outcome == "too_large"

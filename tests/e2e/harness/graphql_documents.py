@@ -3,7 +3,7 @@
 import random
 
 FIELDS = ["addComment", "addStar", "addComment", "deleteRepository", "__typename", "on", "query", "fragment", "true"]
-GAPS = [" ", " ", " ", ",", "\n", "\r\n", "\t", "\ufeff", " # } mutation { x \"\n", '#"""\r']
+GAPS = [" ", " ", " ", ",", "\n", "\r\n", "\t", "\ufeff", " # } mutation { x \"\n", '#"""\r\n']
 SCALARS = [
     *["0", "-12", "1.5", "2e10", "-0.1E-3", "true", "null", "RED", '""', '"a } # b"', r'"\" } \\"', '"é😀"'],
     *[r'"\u00e9\n"', r'"\ud83d\ude00"', r'"\u{1F600}"', '""""""', '"""\n } " "" # \n"""', r'"""\""" } \\ """'],

@@ -1,5 +1,5 @@
-// Reads a JSON list of documents on stdin. Prints, for each, null if graphql-js finds it broken, else its operations
-// and the top-level fields of its mutations.
+// Reads a JSON list of documents on stdin. Prints, for each, null if graphql-js finds it broken or other servers would
+// cut it differently, else its operations and the top-level fields of its mutations.
 import { readFileSync } from "node:fs";
 import * as graphql from "graphql";
 
@@ -12,6 +12,15 @@ const rules = [
   graphql.NoFragmentCyclesRule,
 ];
 
+function isDisputed(text, document) {
+  for (let token = document.loc.startToken; token; token = token.next) {
+    const { kind, start, end } = token;
+    if (kind === graphql.TokenKind.COMMENT && /^\r(?!\n)/.test(text.slice(end))) return true;
+    if (kind === graphql.TokenKind.BLOCK_STRING && /""""|\\\\"""/.test(text.slice(start + 3, end + 1))) return true;
+  }
+  return false;
+}
+
 function judge(text) {
   let document;
   try {
@@ -20,6 +29,7 @@ function judge(text) {
     if (error instanceof graphql.GraphQLError) return null;
     throw error;
   }
+  if (isDisputed(text, document)) return null;
   const ofKind = (kind) => document.definitions.filter((each) => each.kind === kind);
   const operations = ofKind(graphql.Kind.OPERATION_DEFINITION);
   if (operations.length === 0 || graphql.validate(schema, document, rules).length > 0) return null;

@@ -35,7 +35,7 @@ TEST(Graphql, FindsTopLevelFieldsBehindAliasesAndFragments) {
                          "fragment F on M { ... on M { c ...G } } fragment G on M { d } fragment Below on T { e }"),
             "a;b;c;d;");
   EXPECT_EQ(mutations_in(R"(mutation { a(x: """ \""" ) b( """, y: "\" ) c(") # d)"
-                         "\r e }"),
+                         "\r\n e }"),
             "a;e;");
   EXPECT_EQ(mutations_in("query mutation { mutation }"), "");
 }
@@ -48,8 +48,17 @@ TEST(Graphql, RefusesFragmentsThatServersResolveDifferently) {
 }
 
 TEST(Graphql, RefusesCommentsThatServersEndDifferently) {
-  for (const char* odd : {"\u2028", "\u2029", "\xc2\x85", "\f"}) {
+  for (const char* odd : {"\u2028", "\u2029", "\xc2\x85", "\f", "\r"}) {
     EXPECT_THAT(mutations_in(fmt::format("mutation {{ a #{}b\n}}", odd)), HasSubstr("in a comment at byte 13"));
+  }
+}
+
+TEST(Graphql, RefusesBlockStringsThatServersEndDifferently) {
+  for (const char* hiding : {R"("""\""""") b #""")", R"(["""a""""]) b #"])", R"("""\\""") b #""")"}) {
+    EXPECT_THAT(mutations_in(fmt::format("mutation {{ a(x: {})\n}}", hiding)), HasSubstr("a block string that"));
+  }
+  for (const char* plain : {R"("""""")", R"(""""a" b""")", R"("""\""" \\ "" """)"}) {
+    EXPECT_EQ(mutations_in(fmt::format("mutation {{ a(x: {}) }}", plain)), "a;") << plain;
   }
 }
 

@@ -31,6 +31,7 @@ TEST(Mcp, TheHandshakeAndAnswersNeedNoPermission) {
         std::string(R"({"method":"notifications/initialized"})"), std::string(R"({"id":1,"error":{}})")}) {
     EXPECT_EQ(verdict("{}", body), "passes") << body;
   }
+  EXPECT_EQ(verdict("{}", R"({"id":null,"method":"notifications/initialized"})"), "passes");
   EXPECT_THAT(verdict("{}", calling("a")), HasSubstr("not in `mcp.tools`"));
   EXPECT_THAT(verdict("{}", asking("notifications/x")), HasSubstr("not in `mcp.methods`"));
   EXPECT_THAT(verdict("{}", R"({"method":"resources/read"})"), HasSubstr("not in `mcp.methods`"));
