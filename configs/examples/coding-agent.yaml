@@ -8,7 +8,8 @@ tools:
     allow:
       - {preset: claude-code, credential: anthropic, limits: {requests: 120/min}}
       - preset: pypi
-      - preset: npm
+      # npm has no host built in. Name your registry, or remove `host` if your npmrc names it.
+      - {preset: npm, host: "https://npm.corp.example/"}
       - GET docs.python.org
 
       # These come before github-read, because the first rule that matches supplies the credential.

@@ -5,8 +5,9 @@ api:
   # A clone or fetch posts the commits that it wants.
   - POST https://github.com/*/*/git-upload-pack
   - GET https://api.github.com
-  - GET https://raw.githubusercontent.com
 storage:
+  # The API's link to a private repository's file carries a token of its own.
+  - GET https://raw.githubusercontent.com
   # Archives and release files redirect here. Only release files are allowed on the hosts that hold other uploads too.
   - GET https://codeload.github.com
   - GET https://release-assets.githubusercontent.com/github-production-release-asset*/**

@@ -30,7 +30,7 @@ mirror:
   # This only asks for the sizes and hashes of files.
   - &sizes
     methods: POST
-    paths: ['/api/*/*/*/paths-info/*']
+    paths: ['/api/models/*/*/paths-info/*', '/api/datasets/*/*/paths-info/*', '/api/spaces/*/*/paths-info/*']
 api:
   - {<<: *files, host: "https://huggingface.co"}
   - {<<: *sizes, host: "https://huggingface.co"}

@@ -31,7 +31,7 @@ def test_every_example_policy_passes_check_and_fits_the_schema(lab, policy):
 
 @pytest.mark.parametrize("name", ["coding-agent", "ci-job", "gateway"])
 def test_the_worked_examples_have_tests_and_no_warnings(lab, name):
-    (lab.directory / ".npmrc").write_text("registry=https://registry.test/\n")
+    (lab.directory / ".npmrc").write_text("registry=file:///none\n")  # They must load where npm names no registry.
     done = lab.run(PENSTOCK, "check", "--policy", ROOT / "configs" / "examples" / f"{name}.yaml")
     assert re.search(r"0 warnings, ([1-9]\d*) of \1 tests passed", done.stdout), done.stderr
 

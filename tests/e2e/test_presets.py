@@ -61,6 +61,7 @@ CASES = {
             "GET huggingface.co/api/models/a/b/xet-write-token/main",
             "POST huggingface.co/api/models/a/b/commit/main",
             "POST huggingface.co/api/repos/create",
+            "POST huggingface.co/api/jobs/a/b/paths-info/main",
             "POST cas-server.xethub.hf.co/v1/shards",
             "GET a-b.hf.space/",
         ],
@@ -128,7 +129,7 @@ def test_what_a_preset_allows(lab, penstock, name):
 
 
 def test_read_only_presets_have_no_write_but_the_posts_that_only_ask(penstock):
-    asking = ("/-/npm/v1/security/", "/api/*/*/*/paths-info/", "/*/*/git-upload-pack")
+    asking = ("/-/npm/v1/security/", "s/*/*/paths-info/", "/*/*/git-upload-pack")
     for name in set(NAMES) - MODELS:
         sections = yaml.safe_load(penstock("presets", name).stdout)
         for section, rule in [(section, rule) for section, rules in sections.items() for rule in rules]:
@@ -143,6 +144,7 @@ def test_read_only_presets_have_no_write_but_the_posts_that_only_ask(penstock):
         ("docker-hub", "GET auth.docker.io/token", "GET registry-1.docker.io/v2/"),
         ("huggingface", "GET huggingface.co/api/whoami-v2", "GET cas-server.xethub.hf.co/v1/reconstructions/1"),
         ("github-read", "GET api.github.com/user", "GET codeload.github.com/a/b/zip/main"),
+        ("github-read", "GET github.com/a/b", "GET raw.githubusercontent.com/a/b/main/c"),
         ("claude-code", "POST api.anthropic.com/v1/messages", "POST platform.claude.com/v1/oauth/token"),
         ("codex", "POST api.openai.com/v1/responses", "POST chatgpt.com/backend-api/codex/responses"),
     ],
