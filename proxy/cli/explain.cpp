@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "policy/binding.hpp"
+#include "policy/git_rule.hpp"
 #include "policy/loader/load.hpp"
 #include "policy/types/text.hpp"
 #include "proxy/cli/commands.hpp"
@@ -20,12 +21,20 @@ struct Explanation {
   std::string_view verdict() const { return decision.waived ? "would_deny" : verdict_word(decision.allowed()); }
   const policy::Rule* rule() const { return decision.waived ? nullptr : decision.rule; }
   const std::optional<Error>& objection() const { return decision.waived ? decision.waived : decision.refusal; }
-  /// The rule that wants a person to decide, if any.
-  const policy::Rule* asking() const {
-    if (!decision.allowed() || decision.rule->is_opaque()) return nullptr;
-    const auto rules =
-        policy::bindings_for(tool, {url.authority.host, url.authority.port, url.tls, method, url.path}).approval;
-    return rules.empty() ? nullptr : rules.front();
+  /// For each key that binds the request, the first rule that has it.
+  std::vector<std::pair<std::string_view, const policy::Rule*>> binding() const {
+    if (!decision.allowed() || decision.rule->is_opaque() || method == "CONNECT") return {};
+    const policy::Query query{url.authority.host, url.authority.port, url.tls, method, url.path};
+    const policy::Bindings bindings = policy::bindings_for(tool, query);
+    std::vector<std::pair<std::string_view, const policy::Rule*>> first;
+    const auto add = [&](std::string_view key, const std::vector<const policy::Rule*>& rules) {
+      if (!rules.empty()) first.emplace_back(key, rules.front());
+    };
+    add("git", policy::most_specific_for(bindings.git, policy::git_endpoint_of(query).repository));
+    add("mcp", bindings.mcp);
+    add("graphql", bindings.graphql);
+    add("approval", bindings.approval);
+    return first;
   }
   const policy::Credential* credential() const {
     return decision.allowed() ? decision.rule->credential.get() : nullptr;
@@ -47,7 +56,9 @@ void print_text(const Explanation& explanation) {
       row("mode", fmt::format("{} (a tunnel: methods and paths are not seen)", name_of(rule->mode)));
   }
   if (const auto* credential = explanation.credential()) row("credential", credential->name);
-  if (const policy::Rule* asking = explanation.asking()) row("approval", "needed, by rule " + asking->id);
+  for (const auto& [key, rule] : explanation.binding()) {
+    row(key, (key == "approval" ? "needed, by rule " : "the operation must also pass rule ") + rule->id);
+  }
   if (const auto& objection = explanation.objection()) {
     row("reason", code_of(objection->reason));
     row("message", objection->message);
@@ -68,7 +79,7 @@ void print_json(const Explanation& explanation) {
     if (rule->is_opaque()) json.text("mode", name_of(rule->mode));
   }
   if (const auto* credential = explanation.credential()) json.text("credential", credential->name);
-  if (const policy::Rule* asking = explanation.asking()) json.text("approval", asking->id);
+  for (const auto& [key, rule] : explanation.binding()) json.text(key, rule->id);
   if (const auto& objection = explanation.objection())
     json.text("reason", code_of(objection->reason)).text("message", objection->message);
   if (!decision.suggestion.empty()) json.text("suggestion", decision.suggestion);

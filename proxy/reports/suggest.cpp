@@ -109,6 +109,10 @@ class AllowList {
     for (const std::string& name : site.credentials) {
       comments.push_back(fmt::format("The credential '{}' was used here: define it, and name it in this rule.", name));
     }
+    for (const std::string& key : site.bindings) {
+      comments.push_back(
+          fmt::format("REVIEW: a rule with `{}` bound requests to this host; keep it, as this has none.", key));
+    }
     if (!site.addresses.empty()) keys.push_back("addresses: " + flow_list(site.addresses) + "  # REVIEW: not public");
     text_ += rule_text(comments, keys);
   }
@@ -126,6 +130,7 @@ class AllowList {
       if (!all) all = Site{site.authority};
       all->addresses.insert(site.addresses.begin(), site.addresses.end());
       all->credentials.insert(site.credentials.begin(), site.credentials.end());
+      all->bindings.insert(site.bindings.begin(), site.bindings.end());
     }
     if (all) add(comments, {"preset: " + name}, *all);
   }
@@ -192,7 +197,8 @@ std::string deny_list(const ToolTraffic& traffic, const policy::Tool& suggested)
 std::string heading(const Traffic& traffic) {
   std::string text =
       "# Suggested by penstock from recorded traffic, which the sandbox chose: read it before you use it.\n"
-      "# It has no credentials, limits, `match` or server settings, and not your deny rules.\n";
+      "# It has no credentials, limits, `match` or server settings, and not your deny rules.\n"
+      "# Nor has it your `git`, `mcp`, `graphql` or `approval` rules.\n";
   if (traffic.refused() != 0) text += fmt::format("# Not learnt from: {}.\n", counted(traffic.refused(), "refusal"));
   if (traffic.left_out() != 0) {
     text += fmt::format("# REVIEW: left out {} that no rule can describe, or that there was no room for.\n",

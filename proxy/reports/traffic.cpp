@@ -7,6 +7,7 @@
 #include "policy/method_set.hpp"
 #include "policy/path_readings.hpp"
 #include "policy/types/address_class.hpp"
+#include "policy/types/json.hpp"
 #include "policy/types/text.hpp"
 
 namespace penstock::reports {
@@ -116,6 +117,11 @@ bool Traffic::learn(const Entry& entry, const Authority& authority) {
 
 void Traffic::learn_request(Site& site, const Entry& entry) {
   site.tls = site.tls || entry.scheme == "https";
+  if (const boost::json::object* operation = object_member(*entry.members, "operation")) {
+    const std::string_view kind = string_member(*operation, "kind").value_or("");
+    if (kind == "git" || kind == "mcp" || kind == "graphql") site.bindings.emplace(kind);
+  }
+  if (object_member(*entry.members, "decided_by") != nullptr) site.bindings.emplace("approval");
   const std::string_view fetching = entry.method == "GET" ? "/info/refs" : "/git-upload-pack";
   if ((entry.method == "GET" || entry.method == "POST") && entry.path.ends_with(fetching)) {
     const std::string glob = exact_glob(entry.path);

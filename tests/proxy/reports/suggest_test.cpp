@@ -165,6 +165,16 @@ TEST_F(Suggestion, NeverAllowsWhatADenyRuleRefused) {
   EXPECT_THAT(text, Not(HasSubstr("b.test")));
 }
 
+TEST_F(Suggestion, SaysWhereABindingRuleIsLost) {
+  record("POST a.test/r.git/git-receive-pack", R"("decision":"allow","operation":{"kind":"git"})");
+  record("POST api.openai.com/v1/responses", R"("decision":"allow","decided_by":{"via":"token"})");
+  record("POST b.test/", R"("decision":"allow","operation":{"kind":"forged"})");
+  learn();
+  EXPECT_THAT(text, HasSubstr("`git` bound requests to this host; keep it, as this has none.\n      - host: a.test"));
+  EXPECT_THAT(text, HasSubstr("`approval` bound requests"));
+  EXPECT_THAT(text, Not(HasSubstr("forged")));
+}
+
 TEST_F(Suggestion, ListsPrivateAddressesAndTunnelsButNoForgedName) {
   log =
       R"({"event":"tunnel","tool":"t","scheme":"tcp","host":"db.test","port":5432,"decision":"allow","address":"10.0.0.5"}
