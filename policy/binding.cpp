@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "policy/git_rule.hpp"
+#include "policy/odd_paths.hpp"
 #include "policy/path_readings.hpp"
 #include "policy/shortfall.hpp"
 
@@ -23,8 +24,8 @@ std::vector<const Rule*> binding_rules(const Tool& tool, const Host& host, std::
 }
 
 /// The path as written, and each of its readings with no slash at the end and with one.
-std::vector<std::string> spellings_of(std::string_view path) {
-  std::vector<std::string> spellings{std::string(path)};
+void add_spellings(std::string_view path, std::vector<std::string>& spellings) {
+  spellings.emplace_back(path);
   const PathReadings readings(path);
   any_reading(readings.habits(), [&](unsigned reading) {
     const std::string_view read = readings.under(reading);
@@ -34,7 +35,29 @@ std::vector<std::string> spellings_of(std::string_view path) {
     }
     return false;
   });
+}
+
+std::vector<std::string> spellings_of(std::string_view path) {
+  std::vector<std::string> spellings;
+  add_spellings(path, spellings);
+  if (const std::optional<std::string> plain = plain_spelling_of(path)) add_spellings(*plain, spellings);
   return spellings;
+}
+
+std::vector<const Rule*> in_scope_of(std::string_view written, std::vector<const Rule*> rules) {
+  if (rules.empty() || is_too_tangled(PathReadings(written))) return rules;
+  std::vector<const Rule*> in_scope;
+  for (const std::string& spelling : spellings_of(written)) {
+    if (rules.empty()) break;
+    const PathReadings path(spelling);
+    std::erase_if(rules, [&](const Rule* rule) {
+      const bool matches = may_have_path(*rule, path);
+      if (matches) in_scope.push_back(rule);
+      return matches;
+    });
+  }
+  std::ranges::sort(in_scope);
+  return in_scope;
 }
 
 }  // namespace
@@ -45,22 +68,9 @@ bool binds_port(const Rule& rule, std::uint16_t port) {
 
 Bindings bindings_for(const Tool& tool, const Query& query) {
   Bindings bindings;
-  std::vector<const Rule*> rules = binding_rules(tool, query.host, query.port);
-  if (rules.empty()) return bindings;
-
-  std::vector<const Rule*> in_scope;
-  for (const std::string& spelling : spellings_of(query.path.starts_with('/') ? query.path : "/")) {
-    const PathReadings path(spelling);
-    std::erase_if(rules, [&](const Rule* rule) {
-      const bool matches = may_have_path(*rule, path);
-      if (matches) in_scope.push_back(rule);
-      return matches;
-    });
-  }
-  std::ranges::sort(in_scope);
-
+  const std::string_view path = query.path.starts_with('/') ? query.path : "/";
   std::optional<GitEndpoint> git;
-  for (const Rule* rule : in_scope) {
+  for (const Rule* rule : in_scope_of(path, binding_rules(tool, query.host, query.port))) {
     if (rule->git) {
       if (!git) git = git_endpoint_of(query);
       if (git->service == GitEndpoint::Service::none) continue;

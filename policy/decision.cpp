@@ -6,6 +6,7 @@
 
 #include "policy/git_rule.hpp"
 #include "policy/networks.hpp"
+#include "policy/odd_paths.hpp"
 #include "policy/path_readings.hpp"
 #include "policy/shortfall.hpp"
 #include "policy/types/address_class.hpp"
@@ -55,8 +56,16 @@ const Rule* find_allow(const Tool& tool, const Host& host, const PathReadings* p
 
 bool denies_everything_on(const Rule& rule, std::uint16_t port) { return rule.has_port(port) && !rule.has_http_keys(); }
 
-bool denies(const Rule& rule, const Query& query, const PathReadings& path) {
-  return rule.has_port(query.port) && may_have_method(rule, query) && may_have_path(rule, path);
+const Rule* find_deny_of_request(const Tool& tool, const Query& query, const PathReadings& path) {
+  const auto find = [&](const PathReadings& spelling) {
+    return find_deny(tool, query.host, &spelling, [&](const Rule& rule) {
+      return rule.has_port(query.port) && may_have_method(rule, query) && may_have_path(rule, spelling);
+    });
+  };
+  if (tool.deny.empty()) return nullptr;
+  if (const Rule* deny = find(path)) return deny;
+  const std::optional<std::string> plain = plain_spelling_of(path.as_written());
+  return plain ? find(PathReadings(*plain)) : nullptr;
 }
 
 Shortfall measure_destination(const Rule& rule, const Query& query) {
@@ -65,7 +74,9 @@ Shortfall measure_destination(const Rule& rule, const Query& query) {
   return rule.is_opaque() ? Shortfall::mode : Shortfall::none;
 }
 
-Shortfall measure_request(const Rule& rule, const Query& query, const PathReadings& path) {
+/// `git` is worked out for the first rule that needs it, and kept for the others.
+Shortfall measure_request(const Rule& rule, const Query& query, const PathReadings& path,
+                          std::optional<GitEndpoint>& git) {
   if (const Shortfall shortfall = measure_destination(rule, query); shortfall != Shortfall::none) return shortfall;
   const auto unlisted = [&](std::string_view method) { return !rule.methods.contains_in_any_case(method); };
   if (!rule.methods.contains(query.method) || any_override(query, unlisted)) return Shortfall::method;
@@ -73,7 +84,8 @@ Shortfall measure_request(const Rule& rule, const Query& query, const PathReadin
       std::ranges::none_of(rule.paths, [&](const PathPattern& each) { return each.surely_matches(path); })) {
     return Shortfall::path;
   }
-  if (rule.git && !rule.git->names(git_endpoint_of(query).repository)) return Shortfall::path;
+  if (rule.git && !git) git = git_endpoint_of(query);
+  if (rule.git && !rule.git->names(git->repository)) return Shortfall::path;
   return query.has_body && rule.methods.is_read_only() ? Shortfall::body : Shortfall::none;
 }
 
@@ -143,13 +155,11 @@ Decision decide(const Tool& tool, const Query& query) {
   if (auto status = check_path(written); !status) return {nullptr, status.error()};
   const PathReadings path(written);
 
-  if (const Rule* deny =
-          find_deny(tool, query.host, &path, [&](const Rule& rule) { return denies(rule, query, path); })) {
-    return refuse_by_rule(tool, query, *deny);
-  }
+  if (const Rule* deny = find_deny_of_request(tool, query, path)) return refuse_by_rule(tool, query, *deny);
   NearestMiss miss;
-  const Rule* allow =
-      find_allow(tool, query.host, &path, miss, [&](const Rule& rule) { return measure_request(rule, query, path); });
+  std::optional<GitEndpoint> git;
+  const Rule* allow = find_allow(tool, query.host, &path, miss,
+                                 [&](const Rule& rule) { return measure_request(rule, query, path, git); });
   if (allow == nullptr) return decide_unmatched(tool, query, miss);
   if (auto status = check_credential(*allow, query); !status) return {allow, status.error()};
   if (auto status = check_literal_address(tool, *allow, query); !status) return {allow, status.error()};

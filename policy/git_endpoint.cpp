@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "policy/odd_paths.hpp"
 #include "policy/path_readings.hpp"
 #include "policy/types/encoding.hpp"
 #include "policy/types/text.hpp"
@@ -82,7 +83,10 @@ bool is_read(std::string_view method) { return method == "GET" || method == "HEA
 /// As the most forgiving of servers would see it, ending in a slash.
 std::string read_loosely(std::string_view path) {
   std::string text(path);
-  for (std::size_t size = npos; text.size() < size; text = percent_decode(text)) size = text.size();
+  for (std::size_t size = npos; text.size() < size;) {
+    size = text.size();
+    text = percent_decode(plain_spelling_of(text).value_or(text));
+  }
   return lower_case(text) + '/';
 }
 
@@ -95,7 +99,10 @@ std::string canonical_repository(std::string_view name) {
   // ASCII only: servers that ignore case do not agree on what that means for other letters.
   const bool is_plain = is_made_of(lower, "/._-~+@ ") && !has_any(path, {"//", "./", "/ ", " /", ".git/"});
   const bool hides_an_endpoint = has_any(path, {"receive-pack", "/info/lfs/", "/gitlab-lfs/", "/info/refs/"});
-  return is_plain && !hides_an_endpoint ? lower : "";
+  // These routes of Gitea, GitHub, GitLab and Bitbucket can end in a file's name, and a file can be named as an
+  // endpoint.
+  const bool is_the_forges_own = has_any(path, {"/api/v1/", "/api/v3/", "/api/v4/", "/-/", "/rest/api/"});
+  return is_plain && !hides_an_endpoint && !is_the_forges_own ? lower : "";
 }
 
 GitEndpoint git_endpoint_of(std::string_view method, std::string_view path,
@@ -107,6 +114,8 @@ GitEndpoint git_endpoint_of(std::string_view method, std::string_view path,
     GitEndpoint endpoint = read_strictly(method == "HEAD" ? "GET" : method, readings.under(0));
     if (endpoint.service != Service::none) return endpoint;
   }
+
+  if (is_too_tangled(readings)) return {only_reads ? Service::unclear_read : Service::unclear_write};
 
   // The dumb protocol writes a repository's files by WebDAV, which has no POST.
   const bool may_be_webdav = !only_reads && (method != "POST" || !method_overrides.empty());

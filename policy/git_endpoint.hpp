@@ -36,7 +36,7 @@ GitEndpoint git_endpoint_of(std::string_view method, std::string_view path,
                             std::span<const std::string_view> method_overrides, bool has_body);
 
 /// Lower case, without ".git". Empty if some server could take the name for another repository's, or part of it for
-/// an endpoint.
+/// an endpoint or for its own API.
 std::string canonical_repository(std::string_view name);
 
 }  // namespace penstock::policy

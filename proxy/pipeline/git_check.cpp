@@ -3,6 +3,7 @@
 #include "policy/git_rule.hpp"
 #include "policy/operations/git_request.hpp"
 #include "policy/types/encoding.hpp"
+#include "proxy/http/codings/coding.hpp"
 #include "proxy/pipeline/request_fields.hpp"
 
 namespace penstock::pipeline {
@@ -24,6 +25,15 @@ bool leaves_outcome_unknown(Reason reason) {
          reason == Reason::secret_in_response;
 }
 
+/// Git's servers ignore any other coding and read the bytes as they are, which could say something else than they
+/// decode to. Nothing that starts as gzip does means anything to them.
+Status check_coding(const http::RequestHead& request) {
+  using http::codings::Coding;
+  const std::optional<Coding> coding = http::codings::coding_in(request.fields, "Content-Encoding");
+  if (coding == Coding::identity || coding == Coding::gzip) return {};
+  return Error{Reason::unscannable_body, "the only Content-Encoding that a git push or an LFS batch may have is gzip"};
+}
+
 class GitCheck final : public OperationCheck {
  public:
   GitCheck(BindingRules rules, const http::RequestHead& request) : rules_(rules.begin(), rules.end()) {
@@ -31,12 +41,15 @@ class GitCheck final : public OperationCheck {
         policy::git_endpoint_of(request.method, request.path(), method_overrides(request.fields), request.has_body);
     request_.announces_push =
         service() == Service::advertisement && percent_decode(request.target).find("receive-pack") != std::string::npos;
+    const std::string_view query = std::string_view(request.target).substr(request.path().size());
+    has_gits_query_ = query == (request_.announces_push ? "?service=git-receive-pack" : "");
   }
 
-  net::Task<Status> read(http::RequestHead& /*request*/, HeldBody& body) override {
+  net::Task<Status> read(http::RequestHead& request, HeldBody& body) override {
+    if (service() != Service::push && service() != Service::lfs_batch) co_return Status();
+    if (Status plain = check_coding(request); !plain) co_return plain;
     if (service() == Service::push) co_return co_await read_push(body);
-    if (service() == Service::lfs_batch) co_return co_await read_batch(body);
-    co_return Status();
+    co_return co_await read_batch(body);
   }
 
   Status judge(BindingRules rules) const override { return operations::judge_git(rules, request_); }
@@ -73,8 +86,8 @@ class GitCheck final : public OperationCheck {
   }
 
   bool listens_only_after_sending() const override { return expects_report(); }
-  bool is_preliminary() const override {
-    return request_.announces_push || (request_.push && request_.push->updates.empty());
+  bool is_preliminary(BindingRules /*asking*/) const override {
+    return has_gits_query_ && (request_.announces_push || (request_.push && request_.push->updates.empty()));
   }
 
  private:
@@ -119,6 +132,7 @@ class GitCheck final : public OperationCheck {
 
   std::vector<const policy::Rule*> rules_;
   operations::GitRequest request_;
+  bool has_gits_query_ = false;
 };
 
 }  // namespace

@@ -35,7 +35,7 @@ class McpCheck final : public OperationCheck {
   net::Task<Status> read(http::RequestHead& request, HeldBody& body) override;
   Status judge(BindingRules rules) const override;
   void summarise(operations::Summary& summary) const override;
-  bool is_preliminary() const override;
+  bool is_preliminary(BindingRules asking) const override;
   void recast(const Error& error, Refusal& refusal) const override;
   net::Task<Result<http::Source*>> filter_response(http::ResponseHead& head, http::Source& body) override;
 
@@ -128,9 +128,9 @@ void McpCheck::summarise(operations::Summary& summary) const {
 
 /// What an empty rule would let pass. An `approval` on another rule was not written with MCP in mind, and spares
 /// nothing.
-bool McpCheck::is_preliminary() const {
+bool McpCheck::is_preliminary(BindingRules asking) const {
   const policy::McpRule empty;
-  return std::ranges::any_of(rules_, &policy::Rule::approval) &&
+  return std::ranges::all_of(asking, [](const policy::Rule* rule) { return rule->mcp != nullptr; }) &&
          std::ranges::all_of(posted_.messages,
                              [&](const McpMessage& message) { return operations::check(empty, message).has_value(); });
 }

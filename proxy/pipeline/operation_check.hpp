@@ -26,8 +26,9 @@ class OperationCheck {
   /// For the record, however `read` ended. Add "kind" first.
   virtual void summarise(operations::Summary& summary) const = 0;
 
-  /// Whether what was read only prepares for an operation, as git's discovery does, so that nobody need approve it.
-  virtual bool is_preliminary() const { return false; }
+  /// Whether what was read only prepares for an operation, as git's discovery does, so that the rules which ask for
+  /// approval need not.
+  virtual bool is_preliminary(BindingRules /*asking*/) const { return false; }
 
   /// Puts any refusal, of any phase, into the protocol's own form. The message is masked already, and the length is
   /// set afterwards. `read` may have failed, or not have run.

@@ -59,9 +59,9 @@ net::Task<Status> OperationStep::check(http::RequestHead& request, HeldBody& bod
   co_return verdict;
 }
 
-bool OperationStep::is_preliminary() const {
+bool OperationStep::is_preliminary(BindingRules asking) const {
   return !checks_.empty() &&
-         std::ranges::all_of(checks_, [](const Entry& entry) { return entry.check->is_preliminary(); });
+         std::ranges::all_of(checks_, [&](const Entry& entry) { return entry.check->is_preliminary(asking); });
 }
 
 Status OperationStep::review(const policy::Bindings& now) const {

@@ -21,7 +21,7 @@ class OperationStep {
                           Journal& journal);
   /// These two are for after `check`. The summary is the record's `operation`, or empty.
   std::string_view summary() const { return summary_; }
-  bool is_preliminary() const;
+  bool is_preliminary(BindingRules asking) const;
   /// Fails if what has been read so far would not pass the rules of a policy that was loaded since.
   Status review(const policy::Bindings& now) const;
 

@@ -75,7 +75,7 @@ class Exchange {
   Status decide();
   Status scan_head();
   net::Task<Status> check_operation();
-  bool needs_approval() const { return !bindings_.approval.empty() && !operation_.is_preliminary(); }
+  bool needs_approval() const { return !bindings_.approval.empty() && !operation_.is_preliminary(bindings_.approval); }
   net::Task<Status> approve();
   void inject(const credentials::Injection& injection);
 

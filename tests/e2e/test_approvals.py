@@ -16,6 +16,7 @@ from harness.operations import reload
 from harness.proxy import ANY_PORT
 from harness.runner import Terminal, finish
 from harness.support import MIB, PENSTOCK, masked, text_of, wait_for
+from harness.versions import StreamClient
 from harness.wire import CHUNKED, chunk, head, last_chunk
 from test_git import Git, seeded_server
 
@@ -89,6 +90,24 @@ def test_what_is_approved_is_what_is_sent_once(lab, desk, upstream):
     client.begin("POST", "/pay?to=bob", body=sent.body)
     assert desk.wait()["id"] != shown["id"] and len(upstream.requests) == 1
     assert desk.actions(3) == ["ask", "approve", "ask"]
+
+
+def test_http_2_streams_wait_and_end_each_on_its_own(lab, desk, upstream):
+    client = StreamClient(lab, desk.proxy, upstream)
+    streams, shown = {}, {}
+    for name in ("approved", "denied", "cancelled"):
+        streams[name] = client.send("POST", f"/{name}", body=name.encode() * 20_000)
+        shown[name] = desk.wait(len(streams))
+    assert client.request("GET", "/unasked").status == 200
+    streams["cancelled"].abort()
+    desk.wait(2)
+    assert desk.decide(shown["cancelled"]).status == 404
+    desk.decide(shown["denied"], "deny")
+    assert streams["denied"].read_response().header("Penstock-Reason") == "approval_denied"
+    desk.decide(shown["approved"])
+    assert streams["approved"].read_response().status == 200
+    sent = [(each.target, each.body) for each in upstream.requests]
+    assert sent == [("/unasked", b""), ("/approved", b"approved" * 20_000)]
 
 
 def test_only_the_rules_scope_waits(desk, upstream):
@@ -247,6 +266,15 @@ def test_a_push_is_one_question(lab, decision):
     assert ("[remote rejected]" in pushing.result().stderr) == (decision == "deny")
 
 
+def test_only_gits_own_discovery_and_probe_pass_unasked(lab, upstream):
+    desk = Desk(lab.proxy(upstream.rule(git={"repos": "repo", "push": "main"}, approval=True), server=ADMIN))
+    assert desk.proxy.fetch(upstream, "GET", "/repo/info/refs?service=git-receive-pack").status == 200
+    assert desk.proxy.fetch(upstream, "POST", "/repo/git-receive-pack", body=b"0000").status == 200
+    begin(desk, upstream, "GET", "/repo/info/refs?service=git-upload-pack&receive-pack")
+    begin(desk, upstream, "POST", "/repo/git-receive-pack?more", body=b"0000")
+    assert desk.wait(2) and len(upstream.requests) == 2
+
+
 def test_an_mcp_call_waits_but_its_handshake_does_not(lab, upstream):
     desk = Desk(lab.proxy(upstream.rule(paths="/mcp", mcp={"tools": "*"}, approval=True), server=ADMIN))
 
@@ -261,6 +289,13 @@ def test_an_mcp_call_waits_but_its_handshake_does_not(lab, upstream):
     desk.decide(shown, "deny")
     assert client.read_response().json()["error"]["data"]["reason"] == "approval_denied"
     assert b"initialize" in upstream.only_request.body
+
+
+def test_an_mcp_rule_spares_nothing_that_another_rule_asks_about(lab, upstream):
+    rules = [upstream.rule(mcp={"tools": "*"}, approval=True), upstream.rule(methods="DELETE", approval=True)]
+    desk = Desk(lab.proxy(*rules, server=ADMIN))
+    begin(desk, upstream, "DELETE", "/items/1")
+    assert desk.wait()["method"] == "DELETE" and upstream.connections == []
 
 
 def test_the_commands_keep_a_sandboxs_text_from_the_terminal(lab, desk, upstream):

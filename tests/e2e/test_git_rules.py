@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import json
+import zlib
 
 import pytest
 from harness.operations import reload
@@ -162,6 +163,8 @@ def test_gzipped_commands_are_read_and_sent_as_they_came(lab, upstream, redactio
     good, bad = (gzip.compress(commands(f"refs/heads/{name}") + b"PACK") for name in ("agent/x", "main"))
     assert b"ng refs/heads/main" in proxy.fetch(upstream, "POST", PUSH, {"Content-Encoding": "gzip"}, bad).body
     assert proxy.fetch(upstream, "POST", PUSH, {"Content-Encoding": "compress"}, good).outcome == "unscannable_body"
+    deflated = zlib.compress(gzip.decompress(good))
+    assert proxy.fetch(upstream, "POST", PUSH, {"Content-Encoding": "deflate"}, deflated).outcome == "unscannable_body"
     assert proxy.fetch(upstream, "POST", PUSH, body=good).outcome == "operation_not_allowed"
     assert proxy.fetch(upstream, "POST", PUSH, {"Content-Encoding": "gzip"}, good).body == b"ok"
     assert upstream.only_request.body == good
@@ -232,6 +235,7 @@ def test_lfs_uploads_need_push(lab):
 
 def test_explain_knows_the_endpoints(lab):
     rules = ["git.test", {"host": "git.test", "git": AGENT}]
+    rules += [{"host": "git.test/mcp", "mcp": {"tools": "*"}}, {"host": "git.test/graphql", "graphql": {}}]
     (lab.directory / "policy.json").write_text(json.dumps({"version": 1, "tools": {"default": {"allow": rules}}}))
 
     def explain(path):
@@ -240,3 +244,6 @@ def test_explain_knows_the_endpoints(lab):
 
     assert explain(PUSH)["decision"] == explain("/other/git-upload-pack")["decision"] == "allow"
     assert explain("/other/git-receive-pack")["reason"] == "operation_not_allowed"
+    for number, (key, path) in enumerate({"git": PUSH, "mcp": "/mcp", "graphql": "/graphql"}.items(), 1):
+        assert (explain(path)["rule"], explain(path)[key]) == ("default.allow[0]", f"default.allow[{number}]")
+    assert not {"git", "mcp", "graphql"} & explain("/issues").keys()

@@ -37,6 +37,32 @@ TEST_F(Binding, AScopeTakesInEverySpellingOfItsPath) {
   EXPECT_EQ(of("DELETE", "/items").approval.size(), 1U);
 }
 
+TEST_F(Binding, AScopeTakesInLettersThatBecomeAscii) {
+  for (const char* path : {"/%C4%B0tems", "/\xc4%b1tem\xc5\xbf", "/item%u0073/"}) {
+    EXPECT_EQ(of("DELETE", path).approval.size(), 1U) << path;
+  }
+  EXPECT_TRUE(of("DELETE", "/%C4%B2tems").approval.empty());
+}
+
+TEST_F(Binding, SoDoesADenyRule) {
+  const Policy policy = loaded("{version: 1, tools: {default: {allow: a.test, deny: a.test/kit/**}}}");
+  const auto allows = [&](const char* path) {
+    return decide(policy.tools[0], {host_, 443, true, "GET", path}).allowed();
+  };
+  EXPECT_FALSE(allows("/%E2%84%AAit/x"));
+  EXPECT_FALSE(allows("/%U006Bit"));
+  EXPECT_TRUE(allows("/%E2%84%ABit/x"));
+}
+
+TEST_F(Binding, APathTooTangledToReadIsInEveryScope) {
+  const std::string odd = "/x%2F;\\/";
+  EXPECT_TRUE(of("POST", odd + std::string(2000, 'x')).graphql.empty());
+  EXPECT_TRUE(of("POST", '/' + std::string(60'000, 'x')).graphql.empty());
+  const Bindings tangled = of("POST", odd + std::string(2048, 'x'));
+  EXPECT_EQ(tangled.graphql.size(), 1U);
+  EXPECT_EQ(tangled.git.size(), 1U);
+}
+
 TEST_F(Binding, MethodsNarrowOnlyApproval) {
   const std::string_view overrides[] = {"delete"};
   EXPECT_EQ(of("GET", "/graphql").graphql.size(), 1U);

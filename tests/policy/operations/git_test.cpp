@@ -188,6 +188,22 @@ TEST(GitRules, ABroaderRuleLetsNoWriteThrough) {
   EXPECT_EQ(verdict(rules, "POST", "/c/d/issues"), "ok");
 }
 
+TEST(GitRules, AnOddSpellingOfAPushIsStillAWrite) {
+  const std::string rules = "git.test, " + rule("repos: a/b");
+  for (const char* tail : {"git-receive-pac%E2%84%AA", "git-rece%c4%b0ve-pack", "git-receive-pac%u006b",
+                           "git-receive-pac%25E2%2584%25AA", "info/lf%C5%BF/objects/batch"}) {
+    EXPECT_THAT(verdict(rules, "POST", "/a/b.git/"s + tail), HasSubstr("could write")) << tail;
+  }
+}
+
+TEST(GitRules, AWildcardDoesNotTakeTheForgesApiForARepository) {
+  const std::string rules = rule("repos: '**', push: agent/*");
+  EXPECT_EQ(verdict(rules, "POST", "/a/api/c/git-upload-pack"), "ok");
+  EXPECT_NE(verdict(rules, "POST", "/api/v1/repos/a/b/contents/git-upload-pack"), "ok");
+  EXPECT_NE(verdict(rules, "POST", "/a/b/-/create/main/git-upload-pack"), "ok");
+  EXPECT_NE(verdict(rules, "PUT", "/api/v3/repos/a/b/contents/info/lfs/objects/x"), "ok");
+}
+
 TEST(GitRules, AMethodOverrideMakesARequestUnclear) {
   const std::string_view overrides[] = {"POST"};
   EXPECT_EQ(policy::git_endpoint_of("GET", "/a/git-receive-pack", overrides, false).service, Service::unclear_write);
