@@ -41,7 +41,7 @@ def counter(runner, upstream):
         (["--", "no-such-program"], 127, "cannot run no-such-program"),
         (["--", "./ca.pem"], 126, "Permission denied"),
         ([], 125, "a command"),
-        (["--learn", "file", "--", "true"], 125, "--learn"),
+        (["--learn", "ca.pem", "--", "true"], 125, "exists"),
         (["--preset", "pypy", "--", "true"], 125, "pypi"),
         (["--allow", "GET", "--", "true"], 125, "--allow[0]"),
         (["--hide", "absent", "--", "true"], 125, "cannot find absent"),
