@@ -19,13 +19,13 @@ class Loop {
   static Loop& current();
 
   void run();
-  /// Runs what is ready and what the clock has made due, and waits for at most one event if asked to.
+  /// Runs what is ready and what the clock has made due. If there is none, waits for some if asked to.
   void run_once(bool may_wait);
   void stop();
   void post(std::function<void()> work);
 
   Instant now() const { return clock_.now(); }
-  /// Resumes the caller after the events that are ready now.
+  /// Resumes the caller after the tasks that are ready now, and after a look for new events if it has yielded already.
   Waiter yield();
 
   struct Core;

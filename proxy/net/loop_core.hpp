@@ -1,33 +1,36 @@
 #pragma once
 
-// Private to this room: no other code sees Asio, whose headers take seconds to compile.
+// Private to this room.
 
-#include <utility>
+#include <atomic>
+#include <mutex>
+#include <vector>
 
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/steady_timer.hpp>
-
+#include "policy/types/descriptor.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
 
 namespace penstock::net {
 
 struct Loop::Core {
-  explicit Core(const Clock& time) : clock(time) {}
+  Core();
 
-  /// Every Asio handler ends with this call.
+  int milliseconds_to_wait(Instant now) const;
+  /// Only notifies, so no Watch can be destroyed while the kernel's list still names it. Says if the doorbell rang.
+  bool collect_events(int milliseconds);
+  void ring_due_alarms(Instant now);
+  void run_posted();
   void run_ready();
-  void schedule(Alarm& alarm);
-  void ring_due_alarms();
-  void arm_timer();
 
-  const Clock& clock;
-  boost::asio::io_context io{1};
-  boost::asio::steady_timer timer{io};
-  Instant timer_due = Instant::max();
+  Descriptor poller;
+  Descriptor doorbell;  // Other threads ring it.
   boost::intrusive::multiset<Alarm, boost::intrusive::constant_time_size<false>> alarms;
   LinkedList<Waiter> ready;
   LinkedList<Waiter> yielded;
+
+  std::atomic<bool> stopped = false;
+  std::mutex posted_mutex;
+  std::vector<std::function<void()>> posted;
 };
 
 }  // namespace penstock::net

@@ -91,6 +91,7 @@ Input TlsLayer::continue_handshake() {
 }
 
 Received TlsLayer::read(std::span<char> into) {
+  if (needs_wire_ && !wire_.may_receive()) return {Input::would_block};
   forget_errors();
   std::size_t total = 0;
   // An end or a failure that follows data is met again by the next call.
@@ -99,9 +100,11 @@ Received TlsLayer::read(std::span<char> into) {
     reading_ = true;
     const Input outcome = outcome_of(SSL_read_ex(ssl_.get(), into.data() + total, into.size() - total, &count));
     reading_ = false;
+    needs_wire_ = outcome == Input::would_block ||
+                  (outcome == Input::data && already_read_.empty() && SSL_has_pending(ssl_.get()) == 0);
     if (outcome != Input::data) return {total > 0 ? Input::data : outcome, total};
     total += count;
-  } while (into.size() - total >= record_size && SSL_has_pending(ssl_.get()) == 1);
+  } while (into.size() - total >= record_size && !needs_wire_);
   return {Input::data, total};
 }
 

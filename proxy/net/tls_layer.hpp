@@ -46,6 +46,7 @@ class TlsLayer {
   std::string failure_;
   std::size_t provoked_ = 0;  // Bytes that OpenSSL wrote in answer to what it read, after the handshake.
   bool reading_ = false;
+  bool needs_wire_ = false;  // OpenSSL holds nothing that a read would give.
   bool at_end_ = false;
   bool write_failed_ = false;
 };

@@ -1,51 +1,55 @@
 #include "proxy/net/watch.hpp"
 
-#include <utility>
-
-#include <boost/asio/posix/basic_stream_descriptor.hpp>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include "proxy/net/loop_core.hpp"
 
 namespace penstock::net {
+namespace {
 
-using AsioDescriptor = boost::asio::posix::basic_stream_descriptor<boost::asio::io_context::executor_type>;
+constexpr std::uint32_t failures = EPOLLERR | EPOLLHUP;
+// A read stops short of an end, a failure or an urgent byte, and no later event tells of them again.
+constexpr std::uint32_t interruptions = failures | EPOLLRDHUP | EPOLLPRI;
 
-struct Watch::State : std::enable_shared_from_this<State> {
-  struct Direction {
-    Signal signal;
-    bool armed = false;  // Stays set when a waiter is cancelled, so that the next one costs no system call.
-  };
+}  // namespace
 
-  explicit State(Loop::Core& loop) : core(loop), descriptor(loop.io) {}
-
-  Waiter wait(Direction& direction, AsioDescriptor::wait_type type) {
-    if (!std::exchange(direction.armed, true)) {
-      descriptor.async_wait(type, [self = shared_from_this(), &direction](const boost::system::error_code&) {
-        direction.armed = false;
-        direction.signal.notify();
-        self->core.run_ready();
-      });
-    }
-    return direction.signal.wait();
-  }
-
-  Loop::Core& core;
-  AsioDescriptor descriptor;
-  Direction reading;
-  Direction writing;
-};
-
-Watch::Watch(int descriptor) : state_(std::make_shared<State>(Loop::current().core())) {
-  boost::system::error_code failure;
+Watch::Watch(int descriptor)
+    : poller_(Loop::current().core().poller.get()),
+      descriptor_(descriptor),
+      interest_(EPOLLIN | interruptions | EPOLLET) {
+  epoll_event interest{interest_, {.ptr = this}};
   // A socket that the kernel will not watch can never be served, so its next operation is made to fail.
-  if (state_->descriptor.assign(descriptor, failure); failure) ::shutdown(descriptor, SHUT_RDWR);
+  if (::epoll_ctl(poller_, EPOLL_CTL_ADD, descriptor_, &interest) != 0) {
+    ::shutdown(descriptor_, SHUT_RDWR);
+    short_reads_mislead_ = true;
+  }
 }
 
-Watch::~Watch() { state_->descriptor.release(); }
+// Closing would not do: a child that is being started holds a copy of every descriptor.
+Watch::~Watch() { ::epoll_ctl(poller_, EPOLL_CTL_DEL, descriptor_, nullptr); }
 
-Waiter Watch::readable() { return state_->wait(state_->reading, AsioDescriptor::wait_read); }
+Waiter Watch::ask_again(Signal& answer) {
+  epoll_event interest{interest_, {.ptr = this}};
+  return ::epoll_ctl(poller_, EPOLL_CTL_MOD, descriptor_, &interest) == 0 ? answer.wait() : Loop::current().yield();
+}
 
-Waiter Watch::writable() { return state_->wait(state_->writing, AsioDescriptor::wait_write); }
+Waiter Watch::readable() { return ask_again(reading_); }
+
+Waiter Watch::writable() {
+  interest_ |= EPOLLOUT;
+  return ask_again(writing_);
+}
+
+Waiter Watch::input() { return may_have_input_ ? Loop::current().yield() : reading_.wait(); }
+
+void Watch::note_events(std::uint32_t events) {
+  if ((events & interruptions) != 0) short_reads_mislead_ = true;
+  if ((events & (EPOLLIN | interruptions)) != 0) {
+    may_have_input_ = true;
+    reading_.notify();
+  }
+  if ((events & (EPOLLOUT | failures)) != 0) writing_.notify();
+}
 
 }  // namespace penstock::net

@@ -20,24 +20,26 @@ short poll_now(int descriptor, short events) {
 }  // namespace
 
 Received Wire::receive(std::span<char> into) {
-  if (reads_left_ == 0) return {Input::would_block};
+  if (!may_receive()) return {Input::would_block};
   const ssize_t count = ::recv(socket_.get(), into.data(), into.size(), 0);
   if (count > 0) {
     const auto size = static_cast<std::size_t>(count);
     // A short read emptied the socket: another call could only say so.
-    reads_left_ = size < into.size() ? 0 : reads_left_ - 1;
+    if (size < into.size()) watch_.note_short_read();
+    --reads_left_;
     traffic_ += size;
     return {Input::data, size};
   }
   if (count == 0) return {error_number_ == ECONNRESET ? Input::failed : Input::end};  // `send` may have met the reset.
+  if (errno == EAGAIN) watch_.note_no_input();
   if (errno == EAGAIN || errno == EINTR) return {Input::would_block};
   error_number_ = errno;
   return {Input::failed};
 }
 
-Task<> Wire::await_input() {
-  co_await watch_.readable();
+Waiter Wire::await_input() {
   reads_left_ = reads_per_turn;
+  return watch_.input();
 }
 
 Task<bool> Wire::send() {

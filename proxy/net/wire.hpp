@@ -24,9 +24,11 @@ class Wire {
  public:
   explicit Wire(Descriptor socket) : socket_(std::move(socket)), watch_(socket_.get()) {}
 
+  /// False if `receive` is sure to say that it would block.
+  bool may_receive() const { return reads_left_ > 0 && watch_.may_have_input(); }
   Received receive(std::span<char> into);
   /// After `receive` says that it would block.
-  Task<> await_input();
+  Waiter await_input();
 
   Buffer& output() { return output_; }
   const Buffer& output() const { return output_; }

@@ -115,6 +115,34 @@ TEST(Stream, FlushWaitsForASlowReaderAndLosesNothing) {
   EXPECT_TRUE(received + peer.receive() == sent);
 }
 
+TEST(Stream, SeesAnEndThatCameWithTheLastBytes) {
+  TestLoop loop;
+  testing::HandSocket peer;
+  Stream stream(peer.pair(), Peer::client);
+  Task<Input> first = stream.fill();
+  peer.send("last");
+  peer.end_output();
+  EXPECT_EQ(loop.run(std::move(first)), Input::data);
+  Task<Input> second = stream.fill();
+  loop.settle();
+  ASSERT_TRUE(second.done());
+  EXPECT_EQ(second.result(), Input::end);
+}
+
+TEST(Stream, SeesBytesThatCameWhileNobodyWaited) {
+  TestLoop loop;
+  testing::HandSocket peer;
+  Stream stream(peer.pair(), Peer::client);
+  for (const std::string_view piece : {"a", "b", "c"}) {
+    peer.send(piece);
+    loop.settle();
+    Task<Input> filling = stream.fill();
+    loop.settle();
+    EXPECT_TRUE(filling.done());
+  }
+  EXPECT_EQ(stream.input().view(), "abc");
+}
+
 TEST(Stream, BlamesThePeerThatWentAway) {
   TestLoop loop;
   testing::HandSocket peer;
