@@ -15,6 +15,8 @@ namespace {
 
 // SO_ORIGINAL_DST and IP6T_SO_ORIGINAL_DST. Their headers clash with the C library's.
 constexpr int original_destination_option = 80;
+// Or the kernel would queue megabytes for a slow reader, which would then look like a fast one.
+constexpr int most_unsent = 128 * 1024;
 
 void enable(const Descriptor& socket, int level, int option) {
   const int on = 1;
@@ -24,7 +26,8 @@ void enable(const Descriptor& socket, int level, int option) {
 Descriptor open_tcp(const SocketAddress& address) {
   Descriptor socket(::socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) return socket;
-  // An accepted socket inherits both from its listener.
+  // An accepted socket inherits these from its listener.
+  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent, sizeof most_unsent);
   enable(socket, IPPROTO_TCP, TCP_NODELAY);
   enable(socket, SOL_SOCKET, SO_KEEPALIVE);
   return socket;

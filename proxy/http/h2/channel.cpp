@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t piece_size = 32 * 1024;
 constexpr std::size_t max_kept_output = 256 * 1024;
+constexpr std::uint64_t more_than_sockets_hold = 2 * 1024 * 1024;
 
 }  // namespace
 
@@ -65,19 +66,28 @@ void Channel::on_input_end() {
   changed_.notify();
 }
 
+/// For a reader that keeps up with a long body, which then needs fewer window updates.
+void Channel::widen_window() {
+  if (session_ == nullptr || session_->stream().peer() == net::Peer::client || std::exchange(is_wide_, true)) return;
+  nghttp2_session_set_local_window_size(session_->get(), NGHTTP2_FLAG_NONE, id_, wide_window);
+  session_->send_soon();
+}
+
 net::Task<Result<Chunk>> Channel::read() {
   being_read_ = std::string();
   while (input_.empty() && !input_ended_) {
     if (failure_) co_return *failure_;
+    if (bytes_read_ >= more_than_sockets_hold) widen_window();
     co_await changed_.wait();
   }
   if (!input_.empty()) {
     being_read_ = std::move(input_.front());
+    bytes_read_ += being_read_.size();
     input_.pop_front();
   }
   if (session_ != nullptr && !input_ended_) {
     nghttp2_session_consume_stream(session_->get(), id_, being_read_.size());
-    session_->send_soon();
+    if (nghttp2_session_want_write(session_->get()) != 0) session_->send_soon();
   }
   co_return Chunk{being_read_, input_ended_ && input_.empty()};
 }

@@ -64,6 +64,7 @@ class Channel : public Source {
 
  private:
   void resume_output();
+  void widen_window();
 
   Session* session_ = nullptr;
   std::int32_t id_ = 0;
@@ -72,6 +73,8 @@ class Channel : public Source {
 
   std::list<std::string> input_;
   std::string being_read_;
+  std::uint64_t bytes_read_ = 0;
+  bool is_wide_ = false;
   bool input_ended_ = false;
 
   std::string output_;

@@ -10,9 +10,10 @@
 namespace penstock::http::h2 {
 namespace {
 
-// A client is near, so a small window serves it. An upstream may be far: 512 KiB carries 10 MB/s over 50 ms.
 constexpr std::uint32_t client_stream_window = 128 * 1024;
-constexpr std::uint32_t upstream_stream_window = 512 * 1024;
+// A window is memory that a slow reader pins, so an upstream gets the wide one only when it is seen to need it.
+constexpr std::uint32_t narrow_window = 64 * 1024;
+constexpr Duration near_round_trip = std::chrono::milliseconds(2);
 // Given back on arrival, so that a stalled stream never holds up another. Stream windows are what bound memory.
 constexpr std::int32_t connection_window = 16 * 1024 * 1024;
 // Our own limit on heads applies first, and nghttp2 reckons 32 bytes more for each field.
@@ -143,12 +144,13 @@ Session::Session(net::Stream& stream)
   const bool is_client = stream.peer() == net::Peer::client;
   const std::array<nghttp2_settings_entry, 4> settings{{
       {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, max_streams},
-      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, is_client ? client_stream_window : upstream_stream_window},
+      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, is_client ? client_stream_window : narrow_window},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, max_head_size},
       {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
   }};
   nghttp2_submit_settings(get(), NGHTTP2_FLAG_NONE, settings.data(), settings.size() - (is_client ? 1 : 0));
   nghttp2_session_set_local_window_size(get(), NGHTTP2_FLAG_NONE, 0, connection_window);
+  if (!is_client) settings_sent_ = net::Loop::current().now();
 }
 
 Session::~Session() { close_all(stream_.broken()); }
@@ -182,9 +184,18 @@ void Session::close_all(const Error& cause) {
   while (!channels_.empty()) close_channel(channels_.begin()->first, NGHTTP2_INTERNAL_ERROR, cause);
 }
 
+/// The answer to our first settings times the whole path, even through a parent proxy.
+void Session::fit_window_to_distance() {
+  const std::optional<Instant> asked = std::exchange(settings_sent_, std::nullopt);
+  if (!asked || net::Loop::current().now() - *asked <= near_round_trip) return;
+  const nghttp2_settings_entry wider{NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, wide_window};
+  nghttp2_submit_settings(get(), NGHTTP2_FLAG_NONE, &wider, 1);
+}
+
 void Session::on_frame(const nghttp2_frame& frame) {
   const std::int32_t id = frame.hd.stream_id;
   if (frame.hd.type == NGHTTP2_SETTINGS) on_settings();
+  if (frame.hd.type == NGHTTP2_SETTINGS && (frame.hd.flags & NGHTTP2_FLAG_ACK) != 0) fit_window_to_distance();
   if (frame.hd.type == NGHTTP2_GOAWAY) on_goaway(frame.goaway);
   if (frame.hd.type == NGHTTP2_HEADERS && block_) {
     if (frame.headers.cat == NGHTTP2_HCAT_REQUEST) {

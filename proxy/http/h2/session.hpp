@@ -13,6 +13,8 @@ namespace penstock::http::h2 {
 
 /// Streams on one connection, either way.
 inline constexpr std::uint32_t max_streams = 256;
+/// For a stream from an upstream that is far, or that has much to send. It carries 10 MB/s over 50 ms.
+inline constexpr std::int32_t wide_window = 512 * 1024;
 
 /// Drives nghttp2 over a stream, for either side. It lives on one Loop, and the stream must outlive it.
 class Session {
@@ -57,6 +59,7 @@ class Session {
   };
 
   Channel* find(std::int32_t id) const;
+  void fit_window_to_distance();
   void on_frame(const nghttp2_frame& frame);
   void close_channel(std::int32_t id, std::uint32_t error_code, const Error& cause);
   void close_all(const Error& cause);
@@ -70,6 +73,7 @@ class Session {
   std::optional<FieldBlock> block_;
   FloodGuard guard_;
   std::optional<Error> fault_;
+  std::optional<Instant> settings_sent_;  // To an upstream, until it has answered.
   net::Signal output_wanted_;
   bool wants_output_ = true;
   bool ended_ = false;

@@ -34,7 +34,7 @@ net::Task<std::shared_ptr<UpstreamConnection>> no_other() { co_return nullptr; }
 /// Our upstream side talking to our client side.
 class BackToBack : public ::testing::Test {
  protected:
-  BackToBack() {
+  explicit BackToBack(Duration round_trip = {}) {
     request.method = "POST";
     request.host = "a.test";
     request.target = "/";
@@ -44,7 +44,25 @@ class BackToBack : public ::testing::Test {
     stream.emplace(Descriptor(ends[0]), net::Peer::client);
     serving = serve_client(*stream, holder, 10min);
     connection = UpstreamConnection::start(std::make_unique<net::Stream>(Descriptor(ends[1]), net::Peer::upstream));
+    loop.clock.advance(round_trip);
     loop.settle();
+  }
+
+  /// How much of an endless response waits for a reader that stops after `taken` bytes.
+  std::size_t held_after(std::size_t taken) {
+    const auto side = open();
+    ResponseHead head;
+    head.status = 200;
+    head.has_body = true;
+    holder.clients.back()->send_head(head);
+    holder.clients.back()->write(std::string(taken + (2U << 20U), 'x'));
+    for (std::size_t size = 0; size < taken;) size += loop.run(side->body().read())->data.size();
+    loop.settle();
+    for (std::size_t held = 0;;) {
+      net::Task<Result<Chunk>> reading = side->body().read();
+      if (!reading.done()) return held;
+      held += reading.result()->data.size();
+    }
   }
 
   std::unique_ptr<UpstreamSide> open() {
@@ -77,6 +95,18 @@ TEST_F(BackToBack, AnUnreadBodyStopsItsSenderAndNoOther) {
   while (size < 1U << 20U) size += loop.run(holder.clients[0]->body().read())->data.size();
   EXPECT_TRUE(loop.run(std::move(sending)));
 }
+
+class FarApart : public BackToBack {
+ protected:
+  FarApart() : BackToBack(50ms) {}
+};
+
+TEST_F(BackToBack, ANearUpstreamGetsAWideWindowOnlyForAReaderThatKeepsUp) {
+  EXPECT_EQ(held_after(0), 64U * 1024);
+  EXPECT_THAT(held_after(3U << 20U), ::testing::AllOf(::testing::Ge(256U * 1024), ::testing::Le(512U * 1024)));
+}
+
+TEST_F(FarApart, AFarUpstreamGetsAWideWindowAtOnce) { EXPECT_EQ(held_after(0), 512U * 1024); }
 
 TEST_F(BackToBack, ResetStreamsGiveTheirWindowBack) {
   // Together these are more than the connection's window.
