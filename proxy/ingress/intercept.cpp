@@ -46,16 +46,17 @@ net::Task<Status> accept_tls(Context& context, net::Stream& stream, const pipeli
 
 }  // namespace
 
-net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& arrival, pipeline::Journal& opening) {
+net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& arrival,
+                      std::unique_ptr<pipeline::Journal>& opening) {
   if (arrival.route->tls) {
     const Status secured = co_await accept_tls(context, stream, *arrival.route);
     if (!secured) {
-      opening.note_route(*arrival.route);
-      opening.fail(secured.error());
+      opening->note_route(*arrival.route);
+      opening->fail(secured.error());
       co_return;
     }
   }
-  Requests requests(context.services, arrival, &opening);
+  Requests requests(context.services, arrival, std::move(opening));
   co_await http::serve_client(stream, requests, context.idle_timeout());
 }
 

@@ -10,6 +10,7 @@ namespace penstock::ingress {
 /// Plays the server for a connection that has a route: completes TLS if the route says so, with no upstream
 /// contact, and hands the requests inside to the pipeline. `opening` is written only if something went wrong and no
 /// request's record says so.
-net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& arrival, pipeline::Journal& opening);
+net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& arrival,
+                      std::unique_ptr<pipeline::Journal>& opening);
 
 }  // namespace penstock::ingress

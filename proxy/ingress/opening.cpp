@@ -42,15 +42,15 @@ std::optional<Authority> opaque_target(const policy::Tool& tool, const pipeline:
 
 net::Task<Status> Opening::admit(Result<Authority> target) {
   if (pipeline::must_learn_grant(context_.services, arrival_.client)) co_await pipeline::learn_grant(context_.services);
-  const Result<const policy::Tool*> tool = pipeline::identify(context_.services, arrival_.client, journal_);
+  const Result<const policy::Tool*> tool = pipeline::identify(context_.services, arrival_.client, *journal_);
   if (!target) co_return tool ? target.error() : tool.error();
   pipeline::Route route{.host = target->host, .port = target->port};
-  journal_.note_route(route);
+  journal_->note_route(route);
   Status decided;
   if (tool) {
     decided = co_await decide(**tool, *target);
   } else if (status_of(tool.error().reason) == 503 && carries_http(target->port)) {
-    journal_.fail(tool.error());
+    journal_->fail(tool.error());
   } else {
     decided = tool.error();
   }
@@ -63,13 +63,14 @@ net::Task<Status> Opening::decide(const policy::Tool& tool, Authority target) {
   enforces_ = tool.enforce;
   const bool is_opaque = policy::find_opaque_rule(tool, target.host, target.port) != nullptr;
   if (decision.allowed() && !is_opaque) co_return Status();
-  journal_.note_decision(decision);
+  journal_->note_decision(decision);
   if (decision.refusal) {
     if (is_opaque || !carries_http(target.port)) co_return *decision.refusal;
-    journal_.fail(*decision.refusal);
+    journal_->fail(*decision.refusal);
     co_return Status();
   }
-  tunnel_.emplace(context_.services, arrival_.client, tool, *decision.rule, std::move(target), journal_);
+  tunnel_ = std::make_unique<pipeline::Tunnel>(context_.services, arrival_.client, tool, *decision.rule,
+                                               std::move(target), *journal_);
   co_return co_await tunnel_->open();
 }
 
@@ -84,7 +85,7 @@ net::Task<> Opening::serve(net::Stream& stream) {
 
 net::Task<> Opening::serve_unasked(net::Stream& stream, pipeline::Route route) {
   arrival_.route = std::move(route);
-  const Result<const policy::Tool*> tool = pipeline::identify(context_.services, arrival_.client, journal_);
+  const Result<const policy::Tool*> tool = pipeline::identify(context_.services, arrival_.client, *journal_);
   std::optional<Authority> target = tool ? opaque_target(**tool, *arrival_.route) : std::nullopt;
   if (!target) {
     if (tool && arrival_.route->host) {
@@ -97,11 +98,11 @@ net::Task<> Opening::serve_unasked(net::Stream& stream, pipeline::Route route) {
     if (tool) target = opaque_target(**tool, *arrival_.route);
     if (!target) co_return co_await intercept(context_, stream, arrival_, journal_);
   }
-  journal_.write_only_on_failure(false);
-  journal_.note_route(*arrival_.route);
+  journal_->write_only_on_failure(false);
+  journal_->note_route(*arrival_.route);
   const Status opened = co_await decide(**tool, *target);
   if (opened) co_return co_await carry(stream);
-  journal_.fail(opened.error());
+  journal_->fail(opened.error());
   stream.wire().reset_on_close();
 }
 
@@ -109,9 +110,9 @@ net::Task<bool> Opening::refuse_early(const policy::Tool& tool, net::Stream& str
   const pipeline::Route& route = *arrival_.route;
   const policy::Decision decision = policy::decide_destination(tool, *route.host, *route.port);
   if (decision.allowed()) co_return false;
-  journal_.note_route(route);
-  journal_.note_decision(decision);
-  journal_.fail(*decision.refusal);
+  journal_->note_route(route);
+  journal_->note_decision(decision);
+  journal_->fail(*decision.refusal);
   if (carries_http(*route.port)) co_return false;
   co_return co_await is_raw(stream);
 }
@@ -120,16 +121,17 @@ net::Task<bool> Opening::carry_if_raw(net::Stream& stream) {
   const pipeline::Route& route = *arrival_.route;
   const std::optional<Host> host = route.named_host();
   if (!host || !route.port || carries_http(*route.port)) co_return false;
-  const Result<const policy::Tool*> tool = pipeline::identify(context_.services, arrival_.client, journal_);
+  const Result<const policy::Tool*> tool = pipeline::identify(context_.services, arrival_.client, *journal_);
   if (!tool) co_return false;
   const policy::Decision decision = policy::decide_destination(**tool, *host, *route.port);
   if (!decision.waived || policy::needs_inspection(**tool, *host, *route.port)) co_return false;
   if (const bool raw = co_await is_raw(stream); !raw) co_return false;
 
-  journal_.note_decision(decision);
-  tunnel_.emplace(context_.services, arrival_.client, **tool, *decision.rule, Authority{*host, *route.port}, journal_);
+  journal_->note_decision(decision);
+  tunnel_ = std::make_unique<pipeline::Tunnel>(context_.services, arrival_.client, **tool, *decision.rule,
+                                               Authority{*host, *route.port}, *journal_);
   if (const Status opened = co_await tunnel_->open(); !opened) {
-    journal_.fail(opened.error());
+    journal_->fail(opened.error());
     stream.wire().reset_on_close();
     co_return true;
   }
@@ -138,13 +140,13 @@ net::Task<bool> Opening::carry_if_raw(net::Stream& stream) {
 }
 
 net::Task<bool> Opening::listen(net::Stream& stream) {
-  journal_.write_only_on_failure();
+  journal_->write_only_on_failure();
   if (stream.input().empty()) co_await http::await_client(stream, first_byte_timeout);
   if (!net::starts_like_tls(stream.input().view())) co_return !stream.input().empty();
   Result<net::ClientHello> hello = co_await pipeline::read_hello(stream);
   if (!hello) {
-    journal_.note_route(*arrival_.route);
-    journal_.fail(hello.error());
+    journal_->note_route(*arrival_.route);
+    journal_->fail(hello.error());
     co_return false;
   }
   arrival_.route->tls = true;
@@ -155,9 +157,9 @@ net::Task<bool> Opening::listen(net::Stream& stream) {
 net::Task<> Opening::carry(net::Stream& stream) {
   const Status carried = co_await tunnel_->carry(stream);
   if (carried) {
-    journal_.complete();
+    journal_->complete();
   } else {
-    journal_.fail(carried.error());
+    journal_->fail(carried.error());
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "proxy/ingress/context.hpp"
 #include "proxy/pipeline/tunnel.hpp"
@@ -12,10 +12,12 @@ namespace penstock::ingress {
 class Opening {
  public:
   Opening(Context& context, pipeline::Arrival& arrival)
-      : context_(context), arrival_(arrival), journal_(context.services, arrival.client, audit::Event::tunnel) {}
+      : context_(context),
+        arrival_(arrival),
+        journal_(std::make_unique<pipeline::Journal>(context.services, arrival.client, audit::Event::tunnel)) {}
 
-  pipeline::Journal& journal() { return journal_; }
-  bool is_tunnel() const { return tunnel_.has_value(); }
+  pipeline::Journal& journal() { return *journal_; }
+  bool is_tunnel() const { return tunnel_ != nullptr; }
 
   /// For a client that names its destination and waits for an answer. Sets the arrival's route. An error is the
   /// caller's to tell and to note.
@@ -37,8 +39,9 @@ class Opening {
 
   Context& context_;
   pipeline::Arrival& arrival_;
-  pipeline::Journal journal_;
-  std::optional<pipeline::Tunnel> tunnel_;
+  // On the heap, so that an idle connection that carries requests holds neither.
+  std::unique_ptr<pipeline::Journal> journal_;
+  std::unique_ptr<pipeline::Tunnel> tunnel_;
   bool enforces_ = true;
 };
 

@@ -6,12 +6,12 @@
 namespace penstock::ingress {
 
 net::Task<> Requests::handle(http::RequestHead& request, http::ClientSide& client) {
-  if (opening_ != nullptr) opening_->dismiss();
+  if (opening_) std::exchange(opening_, nullptr)->dismiss();
   return pipeline::run_exchange(services_, arrival_, request, client);
 }
 
 net::Task<> Requests::reject(Error error, http::ClientSide& client) {
-  if (opening_ != nullptr) opening_->dismiss();
+  if (opening_) std::exchange(opening_, nullptr)->dismiss();
   pipeline::Journal journal(services_, arrival_.client, audit::Event::request);
   if (arrival_.route) {
     journal.note_route(*arrival_.route);
