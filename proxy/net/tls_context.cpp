@@ -75,6 +75,10 @@ Result<ClientTls> ClientTls::create() {
   if (!context) return setup_error("cannot set up TLS");
   // No resumption: with a P-256 key, issuing a ticket costs more than using one saves.
   SSL_CTX_set_num_tickets(context.get(), 0);
+  // The only one that a leaf's key can make. OpenSSL would weigh each of the others in every handshake.
+  SSL_CTX_set1_sigalgs_list(context.get(), "ECDSA+SHA256");
+  // Every client has one of these, and could otherwise choose a group that costs the proxy many times as much.
+  SSL_CTX_set1_groups_list(context.get(), "X25519:P-256");
   SSL_CTX_set_alpn_select_cb(context.get(), choose_protocol, nullptr);
   return ClientTls(std::move(context));
 }
