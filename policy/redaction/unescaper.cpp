@@ -69,6 +69,13 @@ struct Reader {
   }
 
   int escape() {
+    // Nearly every escape in JSON is a newline or a quote.
+    if (end - at >= 2 && at[0] == '\\' && at[1] != '\\') {
+      if (const int meant = short_escapes[static_cast<std::uint8_t>(at[1])]; meant != 0) {
+        at += 2;
+        return meant;
+      }
+    }
     const int value = outer();
     if (!starts_escape(value)) return value;
     Reader ahead = *this;
@@ -116,10 +123,12 @@ std::string_view Unescaper::unescape(std::string_view text) {
         std::memcpy(out, text.data() + copied, at - copied);
       }
       out += at - copied;
-      const auto plain_begin = static_cast<std::size_t>(out - plain_.data());
+      Escape& escape = escapes_.emplace_back();
+      escape.written_begin = at;
+      escape.written_end = copied = static_cast<std::size_t>(reader.at - text.data());
+      escape.plain_begin = static_cast<std::size_t>(out - plain_.data());
       out = write(value, out);
-      copied = static_cast<std::size_t>(reader.at - text.data());
-      escapes_.push_back({at, copied, plain_begin, static_cast<std::size_t>(out - plain_.data())});
+      escape.plain_end = static_cast<std::size_t>(out - plain_.data());
       saw_percent_escape_ |= text[at] == '%';
     }
   }
