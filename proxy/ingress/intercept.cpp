@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "proxy/http/serve.hpp"
+#include "proxy/ingress/pushers.hpp"
 #include "proxy/ingress/requests.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
@@ -29,13 +30,14 @@ Error handshake_failure(Context& context, const net::Stream& stream, const Host&
   return error;
 }
 
-net::Task<Status> accept_tls(Context& context, net::Stream& stream, const pipeline::Route& route) {
+net::Task<Status> accept_tls(Context& context, net::Stream& stream, const pipeline::Arrival& arrival) {
+  const pipeline::Route& route = *arrival.route;
   // The certificate is for the name that the client will check, even a wrong one, so that it can read its refusal.
   const std::optional<Host> host = route.server_name ? route.server_name : route.named_host();
   if (!host) co_return Error{Reason::bad_request, "the TLS ClientHello has no server name"};
   const auto leaf = context.leaves.leaf_for(*host);
   if (!leaf) co_return Error{Reason::client_tls_failed, leaf.error().message};
-  net::Ssl ssl = context.tls.new_session();
+  net::Ssl ssl = context.tls.new_session(may_be_pushing(arrival) ? net::Prefer::http_1 : net::Prefer::http_2);
   if (!ssl || !(*leaf)->install(ssl.get())) co_return Error{Reason::client_tls_failed, net::take_tls_error()};
 
   const std::optional<bool> secured = co_await net::within(handshake_timeout, stream.start_tls(std::move(ssl)));
@@ -49,7 +51,7 @@ net::Task<Status> accept_tls(Context& context, net::Stream& stream, const pipeli
 net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& arrival,
                       std::unique_ptr<pipeline::Journal>& opening) {
   if (arrival.route->tls) {
-    const Status secured = co_await accept_tls(context, stream, *arrival.route);
+    const Status secured = co_await accept_tls(context, stream, arrival);
     if (!secured) {
       opening->note_route(*arrival.route);
       opening->fail(secured.error());

@@ -1,5 +1,7 @@
 #include "proxy/ingress/requests.hpp"
 
+#include "proxy/http/git_push.hpp"
+#include "proxy/ingress/pushers.hpp"
 #include "proxy/pipeline/admission.hpp"
 #include "proxy/pipeline/pipeline.hpp"
 
@@ -7,6 +9,7 @@ namespace penstock::ingress {
 
 net::Task<> Requests::handle(http::RequestHead& request, http::ClientSide& client) {
   if (opening_) std::exchange(opening_, nullptr)->dismiss();
+  if (http::opens_git_push_over_http_2(request)) note_push(arrival_);
   return pipeline::run_exchange(services_, arrival_, request, client);
 }
 

@@ -17,6 +17,7 @@ namespace {
 constexpr std::size_t read_ahead_size = 33 * 1024;
 
 constexpr std::string_view protocols = "\x02h2\x08http/1.1";
+constexpr std::string_view protocols_reversed = "\x08http/1.1\x02h2";
 
 const unsigned char* as_bytes(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
 
@@ -38,10 +39,11 @@ SslContext new_context(const SSL_METHOD* method) {
   return context;
 }
 
-int choose_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* chosen_size,
-                    const unsigned char* offered, unsigned offered_size, void* /*argument*/) {
-  const int outcome = SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, as_bytes(protocols),
-                                            protocols.size(), offered, offered_size);
+int choose_protocol(SSL* ssl, const unsigned char** chosen, unsigned char* chosen_size, const unsigned char* offered,
+                    unsigned offered_size, void* /*argument*/) {
+  const auto& ours = *static_cast<const std::string_view*>(SSL_get_app_data(ssl));
+  const int outcome = SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, as_bytes(ours),
+                                            static_cast<unsigned>(ours.size()), offered, offered_size);
   return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
@@ -83,10 +85,12 @@ Result<ClientTls> ClientTls::create() {
   return ClientTls(std::move(context));
 }
 
-Ssl ClientTls::new_session() const {
+Ssl ClientTls::new_session(Prefer prefer) const {
   Ssl ssl(SSL_new(context_.get()));
-  if (ssl) SSL_set_accept_state(ssl.get());
-  return ssl;
+  if (!ssl) return ssl;
+  SSL_set_accept_state(ssl.get());
+  const std::string_view* ours = prefer == Prefer::http_1 ? &protocols_reversed : &protocols;
+  return SSL_set_app_data(ssl.get(), const_cast<std::string_view*>(ours)) == 1 ? std::move(ssl) : nullptr;
 }
 
 Result<UpstreamTls> UpstreamTls::create(const std::optional<std::string>& ca_file) {

@@ -19,13 +19,16 @@ struct FreeTls {
 using Ssl = std::unique_ptr<ssl_st, FreeTls>;
 using SslContext = std::unique_ptr<ssl_ctx_st, FreeTls>;
 
+/// For a client that offers both.
+enum class Prefer { http_1, http_2 };
+
 /// TLS towards clients. One serves every worker.
 class ClientTls {
  public:
   static Result<ClientTls> create();
 
   /// Has no certificate yet. Null if memory is short.
-  Ssl new_session() const;
+  Ssl new_session(Prefer prefer) const;
 
  private:
   explicit ClientTls(SslContext context) : context_(std::move(context)) {}

@@ -54,6 +54,8 @@ def test_clone_and_push_with_the_credential_only_in_the_proxy(lab, server):
     assert {record["status"] for record in proxy.audit.wait(len(server.upstream.requests))} == {200}
     push = server.upstream.requests[-1]
     assert push.header("Transfer-Encoding") == "chunked" and len(push.body) > 5 * MIB
+    pushes = proxy.audit.wait(2, path="/repo.git/git-receive-pack")
+    assert {record["protocol"] for record in pushes} == {"http/1.1"}
 
 
 def test_a_150_mib_clone(lab):

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "proxy/http/drain.hpp"
+#include "proxy/http/git_push.hpp"
 #include "proxy/http/h2/session.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
@@ -100,6 +101,9 @@ class ClientSession final : public Session {
 };
 
 void ClientSession::on_request(std::int32_t id, Result<RequestHead>&& head) {
+  if (head && opens_git_push_over_http_2(*head)) {
+    nghttp2_submit_goaway(get(), NGHTTP2_FLAG_NONE, id, NGHTTP2_NO_ERROR, nullptr, 0);
+  }
   ClientExchange& exchange = *arrived_.emplace_back(std::make_unique<ClientExchange>(std::move(head)));
   if (id == 0) return exchange.abandon();
   exchange.attach(*this, id);
