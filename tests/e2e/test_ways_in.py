@@ -56,7 +56,7 @@ def test_a_client_hello_may_arrive_in_any_pieces(proxy, upstream):
         try:
             session.do_handshake()
         except ssl.SSLWantReadError:
-            continue
+            client.send(outgoing.read())  # A second hello, if the proxy asked for another key share.
     assert session.getpeercert()["subjectAltName"] == (("DNS", upstream.host),)
 
 
