@@ -1,14 +1,12 @@
 #include "proxy/net/tls_context.hpp"
 
-#include <cstdlib>
-
 #include <fmt/core.h>
-#include <glob.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
 #include "policy/types/text.hpp"
+#include "proxy/net/system_roots.hpp"
 
 namespace penstock::net {
 namespace {
@@ -45,17 +43,6 @@ int choose_protocol(SSL* ssl, const unsigned char** chosen, unsigned char* chose
   const int outcome = SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, as_bytes(ours),
                                             static_cast<unsigned>(ours.size()), offered, offered_size);
   return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
-}
-
-/// Roots in a hashed folder are read as they are needed, where parsing the whole bundle would slow every start.
-bool system_roots_are_hashed() {
-  if (std::getenv(X509_get_default_cert_file_env()) != nullptr) return false;
-  if (std::getenv(X509_get_default_cert_dir_env()) != nullptr) return false;
-  glob_t found{};
-  const bool any =
-      ::glob(fmt::format("{}/*.0", X509_get_default_cert_dir()).c_str(), GLOB_NOSORT, nullptr, &found) == 0;
-  ::globfree(&found);
-  return any;
 }
 
 }  // namespace
@@ -97,12 +84,7 @@ Result<UpstreamTls> UpstreamTls::create(const std::optional<std::string>& ca_fil
   SslContext context = new_context(TLS_client_method());
   if (!context) return setup_error("cannot set up TLS");
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
-  if (system_roots_are_hashed()) {
-    SSL_CTX_set_default_verify_dir(context.get());
-  } else {
-    SSL_CTX_set_default_verify_paths(context.get());
-  }
-  ERR_clear_error();
+  trust_system_roots(SSL_CTX_get_cert_store(context.get()));
   if (ca_file && SSL_CTX_load_verify_file(context.get(), ca_file->c_str()) != 1) {
     return setup_error(fmt::format("cannot read PEM certificates from upstream.ca_file {}", *ca_file));
   }

@@ -26,6 +26,22 @@ def test_a_connection_verified_for_one_name_never_serves_another(lab, upstream):
     assert [proxy.fetch(site).outcome for site in (upstream, alias)] == [200, "upstream_tls_failed"]
 
 
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR", None])
+def test_the_systems_roots_are_trusted_beside_the_policys(lab, upstream, variable):
+    folder = lab.directory / "system"
+    folder.mkdir()
+    system = Authority(folder)
+    public = lab.upstream("public.test", identity=system.issue("public.test"))
+    roots = lab.directory / "roots"
+    roots.mkdir()
+    (roots / "root.pem").write_bytes(system.cert.read_bytes())
+    lab.run("openssl", "rehash", roots)
+    env = {"SSL_CERT_FILE": {variable: str(roots / "root.pem")}, "SSL_CERT_DIR": {variable: str(roots)}}.get(variable)
+    proxy = lab.proxy(upstream.rule(), public.rule(), env=env)
+    assert proxy.fetch(public).outcome == (200 if variable else "upstream_tls_failed")
+    assert proxy.fetch(upstream).outcome == 200
+
+
 @pytest.mark.parametrize("tls", [False, True])
 def test_a_pooled_socket_that_died_while_idle_is_not_used(lab, tls):
     upstream = lab.upstream(tls=tls)
