@@ -50,12 +50,14 @@ void Channel::on_fields(FieldBlock& block, bool /*ends_stream*/) {
 
 void Channel::on_data(std::string_view data) {
   if (data.empty()) return;
-  if (input_.empty()) {
+  // A slow reader holds a piece twice over, so only one that keeps up gets large ones.
+  const std::size_t most = is_wide_ ? piece_size : piece_size / 2;
+  if (input_.empty() && !is_wide_) {
     input_.emplace_back();
-  } else if (input_.back().size() + data.size() > piece_size) {
-    input_.emplace_back().reserve(piece_size);
+  } else if (input_.empty() || input_.back().size() + data.size() > most) {
+    input_.emplace_back().reserve(most);
   } else {
-    input_.back().reserve(std::min(piece_size, 4 * (input_.back().size() + data.size())));
+    input_.back().reserve(std::min(most, 4 * (input_.back().size() + data.size())));
   }
   input_.back().append(data);
   changed_.notify();
@@ -74,7 +76,11 @@ void Channel::widen_window() {
 }
 
 net::Task<Result<Chunk>> Channel::read() {
-  being_read_ = std::string();
+  if (session_ != nullptr && !input_ended_ && !being_read_.empty()) {
+    nghttp2_session_consume_stream(session_->get(), id_, being_read_.size());
+    if (nghttp2_session_want_write(session_->get()) != 0) session_->send_soon();
+  }
+  std::string().swap(being_read_);
   while (input_.empty() && !input_ended_) {
     if (failure_) co_return *failure_;
     if (bytes_read_ >= more_than_sockets_hold) widen_window();
@@ -84,10 +90,6 @@ net::Task<Result<Chunk>> Channel::read() {
     being_read_ = std::move(input_.front());
     bytes_read_ += being_read_.size();
     input_.pop_front();
-  }
-  if (session_ != nullptr && !input_ended_) {
-    nghttp2_session_consume_stream(session_->get(), id_, being_read_.size());
-    if (nghttp2_session_want_write(session_->get()) != 0) session_->send_soon();
   }
   co_return Chunk{being_read_, input_ended_ && input_.empty()};
 }
