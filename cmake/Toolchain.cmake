@@ -15,10 +15,11 @@ set(CMAKE_CXX_FLAGS_DEBUG "-Og -g1")
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  # Relative paths let every checkout share the cached objects.
+  # Relative paths let every checkout share the cached objects. The rest spares each file a pass of the preprocessor
+  # and a hash of the precompiled headers.
   set(CMAKE_CXX_COMPILER_LAUNCHER
       ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
-      CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
+      CCACHE_DEPEND=1 CCACHE_INODECACHE=1 CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 
 # A precompiled header serves only files that have its options, and some libraries bring this one.
