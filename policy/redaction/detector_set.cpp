@@ -41,6 +41,7 @@ class DetectorSet::Entry {
 
   explicit Entry(const Pattern& pattern) : own_(pattern) {
     detector_.name = own_->name;
+    detector_.validate = nullptr;
     detector_.pattern = own_->expression;
   }
 

@@ -25,7 +25,6 @@ constexpr std::size_t open_ended_size = 2048;
 
 consteval Detector measured(Detector detector) {
   if (detector.longest == 0) detector.longest = LongestMatch::of(detector.pattern);
-  if (detector.validate == nullptr) detector.validate = is_plausible_key;
   return detector;
 }
 

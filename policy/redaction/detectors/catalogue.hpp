@@ -5,6 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include "policy/redaction/detectors/validators.hpp"
+
 namespace penstock::redaction {
 
 enum class DetectorGroup { credentials, pii };
@@ -47,7 +49,7 @@ struct Detector {
   std::string_view not_after = alphanumerics;
 
   /// If set, a match is a finding only when this accepts it. `secret` is the captured part of `match`.
-  bool (*validate)(std::string_view match, std::string_view secret) = nullptr;
+  bool (*validate)(std::string_view match, std::string_view secret) = is_plausible_key;
 
   /// Where such a key belongs: each of these hosts and its subdomains. Empty if it may belong anywhere.
   Literals hosts = {};
