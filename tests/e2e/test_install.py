@@ -1,4 +1,4 @@
-"""`cmake --install` and the Debian package, from the build that PENSTOCK belongs to. Nothing goes outside /tmp."""
+"""`cmake --install` and the Debian package, from the build that PENSTOCK belongs to. They install under /tmp."""
 
 import json
 import re
@@ -119,6 +119,14 @@ def test_the_files(prefix, unpacked):
         assert len(list((prefix / "share").glob(pattern))) == 1, pattern
     for example in (ROOT / "configs/examples").glob("*.yaml"):
         assert (prefix / "share/doc/penstock/configs/examples" / example.name).read_text() == example.read_text()
+
+
+def test_the_manuals_links_hold(prefix):
+    manual = prefix / "share/doc/penstock"
+    pages = [manual / "README.md", *manual.glob("docs/*.md")]
+    links = {page.parent / path for page in pages for path in re.findall(r"]\(([^):#]+)[)#]", page.read_text())}
+    assert manual / "LICENSE" in links
+    assert [link for link in links if not link.exists()] == []
 
 
 def test_the_package_depends_on_what_the_program_loads_and_runs(lab, package, unpacked):
