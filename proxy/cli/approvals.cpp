@@ -6,6 +6,7 @@
 #include "policy/types/encoding.hpp"
 #include "policy/types/json.hpp"
 #include "policy/types/text.hpp"
+#include "proxy/cli/admin_reply.hpp"
 #include "proxy/cli/approval_view.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
@@ -100,18 +101,8 @@ Exit call(const Options& options, std::string_view method, std::string_view body
   const Result<const Waiting*> found = inbox.find(options.approvals.id);
   const Result<std::string> reply =
       found ? server::call_admin((*found)->api, method, (*found)->path(), body) : found.error();
-  if (!reply) {
-    const Exit unusable = fail(reply.error().message);
-    return reply.error().status == 404 ? Exit::no : unusable;
-  }
-  const std::optional<object> parsed = parse_json_object(*reply);
-  if (!parsed) return fail("the admin API's reply is not JSON");
-  if (options.json) {
-    fmt::print("{}", *reply);
-  } else {
-    print(*parsed);
-  }
-  return Exit::yes;
+  const Exit shown = show_reply(options, reply, print);
+  return !reply && reply.error().status == 404 ? Exit::no : shown;
 }
 
 Exit decide(const Options& options, std::string_view decision) {

@@ -4,6 +4,7 @@
 #include "policy/types/encoding.hpp"
 #include "policy/types/json.hpp"
 #include "policy/types/text.hpp"
+#include "proxy/cli/admin_reply.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/json.hpp"
 #include "proxy/cli/output.hpp"
@@ -46,18 +47,6 @@ void print_list(const object& reply) {
   }
 }
 
-Exit show(const Options& options, const Result<std::string>& reply, void (*print)(const object&)) {
-  if (!reply) return fail(reply.error().message);
-  const std::optional<object> parsed = parse_json_object(*reply);
-  if (!parsed) return fail("the admin API's reply is not JSON");
-  if (options.json) {
-    fmt::print("{}", *reply);
-  } else {
-    print(*parsed);
-  }
-  return Exit::yes;
-}
-
 }  // namespace
 
 Exit grant_create(const Options& options) {
@@ -65,13 +54,13 @@ Exit grant_create(const Options& options) {
   if (!policy) return fail(policy.error().message);
   const Result<std::string> body = request_body(*policy, options);
   if (!body) return fail(body.error().message);
-  return show(options, server::call_admin(*policy, "POST", "/v1/grants", *body), print_created);
+  return show_reply(options, server::call_admin(*policy, "POST", "/v1/grants", *body), print_created);
 }
 
 Exit grant_list(const Options& options) {
   const auto policy = policy::load_chosen(options.policy, policy::this_machine());
   if (!policy) return fail(policy.error().message);
-  return show(options, server::call_admin(*policy, "GET", "/v1/grants"), print_list);
+  return show_reply(options, server::call_admin(*policy, "GET", "/v1/grants"), print_list);
 }
 
 Exit grant_revoke(const Options& options) {
