@@ -231,7 +231,7 @@ Exit dispatch(int argc, char** argv) {
   Options options;
   Command chosen = nullptr;
   define_commands(app, options, chosen);
-  app.footer("Exit codes: 0 yes; 1 no (denied, a test failed, or a secret was found); 2 bad usage or bad policy.");
+  app.footer("Exit codes: 0 yes; 1 no (denied, test failed, chain broken, secret found); 2 bad usage or bad policy.");
 
   // For the shells' completions and for installing, so not in the help.
   if (const std::string_view first = argc > 1 ? argv[1] : ""; first == "__complete" || first == "__manual") {
