@@ -26,12 +26,6 @@ std::string certificate_blocks(std::string_view text) {
 
 }  // namespace
 
-Result<std::string> read_certificates_pem(const std::string& path) {
-  const auto certificates = read_certificates(path);
-  if (!certificates) return certificates.error();
-  return to_pem(*certificates);
-}
-
 std::string system_roots_pem() {
   std::vector<const char*> candidates{std::getenv(X509_get_default_cert_file_env())};
   for (const char* const path : system_bundle_paths) candidates.push_back(path);

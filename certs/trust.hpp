@@ -15,9 +15,6 @@ inline constexpr std::array system_bundle_paths{
     "/etc/ssl/ca-bundle.pem",              // SUSE
 };
 
-/// The certificates of a PEM file, written afresh, so that a key in the same file never comes out.
-Result<std::string> read_certificates_pem(const std::string& path);
-
 /// The roots that this machine trusts: $SSL_CERT_FILE, else the distribution's bundle. Empty if it has none.
 std::string system_roots_pem();
 

@@ -163,9 +163,8 @@ TEST_F(Trust, AKeyBesideTheCertificateNeverComesOut) {
   std::string saved_on_windows = "\xef\xbb\xbf";
   for (const char c : content("ca.pem") + content("ca.key")) saved_on_windows += c == '\n' ? "\r\n" : std::string(1, c);
   for (const std::string& file : {content("ca.key") + content("ca.pem"), saved_on_windows}) {
-    const auto path = scratch.write("both.pem", file);
+    scratch.write("both.pem", file);
     EXPECT_EQ(outcome(load("both.pem", "both.pem")), content("ca.pem"));
-    EXPECT_EQ(*read_certificates_pem(path), content("ca.pem"));
   }
 }
 
