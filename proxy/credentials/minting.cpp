@@ -1,5 +1,7 @@
 #include "proxy/credentials/minting.hpp"
 
+#include <system_error>
+
 #include "proxy/credentials/sources/table.hpp"
 
 namespace penstock::credentials {
@@ -32,7 +34,7 @@ bool Minting::serves(const policy::Credential& credential) const {
   return *own.minted == *credential.minted && own.inject == credential.inject;
 }
 
-Status Minting::start(const std::function<Result<upstream::Connector>()>& connect, MintObserver observe) {
+Status Minting::start(const std::function<Result<upstream::Connector>()>& connect, MintObserver observe) try {
   auto started = net::LoopThread<upstream::Connector>::start(surroundings_.clock, connect);
   if (!started) return started.error();
   thread_ = std::move(*started);
@@ -41,6 +43,9 @@ Status Minting::start(const std::function<Result<upstream::Connector>()>& connec
     return upstream::send_request(thread->local(), std::move(request), plaintext);
   };
   return {};
+} catch (const std::system_error& error) {
+  // No descriptor or thread is left, which must cost a reload and not the process.
+  return Error{Reason::overloaded, std::string("cannot start to mint credentials: ") + error.what()};
 }
 
 void Minting::stop() {

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness.authority import client_context
 from harness.faults import FAULTS, PREFACE, cap_memory, conclude, descriptors, headers_frame, is_sanitized, read_frame
+from harness.operations import policy_text, replace_policy
 from harness.support import KIB, MIB, wait_for
 from harness.tunnels import socks_request
 from harness.upstream import Site
@@ -137,11 +138,11 @@ def test_clients_that_trickle_hold_up_no_other_and_are_served(lab, healthy):
 
 
 @contextlib.contextmanager
-def no_descriptor_left(proxy):
+def no_descriptor_left(proxy, limit=3):
     if is_sanitized():
         pytest.skip("UBSan needs a pipe to check a pointer, and reports a sound one when it cannot make it")
     before = resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, (3, before[1]))
+    resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, (limit, before[1]))
     try:
         yield
     finally:
@@ -179,6 +180,25 @@ def test_with_no_descriptor_left_a_reload_and_a_rotation_fail_closed_and_recover
     proxy.process.send_signal(signal.SIGHUP)
     wait_for(lambda: "penstock: reloaded" in proxy.stderr, "a reload")
     conclude(proxy, healthy, len(outcomes))
+
+
+def test_a_reload_that_has_too_few_descriptors_for_its_thread_is_refused(lab, healthy):
+    proxy = lab.proxy(healthy.rule())
+    credentials = {"key": {"source": {"command": {"argv": ["echo", "a-made-up-token"]}}}}
+    with no_descriptor_left(proxy):
+        replace_policy(proxy, policy_text(proxy, healthy.rule(), credentials=credentials))
+        wait_for(lambda: "the old policy stays" in proxy.stderr, "the reload to fail")
+        # Reading the policy takes one descriptor, and an event loop two.
+        for limit in range(4, 100):
+            with no_descriptor_left(proxy, limit):
+                proxy.process.send_signal(signal.SIGHUP)
+                wait_for(lambda: proxy.stderr.count("penstock: reload") >= limit - 2, "the reload to end")
+            if "cannot make an event loop" in proxy.stderr:
+                break
+    assert "the old policy stays: cannot start to mint" in proxy.stderr
+    proxy.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "penstock: reloaded" in proxy.stderr, "a reload")
+    conclude(proxy, healthy, 0)
 
 
 def test_a_flood_of_new_names_is_minted_for_in_bounded_memory(lab, upstream):
