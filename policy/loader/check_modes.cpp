@@ -1,4 +1,6 @@
+#include <array>
 #include <map>
+#include <span>
 
 #include <fmt/core.h>
 
@@ -7,6 +9,9 @@
 
 namespace penstock::policy::loader {
 namespace {
+
+// A binding rule that lists one of these binds both.
+constexpr std::array<std::uint16_t, 2> web_ports{80, 443};
 
 /// A tool's opaque rules by host pattern and port, so that checking stays linear in the policy's size.
 class OpaqueRules {
@@ -23,14 +28,14 @@ class OpaqueRules {
 
   bool empty() const { return rules_.empty(); }
 
-  /// Visits opaque rules that take in all of this rule's hosts on one of its ports.
+  /// Visits opaque rules that take in all of this rule's hosts on one of the ports. None means any.
   template <class Visit>
-  void for_covering(const Rule& rule, Visit visit) const {
+  void for_covering(const Rule& rule, std::span<const std::uint16_t> ports, Visit visit) const {
     for_covering_patterns(rule, [&](std::uint32_t pattern) {
       const auto by_port = rules_.find(pattern);
       if (by_port == rules_.end()) return;
-      if (rule.ports.empty()) visit(*by_port->second.begin()->second, by_port->second.begin()->first);
-      for (const std::uint16_t port : rule.ports) {
+      if (ports.empty()) visit(*by_port->second.begin()->second, by_port->second.begin()->first);
+      for (const std::uint16_t port : ports) {
         if (const auto found = by_port->second.find(port); found != by_port->second.end()) visit(*found->second, port);
       }
     });
@@ -57,6 +62,11 @@ class OpaqueRules {
        fix);
 }
 
+[[noreturn]] void fail_as_hidden(const Rule& binding, const Rule& opaque, std::uint16_t port) {
+  fail_under(binding, opaque, port, "where 'git', 'mcp', 'graphql' and 'approval' cannot be enforced",
+             "remove that 'mode', or keep the two rules' hosts or 'ports' apart");
+}
+
 /// A narrower host may be made opaque within a wider rule, but not if that rule must see every request.
 void check_hides_no_binding_rule(const Tool& tool, const Rule& opaque) {
   if (!tool.has_binding_rules) return;
@@ -65,9 +75,7 @@ void check_hides_no_binding_rule(const Tool& tool, const Rule& opaque) {
       const Rule& rule = tool.allow[position];
       if (!rule.is_binding() || !rule.host.covers(opaque.host)) continue;
       for (const std::uint16_t port : opaque.ports) {
-        if (!binds_port(rule, port)) continue;
-        fail_under(rule, opaque, port, "where 'git', 'mcp', 'graphql' and 'approval' cannot be enforced",
-                   "remove that 'mode', or keep the two rules' hosts or 'ports' apart");
+        if (binds_port(rule, port)) fail_as_hidden(rule, opaque, port);
       }
     }
   });
@@ -80,15 +88,18 @@ void check_modes(const Tool& tool) {
   if (opaque_rules.empty()) return;
   for (const Rule& rule : tool.allow) {
     if (rule.is_opaque()) check_hides_no_binding_rule(tool, rule);
-    opaque_rules.for_covering(rule, [&](const Rule& opaque, std::uint16_t port) {
+    opaque_rules.for_covering(rule, rule.ports, [&](const Rule& opaque, std::uint16_t port) {
       if (rule.mode == opaque.mode || (rule.is_opaque() && rule.host != opaque.host)) return;
       fail_under(rule, opaque, port, "and a connection has only one mode",
                  "give the two rules different 'ports', or that one a narrower host");
     });
+    if (!rule.is_binding() || !binds_port(rule, web_ports.front())) continue;
+    opaque_rules.for_covering(rule, web_ports,
+                              [&](const Rule& opaque, std::uint16_t port) { fail_as_hidden(rule, opaque, port); });
   }
   for (const Rule& rule : tool.deny) {
     if (!rule.has_http_keys()) continue;
-    opaque_rules.for_covering(rule, [&](const Rule& opaque, std::uint16_t port) {
+    opaque_rules.for_covering(rule, rule.ports, [&](const Rule& opaque, std::uint16_t port) {
       fail_under(rule, opaque, port, "where methods and paths cannot be seen",
                  "deny the whole host, list only inspected 'ports' here, or remove that 'mode'");
     });

@@ -56,6 +56,8 @@ TEST(Modes, WhatCannotBeEnforcedDoesNotLoad) {
       {with_rules(opaque + ", GET x.a.test"), "only one mode"},
       {with_rules(opaque + R"(, {host: "*.a.test", mode: tcp})"), "only one mode"},
       {with_rules("{host: 10.0.0.0/8, mode: tcp}, 10.1.0.0/16"), "only one mode"},
+      {with_rules("{host: '*.test', ports: 80, mode: tcp}, {host: a.test, ports: 443, mcp: {}}"), "cannot be enforced"},
+      {with_rules("{host: '*.test', ports: 80, mode: tcp}, {host: a.test, ports: 8443, mcp: {}}"), "(it loaded)"},
       {with_rules(opaque, "DELETE x.a.test"), "cannot be seen"},
       {with_rules(opaque, R"("*.a.test/admin")"), "cannot be seen"},
       {with_rules("a.test, {host: a.test, ports: 22, mode: tcp}", "DELETE a.test:443"), "(it loaded)"},
