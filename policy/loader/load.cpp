@@ -1,10 +1,8 @@
 #include "policy/loader/load.hpp"
 
-#include <cerrno>
-
 #include <fmt/core.h>
-#include <sys/stat.h>
 
+#include "policy/loader/chosen_file.hpp"
 #include "policy/loader/embedded.hpp"
 #include "policy/loader/fields.hpp"
 #include "policy/loader/sections.hpp"
@@ -58,12 +56,6 @@ Result<Policy> load(std::string_view text, Context context) {
   }
 }
 
-// A broken link or a closed directory may hide a policy, and a looser one must not take its place.
-bool may_exist(const std::string& path) {
-  struct stat status{};
-  return ::lstat(path.c_str(), &status) == 0 || (errno != ENOENT && errno != ENOTDIR);
-}
-
 std::string user_settings_directory(const Machine& machine) {
   if (std::string chosen = machine.path_variable("XDG_CONFIG_HOME"); !chosen.empty()) return chosen;
   const std::string home = machine.path_variable("HOME");
@@ -91,11 +83,7 @@ Result<Policy> load_file(const std::string& path, const Machine& machine) {
 }
 
 Result<Policy> load_chosen(const std::optional<std::string>& flag, const Machine& machine) {
-  if (flag) return load_file(*flag, machine);
-  if (const std::string named = machine.variable("PENSTOCK_POLICY"); !named.empty()) return load_file(named, machine);
-  for (const std::string& directory : policy_directories(machine)) {
-    if (const std::string path = directory + "/policy.yaml"; may_exist(path)) return load_file(path, machine);
-  }
+  if (const std::optional<std::string> path = chosen_file(flag, machine)) return load_file(*path, machine);
   return load(embedded_default_policy(), {.file = std::string(built_in_file), .machine = machine, .is_built_in = true});
 }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "policy/loader/chosen_file.hpp"
 #include "policy/loader/load.hpp"
 #include "policy/warnings.hpp"
 #include "proxy/cli/commands.hpp"
@@ -21,10 +22,13 @@ Status confine() {
 }  // namespace
 
 Exit serve(const Options& options) {
-  auto policy = policy::load_chosen(options.policy);
+  const std::optional<std::string> path = policy::chosen_file(options.policy);
+  // Before the load, so that no edit falls between the two.
+  server::PolicyFile file(path.value_or(std::string(policy::built_in_file)), system_clock());
+  auto policy = policy::load_chosen(path);
   if (!policy) return fail(policy.error().message);
   for (const policy::Warning& warning : policy::find_warnings(*policy)) warn(warning);
-  const Status served = server::serve(std::move(*policy), confine);
+  const Status served = server::serve(std::move(*policy), file, confine);
   return served ? Exit::yes : fail(served.error().message);
 }
 

@@ -8,7 +8,6 @@
 
 #include "proxy/credentials/store.hpp"
 #include "proxy/server/ca_source.hpp"
-#include "proxy/server/policy_file.hpp"
 #include "proxy/server/server.hpp"
 
 namespace penstock::server {
@@ -99,9 +98,8 @@ void supervise(Server& server, PolicyFile& file, ReloadRequests& requests, const
 
 }  // namespace
 
-Status serve(policy::Policy policy, std::function<Status()> confine) {
+Status serve(policy::Policy policy, PolicyFile& file, std::function<Status()> confine) {
   const sigset_t signals = block_signals();
-  PolicyFile file(policy.file, system_clock());
   Result<certs::CertificateAuthority> authority = open_ca(policy);
   if (!authority) return authority.error();
   if (!authority->warning().empty()) report_on_stderr("warning: " + authority->warning());

@@ -4,11 +4,12 @@
 
 #include "policy/policy.hpp"
 #include "policy/types/error.hpp"
+#include "proxy/server/policy_file.hpp"
 
 namespace penstock::server {
 
 /// Runs the proxy in the foreground until SIGINT, or until it has drained after SIGTERM, and reloads its policy.
 /// Call it before any thread exists. `confine` is as in Options.
-Status serve(policy::Policy policy, std::function<Status()> confine);
+Status serve(policy::Policy policy, PolicyFile& file, std::function<Status()> confine);
 
 }  // namespace penstock::server

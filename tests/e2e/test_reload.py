@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ from harness.admin import SOCKET, Admin, granting_proxy, login
 from harness.issuers import OAuth2Issuer
 from harness.operations import policy_text, reload, replace_policy
 from harness.proxy import ANY_PORT
-from harness.support import masked, new_secret, wait_for
+from harness.support import PENSTOCK, masked, new_secret, wait_for
 from harness.tunnels import RawServer
 from harness.versions import StreamClient
 from harness.websocket import EchoServer
@@ -48,6 +49,20 @@ def test_the_next_request_on_an_open_connection_meets_the_new_policy(proxy, clie
 def test_sighup_reloads_an_unchanged_file(proxy):
     proxy.process.send_signal(signal.SIGHUP)
     proxy.audit.one(event="reload", action="apply")
+
+
+def test_an_edit_during_the_start_is_noticed(lab, proxy):
+    """More warnings than a pipe holds keep the second proxy waiting, once it has read its policy."""
+    proxy.stop()
+    replace_policy(proxy, policy_text(proxy, *["twice.test"] * 3000))
+    command = [PENSTOCK, "serve", "--policy", proxy.policy_file]
+    process = lab.enter_context(subprocess.Popen(command, env=proxy.env, stderr=subprocess.PIPE, text=True))
+    lab.callback(process.send_signal, signal.SIGINT)
+    assert "warning" in process.stderr.readline()
+    replace_policy(proxy, policy_text(proxy))
+    said = []
+    threading.Thread(target=lambda: said.extend(process.stderr), daemon=True).start()
+    wait_for(lambda: said and said[-1].startswith("penstock: reloaded"), "the reload")
 
 
 def test_a_swap_of_a_link_on_the_way_is_noticed(proxy, client, upstream):
