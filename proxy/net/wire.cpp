@@ -30,7 +30,8 @@ Received Wire::receive(std::span<char> into) {
     traffic_ += size;
     return {Input::data, size};
   }
-  if (count == 0) return {error_number_ == ECONNRESET ? Input::failed : Input::end};  // `send` may have met the reset.
+  // The kernel tells a failure once, perhaps to `send`. EPIPE is a reset that came after an orderly end.
+  if (count == 0) return {error_number_ == 0 || error_number_ == EPIPE ? Input::end : Input::failed};
   if (errno == EAGAIN) watch_.note_no_input();
   if (errno == EAGAIN || errno == EINTR) return {Input::would_block};
   error_number_ = errno;
