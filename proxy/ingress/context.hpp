@@ -16,6 +16,8 @@ struct Context {
   credentials::Store::Report report = credentials::report_on_stderr;
   /// Hints to the operator are spaced out, or a client could flood them.
   Instant next_hint = Instant::min();
+  /// Counts a further HTTP/2 stream against its client for as long as the result is held. If empty, none is counted.
+  std::function<Result<std::shared_ptr<const void>>(const IpAddress&)> admit_stream;
 
   Duration idle_timeout() const { return services.snapshot->policy.upstream.timeouts.idle; }
 };

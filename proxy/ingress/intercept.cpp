@@ -58,7 +58,7 @@ net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& 
       co_return;
     }
   }
-  Requests requests(context.services, arrival, std::move(opening));
+  Requests requests(context, arrival, std::move(opening));
   co_await http::serve_client(stream, requests, context.idle_timeout());
 }
 

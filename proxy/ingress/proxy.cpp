@@ -29,7 +29,7 @@ std::optional<pipeline::Login> login_of(const http::RequestHead& request) {
 class ProxyRequests final : public Requests {
  public:
   ProxyRequests(Context& context, pipeline::Arrival& arrival)
-      : Requests(context.services, arrival, nullptr), context_(context), arrival_(arrival) {}
+      : Requests(context, arrival, nullptr), context_(context), arrival_(arrival) {}
 
   net::Task<> handle(http::RequestHead& request, http::ClientSide& client) override {
     arrival_.client.login = login_of(request);

@@ -6,22 +6,46 @@
 #include "proxy/pipeline/pipeline.hpp"
 
 namespace penstock::ingress {
+namespace {
+
+/// Sets the flag for as long as the result is held.
+Result<std::shared_ptr<const void>> hold(bool& flag) {
+  flag = true;
+  return std::shared_ptr<const void>(&flag, [](bool* held) { *held = false; });
+}
+
+}  // namespace
 
 net::Task<> Requests::handle(http::RequestHead& request, http::ClientSide& client) {
   if (opening_) std::exchange(opening_, nullptr)->dismiss();
   if (http::opens_git_push_over_http_2(request)) note_push(arrival_);
-  return pipeline::run_exchange(services_, arrival_, request, client);
+  if (request.version == http::Version::http_2 && context_.admit_stream) return handle_stream(request, client);
+  return pipeline::run_exchange(context_.services, arrival_, request, client);
+}
+
+net::Task<> Requests::handle_stream(http::RequestHead& request, http::ClientSide& client) {
+  const Result<std::shared_ptr<const void>> place =
+      seat_is_taken_ ? context_.admit_stream(arrival_.client.endpoint.address) : hold(seat_is_taken_);
+  net::Task<> handling = place ? pipeline::run_exchange(context_.services, arrival_, request, client)
+                               : turn_away(place.error(), request, client);
+  co_await handling;
+}
+
+net::Task<> Requests::turn_away(Error error, http::RequestHead& request, http::ClientSide& client) {
+  pipeline::Arrival refused = arrival_;
+  refused.client.turned_away = std::move(error);
+  co_await pipeline::run_exchange(context_.services, refused, request, client);
 }
 
 net::Task<> Requests::reject(Error error, http::ClientSide& client) {
   if (opening_) std::exchange(opening_, nullptr)->dismiss();
-  pipeline::Journal journal(services_, arrival_.client, audit::Event::request);
+  pipeline::Journal journal(context_.services, arrival_.client, audit::Event::request);
   if (arrival_.route) {
     journal.note_route(*arrival_.route);
-    pipeline::identify(services_, arrival_.client, journal);
+    pipeline::identify(context_.services, arrival_.client, journal);
   }
   const http::RequestHead unread;
-  co_await pipeline::refuse(services_, std::move(error), unread, client, journal);
+  co_await pipeline::refuse(context_.services, std::move(error), unread, client, journal);
 }
 
 }  // namespace penstock::ingress

@@ -3,12 +3,27 @@
 #include <fmt/core.h>
 
 namespace penstock::server {
+namespace {
+
+Error too_many(std::size_t count, std::string_view what) {
+  return {Reason::overloaded, fmt::format("this client has {} {} open, the most that server.max_connections_per_client "
+                                          "and the descriptor limit allow",
+                                          count, what)};
+}
+
+}  // namespace
+
+std::optional<Error> Census::refusal_of_more(const Held& held) const {
+  const std::size_t count = held.connections + held.streams;
+  if (count < max_per_client_ + spare_streams) return std::nullopt;
+  return too_many(count, "connections and HTTP/2 streams");
+}
 
 std::optional<Error> Census::refusal_for(const IpAddress& client) const {
-  if (const auto found = per_client_.find(client); found != per_client_.end() && found->second >= max_per_client_) {
-    return Error{Reason::overloaded, fmt::format("this client has {} connections open, which is "
-                                                 "server.max_connections_per_client",
-                                                 max_per_client_)};
+  if (const auto found = per_client_.find(client); found != per_client_.end()) {
+    const Held& held = found->second;
+    if (held.connections >= max_per_client_) return too_many(held.connections, "connections");
+    if (std::optional<Error> refusal = refusal_of_more(held)) return refusal;
   }
   if (total_ >= max_total_) {
     return Error{Reason::overloaded,
@@ -22,7 +37,7 @@ std::shared_ptr<const Census::Seat> Census::enter(const IpAddress& client, const
   std::optional<Error> refusal = served ? refusal_for(client) : served.error();
   if (!refusal) {
     ++total_;
-    ++per_client_[client];
+    ++per_client_[client].connections;
   } else if (turned_away_ < max_turned_away) {
     ++turned_away_;
   } else {
@@ -31,6 +46,26 @@ std::shared_ptr<const Census::Seat> Census::enter(const IpAddress& client, const
   auto seat = std::make_shared<Seat>(*this, client);
   seat->refusal_ = std::move(refusal);
   return seat;
+}
+
+Result<std::shared_ptr<const void>> Census::enter_stream(const IpAddress& client) {
+  {
+    const std::lock_guard lock(mutex_);
+    Held& held = per_client_[client];
+    if (std::optional<Error> refusal = refusal_of_more(held)) return std::move(*refusal);
+    ++held.streams;
+  }
+  return std::shared_ptr<const void>(this, [client](Census* census) {
+    const std::lock_guard lock(census->mutex_);
+    census->give_back(client, &Held::streams);
+  });
+}
+
+void Census::give_back(const IpAddress& client, std::size_t Held::* kind) {
+  const auto found = per_client_.find(client);
+  Held& held = found->second;
+  --(held.*kind);
+  if (held.connections + held.streams == 0) per_client_.erase(found);
 }
 
 void Census::set_limits(std::size_t max_total, std::size_t max_per_client) {
@@ -51,7 +86,7 @@ Census::Seat::~Seat() {
     return;
   }
   --census_.total_;
-  if (--census_.per_client_[client_] == 0) census_.per_client_.erase(client_);
+  census_.give_back(client_, &Held::connections);
 }
 
 }  // namespace penstock::server

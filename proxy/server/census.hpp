@@ -16,6 +16,8 @@ class Census {
  public:
   /// Connections over a limit, or from strangers, that are kept for a moment, to be told so.
   static constexpr std::size_t max_turned_away = 64;
+  /// A client's connections and further streams together may pass its limit by this, so that one connection can fill.
+  static constexpr std::size_t spare_streams = 256;
 
   /// One connection's place in the count.
   class Seat {
@@ -39,19 +41,29 @@ class Census {
 
   /// Null if there is not even room to refuse. A client that is not `served` never counts against the limits.
   std::shared_ptr<const Seat> enter(const IpAddress& client, const Status& served = {});
+  /// For a further HTTP/2 stream on a connection, which may hold as much as a connection does. It counts while the
+  /// result is held.
+  Result<std::shared_ptr<const void>> enter_stream(const IpAddress& client);
   /// Connections that are open stay so.
   void set_limits(std::size_t max_total, std::size_t max_per_client);
   std::size_t total() const;
 
  private:
+  struct Held {
+    std::size_t connections = 0;
+    std::size_t streams = 0;
+  };
+
   std::optional<Error> refusal_for(const IpAddress& client) const;
+  std::optional<Error> refusal_of_more(const Held& held) const;
+  void give_back(const IpAddress& client, std::size_t Held::* kind);
 
   mutable std::mutex mutex_;
   std::size_t max_total_;
   std::size_t max_per_client_;
   std::size_t total_ = 0;
   std::size_t turned_away_ = 0;
-  std::map<IpAddress, std::size_t> per_client_;
+  std::map<IpAddress, Held> per_client_;
 };
 
 }  // namespace penstock::server

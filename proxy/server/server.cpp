@@ -49,9 +49,9 @@ struct Server::Parts {
         first_policy(std::make_shared<const policy::Policy>(std::move(loaded))),
         worker_count(policy.server.workers.value_or(usable_cpus())),
         limiter(clock),
-        leaves(std::move(authority), clock),
-        census(policy.server.max_connections.value_or(connections_that_fit(worker_count)),
-               policy.server.max_connections_per_client) {}
+        leaves(std::move(authority), clock) {
+    limit_connections(policy);
+  }
 
   ~Parts() {
     for (const auto& worker : workers) worker->stop();
@@ -63,6 +63,7 @@ struct Server::Parts {
   credentials::Store::Report reporter() const {
     return options.report ? options.report : credentials::report_on_stderr;
   }
+  void limit_connections(const policy::Policy& by);
   Status load_secrets();
   Status open_admin();
   Status open_run_socket();
@@ -100,7 +101,7 @@ struct Server::Parts {
                                webhook.note(record);
                              })};
   certs::LeafCache leaves;
-  Census census;
+  Census census{0, 0};
   std::optional<net::ClientTls> client_tls;
   std::optional<net::UpstreamTls> upstream_tls;
   std::optional<upstream::Parent> parent;
@@ -119,6 +120,14 @@ struct Server::Parts {
   std::vector<std::unique_ptr<Worker>> workers;
   std::size_t next_worker = 0;  // Only the first worker, which accepts, uses it.
 };
+
+void Server::Parts::limit_connections(const policy::Policy& by) {
+  const std::size_t fitting = connections_that_fit(worker_count);
+  std::size_t per_client = by.server.max_connections_per_client;
+  // Under a low descriptor limit, one client could otherwise take every connection.
+  if (!by.server.max_connections) per_client = std::min(per_client, fitting - fitting / 8);
+  census.set_limits(by.server.max_connections.value_or(fitting), per_client);
+}
 
 Status Server::Parts::load_secrets() {
   const Result<std::shared_ptr<Generation>> loaded = Generation::load(first_policy, secrets, clock, reporter());
@@ -261,7 +270,8 @@ Status Server::Parts::start_workers() {
                       options.on_refusal,
                       reporter(),
                       webhook,
-                      admin ? &approvals : nullptr};
+                      admin ? &approvals : nullptr,
+                      census};
   while (workers.size() < worker_count) {
     Result<std::unique_ptr<Worker>> worker = Worker::start(shared);
     if (!worker) return worker.error();
@@ -330,8 +340,7 @@ void Server::Parts::put_in_force(const std::shared_ptr<Generation>& generation) 
   const policy::Policy& next = *generation->policy;
   generations.install(generation);
   webhook.aim(generation->webhook);
-  census.set_limits(next.server.max_connections.value_or(connections_that_fit(worker_count)),
-                    next.server.max_connections_per_client);
+  limit_connections(next);
   for (const auto& worker : workers) worker->apply(generations.snapshot());
   if (grants.registry() != nullptr) return;  // Other replicas may still have the tool.
   for (const grants::GrantPtr& grant : grants.list()) {

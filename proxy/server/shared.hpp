@@ -4,6 +4,7 @@
 #include "proxy/ingress/dns/name_table.hpp"
 #include "proxy/net/tls_context.hpp"
 #include "proxy/pipeline/services.hpp"
+#include "proxy/server/census.hpp"
 #include "proxy/server/webhook.hpp"
 
 namespace penstock::server {
@@ -27,6 +28,7 @@ struct Shared {
   credentials::Store::Report report;
   Webhook& webhook;
   approvals::Queue* approvals;  // Null if nobody can be asked.
+  Census& census;
 };
 
 }  // namespace penstock::server

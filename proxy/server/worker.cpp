@@ -94,6 +94,7 @@ void Worker::run(Shared shared, std::promise<Status> started) {
   };
   services.approvals = shared.approvals;
   ingress::Context context{services, shared.leaves, shared.client_tls, shared.names, shared.report};
+  context.admit_stream = [&shared](const IpAddress& client) { return shared.census.enter_stream(client); };
   net::TaskGroup tasks;
   context_ = &context;
   tasks_ = &tasks;

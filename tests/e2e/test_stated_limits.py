@@ -156,6 +156,35 @@ def test_all_connections_are_as_many_as_the_descriptors_allow(lab, healthy):
     wait_for(lambda: proxy.fetch(healthy).status == 200, "the seat to be free")
 
 
+def test_one_client_never_has_all_the_connections_that_the_descriptors_allow(lab, healthy):
+    proxy = lab.proxy(healthy.rule(), server={"admin": SOCKET})
+    resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, (400, 400))
+    assert reload(proxy, healthy.rule()).status == 200
+    greedy = [proxy.absolute(healthy, source=SECOND_SANDBOX) for _ in range(100)]
+    assert greedy[88].request().outcome == "overloaded"
+    assert greedy[87].request().status == 200
+    conclude(proxy, healthy, 2)
+
+
+def test_the_streams_of_one_client_count_with_its_connections(lab):
+    def script(stream, request):
+        if request.target == "/held":
+            stream.await_abort()
+        answer(stream)
+
+    upstream = StreamUpstream(lab, H2)
+    upstream.script = script
+    proxy = cap_memory(lab.proxy(upstream.rule(), server={"workers": 1, "max_connections_per_client": 4}), 128 * MIB)
+    first, second = StreamClient(lab, proxy, upstream), StreamClient(lab, proxy, upstream)
+    held = [client.send("GET", "/held") for client in [first] * 256 + [second] * 4]
+    wait_for(lambda: len(upstream.requests) == len(held), "every stream to be passed on")
+    assert final_outcome(second.send("GET", "/past")) == "overloaded"
+    proxy.audit.one(path="/past", reason="overloaded")
+    assert proxy.open(upstream, source=SECOND_SANDBOX).request().status == 200
+    held[-1].abort()
+    wait_for(lambda: final_outcome(second.send()) == 200, "the stream's place to be free")
+
+
 def test_one_sandbox_at_its_limits_leaves_anothers_requests_working(lab):
     def script(stream, request):
         if request.target == "/held":
