@@ -1,0 +1,109 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "proxy/server/admin/admin.hpp"
+#include "proxy/server/admin/run_sockets.hpp"
+#include "proxy/server/approval_record.hpp"
+#include "proxy/server/census.hpp"
+#include "proxy/server/generations.hpp"
+#include "proxy/server/listening.hpp"
+#include "proxy/server/monitor.hpp"
+#include "proxy/server/resources.hpp"
+#include "proxy/server/server.hpp"
+#include "proxy/server/webhook.hpp"
+#include "proxy/server/worker.hpp"
+#include "proxy/store/fleet.hpp"
+
+namespace penstock::server {
+
+/// All that a Server owns, in the order that it can be made. Only the files that define Server include this.
+struct Server::Parts {
+  Parts(policy::Policy loaded, certs::CertificateAuthority authority, const Clock& time, Options given)
+      : clock(time),
+        options(std::move(given)),
+        first_policy(std::make_shared<const policy::Policy>(std::move(loaded))),
+        worker_count(policy.server.workers.value_or(usable_cpus())),
+        limiter(clock),
+        leaves(std::move(authority), clock) {
+    limit_connections(policy);
+  }
+
+  ~Parts() {
+    for (const auto& worker : workers) worker->stop();
+    fleet.reset();  // It wakes the workers' loops, and they use it.
+    workers.clear();
+    generations.stop();  // Their threads use members that would go before them.
+  }
+
+  credentials::Store::Report reporter() const {
+    return options.report ? options.report : credentials::report_on_stderr;
+  }
+  Result<upstream::Connector> connect() const {
+    return upstream::Connector::create(policy.upstream, *address_check, *upstream_tls, parent ? &*parent : nullptr);
+  }
+
+  // startup.cpp
+  Status load_secrets();
+  Status open_admin();
+  Status open_run_socket();
+  Status open_metrics();
+  Status listen();
+  Status check_owners(const Generation& generation) const;
+  Status open_log();
+  Status start_minting(credentials::Store& store);
+  Status issue_standing_grant();
+  Status join_fleet();
+  Status start_workers();
+
+  // reload.cpp
+  Result<std::shared_ptr<Generation>> prepare(policy::Policy loaded);
+  void put_in_force(const std::shared_ptr<Generation>& generation);
+
+  // server.cpp
+  void limit_connections(const policy::Policy& by);
+  Readings read() const;
+  void on_grant(const grants::GrantPtr& grant);
+  net::Task<> accept(const Listening& from);
+
+  const Clock& clock;
+  Options options;
+  const std::shared_ptr<const policy::Policy> first_policy;
+  const policy::Policy& policy = *first_policy;  // Only for the settings that no reload changes.
+  const std::size_t worker_count;
+  std::vector<std::string> warnings;
+  redaction::KnownSecrets secrets;
+  Generations generations;
+  Webhook webhook{secrets, reporter()};
+  limits::Limiter limiter;
+  grants::Table grants{clock, secrets, [this](const grants::GrantPtr& grant) { on_grant(grant); }};
+  grants::GrantPtr standing_grant;
+  approvals::Queue approvals{clock, as_records([this](const audit::Record& record) {
+                               log->write(record);
+                               webhook.note(record);
+                             })};
+  certs::LeafCache leaves;
+  Census census{0, 0};
+  std::optional<net::ClientTls> client_tls;
+  std::optional<net::UpstreamTls> upstream_tls;
+  std::optional<upstream::Parent> parent;
+  std::vector<Listening> listening;
+  std::optional<RunSockets> run_sockets;
+  std::unique_ptr<Admin> admin;
+  Descriptor metrics_socket;
+  std::optional<Service> metrics;
+  std::atomic<std::uint64_t> reloads_applied = 0, reloads_refused = 0;
+  std::atomic<bool> last_reload_applied = true, draining = false;
+  std::atomic<std::size_t> accepting = 0;
+  std::optional<ingress::dns::NameTable> names;
+  std::optional<upstream::AddressCheck> address_check;
+  std::unique_ptr<audit::Log> log;
+  std::unique_ptr<store::Fleet> fleet;  // Null without `server.store`.
+  std::vector<std::unique_ptr<Worker>> workers;
+  std::size_t next_worker = 0;  // Only the first worker, which accepts, uses it.
+};
+
+}  // namespace penstock::server

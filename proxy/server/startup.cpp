@@ -1,0 +1,204 @@
+#include "policy/warnings.hpp"
+#include "proxy/credentials/secret_reader.hpp"
+#include "proxy/ingress/socket_owner.hpp"
+#include "proxy/net/deadline.hpp"
+#include "proxy/server/admin/approval_routes.hpp"
+#include "proxy/server/admin/grant_routes.hpp"
+#include "proxy/server/admin/reload_route.hpp"
+#include "proxy/server/audit_log.hpp"
+#include "proxy/server/mint_record.hpp"
+#include "proxy/server/parent_login.hpp"
+#include "proxy/server/parts.hpp"
+
+namespace penstock::server {
+namespace {
+
+constexpr Duration expiry_interval = std::chrono::milliseconds(200);
+
+net::Task<> expire_regularly(grants::Table& grants) {
+  for (;;) {
+    co_await net::sleep_for(expiry_interval);
+    grants.expire();
+  }
+}
+
+template <class T>
+Status keep(std::optional<T>& place, Result<T> made) {
+  if (!made) return made.error();
+  place.emplace(std::move(*made));
+  return {};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Server>> Server::start(policy::Policy policy, certs::CertificateAuthority authority,
+                                              const Clock& clock, Options options) {
+  auto parts = std::make_unique<Parts>(std::move(policy), std::move(authority), clock, std::move(options));
+  Status ready = forbid_core_dumps();
+  if (ready) ready = parts->load_secrets();
+  if (ready) ready = keep(parts->client_tls, net::ClientTls::create());
+  if (ready) ready = keep(parts->upstream_tls, net::UpstreamTls::create(parts->policy.upstream.ca_file));
+  if (ready) ready = parts->open_admin();
+  if (ready) ready = parts->open_metrics();
+  if (ready) ready = parts->listen();
+  if (ready && parts->options.confine) ready = parts->options.confine();
+  if (ready) ready = parts->open_log();
+  if (ready) ready = parts->start_minting(*parts->generations.current()->store);
+  if (ready) ready = parts->issue_standing_grant();
+  if (ready) ready = parts->join_fleet();
+  if (ready) ready = parts->start_workers();
+  if (!ready) return ready.error();
+  return std::unique_ptr<Server>(new Server(std::move(parts)));
+}
+
+Status Server::Parts::load_secrets() {
+  const Result<std::shared_ptr<Generation>> loaded = Generation::load(first_policy, secrets, clock, reporter());
+  if (!loaded) return loaded.error();
+  warnings = (*loaded)->warnings;
+  generations.install(*loaded);
+  webhook.aim((*loaded)->webhook);
+  if (policy.upstream.proxy) {
+    if (Status kept = keep(parent, load_parent(*policy.upstream.proxy, secrets)); !kept) return kept;
+  }
+  return {};
+}
+
+Status Server::Parts::open_admin() {
+  if (options.serves_approvals) return open_run_socket();
+  for (const policy::Warning& warning : policy::find_unanswerable_approvals(policy)) {
+    warnings.push_back(warning.location.to_string() + ": " + warning.message);
+  }
+  if (!policy.server.admin || options.sole_tool) return {};
+  std::vector<Route> routes = grant_routes({grants, generations, listening, secrets});
+  std::ranges::move(approval_routes(approvals, secrets), std::back_inserter(routes));
+  if (options.request_reload) routes.push_back(reload_route(options.request_reload, secrets));
+  auto opened = Admin::open(*policy.server.admin, std::move(routes), secrets);
+  if (!opened) return opened.error();
+  admin = std::move(*opened);
+  return {};
+}
+
+Status Server::Parts::open_run_socket() {
+  if (Status found = keep(run_sockets, RunSockets::open(RunSockets::IfMissing::create)); !found) return found;
+  auto opened = run_sockets->add(approval_routes(approvals, secrets), secrets);
+  if (!opened) return opened.error();
+  admin = std::move(*opened);
+  return {};
+}
+
+Status Server::Parts::open_metrics() {
+  if (!policy.server.metrics || options.sole_tool) return {};
+  Result<Descriptor> socket = net::listen_on(*policy.server.metrics);
+  if (!socket) return Error{Reason::bad_configuration, "server.metrics: " + socket.error().message};
+  metrics_socket = std::move(*socket);
+  const auto health = [this] { return Health{log->available(), draining}; };
+  metrics.emplace(monitor_routes([this] { return read(); }, health), std::nullopt, secrets);
+  return {};
+}
+
+Status Server::Parts::listen() {
+  Result<std::vector<Listening>> opened = open_listeners(policy.server.listen, std::move(options.sockets));
+  if (!opened) return opened.error();
+  listening = std::move(*opened);
+  std::vector<Endpoint> own;
+  // Even where another process serves it.
+  if (const auto& named = policy.server.admin; named && named->address) {
+    own.push_back(admin ? admin->endpoint().value_or(*named->address) : *named->address);
+  }
+  if (policy.server.metrics)
+    own.push_back(metrics ? net::local_endpoint(metrics_socket.get()) : *policy.server.metrics);
+  for (const Listening& each : listening) {
+    if (!each.lent) own.push_back(each.endpoint);
+  }
+  std::optional<Cidr> synthetic;
+  if (policy.server.has_dns_listener()) names.emplace(synthetic.emplace(policy.server.dns_range), clock);
+  address_check.emplace(std::move(own), parent ? &parent->settings : nullptr, synthetic);
+  return check_owners(*generations.current());
+}
+
+Status Server::Parts::check_owners(const Generation& generation) const {
+  for (const Listening& each : listening) {
+    if (each.lent || !generation.identifier->needs_uid(each.in(*generation.policy))) continue;
+    if (Status known = ingress::check_owners_are_known(each.sockets.tcp.get()); !known) return known;
+  }
+  return {};
+}
+
+Status Server::Parts::open_log() {
+  const bool reopens = !options.sole_tool;  // A file that is made later could not be hidden from a running task.
+  Result<std::unique_ptr<audit::Log>> opened =
+      open_audit_log(policy.audit, reopens, secrets, clock, options.report, warnings);
+  if (!opened) return opened.error();
+  log = std::move(*opened);
+  log->write({.event = audit::Event::start});
+  return {};
+}
+
+Status Server::Parts::start_minting(credentials::Store& store) {
+  return store.start([this] { return connect(); },
+                     [this](const credentials::MintEvent& event) { log->write(record_of(event)); });
+}
+
+Status Server::Parts::issue_standing_grant() {
+  if (!options.sole_tool) return {};
+  const Result<grants::Issued> issued = grants.create({.tool = *options.sole_tool});
+  if (!issued) return issued.error();
+  standing_grant = issued->grant;
+  return {};
+}
+
+Status Server::Parts::join_fleet() {
+  if (!policy.server.store) return {};
+  std::optional<Secret> password;
+  if (const auto& reference = policy.server.store->password) {
+    if (const Status kept = keep(password, credentials::read_and_make_known(*reference, secrets)); !kept) {
+      return Error{Reason::bad_configuration, "server.store.password: " + kept.error().message};
+    }
+  }
+  auto joined = store::Fleet::join(
+      *policy.server.store, std::move(password), clock, secrets, grants, [this] { return connect(); }, reporter());
+  if (!joined) return joined.error();
+  fleet = std::move(*joined);
+  limiter.share(fleet->ledger);
+  if (!options.sole_tool) grants.copy_from(fleet->grants);
+  return {};
+}
+
+Status Server::Parts::start_workers() {
+  const Shared shared{clock,
+                      generations.snapshot(),
+                      secrets,
+                      *log,
+                      limiter,
+                      grants,
+                      standing_grant,
+                      leaves,
+                      *client_tls,
+                      *upstream_tls,
+                      *address_check,
+                      parent ? &*parent : nullptr,
+                      names ? &*names : nullptr,
+                      options.on_refusal,
+                      reporter(),
+                      webhook,
+                      admin ? &approvals : nullptr,
+                      census};
+  while (workers.size() < worker_count) {
+    Result<std::unique_ptr<Worker>> worker = Worker::start(shared);
+    if (!worker) return worker.error();
+    workers.push_back(std::move(*worker));
+  }
+  if (grants.registry() != nullptr) fleet->grants.start();
+  if (admin) workers.back()->spawn([this] { return admin->serve(); });
+  if (admin || fleet) workers.back()->spawn([this] { return expire_regularly(grants); });
+  if (metrics) workers.back()->spawn([this] { return metrics->serve(metrics_socket.get()); });
+  workers.back()->spawn([this] { return webhook.run(workers.back()->services().pool.connector()); });
+  accepting = listening.size();
+  for (const Listening& each : listening) {
+    workers.front()->spawn([this, &each] { return accept(each); });
+    if (each.sockets.udp) workers.back()->serve_names(each);
+  }
+  return {};
+}
+
+}  // namespace penstock::server
