@@ -25,14 +25,8 @@ class RuleIndex {
   RuleIndex() = default;
   explicit RuleIndex(const std::vector<Rule>& rules);
 
-  /// Calls `visit(Positions)` for each pattern that matches the host. Allocates nothing.
-  template <class Visit>
-  void for_host(const Host& host, Visit visit) const {
-    for_groups(host, [&](const Group& group) { visit(Positions(group.all)); });
-  }
-
-  /// As `for_host`, for a search that ignores which paths a rule lists: of rules that are alike in ports, methods,
-  /// mode, addresses and credential, it may visit only the first with paths and the first without.
+  /// Calls `visit(Positions)` for each pattern that matches the host, and allocates nothing. Of rules that are alike in
+  /// ports, methods, mode, addresses and credential, it may visit only the first with paths and the first without.
   template <class Visit>
   void for_kinds(const Host& host, Visit visit) const {
     for_groups(host, [&](const Group& group) { visit(group.kinds()); });
@@ -53,7 +47,7 @@ class RuleIndex {
     for_networks(address, [&](const Group& group) { visit(group.kinds()); });
   }
 
-  /// As `for_host`, for a superset of the patterns that cover `pattern`.
+  /// Visits every rule of a superset of the patterns that cover `pattern`.
   template <class Visit>
   void for_pattern(const HostPattern& pattern, Visit visit) const {
     const auto visit_all = [&](const Group& group) { visit(Positions(group.all)); };

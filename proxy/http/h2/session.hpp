@@ -38,7 +38,6 @@ class Session {
 
   void add(std::int32_t id, Channel& channel) { channels_[id] = &channel; }
   void remove(std::int32_t id);
-  std::size_t open_streams() const { return channels_.size(); }
   bool has_ended() const { return ended_; }
   net::Stream& stream() const { return stream_; }
 
