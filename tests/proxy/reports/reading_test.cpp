@@ -28,7 +28,7 @@ std::string joined(const Lines& lines, std::size_t from = 0, std::size_t to = SI
 
 /// Builds a chain as docs/audit.md describes it.
 struct Forge {
-  explicit Forge(int count, std::string_view key = {}) : linker(std::move(*audit::Linker::create(key))) {
+  explicit Forge(int count, std::string_view key = {}) : linker(*audit::Linker::create(key)) {
     for (int made = 0; made < count; ++made) add();
   }
 
