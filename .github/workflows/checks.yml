@@ -26,6 +26,7 @@ jobs:
         include:
           - {name: tests, command: scripts/test release -DPENSTOCK_WERROR=ON}
           - {name: sanitizers, command: scripts/test asan}
+          - {name: threads, command: scripts/test tsan}
           - {name: linters, command: scripts/lint}
           - {name: fuzzing, command: scripts/fuzz 15}
     steps:
