@@ -1,11 +1,12 @@
 """buildah and podman with no daemon, no registry and a store of their own."""
 
+import contextlib
 import re
 import shutil
 import tempfile
 from pathlib import Path
 
-from .support import PENSTOCK, ROOT, program, run
+from .support import PENSTOCK, ROOT, program, run, wait_for
 
 BASE = "localhost/base"
 IMAGE = "localhost/penstock"
@@ -23,7 +24,16 @@ class Engine:
         configuration = self.directory / "containers.conf"
         configuration.write_text("[containers]\ndefault_sysctls = []\n")
         self._env = lab.env | {"CONTAINERS_CONF": str(configuration)}
-        lab.callback(self.podman, "rm", "--all", "--force", "--time=0")
+        lab.callback(self._stop)
+
+    def _stop(self):
+        def uses_the_store(command_line):
+            with contextlib.suppress(OSError):
+                return bytes(self.directory) in command_line.read_bytes()
+
+        self.podman("rm", "--all", "--force", "--time=0")
+        # Each container's monitor then runs a clean-up of its own, which would write to the store as it is removed.
+        wait_for(lambda: not any(map(uses_the_store, Path("/proc").glob("[0-9]*/cmdline"))), "podman's clean-up")
 
     def buildah(self, *arguments):
         return self.lab.run("buildah", *self._store, *arguments).stdout.strip()
