@@ -1,4 +1,5 @@
 import resource
+import signal
 
 import pytest
 
@@ -8,6 +9,13 @@ from harness.lab import Lab  # noqa: E402
 from harness.network import private_network  # noqa: E402
 from harness.runner import runner  # noqa: E402, F401
 from harness.support import unavailable  # noqa: E402
+
+
+def pytest_configure():
+    # A background job or nohup ignores these, and every program that a test starts would inherit that.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture
