@@ -96,9 +96,11 @@ def test_ctrl_c_ctrl_z_and_fg(terminal, counter, rest):
     for _ in range(2):
         terminal.type("\x03", then="SIGINT ok")
         assert "SIGINT" not in terminal.type("\x1a", then="Stopped")
+        terminal.expect("outer> ")
         terminal.type("fg\n", then="fg")
         terminal.await_foreground()
     terminal.type("\x1c", then="outer> ")
+    terminal.type("echo code ${PIPESTATUS[0]}\n", then="code 131")
 
 
 def test_ctrl_c_ends_a_command_that_does_not_catch_it(terminal):
