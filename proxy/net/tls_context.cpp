@@ -45,6 +45,14 @@ int choose_protocol(SSL* ssl, const unsigned char** chosen, unsigned char* chose
   return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
+/// OpenSSL would do this on a root's first use, behind an atomic flag that ThreadSanitizer cannot see in its library.
+void decode_extensions(X509_STORE* roots) {
+  const auto* objects = X509_STORE_get0_objects(roots);
+  for (int index = 0; index < sk_X509_OBJECT_num(objects); ++index) {
+    if (X509* root = X509_OBJECT_get0_X509(sk_X509_OBJECT_value(objects, index))) X509_get_extension_flags(root);
+  }
+}
+
 }  // namespace
 
 void FreeTls::operator()(ssl_st* ssl) const { SSL_free(ssl); }
@@ -88,6 +96,7 @@ Result<UpstreamTls> UpstreamTls::create(const std::optional<std::string>& ca_fil
   if (ca_file && SSL_CTX_load_verify_file(context.get(), ca_file->c_str()) != 1) {
     return setup_error(fmt::format("cannot read PEM certificates from upstream.ca_file {}", *ca_file));
   }
+  decode_extensions(SSL_CTX_get_cert_store(context.get()));
   // An operator may list an intermediate without its root.
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.get()), X509_V_FLAG_PARTIAL_CHAIN);
   return UpstreamTls(std::move(context));
