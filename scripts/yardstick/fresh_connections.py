@@ -1,4 +1,4 @@
-"""Workloads that open a connection for each request, in ways that h2load cannot."""
+"""Workloads that open a connection for each request."""
 
 import contextlib
 import itertools
@@ -8,28 +8,52 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPSConnection
 
+from clients import Load
 from lab import CIPHER, KEY_EXCHANGE, WILDCARD_ADDRESS, WILDCARD_DOMAIN, datagrams_received, tcp_connections_opened
 from processes import Failure
-from trial import Cost, Metrics, Proxy, Trial, ready, request_metrics
+from trial import Cost, Metrics, Proxy, Trial, cost_of, marginal_cost, ready, request_metrics
 
 CLIENTS = 8
 WARM_UP_SECONDS = 0.2
+# h2load reconnects when the server closes, and resumes its session if it was given a ticket.
+RECONNECTING = Load(connections=CLIENTS, options=("--header=connection: close",))
+
+
+def with_tls_defaults(trial: Trial, *lines: str) -> Trial:
+    """The same trial, with these lines in the contender's OpenSSL configuration."""
+    settings = trial.lab.directory / "openssl.cnf"
+    opening = ["openssl_conf = library", "[library]", "ssl_conf = tls", "[tls]", "system_default = defaults"]
+    settings.write_text("\n".join([*opening, "[defaults]", *lines, ""]))
+    return trial.under("env", f"OPENSSL_CONF={settings}")
 
 
 def with_fixed_cryptography(trial: Trial) -> Trial:
     """Python's client cannot choose these as h2load does, and a machine's default group may cost many times more."""
-    settings = trial.lab.directory / "openssl.cnf"
-    settings.write_text(f"""
-        openssl_conf = library
-        [library]
-        ssl_conf = tls
-        [tls]
-        system_default = defaults
-        [defaults]
-        Groups = {KEY_EXCHANGE}
-        Ciphersuites = {CIPHER}
-    """)
-    return trial.under("env", f"OPENSSL_CONF={settings}")
+    return with_tls_defaults(trial, f"Groups = {KEY_EXCHANGE}", f"Ciphersuites = {CIPHER}")
+
+
+def metrics_if_fresh(cost: Cost) -> Metrics:
+    if cost.connections_per_request < 0.9:
+        raise Failure("connections were reused")
+    return request_metrics(cost)
+
+
+def gives_tickets(proxy: Proxy) -> bool:
+    with contextlib.closing(proxy.client.connection()) as connection:
+        proxy.client.finish(proxy.client.get(connection))
+        assert isinstance(connection.sock, ssl.SSLSocket)
+        return connection.sock.session is not None and connection.sock.session.has_ticket
+
+
+def handshake(trial: Trial) -> Metrics:
+    with ready(with_tls_defaults(trial, "NumTickets = 0")) as proxy:
+        if gives_tickets(proxy):
+            raise Failure("it gives session tickets, so handshakes would be resumed")
+        return metrics_if_fresh(marginal_cost(proxy.client, proxy.server.cpu_seconds, RECONNECTING, trial.seconds))
+
+
+def reconnect(trial: Trial) -> Metrics:
+    return metrics_if_fresh(cost_of(trial, RECONNECTING))
 
 
 def request_for(seconds: float, proxy: Proxy, dial: Callable[[], HTTPSConnection]) -> int:

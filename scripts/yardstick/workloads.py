@@ -14,7 +14,7 @@ from clients import H1_LOAD, H2_LOAD, NETWORK_ERRORS, Load
 from contenders import Variant
 from counts import counts
 from event_streams import event_streams
-from fresh_connections import connect, new_host
+from fresh_connections import connect, handshake, new_host, reconnect
 from lab import BULK_BYTES, DENIED_HOST, LARGE_BYTES, ORIGIN_HOST, REAL_AUTHORIZATION, SMALL_BYTES, source_text
 from processes import PROXY_CORE, Failure, run
 from trial import Metrics, Proxy, Trial, Workload, cost_of, first_connection, launched, ready, request_metrics, route
@@ -31,14 +31,6 @@ def h1_keepalive(trial: Trial) -> Metrics:
 
 def h2(trial: Trial) -> Metrics:
     return request_metrics(cost_of(trial, H2_LOAD))
-
-
-def handshake(trial: Trial) -> Metrics:
-    # h2load reconnects when the server closes, and never offers a session for resumption.
-    cost = cost_of(trial, Load(connections=8, options=("--header=connection: close",)))
-    if cost.connections_per_request < 0.9:
-        raise Failure("connections were reused")
-    return request_metrics(cost)
 
 
 def post(trial: Trial) -> Metrics:
@@ -208,15 +200,16 @@ WORKLOADS = {
     "policy": Workload(policy, needs_proxy=True, most_rounds=1),
     "h1": Workload(h1_keepalive),
     "h2": Workload(h2, needs_http2=True),
-    "handshake": Workload(handshake),
+    "handshake": Workload(handshake, needs_proxy=True),
     "post": Workload(post),
     "download": Workload(download),
     "latency": Workload(latency),
-    "idle": Workload(idle_memory, needs_proxy=True, most_rounds=1),
-    "slow-reader": Workload(slow_reader, needs_proxy=True, most_rounds=1),
+    "idle": Workload(idle_memory, needs_proxy=True, most_rounds=3),
+    "slow-reader": Workload(slow_reader, needs_proxy=True),
     "h2-stalled": Workload(h2_stalled, needs_proxy=True, needs_http2=True, most_rounds=1),
     "bulk": Workload(bulk, needs_proxy=True, most_rounds=1, extra_seconds=120),
     "startup": Workload(startup, needs_proxy=True),
+    "reconnect": Workload(reconnect, most_rounds=3),
     "connect": Workload(connect, variant=Variant.CONNECT, most_rounds=3),
     "new-host": Workload(new_host, variant=Variant.WILDCARD, most_rounds=3),
     "tunnel": Workload(tunnel, variant=Variant.TUNNEL, most_rounds=3),
