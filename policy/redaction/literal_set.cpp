@@ -10,8 +10,17 @@ namespace penstock::redaction {
 namespace {
 
 constexpr std::size_t sample_size = sizeof(std::uint64_t);
-constexpr std::size_t narrow_stride = LiteralSet::min_size - sample_size + 1;
-constexpr std::size_t wide_stride = 10;
+
+/// A literal of this size has this many anchors, so a search with this stride cannot miss it.
+struct Tier {
+  std::size_t least_size;
+  std::size_t stride;
+};
+// A long key's anchors stay clear of its first 13 bytes, which may be its vendor's prefix.
+constexpr std::array<Tier, LiteralSet::tier_count> tiers{{{LiteralSet::min_size, 5}, {17, 10}, {40, 20}}};
+static_assert(std::ranges::all_of(tiers, [](Tier tier) { return tier.least_size >= sample_size + tier.stride - 1; }));
+
+constexpr std::size_t many_anchors = 64 * 1024;  // Past this, the last tier is not worth its memory.
 constexpr std::size_t min_filter_words = 2048;
 
 /// Odd, so that multiplying by it maps different samples to different hashes.
@@ -30,9 +39,10 @@ void let_pass(LiteralSet::Filter& filter, std::uint64_t hash) {
   filter[hash >> shift_for(filter)].fetch_or(bits_of(hash), std::memory_order_relaxed);
 }
 
-/// The widest stride that cannot miss the literal, and so the number of its anchors.
-std::size_t stride_for(const Secret& literal) {
-  return literal.size() >= sample_size + wide_stride - 1 ? wide_stride : narrow_stride;
+std::size_t tier_for(const Secret& literal, std::size_t anchors_so_far) {
+  const std::size_t best =
+      std::ranges::count_if(tiers, [&](Tier tier) { return tier.least_size <= literal.size(); }) - 1;
+  return anchors_so_far < many_anchors ? best : std::min(best, tiers.size() - 2);
 }
 
 }  // namespace
@@ -47,17 +57,17 @@ void LiteralSet::replace_filter() {
   const std::size_t words = std::bit_ceil(std::max(min_filter_words, anchors_.size() * 3 / 2));
   filter_ = std::make_shared<Filter>(words);
   for (const auto& [hash, anchor] : anchors_) let_pass(*filter_, hash);
-  room_in_filter_ = (words - anchors_.size()) / wide_stride;
+  room_in_filter_ = (words - anchors_.size()) / tiers.back().stride;
 }
 
 LiteralSet::Handle LiteralSet::add(Secret literal) {
   if (room_in_filter_ == 0) replace_filter();
   --room_in_filter_;
   const std::lock_guard lock(mutex_);
-  literals_.push_front(std::move(literal));
-  const std::size_t stride = stride_for(literals_.front());
-  if (stride == narrow_stride) ++short_literals_;
-  for (Anchor anchor{&literals_.front(), 0}; anchor.bytes_after < stride; ++anchor.bytes_after) {
+  const std::size_t tier = tier_for(literal, anchors_.size());
+  literals_.push_front({std::move(literal), tier});
+  ++count_in_tier_[tier];
+  for (Anchor anchor{&literals_.front().bytes, 0}; anchor.bytes_after < tiers[tier].stride; ++anchor.bytes_after) {
     let_pass(*filter_, anchors_.emplace(hash_of(anchor), anchor)->first);
   }
   return literals_.begin();
@@ -65,9 +75,9 @@ LiteralSet::Handle LiteralSet::add(Secret literal) {
 
 void LiteralSet::remove(Handle literal) {
   const std::lock_guard lock(mutex_);
-  const std::size_t stride = stride_for(*literal);
-  if (stride == narrow_stride) --short_literals_;
-  for (Anchor anchor{&*literal, 0}; anchor.bytes_after < stride; ++anchor.bytes_after) {
+  const std::size_t tier = literal->tier;
+  --count_in_tier_[tier];
+  for (Anchor anchor{&literal->bytes, 0}; anchor.bytes_after < tiers[tier].stride; ++anchor.bytes_after) {
     const auto [first, last] = anchors_.equal_range(hash_of(anchor));
     anchors_.erase(std::find_if(first, last, [&](const auto& each) { return each.second.literal == anchor.literal; }));
   }
@@ -75,13 +85,15 @@ void LiteralSet::remove(Handle literal) {
 }
 
 void LiteralSet::find(std::string_view text, const Filter& filter, Hits& hits) const {
-  if (text.size() < min_size) return;
+  std::size_t tier = 0;
+  while (tier + 1 < tier_count && count_in_tier_[tier] == 0) ++tier;
+  const auto [least_size, stride] = tiers[tier];
+  if (text.size() < least_size) return;
   const std::atomic<std::uint64_t>* words = filter.data();
   const unsigned shift = shift_for(filter);
   const std::uint64_t key = key_;
-  const std::size_t stride = short_literals_ > 0 ? narrow_stride : wide_stride;
 #pragma GCC unroll 4
-  for (std::size_t end = min_size; end <= text.size(); end += stride) {
+  for (std::size_t end = least_size; end <= text.size(); end += stride) {
     const std::uint64_t hash = load<std::uint64_t>(text.data() + end - sample_size) * key;
     const std::uint64_t word = words[hash >> shift].load(std::memory_order_relaxed);
     if (((word >> ((hash >> 36U) & 63U)) & 1U) == 0) [[likely]] {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -18,15 +19,20 @@ namespace penstock::redaction {
 /// Finds many secret byte strings at once, while others come and go. Any thread may search; one at a time may change
 /// it.
 ///
-/// A search hashes 8 bytes of the text at every tenth offset, or every fifth while there is a literal under 17 bytes,
-/// which cannot miss the end of a literal. The end is used because keys of one vendor start alike. The hash has a
-/// random key and candidates are compared in constant time, so guessing a secret's start does not change how long a
-/// search takes. Only a hash that passes a Bloom filter takes the lock.
+/// A search hashes 8 bytes of the text at every 5th, 10th or 20th offset: as seldom as cannot miss the end of the
+/// shortest literal. The end is used because keys of one vendor start alike. The hash has a random key and candidates
+/// are compared in constant time, so guessing a secret's start does not change how long a search takes. Only a hash
+/// that passes a Bloom filter takes the lock.
 class LiteralSet {
  public:
   static constexpr std::size_t min_size = 12;
+  static constexpr std::size_t tier_count = 3;
 
-  using Handle = std::list<Secret>::const_iterator;
+  struct Literal {
+    Secret bytes;
+    std::size_t tier;
+  };
+  using Handle = std::list<Literal>::const_iterator;
   using Filter = std::vector<std::atomic<std::uint64_t>>;
 
   LiteralSet();
@@ -53,9 +59,9 @@ class LiteralSet {
 
   const std::uint64_t key_;
   mutable std::shared_mutex mutex_;  // Of the next two.
-  std::list<Secret> literals_;
+  std::list<Literal> literals_;
   std::unordered_multimap<std::uint64_t, Anchor> anchors_;
-  std::atomic<std::size_t> short_literals_ = 0;
+  std::array<std::atomic<std::size_t>, tier_count> count_in_tier_{};
   std::shared_ptr<Filter> filter_;
   std::size_t room_in_filter_ = 0;  // In literals. A removed one keeps its bits until the filter is replaced.
 };

@@ -69,13 +69,6 @@ struct Reader {
   }
 
   int escape() {
-    // Nearly every escape in JSON is a newline or a quote.
-    if (end - at >= 2 && at[0] == '\\' && at[1] != '\\') {
-      if (const int meant = short_escapes[static_cast<std::uint8_t>(at[1])]; meant != 0) {
-        at += 2;
-        return meant;
-      }
-    }
     const int value = outer();
     if (!starts_escape(value)) return value;
     Reader ahead = *this;
@@ -98,70 +91,111 @@ char* write(int value, char* out) {
   return out;
 }
 
-}  // namespace
+struct Meaning {
+  int value;
+  std::size_t end;
+};
 
-std::string_view Unescaper::unescape(std::string_view text) {
-  escapes_.clear();
-  saw_percent_escape_ = false;
-  std::size_t copied = 0;
-  char* out = nullptr;
+// Out of line, so that the loop over the common escapes keeps its state in registers.
+[[gnu::noinline]] Meaning read_any_escape(std::string_view text, std::size_t at) {
+  Reader reader{text.data() + at, text.data() + text.size()};
+  const int value = reader.escape();
+  return {value, static_cast<std::size_t>(reader.at - text.data())};
+}
+
+/// Visits the begin, the end and the value of each escape.
+template <class Visit>
+void for_each_escape(std::string_view text, Visit visit) {
+  const char* const bytes = text.data();
+  std::size_t end = 0;
   for (std::size_t stretch = 0; stretch < text.size(); stretch += stretch_size) {
     for (std::uint64_t leads = bits_of_stretch(text, stretch, starts_escape); leads != 0; leads &= leads - 1) {
       const std::size_t at = stretch + std::countr_zero(leads);
-      if (at < copied) continue;
-      Reader reader{text.data() + at, text.data() + text.size()};
-      const int value = reader.escape();
-      if (value == invalid) continue;
-      if (out == nullptr) {
-        if (plain_.size() < text.size()) plain_.resize(text.size());
-        out = plain_.data();
+      if (at < end) continue;
+      // Nearly every escape in JSON is a newline or a quote.
+      const int meant =
+          bytes[at] == '\\' && at + 1 < text.size() ? short_escapes[load<std::uint8_t>(bytes + at + 1)] : 0;
+      if (meant != 0 && meant != '\\') [[likely]] {
+        visit(at, end = at + 2, meant);
+      } else if (const Meaning other = read_any_escape(text, at); other.value != invalid) {
+        visit(at, end = other.end, other.value);
       }
-      // A copy of fixed size has no branches. What it copies too much is overwritten.
-      if (at - copied <= stretch_size && copied + stretch_size <= text.size()) {
-        std::memcpy(out, text.data() + copied, stretch_size);
-      } else {
-        std::memcpy(out, text.data() + copied, at - copied);
-      }
-      out += at - copied;
-      Escape& escape = escapes_.emplace_back();
-      escape.written_begin = at;
-      escape.written_end = copied = static_cast<std::size_t>(reader.at - text.data());
-      escape.plain_begin = static_cast<std::size_t>(out - plain_.data());
-      out = write(value, out);
-      escape.plain_end = static_cast<std::size_t>(out - plain_.data());
-      saw_percent_escape_ |= text[at] == '%';
     }
   }
-  if (out == nullptr) return text;
-  out = std::copy(text.data() + copied, text.data() + text.size(), out);
-  return {plain_.data(), out};
 }
 
-const Unescaper::Escape* Unescaper::last_starting_by(std::size_t offset, std::size_t Escape::* begin) const {
+}  // namespace
+
+std::string_view Unescaper::unescape(std::string_view text) {
+  text_ = text;
+  clusters_.clear();
+  escapes_.clear();
+  saw_percent_escape_ = false;
+  const std::size_t first = find_byte(text, 0, starts_escape);
+  if (first == text.size()) return text;
+  if (plain_.size() < text.size()) plain_.resize(text.size());
+
+  const std::string_view rest = text.substr(first);
+  char* out = std::copy_n(text.data(), first, plain_.data());
+  std::size_t copied = 0;
+  std::size_t near_until = 0;  // An escape before this is of the same cluster, and a whole stretch follows `copied`.
+  bool saw_percent = false;
+  for_each_escape(rest, [&](std::size_t begin, std::size_t end, int value) __attribute__((always_inline)) {
+    if (begin < near_until) [[likely]] {
+      // A copy of fixed size has no branches. What it copies too much is overwritten.
+      std::memcpy(out, rest.data() + copied, stretch_size);
+    } else {
+      std::memcpy(out, rest.data() + copied, begin - copied);
+      if (!clusters_.empty()) clusters_.back().end = first + copied;
+      clusters_.push_back({first + begin, 0});
+    }
+    saw_percent |= rest.data()[begin] == '%';
+    out = write(value, out + (begin - copied));
+    copied = end;
+    near_until = end + stretch_size <= rest.size() ? end + stretch_size : 0;
+  });
+  if (clusters_.empty()) return text;
+  clusters_.back().end = first + copied;
+  saw_percent_escape_ = saw_percent;
+  return {plain_.data(), std::copy(rest.begin() + copied, rest.end(), out)};
+}
+
+void Unescaper::list_escapes() {
+  std::size_t saved = 0;
+  for_each_escape(text_, [&](std::size_t begin, std::size_t end, int value) {
+    std::array<char, 4> plain{};
+    const auto size = static_cast<std::size_t>(write(value, plain.data()) - plain.data());
+    escapes_.push_back({begin, end, begin - saved, begin - saved + size});
+    saved += end - begin - size;
+  });
+}
+
+const Unescaper::Escape* Unescaper::last_starting_by(std::size_t offset, std::size_t Escape::* begin) {
+  if (saw_escape() && escapes_.empty()) list_escapes();
   const auto after = std::ranges::upper_bound(escapes_, offset, {}, begin);
   return after == escapes_.begin() ? nullptr : &*(after - 1);
 }
 
-std::size_t Unescaper::to_plain(std::size_t offset) const {
+std::size_t Unescaper::to_plain(std::size_t offset) {
   const Escape* escape = last_starting_by(offset, &Escape::written_begin);
   if (escape == nullptr) return offset;
   return offset < escape->written_end ? escape->plain_begin : escape->plain_end + (offset - escape->written_end);
 }
 
-std::size_t Unescaper::written_offset(std::size_t offset, std::size_t Escape::* if_inside) const {
+std::size_t Unescaper::written_offset(std::size_t offset, std::size_t Escape::* if_inside) {
   const Escape* escape = last_starting_by(offset, &Escape::plain_begin);
   if (escape == nullptr) return offset;
   if (offset == escape->plain_begin) return escape->written_begin;
   return offset < escape->plain_end ? escape->*if_inside : escape->written_end + (offset - escape->plain_end);
 }
 
-void Unescaper::to_written(Hit& hit) const {
+void Unescaper::to_written(Hit& hit) {
   hit.begin = written_offset(hit.begin, &Escape::written_begin);
   hit.end = written_offset(hit.end, &Escape::written_end);
   hit.proof_end = written_offset(hit.proof_end, &Escape::written_end);
 }
 
-void Unescaper::widen(Hit& hit) const {
+void Unescaper::widen(Hit& hit) {
   const Escape* first = last_starting_by(hit.begin, &Escape::written_begin);
   if (first != nullptr && hit.begin < first->written_end) hit.begin = first->written_begin;
   const Escape* last = last_starting_by(hit.end - 1, &Escape::written_begin);

@@ -20,28 +20,33 @@ class Unescaper {
   /// Valid until the next call. It is the text itself if that holds no escape.
   std::string_view unescape(std::string_view text);
 
-  // These are about the latest text.
-  bool saw_escape() const { return !escapes_.empty(); }
+  // These are about the latest text, which must be as it was.
+  bool saw_escape() const { return !clusters_.empty(); }
   bool saw_percent_escape() const { return saw_percent_escape_; }
   /// The offset of the byte that came of the one at this offset.
-  std::size_t to_plain(std::size_t offset) const;
+  std::size_t to_plain(std::size_t offset);
   /// Moves a hit from the unescaped text to the text, where it covers whole escapes.
-  void to_written(Hit& hit) const;
+  void to_written(Hit& hit);
   /// Makes a hit in the text cover whole escapes.
-  void widen(Hit& hit) const;
+  void widen(Hit& hit);
   /// Visits the begin and end of each part of the text that is within `reach` of an escape. The end may be too great.
+  /// The reach is at least stretch_size.
   template <class Visit>
   void for_each_part_near_escapes(std::size_t reach, Visit visit) const {
-    for (auto escape = escapes_.begin(); escape != escapes_.end();) {
-      const std::size_t begin = escape->written_begin - std::min(escape->written_begin, reach);
-      std::size_t end = escape->written_end + reach;
-      for (; escape != escapes_.end() && escape->written_begin < end + reach; ++escape)
-        end = escape->written_end + reach;
+    for (auto cluster = clusters_.begin(); cluster != clusters_.end();) {
+      const std::size_t begin = cluster->begin - std::min(cluster->begin, reach);
+      std::size_t end = cluster->end + reach;
+      for (; cluster != clusters_.end() && cluster->begin < end + reach; ++cluster) end = cluster->end + reach;
       visit(begin, end);
     }
   }
 
  private:
+  /// Escapes that lie close together in the text.
+  struct Cluster {
+    std::size_t begin;
+    std::size_t end;
+  };
   struct Escape {
     std::size_t written_begin;
     std::size_t written_end;
@@ -49,11 +54,14 @@ class Unescaper {
     std::size_t plain_end;
   };
 
-  const Escape* last_starting_by(std::size_t offset, std::size_t Escape::* begin) const;
-  std::size_t written_offset(std::size_t offset, std::size_t Escape::* if_inside) const;
+  void list_escapes();
+  const Escape* last_starting_by(std::size_t offset, std::size_t Escape::* begin);
+  std::size_t written_offset(std::size_t offset, std::size_t Escape::* if_inside);
 
+  std::string_view text_;
   std::string plain_;
-  std::vector<Escape> escapes_;
+  std::vector<Cluster> clusters_;
+  std::vector<Escape> escapes_;  // Listed only when an offset is asked for, which is seldom.
   bool saw_percent_escape_ = false;
 };
 

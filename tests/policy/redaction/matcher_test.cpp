@@ -15,11 +15,11 @@ bool knows(const Matcher& matcher, std::string_view text) {
 
 TEST(Matcher, MasksASecretOfAnySizeAtAnyOffset) {
   Samples samples(1);
-  for (std::size_t size = min_traffic_secret_size; size < 30; ++size) {
+  for (std::size_t size = min_traffic_secret_size; size < 64; ++size) {
     const std::string secret = samples.text(size);
     const Matcher matcher = matcher_of({secret});
-    for (std::size_t offset = 0; offset < 12 * 12; ++offset) {
-      std::string text = std::string(offset / 12, '.') + secret + std::string(offset % 12, '.');
+    for (std::size_t offset = 0; offset < 24 * 24; ++offset) {
+      std::string text = std::string(offset / 24, '.') + secret + std::string(offset % 24, '.');
       const std::string expected = mask_slowly(text, {secret});
       Findings findings;
       ASSERT_TRUE(matcher.mask(text, findings));
@@ -116,6 +116,19 @@ TEST(KnownSecrets, ThousandsComeAndGo) {
     if (n >= alive) known.forget(std::to_string(n - alive));
   }
   for (std::size_t n = 0; n < secrets.size(); ++n) ASSERT_EQ(knows(*known.matcher(), secrets[n]), n >= 2 * alive) << n;
+}
+
+TEST(KnownSecrets, LongOnesAreFoundAtAnyOffsetHoweverManyThereAre) {
+  KnownSecrets known;
+  Samples samples(4);
+  std::vector<std::string> secrets;
+  for (std::size_t n = 0; n < 2000; ++n) {
+    ASSERT_TRUE(known.add(std::to_string(n), Secret(secrets.emplace_back(samples.text(64)))));
+    for (std::size_t offset = 0; offset < 20; ++offset) {
+      ASSERT_TRUE(knows(*known.matcher(), std::string(offset, '.') + secrets.back())) << n;
+      ASSERT_TRUE(knows(*known.matcher(), std::string(offset, '.') + secrets.front())) << n;
+    }
+  }
 }
 
 TEST(KnownSecrets, ForgettingOneNameLeavesTheSameValueOfAnother) {
