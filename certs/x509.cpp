@@ -66,6 +66,28 @@ bool set_validity(X509* certificate, const Blueprint& blueprint) {
          ASN1_TIME_set(X509_getm_notAfter(certificate), blueprint.not_after.time_since_epoch().count());
 }
 
+// X509_set_pubkey would search OpenSSL's encoders and decoders, which costs more than all the rest of a certificate.
+bool set_p256_key(X509* certificate, EVP_PKEY* key) {
+  unsigned char* point = nullptr;
+  const auto size = static_cast<int>(EVP_PKEY_get1_encoded_public_key(key, &point));
+  if (size > 0 && X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(certificate), OBJ_nid2obj(NID_X9_62_id_ecPublicKey),
+                                         V_ASN1_OBJECT, OBJ_nid2obj(NID_X9_62_prime256v1), point, size) == 1) {
+    return true;
+  }
+  OPENSSL_free(point);
+  return false;
+}
+
+// It keeps its encoding, which a draft would work out again for each handshake, and has its key in usable form.
+Certificate parsed_copy(const X509* draft) {
+  unsigned char* encoded = nullptr;
+  const int size = i2d_X509(draft, &encoded);
+  const unsigned char* unread = encoded;
+  Certificate copy(size > 0 ? d2i_X509(nullptr, &unread, size) : nullptr);
+  OPENSSL_free(encoded);
+  return copy;
+}
+
 // The identifier that a certificate states, else the one that RFC 5280 4.2.1.2 derives from its key.
 Octets key_identifier(const X509* certificate) {
   Octets id(
@@ -185,11 +207,10 @@ Result<Certificate> issue(const Blueprint& blueprint, EVP_PKEY* subject_key, X50
   const bool is_signed = draft != nullptr && X509_set_version(draft, X509_VERSION_3) == 1 && set_serial(draft) &&
                          set_subject(draft, blueprint.common_name) &&
                          X509_set_issuer_name(draft, X509_get_subject_name(issuer)) == 1 &&
-                         set_validity(draft, blueprint) && X509_set_pubkey(draft, subject_key) == 1 &&
+                         set_validity(draft, blueprint) && set_p256_key(draft, subject_key) &&
                          add_extensions(draft, blueprint.extensions) && add_key_identifiers(draft, issuer) &&
                          X509_sign(draft, issuer_key, digest_for(issuer_key)) > 0;
-  // A parsed copy keeps its encoding, which a draft would work out again for each handshake.
-  Certificate certificate(is_signed ? X509_dup(draft) : nullptr);
+  Certificate certificate = is_signed ? parsed_copy(draft) : nullptr;
   if (!certificate) return openssl_error("sign a certificate");
   return certificate;
 }

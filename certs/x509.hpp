@@ -63,6 +63,7 @@ struct Blueprint {
 };
 
 /// Adds a random serial number and both key identifiers. With no issuer, the certificate is self-signed.
+/// The subject's key must come from `generate_key`.
 Result<Certificate> issue(const Blueprint& blueprint, EVP_PKEY* subject_key, X509* issuer, EVP_PKEY* issuer_key);
 
 }  // namespace penstock::certs
