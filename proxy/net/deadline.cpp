@@ -11,7 +11,7 @@ void Deadline::reset(Duration from_now) {
 
 Task<> Deadline::expired() {
   do {
-    alarm_.schedule(due_);
+    if (!alarm_.is_linked()) alarm_.schedule(due_);
     co_await alarm_.rung.wait();
   } while (Loop::current().now() < due_);
 }

@@ -48,6 +48,7 @@ Task<std::optional<T>> before(Deadline& deadline, Task<T> work) {
 
 template <class T>
 Task<std::optional<T>> within(Duration limit, Task<T> work) {
+  if (work.done()) co_return work.result();
   Deadline deadline(limit);
   Task<std::optional<T>> limited = before(deadline, std::move(work));
   co_return co_await limited;
