@@ -12,7 +12,7 @@ function(penstock_room name)
 
   list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE source_patterns)
   file(GLOB sources CONFIGURE_DEPENDS ${source_patterns})
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(main|allocator)\\.cpp$") # These belong to the program.
   add_library(penstock_${name} STATIC ${sources})
   target_include_directories(penstock_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(penstock_${name} PUBLIC ${room_USES})

@@ -7,7 +7,7 @@
 
 namespace penstock::net {
 
-/// A queue of bytes in one piece. Its memory comes from a small per-thread pool and goes back on `shrink`.
+/// A queue of bytes in one piece. It gives its memory back on `shrink`, so an idle connection holds none.
 class Buffer {
  public:
   /// Four full TLS records with their overhead.
@@ -15,7 +15,6 @@ class Buffer {
 
   Buffer() = default;
   Buffer(Buffer&& other) noexcept { swap(other); }
-  ~Buffer() { replace_storage(0); }
 
   void swap(Buffer& other) noexcept;
 

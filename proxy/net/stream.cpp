@@ -36,7 +36,7 @@ Task<bool> Stream::start_tls(Ssl ssl) {
 
 Task<Input> Stream::fill() {
   for (;;) {
-    const std::span<char> room = input_.prepare(least_read);
+    const std::span<char> room = input_.prepare(input_.empty() ? Buffer::block_size : least_read);
     const Received received = tls_ ? tls_->read(room) : wire_.receive(room);
     input_.commit(received.size);
     if (received.outcome != Input::would_block) co_return received.outcome;
@@ -60,10 +60,14 @@ Task<Status> Stream::flush() {
 }
 
 Task<Status> Stream::end_output() {
-  if (tls_) tls_->write_close_notify();
-  Status flushed = co_await flush();
+  if (output_ended_) co_return Status();
+  const bool sealed = !tls_ || tls_->write_close_notify();
+  bool sent = false;
+  if (sealed) sent = co_await wire_.send_last();
   wire_.end_output();
-  co_return flushed;
+  output_ended_ = sent;
+  if (!sent) co_return broken();
+  co_return Status();
 }
 
 std::string Stream::failure() const {

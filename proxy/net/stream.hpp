@@ -29,7 +29,10 @@ class Stream {
   /// Only queues. The caller bounds the queue, by flushing when it is `full`.
   void write(std::string_view bytes);
   std::size_t unsent() const { return wire_.output().size() + (tls_ ? tls_->unsealed() : 0); }
-  bool full() const { return unsent() >= Buffer::block_size / 3; }
+  /// Large sends are cheaper, but a slow peer would pin their memory.
+  bool full() const {
+    return unsent() >= (wire_.peer_keeps_up() ? Buffer::block_size * 3 / 4 : Buffer::block_size / 5);
+  }
   Task<Status> flush();
   /// Flushes, then tells the peer that no more will come. Reading goes on.
   Task<Status> end_output();
@@ -44,6 +47,7 @@ class Stream {
  private:
   Wire wire_;
   Peer peer_;
+  bool output_ended_ = false;
   std::unique_ptr<TlsLayer> tls_;
   Buffer input_;
 };

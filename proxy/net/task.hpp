@@ -6,8 +6,6 @@
 #include <tuple>
 #include <utility>
 
-#include "proxy/net/frame_pool.hpp"
-
 namespace penstock::net {
 
 namespace detail {
@@ -19,9 +17,6 @@ struct PromiseBase {
       return self.promise().continuation;
     }
   };
-
-  static void* operator new(std::size_t size) { return allocate_frame(size); }
-  static void operator delete(void* frame, std::size_t size) noexcept { free_frame(frame, size); }
 
   std::suspend_never initial_suspend() const noexcept { return {}; }
   Finish final_suspend() const noexcept { return {}; }

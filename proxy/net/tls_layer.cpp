@@ -143,10 +143,11 @@ bool TlsLayer::seal() {
   return !write_failed_;
 }
 
-void TlsLayer::write_close_notify() {
-  seal();
+bool TlsLayer::write_close_notify() {
+  if (!seal()) return false;
   forget_errors();
   SSL_shutdown(ssl_.get());
+  return true;
 }
 
 }  // namespace penstock::net

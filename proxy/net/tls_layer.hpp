@@ -23,7 +23,7 @@ class TlsLayer {
   /// Small pieces are gathered into one record until `seal`.
   void write(std::string_view bytes);
   bool seal();
-  void write_close_notify();
+  bool write_close_notify();
 
   /// What ALPN chose, if anything.
   std::string_view protocol() const;

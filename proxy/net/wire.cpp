@@ -43,13 +43,15 @@ Waiter Wire::await_input() {
   return watch_.input();
 }
 
-Task<bool> Wire::send() {
+Task<bool> Wire::send_with(int flags) {
   while (!output_.empty()) {
-    const ssize_t count = ::send(socket_.get(), output_.view().data(), output_.size(), MSG_NOSIGNAL);
+    const ssize_t count = ::send(socket_.get(), output_.view().data(), output_.size(), MSG_NOSIGNAL | flags);
     if (count >= 0) {
       output_.take(static_cast<std::size_t>(count));
       traffic_ += static_cast<std::size_t>(count);
+      sent_since_wait_ += static_cast<std::size_t>(count);
     } else if (errno == EAGAIN || errno == EINTR) {
+      sent_since_wait_ = 0;
       co_await watch_.writable();
     } else {
       if (error_number_ == 0) error_number_ = errno;
@@ -59,6 +61,8 @@ Task<bool> Wire::send() {
   output_.shrink();
   co_return true;
 }
+
+Task<bool> Wire::send_last() { return send_with(MSG_MORE); }
 
 void Wire::end_output() { ::shutdown(socket_.get(), SHUT_WR); }
 

@@ -33,7 +33,12 @@ class Wire {
   Buffer& output() { return output_; }
   const Buffer& output() const { return output_; }
   /// Sends all the output. Several tasks may do so at once.
-  Task<bool> send();
+  Task<bool> send() { return send_with(0); }
+  /// The same, but the last packet waits for `end_output`, to carry the end as well.
+  Task<bool> send_last();
+
+  /// Whether much has been sent since the peer last made a send wait.
+  bool peer_keeps_up() const { return sent_since_wait_ >= more_than_a_socket_holds; }
 
   void end_output();
   /// Makes closing the socket a reset, which no peer takes for an orderly end.
@@ -49,10 +54,15 @@ class Wire {
   int descriptor() const { return socket_.get(); }
 
  private:
+  static constexpr std::uint64_t more_than_a_socket_holds = 512 * 1024;
+
+  Task<bool> send_with(int flags);
+
   Descriptor socket_;
   Watch watch_;
   Buffer output_;
   std::uint64_t traffic_ = 0;
+  std::uint64_t sent_since_wait_ = 0;
   int error_number_ = 0;
   int reads_left_ = 1;
 };

@@ -4,6 +4,7 @@
 #include "proxy/ingress/dns/responder.hpp"
 #include "proxy/ingress/ingress.hpp"
 #include "proxy/ingress/socket_owner.hpp"
+#include "proxy/net/block_cache.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/until.hpp"
 
@@ -73,6 +74,7 @@ Result<std::unique_ptr<Worker>> Worker::start(const Shared& shared) {
 }
 
 void Worker::run(Shared shared, std::promise<Status> started) {
+  net::BlockCache blocks;
   loop_.enter();
   Result<upstream::Connector> connector = upstream::Connector::create(
       shared.snapshot->policy.upstream, shared.address_check, shared.upstream_tls, shared.parent);

@@ -18,8 +18,11 @@ class TestLoop {
   TestLoop() { loop_.enter(); }
 
   /// Runs until nothing is left to do. Local sockets deliver at once, so this takes a few turns and no waiting.
-  void settle() {
-    for (int turn = 0; turn < 64; ++turn) loop_.run_once(false);
+  void settle(Duration each_turn = {}) {
+    for (int turn = 0; turn < 64; ++turn) {
+      clock.advance(each_turn);
+      loop_.run_once(false);
+    }
   }
   void advance(Duration by) {
     settle();

@@ -61,7 +61,7 @@ class Exchange final : public ClientSide {
   void write(std::string_view data) override { writer_.write(data); }
   void finish(const Fields& trailers) override { writer_.finish(trailers); }
   bool full() const override { return stream_.full(); }
-  net::Task<Status> flush() override { return writer_.flush(); }
+  net::Task<Status> flush() override { return is_last_on_connection() ? stream_.end_output() : writer_.flush(); }
 
   /// What to do with the connection once the handler is done.
   Next next() const;
@@ -70,6 +70,7 @@ class Exchange final : public ClientSide {
   net::Task<bool> discard_body();
 
  private:
+  bool is_last_on_connection() const { return !keep_alive_ && !tunnel_ && writer_.finished() && body_.done(); }
   bool delivered() const { return writer_.finished() && stream_.unsent() == 0; }
 
   net::Stream& stream_;
@@ -157,6 +158,7 @@ net::Task<Next> serve_request(net::Stream& stream, Handler& handler) {
   const std::optional<Result<std::string_view>> text = co_await net::within(head_timeout, read_head_text(stream));
   Result<Parsed<RequestHead>> request = parse_if_read(text);
   if (!request) co_return co_await reject(stream, handler, request.error());
+  stream.input().shrink();  // The response may take hours.
 
   Exchange exchange(stream, *request);
   if (net::Task<> handling = handler.handle(request->head, exchange); !handling.done()) {

@@ -12,6 +12,12 @@ constexpr std::size_t piece_size = 32 * 1024;
 constexpr std::size_t max_kept_output = 256 * 1024;
 constexpr std::uint64_t more_than_sockets_hold = 2 * 1024 * 1024;
 
+/// Text that is not small goes straight to its full size, so it is not copied as it grows and its block can be reused.
+void make_room(std::string& text, std::size_t more, std::size_t full_size) {
+  constexpr std::size_t small_size = 4096;
+  if (text.size() + more > small_size && text.capacity() < full_size) text.reserve(full_size);
+}
+
 }  // namespace
 
 void Channel::attach(Session& session, std::int32_t id) {
@@ -52,13 +58,8 @@ void Channel::on_data(std::string_view data) {
   if (data.empty()) return;
   // A slow reader holds a piece twice over, so only one that keeps up gets large ones.
   const std::size_t most = is_wide_ ? piece_size : piece_size / 2;
-  if (input_.empty() && !is_wide_) {
-    input_.emplace_back();
-  } else if (input_.empty() || input_.back().size() + data.size() > most) {
-    input_.emplace_back().reserve(most);
-  } else {
-    input_.back().reserve(std::min(most, 4 * (input_.back().size() + data.size())));
-  }
+  if (input_.empty() || input_.back().size() + data.size() > most) input_.emplace_back();
+  make_room(input_.back(), data.size(), most);
   input_.back().append(data);
   changed_.notify();
 }
@@ -104,6 +105,7 @@ void Channel::queue(std::string_view data) {
   if (data.empty()) return;
   keeps_output_ = keeps_output_ && output_.size() + data.size() <= max_kept_output;
   if (!keeps_output_) output_.erase(0, std::exchange(produced_, 0));
+  make_room(output_, data.size(), net::Buffer::block_size);
   output_.append(data);
   resume_output();
 }

@@ -1,9 +1,11 @@
 #include "proxy/http/h2/session.hpp"
 
 #include <array>
+#include <cstdlib>
 
 #include <fmt/core.h>
 
+#include "proxy/net/block_cache.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
 
@@ -19,6 +21,13 @@ constexpr std::int32_t connection_window = 16 * 1024 * 1024;
 // Our own limit on heads applies first, and nghttp2 reckons 32 bytes more for each field.
 constexpr std::size_t max_block_size = 2 * max_head_size;
 constexpr Duration time_for_goaway = std::chrono::seconds(1);
+
+constexpr nghttp2_mem cached_memory{
+    .malloc = [](std::size_t size, void*) { return net::allocate_block(size); },
+    .free = [](void* block, void*) { net::free_block(block); },
+    .calloc = [](std::size_t count, std::size_t size, void*) { return std::calloc(count, size); },
+    .realloc = [](void* block, std::size_t size, void*) { return std::realloc(block, size); },
+};
 
 std::string_view as_text(const std::uint8_t* bytes, std::size_t size) {
   return {reinterpret_cast<const char*>(bytes), size};
@@ -128,8 +137,9 @@ struct Session::Callbacks {
       nghttp2_option_set_max_send_header_block_length(options, max_block_size);
       nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);  // FieldBlock trims.
       const auto make =
-          self.stream_.peer() == net::Peer::client ? nghttp2_session_server_new2 : nghttp2_session_client_new2;
-      if (make(&session, callbacks, &self, options) != 0) session = nullptr;
+          self.stream_.peer() == net::Peer::client ? nghttp2_session_server_new3 : nghttp2_session_client_new3;
+      nghttp2_mem memory = cached_memory;
+      if (make(&session, callbacks, &self, options, &memory) != 0) session = nullptr;
     }
     nghttp2_option_del(options);
     nghttp2_session_callbacks_del(callbacks);
@@ -184,12 +194,16 @@ void Session::close_all(const Error& cause) {
   while (!channels_.empty()) close_channel(channels_.begin()->first, NGHTTP2_INTERNAL_ERROR, cause);
 }
 
-/// The answer to our first settings times the whole path, even through a parent proxy.
+/// The answer to our settings times the whole path, even through a parent proxy. One slow answer may only mean a busy
+/// peer, so the question is put again.
 void Session::fit_window_to_distance() {
   const std::optional<Instant> asked = std::exchange(settings_sent_, std::nullopt);
-  if (!asked || net::Loop::current().now() - *asked <= near_round_trip) return;
-  const nghttp2_settings_entry wider{NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, wide_window};
-  nghttp2_submit_settings(get(), NGHTTP2_FLAG_NONE, &wider, 1);
+  const Instant now = net::Loop::current().now();
+  if (!asked || now - *asked <= near_round_trip) return;
+  const bool is_far = std::exchange(answered_slowly_, true);
+  if (!is_far) settings_sent_ = now;
+  const nghttp2_settings_entry window{NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, is_far ? wide_window : narrow_window};
+  nghttp2_submit_settings(get(), NGHTTP2_FLAG_NONE, &window, 1);
 }
 
 void Session::on_frame(const nghttp2_frame& frame) {

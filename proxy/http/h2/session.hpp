@@ -73,6 +73,7 @@ class Session {
   FloodGuard guard_;
   std::optional<Error> fault_;
   std::optional<Instant> settings_sent_;  // To an upstream, until it has answered.
+  bool answered_slowly_ = false;
   net::Signal output_wanted_;
   bool wants_output_ = true;
   bool ended_ = false;

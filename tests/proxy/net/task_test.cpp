@@ -80,6 +80,21 @@ TEST(Deadline, MovesBothWays) {
   EXPECT_TRUE(expiry.done());
 }
 
+TEST(Deadline, KeepsItsLatestTimeFromOneWaitToTheNext) {
+  TestLoop loop;
+  Deadline deadline(10s);
+  for (const Duration limit : {60s, 5s, 20s}) {
+    deadline.reset(10s);
+    EXPECT_FALSE(deadline.expired().done());
+    deadline.reset(limit);
+    const Task<> expiry = deadline.expired();
+    loop.advance(limit - 1s);
+    EXPECT_FALSE(expiry.done());
+    loop.advance(1s);
+    EXPECT_TRUE(expiry.done());
+  }
+}
+
 TEST(TaskGroup, RunsItsTasksAndCancelsTheRest) {
   TestLoop loop;
   Signal early;
@@ -113,6 +128,28 @@ TEST(Stream, FlushWaitsForASlowReaderAndLosesNothing) {
   }
   EXPECT_TRUE(flushing.result());
   EXPECT_TRUE(received + peer.receive() == sent);
+}
+
+TEST(Stream, QueuesMoreOnlyWhileItsPeerKeepsUp) {
+  TestLoop loop;
+  testing::HandSocket peer;
+  Stream stream(peer.pair(), Peer::client);
+  const std::string record(16 * 1024, 'x');
+  const auto is_full_after_a_record = [&] {
+    stream.write(record);
+    const bool full = stream.full();
+    EXPECT_TRUE(loop.run(stream.flush()));
+    peer.receive();
+    return full;
+  };
+  EXPECT_TRUE(is_full_after_a_record());
+  for (int count = 0; count < 64; ++count) is_full_after_a_record();
+  EXPECT_FALSE(is_full_after_a_record());
+
+  stream.write(std::string(4U << 20U, 'x'));
+  for (const Task<Status> flushing = stream.flush(); !flushing.done(); loop.settle()) peer.receive();
+  peer.receive();
+  EXPECT_TRUE(is_full_after_a_record());
 }
 
 TEST(Stream, SeesAnEndThatCameWithTheLastBytes) {

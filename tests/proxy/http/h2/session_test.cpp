@@ -34,7 +34,7 @@ net::Task<std::shared_ptr<UpstreamConnection>> no_other() { co_return nullptr; }
 /// Our upstream side talking to our client side.
 class BackToBack : public ::testing::Test {
  protected:
-  explicit BackToBack(Duration round_trip = {}) {
+  explicit BackToBack(Duration first_delay = {}, Duration each_delay = {}) {
     request.method = "POST";
     request.host = "a.test";
     request.target = "/";
@@ -44,8 +44,8 @@ class BackToBack : public ::testing::Test {
     stream.emplace(Descriptor(ends[0]), net::Peer::client);
     serving = serve_client(*stream, holder, 10min);
     connection = UpstreamConnection::start(std::make_unique<net::Stream>(Descriptor(ends[1]), net::Peer::upstream));
-    loop.clock.advance(round_trip);
-    loop.settle();
+    loop.clock.advance(first_delay);
+    loop.settle(each_delay);
   }
 
   /// How much of an endless response waits for a reader that stops after `taken` bytes.
@@ -98,7 +98,12 @@ TEST_F(BackToBack, AnUnreadBodyStopsItsSenderAndNoOther) {
 
 class FarApart : public BackToBack {
  protected:
-  FarApart() : BackToBack(50ms) {}
+  FarApart() : BackToBack({}, 10ms) {}
+};
+
+class BusyAtFirst : public BackToBack {
+ protected:
+  BusyAtFirst() : BackToBack(50ms) {}
 };
 
 TEST_F(BackToBack, ANearUpstreamGetsAWideWindowOnlyForAReaderThatKeepsUp) {
@@ -107,6 +112,8 @@ TEST_F(BackToBack, ANearUpstreamGetsAWideWindowOnlyForAReaderThatKeepsUp) {
 }
 
 TEST_F(FarApart, AFarUpstreamGetsAWideWindowAtOnce) { EXPECT_EQ(held_after(0), 512U * 1024); }
+
+TEST_F(BusyAtFirst, OneSlowAnswerDoesNotMakeAnUpstreamFar) { EXPECT_EQ(held_after(0), 64U * 1024); }
 
 TEST_F(BackToBack, ResetStreamsGiveTheirWindowBack) {
   // Together these are more than the connection's window.
