@@ -2,18 +2,12 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <random>
 
 #include <malloc.h>
 
 namespace penstock::net {
 namespace {
-
-// With no cache, a sanitizer sees every use of a block that was freed.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool is_sanitized = true;
-#else
-constexpr bool is_sanitized = false;
-#endif
 
 // A shelf holds blocks of one size. The small sizes are those that malloc rounds to anyway.
 constexpr std::size_t smallest = 24;
@@ -36,37 +30,58 @@ constexpr std::size_t shelf_within(std::size_t size) {
 /// The first shelf whose size is at least this.
 constexpr std::size_t shelf_for(std::size_t size) { return size <= smallest ? 0 : shelf_within(size - 1) + 1; }
 
-/// A link is stored mixed with its own address, as malloc's are, so that a stray write cannot choose the next block.
+/// How a kept block starts. Like malloc's own, it is made so that a bug elsewhere stops the program.
+struct Label {
+  std::uintptr_t masked_next;  // So that a stray write cannot choose the next block.
+  std::uintptr_t seal;         // Shows a second free.
+};
+static_assert(sizeof(Label) <= smallest);
+
 std::uintptr_t mask_for(const void* block) { return reinterpret_cast<std::uintptr_t>(block) >> 12U; }
+
+Label label_of(const void* block) {
+  Label label{};
+  std::memcpy(&label, block, sizeof label);
+  return label;
+}
 
 constinit thread_local BlockCache* cache = nullptr;
 
 }  // namespace
 
-BlockCache::BlockCache() { cache = is_sanitized ? nullptr : this; }
+BlockCache::BlockCache() {
+  std::random_device random;
+  key_ = std::uniform_int_distribution<std::uintptr_t>()(random);
+  cache = is_enabled ? this : nullptr;
+}
 
 BlockCache::~BlockCache() {
   cache = nullptr;
   free_all();
 }
 
+/// Secret, so that no peer's bytes look like it, and tied to the block, so that no copy of it does.
+inline std::uintptr_t BlockCache::seal_for(const void* block) const {
+  return key_ ^ reinterpret_cast<std::uintptr_t>(block);
+}
+
 inline void* BlockCache::take(std::size_t shelf) {
   void* const block = first_on_[shelf];
-  std::uintptr_t link = 0;
-  std::memcpy(&link, block, sizeof link);
-  link ^= mask_for(block);
-  if (link % alignof(std::max_align_t) != 0) std::abort();
-  std::memcpy(static_cast<void*>(&first_on_[shelf]), &link, sizeof link);
+  const Label label = label_of(block);
+  const std::uintptr_t next = label.masked_next ^ mask_for(block);
+  if (label.seal != seal_for(block) || next % alignof(std::max_align_t) != 0) std::abort();
+  std::memset(block, 0, sizeof label);
+  std::memcpy(static_cast<void*>(&first_on_[shelf]), &next, sizeof next);
   kept_bytes_ -= size_on(shelf);
   return block;
 }
 
 inline void BlockCache::keep(void* block, std::size_t shelf) {
-  if (block == first_on_[shelf]) std::abort();  // Freed twice.
+  if (label_of(block).seal == seal_for(block)) std::abort();
   // Starting afresh lets the sizes follow the traffic, and lets malloc join its free space again.
   if (kept_bytes_ + size_on(shelf) > max_kept_bytes) free_all();
-  const std::uintptr_t link = reinterpret_cast<std::uintptr_t>(first_on_[shelf]) ^ mask_for(block);
-  std::memcpy(block, &link, sizeof link);
+  const Label label{reinterpret_cast<std::uintptr_t>(first_on_[shelf]) ^ mask_for(block), seal_for(block)};
+  std::memcpy(block, &label, sizeof label);
   first_on_[shelf] = block;
   kept_bytes_ += size_on(shelf);
 }
@@ -79,7 +94,7 @@ void BlockCache::free_all() {
 
 void* allocate_block(std::size_t size) noexcept {
   const std::size_t shelf = shelf_for(size);
-  if (is_sanitized || shelf >= BlockCache::shelf_count) return std::malloc(size);
+  if (!BlockCache::is_enabled || shelf >= BlockCache::shelf_count) return std::malloc(size);
   return cache != nullptr && cache->first_on_[shelf] != nullptr ? cache->take(shelf) : std::malloc(size_on(shelf));
 }
 

@@ -17,6 +17,12 @@ void free_block(void* block, std::size_t size) noexcept;
 /// takes about a hundred, and malloc's own cache holds only seven of a size and none over 1 KiB.
 class BlockCache {
  public:
+  // With no cache, a sanitizer sees every use of a block that was freed.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  static constexpr bool is_enabled = false;
+#else
+  static constexpr bool is_enabled = true;
+#endif
   static constexpr std::size_t max_kept_bytes = 2 * 1024 * 1024;
 
   BlockCache();
@@ -30,12 +36,14 @@ class BlockCache {
 
   static constexpr std::size_t shelf_count = 384;
 
+  std::uintptr_t seal_for(const void* block) const;
   void* take(std::size_t shelf);
   void keep(void* block, std::size_t shelf);
   void free_all();
 
   std::array<void*, shelf_count> first_on_{};
   std::size_t kept_bytes_ = 0;
+  std::uintptr_t key_ = 0;
 };
 
 }  // namespace penstock::net

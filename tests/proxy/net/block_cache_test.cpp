@@ -1,5 +1,6 @@
 #include "proxy/net/block_cache.hpp"
 
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <string>
@@ -35,16 +36,18 @@ TEST(BlockCache, LiveBlocksAreLargeEnoughAndNeverOverlapHoweverOthersWereFreed) 
   }
 }
 
-TEST(BlockCache, ABlockFromAThreadWithNoCacheIsLargeEnoughForItsNextUse) {
+TEST(BlockCache, ABlockServesEverySizeOfItsShelfWhicheverThreadMadeIt) {
+  if (!BlockCache::is_enabled) GTEST_SKIP() << "sanitizer builds have no cache";
   const BlockCache cache;
-  for (const std::size_t size : {1U, 25U, 4000U, 4121U, 60'000U}) {
-    void* block = nullptr;
-    std::thread([&] { block = allocate_block(size); }).join();
-    free_block(block, size);
-    block = allocate_block(size + 15);
-    EXPECT_GE(malloc_usable_size(block), size + 15);
-    free_block(block);
-  }
+  void* block = nullptr;
+  std::thread([&] { block = allocate_block(60'000); }).join();
+  free_block(block, 60'000);
+  void* const from_malloc = std::malloc(60'000);
+  void* const again = allocate_block(60'100);
+  EXPECT_EQ(again, block);
+  EXPECT_GE(malloc_usable_size(again), 60'100U);
+  free_block(again);
+  std::free(from_malloc);
 }
 
 TEST(BlockCache, ABurstLeavesLittleBehindAndTheEndNothing) {
@@ -62,15 +65,15 @@ TEST(BlockCache, ABurstLeavesLittleBehindAndTheEndNothing) {
 }
 
 TEST(BlockCacheDeathTest, FreeingTwiceStopsTheProgram) {
+  if (!BlockCache::is_enabled) GTEST_SKIP() << "sanitizer builds have no cache";
   const auto free_twice = [] {
     const BlockCache cache;
-    void* const block = allocate_block(100);
-    for (int count = 0; count < 2; ++count) free_block(block, 100);
+    void* const first = allocate_block(100);
+    void* const second = allocate_block(100);
+    for (void* block : {first, second, first}) free_block(block, 100);
+    std::_Exit(0);  // Before malloc gets them back and notices.
   };
-#ifdef __SANITIZE_THREAD__
-  GTEST_SKIP() << "ThreadSanitizer turns the cache off, and does not look for this itself";
-#endif
-  EXPECT_DEATH(free_twice(), "");
+  EXPECT_EXIT(free_twice(), ::testing::KilledBySignal(SIGABRT), "");
 }
 
 }  // namespace
