@@ -16,7 +16,7 @@ struct Tier {
   std::size_t least_size;
   std::size_t stride;
 };
-// A long key's anchors stay clear of its first 13 bytes, which may be its vendor's prefix.
+// The last tier leaves a literal's first 13 bytes out of its anchors, since keys of one vendor start alike.
 constexpr std::array<Tier, LiteralSet::tier_count> tiers{{{LiteralSet::min_size, 5}, {17, 10}, {40, 20}}};
 static_assert(std::ranges::all_of(tiers, [](Tier tier) { return tier.least_size >= sample_size + tier.stride - 1; }));
 

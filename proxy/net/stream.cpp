@@ -61,12 +61,10 @@ Task<Status> Stream::flush() {
 
 Task<Status> Stream::end_output() {
   if (output_ended_) co_return Status();
-  const bool sealed = !tls_ || tls_->write_close_notify();
-  bool sent = false;
-  if (sealed) sent = co_await wire_.send_last();
+  if (tls_ && !tls_->write_close_notify()) co_return broken();
+  if (const bool sent = co_await wire_.send_last(); !sent) co_return broken();
   wire_.end_output();
-  output_ended_ = sent;
-  if (!sent) co_return broken();
+  output_ended_ = true;
   co_return Status();
 }
 

@@ -6,7 +6,7 @@
 
 namespace penstock::http::h1 {
 
-/// Takes the next head out of the stream. The text is valid until the stream is next filled.
+/// Takes the next head out of the stream. The text is valid until its input is next filled or shrunk.
 net::Task<Result<std::string_view>> read_head_text(net::Stream& stream);
 
 /// A parser's complaint, as the fault of the peer that sent the bytes.

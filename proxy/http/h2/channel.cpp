@@ -14,8 +14,7 @@ constexpr std::uint64_t more_than_sockets_hold = 2 * 1024 * 1024;
 
 /// Text that is not small goes straight to its full size, so it is not copied as it grows and its block can be reused.
 void make_room(std::string& text, std::size_t more, std::size_t full_size) {
-  constexpr std::size_t small_size = 4096;
-  if (text.size() + more > small_size && text.capacity() < full_size) text.reserve(full_size);
+  if (text.size() + more > full_size / 4 && text.capacity() < full_size) text.reserve(full_size);
 }
 
 }  // namespace
@@ -101,6 +100,18 @@ void Channel::resume_output() {
   session_->send_soon();
 }
 
+void Channel::keep_output(bool keep) {
+  keeps_output_ = keep;
+  free_output_if_sent();
+}
+
+/// The stream may stay open for a long time yet.
+void Channel::free_output_if_sent() {
+  if (keeps_output_ || produced_ < output_.size()) return;
+  std::string().swap(output_);
+  produced_ = 0;
+}
+
 void Channel::queue(std::string_view data) {
   if (data.empty()) return;
   keeps_output_ = keeps_output_ && output_.size() + data.size() <= max_kept_output;
@@ -128,6 +139,7 @@ ssize_t Channel::produce(std::span<std::uint8_t> into, std::uint32_t& flags) {
   produced_ += count;
   if (produced_ < output_.size()) return static_cast<ssize_t>(count);
 
+  free_output_if_sent();
   changed_.notify();
   if (output_ended_) flags |= NGHTTP2_DATA_FLAG_EOF;
   if (output_ended_ && !output_trailers_.empty()) {

@@ -50,7 +50,7 @@ class Channel : public Source {
   /// Resets the stream, and fails both directions.
   void fail(std::uint32_t error_code, Error error);
   /// While this holds, a small body is kept after it is sent, so that `rewind` can send it again on another stream.
-  void keep_output(bool keep) { keeps_output_ = keep; }
+  void keep_output(bool keep);
   bool rewind();
   /// Makes `drain` wait for a head too.
   void note_head_queued() { ++unsent_heads_; }
@@ -64,6 +64,7 @@ class Channel : public Source {
 
  private:
   void resume_output();
+  void free_output_if_sent();
   void widen_window();
 
   Session* session_ = nullptr;

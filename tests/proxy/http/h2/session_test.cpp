@@ -1,9 +1,11 @@
 #include <gmock/gmock.h>
+#include <malloc.h>
 
 #include "proxy/http/grpc.hpp"
 #include "proxy/http/h2/client_side.hpp"
 #include "proxy/http/h2/flood_guard.hpp"
 #include "proxy/http/h2/upstream_side.hpp"
+#include "tests/support/holder.hpp"
 #include "tests/support/test_loop.hpp"
 
 namespace penstock::http::h2 {
@@ -11,23 +13,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using namespace std::string_literals;
-
-/// Takes a request's body only when told to.
-class Holder final : public Handler {
- public:
-  net::Task<> handle(RequestHead& /*request*/, ClientSide& client) override {
-    clients.push_back(&client);
-    co_await never.wait();
-  }
-  net::Task<> reject(Error error, ClientSide& /*client*/) override {
-    rejected.push_back(std::move(error));
-    co_return;
-  }
-
-  std::vector<ClientSide*> clients;
-  std::vector<Error> rejected;
-  net::Signal never;
-};
 
 net::Task<std::shared_ptr<UpstreamConnection>> no_other() { co_return nullptr; }
 
@@ -74,7 +59,7 @@ class BackToBack : public ::testing::Test {
 
   testing::TestLoop loop;
   RequestHead request;
-  Holder holder;
+  testing::Holder holder;
   std::optional<net::Stream> stream;
   std::optional<net::Task<>> serving;
   std::shared_ptr<UpstreamConnection> connection;
@@ -111,9 +96,29 @@ TEST_F(BackToBack, ANearUpstreamGetsAWideWindowOnlyForAReaderThatKeepsUp) {
   EXPECT_THAT(held_after(3U << 20U), ::testing::AllOf(::testing::Ge(256U * 1024), ::testing::Le(512U * 1024)));
 }
 
-TEST_F(FarApart, AFarUpstreamGetsAWideWindowAtOnce) { EXPECT_EQ(held_after(0), 512U * 1024); }
+TEST_F(FarApart, AFarUpstreamGetsAWideWindowWhateverTheReader) { EXPECT_EQ(held_after(0), 512U * 1024); }
 
 TEST_F(BusyAtFirst, OneSlowAnswerDoesNotMakeAnUpstreamFar) { EXPECT_EQ(held_after(0), 64U * 1024); }
+
+TEST_F(BackToBack, AnAnsweredStreamDoesNotKeepWhatItHasSent) {
+  constexpr std::size_t count = 50;
+  const std::string prompt(40'000, 'x');
+  std::vector<std::unique_ptr<UpstreamSide>> sides;
+  const std::size_t before = mallinfo2().uordblks;
+  while (sides.size() < count) {
+    UpstreamSide& side = *sides.emplace_back(open());
+    ClientSide& client = *holder.clients.back();
+    side.write(prompt);
+    side.finish({});
+    for (bool last = false; !last;) last = loop.run(client.body().read())->last;
+    ResponseHead head;
+    head.status = 200;
+    head.has_body = true;
+    client.send_head(head);
+    ASSERT_TRUE(loop.run(side.read_head()));
+  }
+  EXPECT_LT(mallinfo2().uordblks, before + count * prompt.size());
+}
 
 TEST_F(BackToBack, ResetStreamsGiveTheirWindowBack) {
   // Together these are more than the connection's window.
