@@ -62,7 +62,7 @@ def counts(trial: Trial) -> Metrics:
     metrics = Metrics()
     for name, load in ({"h1": H1_LOAD, "h2": H2_LOAD} if trial.contender.speaks_http2 else {"h1": H1_LOAD}).items():
         with ready(trial.under("env", f"LD_PRELOAD={shim}", f"ALLOCATION_COUNTER={counter}")) as proxy:
-            metrics[f"{name} calls/request"], metrics[f"{name} allocations/request"] = marginal_counts(
+            metrics[f"{name} calls/request"], metrics[f"{name} mallocs/request"] = marginal_counts(
                 proxy, counter, load
             )
     return metrics

@@ -204,7 +204,7 @@ WORKLOADS = {
     "post": Workload(post),
     "download": Workload(download),
     "latency": Workload(latency),
-    "idle": Workload(idle_memory, needs_proxy=True, most_rounds=3),
+    "idle": Workload(idle_memory, needs_proxy=True),
     "slow-reader": Workload(slow_reader, needs_proxy=True),
     "h2-stalled": Workload(h2_stalled, needs_proxy=True, needs_http2=True, most_rounds=1),
     "bulk": Workload(bulk, needs_proxy=True, most_rounds=1, extra_seconds=120),
