@@ -136,7 +136,7 @@ std::string_view Unescaper::unescape(std::string_view text) {
   if (plain_.size() < text.size()) plain_.resize(text.size());
 
   const std::string_view rest = text.substr(first);
-  char* out = std::copy_n(text.data(), first, plain_.data());
+  char* out = std::copy_n(text.begin(), first, plain_.data());
   std::size_t copied = 0;
   std::size_t near_until = 0;  // An escape before this is of the same cluster, and a whole stretch follows `copied`.
   bool saw_percent = false;
