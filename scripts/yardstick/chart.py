@@ -18,7 +18,7 @@ PEERS = ("haproxy", "nginx")
 TARGETS = {  # By workload: what the chart calls it, and the highest ratio that meets the target.
     "h1": ("HTTP/1.1 request, CPU", 0.85),
     "h2": ("HTTP/2 request, CPU", 0.60),
-    "handshake": ("New connection, CPU", 0.95),
+    "handshake": ("Full handshake, CPU", 0.95),
     "post": ("64 KiB POST, CPU", 1.00),
     "download": ("Download, CPU", 1.10),
     "latency": ("Added latency at p50", 1.00),
@@ -27,12 +27,13 @@ TARGETS = {  # By workload: what the chart calls it, and the highest ratio that 
     "startup": ("Start-up time", 1.0),
 }
 UNTARGETED = {  # The metrics to publish.
+    "reconnect": ["CPU us/request"],
     "connect": ["CPU us/request"],
     "new-host": ["CPU us/request"],
     "tunnel": ["CPU s/GiB"],
     "events": ["CPU us/event", "KiB/stream"],
     "workers": ["CPU, two over one", "busiest thread %, one", "busiest thread %, two"],
-    "counts": ["h1 calls/request", "h1 allocations/request", "h2 calls/request", "h2 allocations/request"],
+    "counts": ["h1 calls/request", "h1 mallocs/request", "h2 calls/request", "h2 mallocs/request"],
 }
 
 WIDTH, ROW_HEIGHT, MARGIN = 820, 30, 20
