@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdint>
 
+#include <openssl/sha.h>
+
 #include "policy/types/text.hpp"
 
 namespace penstock {
@@ -72,6 +74,12 @@ std::string hex_encode(std::string_view bytes) {
   std::string text(bytes.size() * 2, '\0');
   write_hex(bytes, text.data());
   return text;
+}
+
+std::string short_digest(std::string_view text) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  ::SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
+  return hex_encode({reinterpret_cast<const char*>(digest.data()), 8});
 }
 
 std::string base64_encode(std::string_view bytes) {

@@ -11,6 +11,9 @@ std::string hex_encode(std::string_view bytes);
 /// The same without allocating: `out` has room for two digits a byte.
 void write_hex(std::string_view bytes, char* out);
 
+/// 16 hex digits of the SHA-256, to name a file after a text.
+std::string short_digest(std::string_view text);
+
 /// The standard alphabet, padded.
 std::string base64_encode(std::string_view bytes);
 std::optional<std::string> base64_decode(std::string_view text);

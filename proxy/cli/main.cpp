@@ -7,6 +7,7 @@
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/cli/shell_help.hpp"
+#include "proxy/sandbox/signals.hpp"
 
 namespace penstock::cli {
 namespace {
@@ -262,6 +263,7 @@ Exit dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace penstock::cli;
+  penstock::sandbox::note_inherited_signals();
   try {
     return static_cast<int>(flush_output(dispatch(argc, argv)));
   } catch (const std::exception& error) {

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "policy/types/file.hpp"
+#include "policy/types/process.hpp"
 #include "proxy/sandbox/mounts.hpp"
 #include "proxy/sandbox/privileges.hpp"
 #include "proxy/sandbox/signals.hpp"
@@ -43,12 +44,6 @@ Status isolate(const Plan& plan, const Inheritance& inheritance, const Channel& 
   return filter_system_calls();
 }
 
-std::vector<char*> pointers_to(std::vector<std::string>& texts) {
-  std::vector<char*> pointers(texts.size() + 1);
-  for (std::size_t index = 0; index < texts.size(); ++index) pointers[index] = texts[index].data();
-  return pointers;
-}
-
 [[noreturn]] void give_up(const Error& error, int code) {
   std::fputs(fmt::format("penstock: error: {}\n", error.message).c_str(), stderr);
   ::_exit(code);
@@ -57,7 +52,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
 [[noreturn]] void be_command(const Plan& plan, const Inheritance& inheritance, std::vector<std::string> environment) {
   const Status shut = shut_out_other_processes(plan.layout.lent_sockets);
   if (!shut) give_up(shut.error(), exit_cannot_isolate);
-  if (inheritance.ignores_children) std::signal(SIGCHLD, SIG_IGN);
+  if (inherited_ignoring_children) std::signal(SIGCHLD, SIG_IGN);
   ::sigprocmask(SIG_SETMASK, &inheritance.blocked, nullptr);
 
   std::vector<std::string> command = plan.command;

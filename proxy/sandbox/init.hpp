@@ -12,7 +12,6 @@ struct Inheritance {
   uid_t user;
   gid_t group;
   sigset_t blocked;
-  bool ignores_children;
 };
 
 /// The life of the sandbox's first process: it isolates, starts the command, relays signals and reaps. It ends when the

@@ -77,7 +77,7 @@ void take_default_action(int signal) {
 Result<std::unique_ptr<Sandbox>> Sandbox::create(const Plan& plan) {
   auto channels = Channel::make_pair();
   if (!channels) return channels.error();
-  Inheritance inheritance{::geteuid(), ::getegid(), {}, std::signal(SIGCHLD, SIG_DFL) == SIG_IGN};
+  Inheritance inheritance{::geteuid(), ::getegid(), {}};
   sigset_t blocked = relayed_signals();
   for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&blocked, signal);
   ::sigprocmask(SIG_BLOCK, &blocked, &inheritance.blocked);

@@ -5,6 +5,12 @@
 
 namespace penstock::sandbox {
 
+/// Whether SIGCHLD was ignored when penstock started. The command inherits that.
+inline bool inherited_ignoring_children = false;
+
+/// Call it first in `main`: a process that ignores SIGCHLD cannot learn how its helper programs ended.
+inline void note_inherited_signals() { inherited_ignoring_children = std::signal(SIGCHLD, SIG_DFL) == SIG_IGN; }
+
 inline sigset_t signal_set(std::initializer_list<int> signals) {
   sigset_t set;
   sigemptyset(&set);
