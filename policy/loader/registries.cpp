@@ -8,6 +8,7 @@
 
 #include <re2/re2.h>
 
+#include "policy/loader/ask_program.hpp"
 #include "policy/types/file.hpp"
 #include "policy/types/text.hpp"
 
@@ -35,15 +36,8 @@ std::vector<std::string> words_of(std::string_view text) {
 
 // A file of the package whose bin/ holds the program, once links are followed. Empty if it is not on the PATH.
 fs::path in_package_of(std::string_view name, const char* file, const Machine& machine) {
-  const std::string search_path = machine.variable("PATH");
-  for (std::string_view rest = search_path; !rest.empty();) {
-    const std::string directory(take_until(rest, ':'));
-    if (!directory.starts_with('/')) continue;
-    std::error_code error;
-    const fs::path found = fs::canonical(fs::path(machine.root + directory) / name, error);
-    if (!error) return found.parent_path().parent_path() / file;
-  }
-  return {};
+  const fs::path found = real_path(machine.find_program(name));
+  return found.empty() ? found : found.parent_path().parent_path() / file;
 }
 
 // npm's settings, added from the strongest source to the weakest.
@@ -112,6 +106,19 @@ fs::path global_npmrc(NpmSettings settings, const fs::path& built_in, const Mach
   return prefix.empty() ? in_package_of("node", "etc/npmrc", machine) : prefix / "etc/npmrc";
 }
 
+// Yarn has a default registry of its own. Where npm is set to a mirror, only a registry that Yarn is set to counts.
+std::string yarn_registry(bool may_be_default, const Machine& machine) {
+  const std::string home = machine.root + machine.path_variable("HOME");
+  std::string settings = read_settings(home + "/.yarnrc") + read_settings(home + "/.yarnrc.yml");
+  for (const auto& [name, value] : machine.environment) {
+    if (lower_case(name).starts_with("yarn_")) settings.append(name).append(value);
+  }
+  if (!may_be_default && lower_case(settings).find("registry") == std::string::npos) return {};
+  // Yarn 2 renamed the key.
+  std::string registry = ask_for_setting("yarn", "npmRegistryServer", settings, machine);
+  return registry.empty() ? ask_for_setting("yarn", "registry", settings, machine) : registry;
+}
+
 void add_apt_uri(std::string uri, std::vector<std::string>& uris, const Machine& machine) {
   constexpr std::string_view mirror_list = "mirror+file:";
   if (!uri.starts_with(mirror_list)) {
@@ -165,8 +172,11 @@ std::vector<std::string> npm_registries(const Machine& machine) {
   settings.add_file(global_npmrc(settings, built_in, machine));
   settings.add_file(built_in);
   for (const char* usual : usual_npmrc_files) settings.add_file(settings.locate(usual));
-  const std::string registry = settings.get("registry");
-  return registry.empty() ? std::vector<std::string>{} : std::vector{registry};
+  const std::string named = settings.get("registry");
+  std::vector registries{named.empty() ? ask_for_setting("npm", "registry", "", machine) : named,
+                         yarn_registry(named.empty(), machine)};
+  std::erase(registries, "");
+  return registries;
 }
 
 std::set<std::string> npm_settings_files(const Machine& machine) {

@@ -7,10 +7,10 @@
 #include "policy/loader/machine.hpp"
 
 // The URLs that the operator's own package managers are set to use, as their settings spell them: one may hold a
-// password. Only user and system settings are read, never the working directory's, and no program is run.
+// password. Only user and system settings are read, never the working directory's.
 namespace penstock::policy::loader {
 
-/// At most one.
+/// npm's, then Yarn's. Where no setting names one, the program is asked for its default.
 std::vector<std::string> npm_registries(const Machine& machine);
 std::vector<std::string> apt_repositories(const Machine& machine);
 
