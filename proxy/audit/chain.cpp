@@ -34,7 +34,7 @@ Result<Chain::Resumption> Chain::resume(const Descriptor& file, const std::strin
   Resumption resumption{.repair = tail->lacks_newline ? "\n" : ""};
   resumption.last_link_fails =
       !tail->line_before.empty() && prev_of(tail->last_whole) != linker_.link_to(tail->line_before).text();
-  if (!tail->last_whole.empty()) previous_ = linker_.link_to(tail->last_whole);
+  previous_ = tail->last_whole.empty() ? Link() : linker_.link_to(tail->last_whole);
   last_number_ = tail->last_number + tail->torn.size();
   if (tail->torn.empty()) return resumption;
 

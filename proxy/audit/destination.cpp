@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <climits>
+#include <optional>
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -39,7 +40,23 @@ std::string_view atomic_part(std::string_view lines) {
 Destination::Destination(Descriptor descriptor, std::string name)
     : descriptor_(std::move(descriptor)), name_(std::move(name)), is_regular_file_(is_regular(descriptor_)) {}
 
-Result<Destination> Destination::open(const std::string& path) {
+Destination::Turn::Turn(const Descriptor& file) : file_(file.get()) {
+  struct flock whole{.l_type = F_WRLCK};
+  TEMP_FAILURE_RETRY(::fcntl(file_, F_OFD_SETLKW, &whole));
+}
+
+Destination::Turn::~Turn() {
+  struct flock whole{.l_type = F_UNLCK};
+  ::fcntl(file_, F_OFD_SETLK, &whole);
+}
+
+bool Destination::is_only_writer() const {
+  const bool is_alone = ::flock(descriptor_.get(), LOCK_EX | LOCK_NB) == 0;
+  ::flock(descriptor_.get(), LOCK_SH | LOCK_NB);
+  return is_alone;
+}
+
+Result<Destination> Destination::open(const std::string& path, Writers writers) {
   // Holding a pipe open for reading too would hide the loss of its real reader.
   struct stat status{};
   const bool is_special = ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
@@ -50,8 +67,12 @@ Result<Destination> Destination::open(const std::string& path) {
   }
   if (!file) return file_error("open the audit log", path);
   if (is_special) return Destination(std::move(file), path);
-  const bool locked = ::flock(file.get(), LOCK_EX | LOCK_NB) == 0;
+  std::optional<Turn> turn;
+  if (writers == Writers::many) turn.emplace(file);
+  const bool locked = ::flock(file.get(), (turn ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0;
   if (!locked && errno != EWOULDBLOCK) return file_error("lock the audit log", path);
+  turn.reset();
+  if (writers == Writers::many && locked && !is_at(file, path)) return open(path, writers);
   // The lock may have come free only because its holder has just rotated the file.
   if (!locked || !is_at(file, path)) {
     return Error{Reason::bad_configuration,

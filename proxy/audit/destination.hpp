@@ -13,8 +13,24 @@ namespace penstock::audit {
 /// A file, pipe, socket or terminal that takes lines, and whose reader cannot make the writer block.
 class Destination {
  public:
-  /// Appends. A regular file is made 0600 if it is new, and is locked against other writers.
-  static Result<Destination> open(const std::string& path);
+  enum class Writers { one, many };
+
+  /// Keeps the other writers of a shared file waiting for as long as it lives.
+  class Turn {
+   public:
+    explicit Turn(const Descriptor& file);
+    Turn(const Turn&) = delete;
+    ~Turn();
+
+   private:
+    int file_;
+  };
+
+  /// Appends. A regular file is made 0600 if it is new. It is locked against all other writers, or, for `many`, against
+  /// a writer that would be the only one. Those that share it write only during a Turn.
+  static Result<Destination> open(const std::string& path, Writers writers = Writers::one);
+  /// Whether no other process has this shared file open. Call it during a Turn.
+  bool is_only_writer() const;
   /// Stdout or stderr, with its flags left alone: other processes share them.
   static Result<Destination> inherit(int number, std::string name);
 

@@ -8,7 +8,8 @@ namespace penstock::audit {
 
 Result<std::unique_ptr<Log>> Log::open(const std::optional<std::string>& path, const Clock& clock, Bounds bounds,
                                        Report report, const Keeping& keeping) {
-  auto destination = path ? Destination::open(*path) : Destination::inherit(STDOUT_FILENO, "stdout");
+  const auto writers = keeping.shared ? Destination::Writers::many : Destination::Writers::one;
+  auto destination = path ? Destination::open(*path, writers) : Destination::inherit(STDOUT_FILENO, "stdout");
   if (!destination) return destination.error();
   const bool is_file = path && destination->is_regular_file();
   if (!is_file && (keeping.sync || keeping.rotation)) {
@@ -22,7 +23,10 @@ Result<std::unique_ptr<Log>> Log::open(const std::optional<std::string>& path, c
   auto linker = Linker::create(keeping.key);
   if (!linker) return linker.error();
   Chain chain(std::move(*linker));
+  std::optional<Destination::Turn> turn;
+  if (is_file && keeping.shared) turn.emplace(destination->descriptor());
   auto resumption = is_file ? chain.resume(destination->descriptor(), *path, clock.wall_time()) : Chain::Resumption();
+  turn.reset();
   if (!resumption) return resumption.error();
   auto writer = std::make_unique<Writer>(std::move(*destination), std::move(chain), std::move(*resumption), clock,
                                          bounds, std::move(report), keeping);

@@ -32,6 +32,7 @@ struct Keeping {
   bool sync = false;
   std::optional<Rotation> rotation;
   bool reopens = false;  // If the file is moved or deleted, the chain runs on in a new one at its path.
+  bool shared = false;   // Other processes may write the file too, in one chain. Not with `rotation` or `reopens`.
 };
 
 /// Is told, on the log's thread, whether the records are on disk.
@@ -44,8 +45,8 @@ using Report = std::function<void(const std::string&)>;
 /// that the log owns. Safe on any thread. The clock must outlive it.
 class Log {
  public:
-  /// Carries on the chain of the file at `path`, which no other process may be writing. With no path, starts a new
-  /// chain on stdout.
+  /// Carries on the chain of the file at `path`, which no other process may be writing unless both share it. With
+  /// no path, starts a new chain on stdout.
   static Result<std::unique_ptr<Log>> open(const std::optional<std::string>& path, const Clock& clock,
                                            Bounds bounds = {}, Report report = {}, const Keeping& keeping = {});
 

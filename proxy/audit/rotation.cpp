@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 
 #include "policy/types/file.hpp"
-#include "proxy/audit/destination.hpp"
 #include "proxy/audit/rotated.hpp"
 #include "proxy/audit/tail.hpp"
 
@@ -37,17 +36,23 @@ Status set_aside(const std::string& path, std::uint64_t last_number, const Rotat
   return {};
 }
 
-Status rotate_if_full(const std::string& path, const Rotation& rotation) {
-  if (Status fit = check_rotatable(path); !fit) return fit;
-  const Result<Destination> file = Destination::open(path);
-  if (!file) return file.error();
-  if (file->size() < rotation.max_size) return {};
-  const Result<Tail> tail = read_tail(file->descriptor(), path);
-  if (!tail) return tail.error();
-  if (tail->lacks_newline || !tail->torn.empty()) return {};
-  if (Status moved = set_aside(path, tail->last_number, rotation); !moved) return moved;
-  const Result<Destination> next = Destination::open(path);
-  return next ? Status() : next.error();
+Result<Destination> open_shared(const std::string& path, const std::optional<Rotation>& rotation) {
+  Result<Destination> file = Destination::open(path, Destination::Writers::many);
+  if (!file || !rotation) return file;
+  if (Status fit = check_rotatable(path); !fit) return fit.error();
+  if (file->size() < rotation->max_size) return file;
+  const Result<bool> rotated = [&]() -> Result<bool> {
+    const Destination::Turn turn(file->descriptor());
+    if (!file->is_only_writer()) return false;
+    const Result<Tail> tail = read_tail(file->descriptor(), path);
+    if (!tail) return tail.error();
+    if (tail->lacks_newline || !tail->torn.empty()) return false;
+    if (Status moved = set_aside(path, tail->last_number, *rotation); !moved) return moved.error();
+    return true;
+  }();
+  if (!rotated) return rotated.error();
+  if (*rotated) return Destination::open(path, Destination::Writers::many);
+  return file;
 }
 
 }  // namespace penstock::audit

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "policy/types/error.hpp"
+#include "proxy/audit/destination.hpp"
 
 namespace penstock::audit {
 
@@ -19,7 +19,8 @@ Status check_rotatable(const std::string& path);
 /// Gives the log, whose lock the caller holds, its rotated name, and deletes the rotated files that are too many.
 Status set_aside(const std::string& path, std::uint64_t last_number, const Rotation& rotation);
 
-/// For a process that will not rotate while it writes. Leaves a log alone if it awaits recovery.
-Status rotate_if_full(const std::string& path, const Rotation& rotation);
+/// Opens a log that runs share, and that none of them rotates while it writes. A full log is rotated first, unless
+/// another run is writing it or it awaits recovery.
+Result<Destination> open_shared(const std::string& path, const std::optional<Rotation>& rotation);
 
 }  // namespace penstock::audit

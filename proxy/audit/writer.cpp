@@ -41,6 +41,7 @@ Writer::Writer(Destination destination, Chain chain, Chain::Resumption resumptio
       bounds_(bounds),
       syncs_(keeping.sync),
       reopens_(keeping.reopens && destination_.is_regular_file()),
+      shared_(keeping.shared && destination_.is_regular_file()),
       rotation_(keeping.rotation),
       chain_(std::move(chain)),
       thread_(start_without_signals([this, resumption = std::move(resumption)] { run(resumption); })) {}
@@ -82,15 +83,12 @@ void Writer::run(const Chain::Resumption& resumption) {
     tell_operator(fmt::format("warning: the chain in {} does not verify: it was edited, or audit.key has changed",
                               destination_.name()));
   }
-  unwritten_ = resumption.repair;
+  if (!shared_) unwritten_ = resumption.repair;  // A shared file is repaired during a turn.
   if (!deliver(unwritten_.size())) return give_up({});
 
   std::string batch;
   while (take_batch(batch)) {
-    if (reopens_ && !reopen_if_displaced()) return give_up(batch);
-    for (std::string_view rest = batch; !rest.empty();) {
-      if (!write_slice(rest)) return give_up(rest);
-    }
+    if (std::string_view rest = batch; !write_batch(rest)) return give_up(rest);
     if (!batch_commits_.empty() && !sync()) return give_up({});
     settle_commits(true);
     batch.clear();
@@ -114,6 +112,31 @@ bool Writer::take_batch(std::string& batch) {
     backlog_ += batch.size() - size_before;
   }
   return !batch.empty() || !batch_commits_.empty();
+}
+
+bool Writer::write_batch(std::string_view& batch) {
+  if (reopens_ && !reopen_if_displaced()) return false;
+  std::optional<Destination::Turn> turn;
+  if (shared_) turn.emplace(destination_.descriptor());
+  if (turn && destination_.size() != size_after_turn_ && !catch_up()) return false;
+  while (!batch.empty()) {
+    if (!write_slice(batch)) return false;
+  }
+  if (turn) size_after_turn_ = destination_.size();
+  return true;
+}
+
+// Carries on from the last line that another writer added.
+bool Writer::catch_up() {
+  const bool resumed = persist([this]() -> Result<bool> {
+    auto resumption = chain_.resume(destination_.descriptor(), destination_.name(), clock_.wall_time());
+    if (!resumption) return resumption.error();
+    output_ = std::move(resumption->repair);
+    return true;
+  });
+  if (!resumed) return false;
+  unwritten_ = output_;
+  return deliver(unwritten_.size());
 }
 
 // A slice at a time, so that a long backlog is not held twice.

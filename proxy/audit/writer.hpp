@@ -31,6 +31,8 @@ class Writer {
   // These run on the writer's thread. Those that give a bool give false when they give up, as the log closes.
   void run(const Chain::Resumption& resumption);
   bool take_batch(std::string& batch);
+  bool write_batch(std::string_view& batch);
+  bool catch_up();
   bool write_slice(std::string_view& batch);
   bool deliver(std::size_t size);
   bool rotate(std::uint64_t last_number);
@@ -52,13 +54,15 @@ class Writer {
   const Bounds bounds_;
   const bool syncs_;
   const bool reopens_;
+  const bool shared_;
   const std::optional<Rotation> rotation_;
   Chain chain_;
   std::string output_;
   std::string_view unwritten_;            // Chained lines that the destination has yet to take.
   std::vector<Committed> batch_commits_;  // They wait for the batch that is being written.
   bool name_is_synced_ = false;
-  std::uint64_t excused_size_ = 0;  // The file's size when rotation last failed.
+  std::uint64_t excused_size_ = 0;                // The file's size when rotation last failed.
+  std::optional<std::uint64_t> size_after_turn_;  // If a shared file has another size, someone else has written.
   bool announced_available_ = true;
 
   std::atomic<bool> failing_ = false;

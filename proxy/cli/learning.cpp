@@ -36,14 +36,12 @@ Status Learning::start(const std::string& log_path) {
   if (!file) return file_error("create", path_);
   is_blank_ = true;
   log_path_ = log_path;
-  started_ = std::chrono::floor<std::chrono::milliseconds>(system_clock().wall_time());
   warn("egress is open while learning: the command can reach any public host that no deny rule names");
   return {};
 }
 
-Status Learning::finish() {
-  // The log may hold earlier runs.
-  const Result<std::string> policy = reports::suggest({.paths = {log_path_}}, {.since = started_}, false);
+Status Learning::finish(const std::string& grant) {
+  const Result<std::string> policy = reports::suggest({.paths = {log_path_}}, {.grants = {grant}}, false);
   if (!policy) return policy.error();
   if (Status written = replace_file(path_, *policy, file_mode); !written) return written;
   is_blank_ = false;

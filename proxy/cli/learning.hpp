@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "policy/types/clock.hpp"
 #include "policy/types/error.hpp"
 
 namespace penstock::cli {
@@ -19,13 +18,12 @@ class Learning {
 
   /// Fails if the file exists, or if the log is one that cannot be read back.
   Status start(const std::string& log_path);
-  /// Once the log is complete.
-  Status finish();
+  /// Once the log is complete. The log may hold other runs too, so only the records of this grant count.
+  Status finish(const std::string& grant);
 
  private:
   std::string path_;
   std::string log_path_;
-  WallTime started_;
   bool is_blank_ = false;
 };
 

@@ -33,7 +33,7 @@ class Run {
 
   /// Nothing of the sandbox or the proxy is left when this returns.
   Result<int> perform();
-  Status write_what_was_learnt() { return learning_ ? learning_->finish() : Status(); }
+  Status write_what_was_learnt() { return learning_ ? learning_->finish(grant_) : Status(); }
   std::string summary() const { return summary_.text(audit_path_, machine_); }
 
  private:
@@ -49,6 +49,8 @@ class Run {
   const policy::Machine machine_ = policy::this_machine();
   std::string audit_path_;
   std::string bundle_path_;
+  std::string grant_;
+  std::optional<audit::Destination> log_lock_;  // Keeps other runs from rotating the log.
   sandbox::Summary summary_;
   std::optional<Learning> learning_;
 };
@@ -82,12 +84,12 @@ Status Run::create_log(const policy::Policy& policy) {
     date.resize(std::strftime(date.data(), date.size(), "%Y%m%dT%H%M%SZ", ::gmtime_r(&now, &utc)));
     audit_path_ = fmt::format("{}/run-{}-{}.jsonl", *directory, date, audit::Id::generate().text().substr(0, 8));
   }
-  if (::access(audit_path_.c_str(), F_OK) == 0) {
-    if (!policy.audit.max_size) return {};
-    return audit::rotate_if_full(audit_path_, {*policy.audit.max_size, policy.audit.keep});
-  }
-  const Descriptor file(::open(audit_path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-  return file ? Status() : file_error("create the audit log", audit_path_);
+  std::optional<audit::Rotation> rotation;
+  if (policy.audit.max_size) rotation = {*policy.audit.max_size, policy.audit.keep};
+  auto opened = audit::open_shared(audit_path_, rotation);
+  if (!opened) return opened.error();
+  log_lock_ = std::move(*opened);
+  return {};
 }
 
 Result<sandbox::Plan> Run::plan(const policy::Policy& policy, std::string_view ca_pem) {
@@ -179,6 +181,7 @@ Result<int> Run::perform() {
   auto started = server::Server::start(std::move(*policy), std::move(*authority), system_clock(), std::move(serving));
   if (!started) return started.error();
   proxy = std::move(*started);
+  grant_ = proxy->standing_grant();
   for (const std::string& warning : proxy->warnings()) warn(warning);
   // Said once and now, since the command may take over the screen.
   if (may_ask) std::fputs("penstock: some requests will wait for `penstock approvals`, in another terminal\n", stderr);

@@ -100,6 +100,8 @@ std::optional<std::string> Server::admin_address() const {
 
 std::shared_ptr<const redaction::Matcher> Server::matcher() const { return parts_->secrets.matcher(); }
 
+const std::string& Server::standing_grant() const { return parts_->standing_grant->id; }
+
 const std::vector<std::string>& Server::warnings() const { return parts_->warnings; }
 
 }  // namespace penstock::server

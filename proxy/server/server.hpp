@@ -30,6 +30,8 @@ class Server {
   std::optional<std::string> admin_address() const;
   std::optional<Endpoint> metrics_address() const;
   const std::vector<std::string>& warnings() const;
+  /// With Options::sole_tool, the id of the grant that every client has.
+  const std::string& standing_grant() const;
   /// Finds what the proxy would mask. Never null.
   std::shared_ptr<const redaction::Matcher> matcher() const;
 

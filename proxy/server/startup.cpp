@@ -125,9 +125,8 @@ Status Server::Parts::check_owners(const Generation& generation) const {
 }
 
 Status Server::Parts::open_log() {
-  const bool reopens = !options.sole_tool;  // A file that is made later could not be hidden from a running task.
   Result<std::unique_ptr<audit::Log>> opened =
-      open_audit_log(policy.audit, reopens, secrets, clock, options.report, warnings);
+      open_audit_log(policy.audit, options.sole_tool.has_value(), secrets, clock, options.report, warnings);
   if (!opened) return opened.error();
   log = std::move(*opened);
   log->write({.event = audit::Event::start});
