@@ -1,1 +1,1 @@
-penstock_room(certs USES penstock_types OpenSSL::SSL)
+penstock_room(certs USES penstock_types OpenSSL::SSL PkgConfig::sqlite)

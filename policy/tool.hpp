@@ -27,6 +27,13 @@ struct Match {
   std::vector<std::uint32_t> uids;  // Likewise.
 };
 
+/// How `run` changes its default view of the files. Each is a glob: absolute, or relative to the project.
+struct FileRules {
+  std::vector<std::string> hide;
+  std::vector<std::string> read_only;
+  std::vector<std::string> writable;
+};
+
 struct Tool {
   std::string name;
   Location location;
@@ -37,6 +44,7 @@ struct Tool {
   std::vector<Limit> limits;
   std::vector<std::pair<std::string, std::string>> env;
   bool grant_only = false;
+  FileRules files;
 
   RuleIndex allow_index;
   RuleIndex deny_index;

@@ -90,11 +90,34 @@ std::vector<std::pair<std::string, std::string>> read_environment(const Node& no
   return variables;
 }
 
+FileRules read_files(const Node& node, const Context& context) {
+  const Fields fields(node, "files", {"hide", "read_only", "writable"});
+  const auto read_paths = [&](std::string_view key) {
+    std::vector<std::string> paths;
+    const Node* list = fields.find(key);
+    if (list == nullptr) return paths;
+    // YAML takes a bare ~ for nothing.
+    if (list->is_null()) fail(list->position, "this names no path", "list some, and write the home as \"~\"");
+    for (const Node* item : read_list(*list)) {
+      const std::string_view path = read_text(*item, "a path");
+      if (path.starts_with('~') && path != "~" && !path.starts_with("~/")) {
+        fail(item->position, "~ stands only for your own home", "write ~/PATH, or the whole path");
+      }
+      const Node written{
+          .kind = Node::Kind::scalar, .position = item->position, .text = path == "~" ? "~/" : item->text};
+      const bool is_relative = !path.starts_with('~') && !path.starts_with('$');
+      paths.push_back(is_relative ? std::string(path) : read_file_path(written, context));
+    }
+    return paths;
+  };
+  return {read_paths("hide"), read_paths("read_only"), read_paths("writable")};
+}
+
 Tool read_tool(const Node& name, const Node& node, Context& context) {
   if (node.is_list() && (name.text == "allow" || name.text == "deny")) {
     fail(name.position, "rules belong to a tool", "indent them under a tool's name, such as 'default:'");
   }
-  const Fields fields(node, "tool", {"allow", "deny", "match", "limits", "env", "enforce", "grant_only"});
+  const Fields fields(node, "tool", {"allow", "deny", "match", "limits", "env", "enforce", "grant_only", "files"});
   Tool tool{.name = std::string(read_name(name)), .location = context.locate(name)};
   if (const Node* matches = fields.find("match")) {
     for (const Node* item : read_list(*matches)) tool.matches.push_back(read_match(*item, context));
@@ -106,6 +129,7 @@ Tool read_tool(const Node& name, const Node& node, Context& context) {
   if (const Node* limits = fields.find("limits")) tool.limits = read_limits(*limits);
   if (const Node* env = fields.find("env")) tool.env = read_environment(*env);
   if (const Node* only = fields.find("grant_only")) tool.grant_only = read_bool(*only);
+  if (const Node* files = fields.find("files")) tool.files = read_files(*files, context);
   prepare(tool);
   check_modes(tool);
   return tool;

@@ -202,6 +202,7 @@ std::set<std::string> npm_settings_files(const Machine& machine) {
     alone.add_file(file);
     add_named_in(alone);
   }
+  for (const char* yarns : {"~/.yarnrc", "~/.yarnrc.yml"}) add(variables.locate(yarns));
   return files;
 }
 

@@ -18,10 +18,12 @@ struct RunOptions {
   std::optional<std::string> learn;
   std::optional<std::string> audit;
   std::vector<std::uint16_t> forward;
+  std::vector<std::uint16_t> publish;
   std::vector<std::string> env;
   std::vector<std::string> hide;
   std::vector<std::string> read_only;
   std::vector<std::string> writable;
+  bool all_files = false;
   std::vector<std::string> command;
 };
 
@@ -49,6 +51,7 @@ struct Options {
   std::optional<std::string> policy;
   std::optional<std::string> tool;
   bool json = false;
+  bool all = false;
   std::string method;
   std::string url;
   std::string file = "-";
@@ -63,6 +66,8 @@ struct Options {
 
 Exit serve(const Options& options);
 Exit run(const Options& options);
+Exit runs_list(const Options& options);
+Exit runs_clean(const Options& options);
 Exit init(const Options& options);
 Exit presets(const Options& options);
 Exit check(const Options& options);

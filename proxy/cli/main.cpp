@@ -147,11 +147,24 @@ void define_run(CLI::App& app, RunOptions& options) {
   add_optional(app, "--audit", "FILE", options.audit, "The audit log (default: a new file in the state directory)");
   add_repeated("--forward", "PORT", options.forward, "Lend the command this port of the host's localhost")
       ->check(CLI::Range(1, 65535).description(""));
+  add_repeated("--publish", "PORT", options.publish, "Open this port of the command's on the host's localhost")
+      ->check(CLI::Range(1, 65535).description(""));
   add_repeated("--env", "NAME", options.env, "Pass this variable even if it holds a secret");
   add_repeated("--hide", "PATH", options.hide, "Hide this file or directory");
-  add_repeated("--read-only", "PATH", options.read_only, "Make this path read-only");
-  add_repeated("--writable", "PATH", options.writable, "Exempt this path from being read-only, or lend this socket");
+  add_repeated("--read-only", "PATH", options.read_only, "Show this path, read-only");
+  add_repeated("--writable", "PATH", options.writable,
+               "Let the command change this path, or lend this socket or device");
+  app.add_flag("--all-files", options.all_files, "Confine only the network and the policy's secrets");
   app.prefix_command()->footer("The command follows the options: penstock run [OPTIONS] -- CMD [ARGUMENT]...");
+}
+
+void define_runs(CLI::App& parent, Options& options, Command& chosen) {
+  parent.require_subcommand(0, 1)->callback([&chosen] { chosen = chosen != nullptr ? chosen : runs_list; });
+  parent.add_flag("--all", options.all, "List every run that is kept; with `clean`, remove recent logs too");
+  parent.add_subcommand("clean", "Remove the layers that no run is using, and logs older than a week")
+      ->fallthrough()
+      ->footer("It also takes --all and --json.")
+      ->callback([&chosen] { chosen = runs_clean; });
 }
 
 void define_init(CLI::App& app, Options& options) {
@@ -202,6 +215,7 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   CLI::App& running = add_command("run", run, "Run a command with the proxy as its only network path");
   add_tool(running);
   define_run(running, options.run);
+  define_runs(add_report("runs", nullptr, "List live and recent runs, or remove what they left"), options, chosen);
   add_command("serve", serve, "Run the proxy");
   define_init(add_command("init", init, "Write a commented starter policy; never overwrites"), options);
   add_report("check", check, "Validate the policy, warn of risky or dead rules, and run its tests");

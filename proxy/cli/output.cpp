@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "policy/types/file.hpp"
+#include "policy/types/text.hpp"
 
 namespace penstock::cli {
 namespace {
@@ -32,6 +33,8 @@ Exit fail(std::string_view message) {
   say(Colour::red, "error:", message);
   return Exit::unusable;
 }
+
+void tell(std::string_view message) { std::fputs(fmt::format("penstock: {}\n", printable(message)).c_str(), stderr); }
 
 void warn(std::string_view message) { say(Colour::yellow, "warning:", message); }
 

@@ -18,6 +18,7 @@ std::string paint(std::FILE* stream, Colour colour, std::string_view text);
 Exit fail(std::string_view message);
 
 /// On stderr.
+void tell(std::string_view message);
 void warn(std::string_view message);
 void warn(const policy::Warning& warning);
 

@@ -1,30 +1,30 @@
 #include <algorithm>
-#include <ctime>
 
-#include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "policy/loader/extra_rules.hpp"
 #include "policy/loader/load.hpp"
 #include "policy/types/file.hpp"
-#include "policy/types/text.hpp"
-#include "proxy/audit/id.hpp"
 #include "proxy/audit/rotation.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/learning.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/cli/sandbox_variables.hpp"
+#include "proxy/net/socket.hpp"
+#include "proxy/sandbox/file_plan.hpp"
 #include "proxy/sandbox/forward.hpp"
 #include "proxy/sandbox/run_policy.hpp"
+#include "proxy/sandbox/runs/retention.hpp"
+#include "proxy/sandbox/runs/run_record.hpp"
 #include "proxy/sandbox/sandbox.hpp"
 #include "proxy/sandbox/summary.hpp"
-#include "proxy/sandbox/trust.hpp"
 #include "proxy/server/server.hpp"
 
 namespace penstock::cli {
 namespace {
 
-using sandbox::Layout;
+using sandbox::Sandbox;
 
 /// One run, from its options to the command's wait status.
 class Run {
@@ -33,25 +33,28 @@ class Run {
 
   /// Nothing of the sandbox or the proxy is left when this returns.
   Result<int> perform();
-  Status write_what_was_learnt() { return learning_ ? learning_->finish(grant_) : Status(); }
-  std::string summary() const { return summary_.text(audit_path_, machine_); }
+  /// Tells the user what happened, writes what was learnt, and tidies the state directory.
+  Status conclude(const Result<int>& status);
 
  private:
   Result<policy::Tool> choose_tool(const policy::Policy& policy) const;
-  Status create_log(const policy::Policy& policy);
-  Result<sandbox::Plan> plan(const policy::Policy& policy, std::string_view ca_pem);
+  Status check_ports(const policy::Policy& policy) const;
+  Status open_records(const policy::Policy& policy, const policy::Tool& tool);
+  Status plan_files(const policy::Policy& policy, const policy::Tool& tool, std::string_view ca_pem);
   server::Options server_options(sandbox::Listeners& listeners, const policy::Tool& tool);
-  std::vector<std::string> environment(const std::vector<policy::SecretRef>& named, const Variables& added,
-                                       const redaction::Matcher& secrets) const;
+  Status join_ports(sandbox::Forwarder& forwarder, const Sandbox& box, std::vector<Descriptor> forwarded) const;
+  Result<int> run_command(Sandbox& box, const CommandEnvironment& environment);
 
   const Options& options_;
   const RunOptions& wanted_;
   const policy::Machine machine_ = policy::this_machine();
+  std::optional<sandbox::RunRecord> record_;  // Unset if there is no state directory to write to.
   std::string audit_path_;
-  std::string bundle_path_;
-  std::string grant_;
   std::optional<audit::Destination> log_lock_;  // Keeps other runs from rotating the log.
+  std::string grant_;
+  sandbox::FilePlan files_{machine_};
   sandbox::Summary summary_;
+  std::vector<std::string> closing_notices_;
   std::optional<Learning> learning_;
 };
 
@@ -70,55 +73,53 @@ Result<policy::Tool> Run::choose_tool(const policy::Policy& policy) const {
   return tool;
 }
 
-// It must exist before it can be hidden.
-Status Run::create_log(const policy::Policy& policy) {
-  if (const auto& named = wanted_.audit ? wanted_.audit : policy.audit.path) {
-    audit_path_ = *named;
-  } else {
-    const auto directory = state_directory();
-    if (!directory) return directory.error();
-    if (Status made = make_private_directory(*directory); !made) return made;
-    const std::time_t now = std::time(nullptr);
-    std::tm utc{};
-    std::string date(sizeof "20060102T150405Z", '\0');
-    date.resize(std::strftime(date.data(), date.size(), "%Y%m%dT%H%M%SZ", ::gmtime_r(&now, &utc)));
-    audit_path_ = fmt::format("{}/run-{}-{}.jsonl", *directory, date, audit::Id::generate().text().substr(0, 8));
+Status Run::check_ports(const policy::Policy& policy) const {
+  const auto is_forwarded = [this](std::uint16_t port) { return std::ranges::count(wanted_.forward, port) != 0; };
+  if (const auto& admin = policy.server.admin; admin && admin->address && is_forwarded(admin->address->port)) {
+    return Error{Reason::bad_configuration, "--forward names the admin API's port, which no sandbox may reach"};
   }
+  for (const std::uint16_t port : wanted_.publish) {
+    if (is_forwarded(port) || port == sandbox::dns_port || port == sandbox::transparent_port) {
+      return Error{Reason::bad_configuration, fmt::format("cannot publish port {}: in the sandbox it belongs to {}",
+                                                          port, is_forwarded(port) ? "--forward" : "the proxy")};
+    }
+  }
+  return {};
+}
+
+Status Run::open_records(const policy::Policy& policy, const policy::Tool& tool) {
+  const auto state = state_directory();
+  auto record = state ? sandbox::RunRecord::create(*state, system_clock().wall_time()) : state.error();
+  const auto& named = wanted_.audit ? wanted_.audit : policy.audit.path;
+  if (!record && !named) return record.error();
+  if (record) record_ = std::move(*record);
+  audit_path_ = named ? *named : record_->default_log();
+
+  // The log must exist before it can be hidden.
   std::optional<audit::Rotation> rotation;
   if (policy.audit.max_size) rotation = {*policy.audit.max_size, policy.audit.keep};
   auto opened = audit::open_shared(audit_path_, rotation);
   if (!opened) return opened.error();
   log_lock_ = std::move(*opened);
-  return {};
+  if (!record_) return {};
+  return record_->describe({.tool = tool.name,
+                            .directory = real_path("."),
+                            .program = wanted_.command.front(),
+                            .log = real_path(audit_path_)});
 }
 
-Result<sandbox::Plan> Run::plan(const policy::Policy& policy, std::string_view ca_pem) {
-  sandbox::Plan plan{.command = wanted_.command, .forwarded_ports = {wanted_.forward.begin(), wanted_.forward.end()}};
-  if (const auto& admin = policy.server.admin;
-      admin && admin->address && std::ranges::count(wanted_.forward, admin->address->port) != 0) {
-    return Error{Reason::bad_configuration, "--forward names the admin API's port, which no sandbox may reach"};
-  }
-  Layout& layout = plan.layout;
-  if (Status done = sandbox::protect(layout, policy, machine_); !done) return done.error();
-  if (Status done = sandbox::hide_log(layout, audit_path_); !done) return done.error();
-  if (learning_) {
-    if (Status done = layout.freeze(learning_->path()); !done) return done.error();
-  }
-  for (const auto& [paths, change] :
-       {std::pair(&wanted_.hide, &Layout::hide), std::pair(&wanted_.read_only, &Layout::make_read_only),
-        std::pair(&wanted_.writable, &Layout::make_writable)}) {
-    for (const std::string& path : *paths) {
-      if (path.empty()) return Error{Reason::bad_configuration, "a path to hide or protect is empty"};
-      if (Status done = (layout.*change)(path); !done) return done.error();
-    }
-  }
-  layout.hide_host_sockets();
-  // A search domain would be given an address like any other name.
-  layout.replace({"/etc/resolv.conf"}, "nameserver 127.0.0.1\nsearch .\n");
-  Result<std::string> bundle = sandbox::trust_ca(layout, ca_pem, machine_);
-  if (!bundle) return bundle.error();
-  bundle_path_ = std::move(*bundle);
-  return plan;
+Status Run::plan_files(const policy::Policy& policy, const policy::Tool& tool, std::string_view ca_pem) {
+  const policy::FileRules flags{wanted_.hide, wanted_.read_only, wanted_.writable};
+  sandbox::FilePlan::Request request{.policy = policy,
+                                     .tool = tool,
+                                     .flags = flags,
+                                     .all_files = wanted_.all_files,
+                                     .program = wanted_.command.front(),
+                                     .log = audit_path_,
+                                     .ca_pem = ca_pem};
+  if (learning_) request.frozen.push_back(learning_->path());
+  if (record_) request.scratch = record_->scratch();
+  return files_.make(request);
 }
 
 server::Options Run::server_options(sandbox::Listeners& listeners, const policy::Tool& tool) {
@@ -131,22 +132,34 @@ server::Options Run::server_options(sandbox::Listeners& listeners, const policy:
   return options;
 }
 
-std::vector<std::string> Run::environment(const std::vector<policy::SecretRef>& named, const Variables& added,
-                                          const redaction::Matcher& secrets) const {
-  auto variables = machine_.environment;
-  std::erase_if(variables, [&](const auto& variable) {
-    redaction::Findings findings;
-    return is_proxy_variable(variable.first) || secrets.find(variable.second, findings) ||
-           std::ranges::count(named, policy::SecretRef{policy::SecretRef::Kind::env, variable.first}) != 0;
-  });
-  for (const auto& [name, value] : added) variables[name] = value;
-  for (const std::string& name : wanted_.env) {
-    if (machine_.environment.contains(name)) variables[name] = machine_.variable(name);
+Status Run::join_ports(sandbox::Forwarder& forwarder, const Sandbox& box, std::vector<Descriptor> forwarded) const {
+  std::vector<Descriptor> published;
+  for (const std::uint16_t port : std::set(wanted_.publish.begin(), wanted_.publish.end())) {
+    if (Status made = sandbox::listen_on_loopback(port, published); !made) return made;
   }
-  std::vector<std::string> entries;
-  entries.reserve(variables.size());
-  for (const auto& [name, value] : variables) entries.push_back(fmt::format("{}={}", name, value));
-  return entries;
+  for (Descriptor& listener : forwarded) {
+    if (Status added = forwarder.add(std::move(listener), net::open_tcp); !added) return added;
+  }
+  for (Descriptor& listener : published) {
+    Status added = forwarder.add(std::move(listener), [&box](int family) { return box.open_socket(family); });
+    if (!added) return added;
+  }
+  return {};
+}
+
+Result<int> Run::run_command(Sandbox& box, const CommandEnvironment& environment) {
+  // Said now, since the command may take over the screen.
+  std::ranges::for_each(files_.notices(), tell);
+  std::ranges::for_each(box.take_notices(), tell);
+  if (const std::vector<std::string>& names = environment.withheld; !names.empty()) {
+    tell(fmt::format("withheld {}, which may be secret; to pass one, add --env {}", fmt::join(names, ", "),
+                     names.size() == 1 ? names.front() : "NAME"));
+  }
+  files_.note_start();
+  Result<int> status = box.run(policy::as_entries(environment.variables));
+  closing_notices_ = box.take_notices();
+  std::ranges::move(files_.review(), std::back_inserter(closing_notices_));
+  return status;
 }
 
 Result<int> Run::perform() {
@@ -155,7 +168,8 @@ Result<int> Run::perform() {
   if (!policy) return policy.error();
   auto tool = choose_tool(*policy);
   if (!tool) return tool.error();
-  if (Status created = create_log(*policy); !created) return created.error();
+  if (Status usable = check_ports(*policy); !usable) return usable.error();
+  if (Status opened = open_records(*policy, *tool); !opened) return opened.error();
   if (wanted_.learn) {
     if (Status begun = learning_.emplace(*wanted_.learn).start(audit_path_); !begun) return begun.error();
   } else if (!tool->enforce) {
@@ -163,41 +177,62 @@ Result<int> Run::perform() {
   }
   auto authority = certs::CertificateAuthority::create_in_memory(system_clock());
   if (!authority) return authority.error();
-  const auto planned = plan(*policy, authority->pem());
-  if (!planned) return planned.error();
+  if (Status planned = plan_files(*policy, *tool, authority->pem()); !planned) return planned.error();
 
   std::unique_ptr<server::Server> proxy;  // Outlives the sandbox, so that the log has all that the sandbox did.
-  const auto box = sandbox::Sandbox::create(*planned);
-  if (!box) return box.error();
+  const auto made = Sandbox::create({wanted_.command,
+                                     files_.view(),
+                                     files_.layer(),
+                                     machine_.project,
+                                     {wanted_.forward.begin(), wanted_.forward.end()}});
+  if (!made) return made.error();
+  Sandbox& box = **made;
 
   const std::vector<policy::SecretRef> named = sandbox::secrets_named(*policy);
-  const Variables added = sandbox_variables(*tool, {}, bundle_path_);
+  const Variables added = sandbox_variables(*tool, {}, files_.ca_bundle());
   sandbox::narrow(*policy, std::move(*tool));
   policy->audit.path = audit_path_;
   policy->audit.max_size.reset();  // The command could read and write a file that is made from now on.
-  sandbox::Listeners listeners = (*box)->take_listeners();
+  sandbox::Listeners listeners = box.take_listeners();
   server::Options serving = server_options(listeners, policy->tools.front());
   const bool may_ask = serving.serves_approvals;
   auto started = server::Server::start(std::move(*policy), std::move(*authority), system_clock(), std::move(serving));
   if (!started) return started.error();
   proxy = std::move(*started);
   grant_ = proxy->standing_grant();
+  const CommandEnvironment environment =
+      command_environment(machine_.environment, named, *proxy->matcher(), added, wanted_.env);
+  if (Status isolated = box.await_isolation(); !isolated) return isolated.error();
+
+  sandbox::Forwarder forwarder;
+  if (Status joined = join_ports(forwarder, box, std::move(listeners.forwarded)); !joined) return joined.error();
   for (const std::string& warning : proxy->warnings()) warn(warning);
-  // Said once and now, since the command may take over the screen.
-  if (may_ask) std::fputs("penstock: some requests will wait for `penstock approvals`, in another terminal\n", stderr);
-  for (Descriptor& listener : listeners.forwarded) sandbox::forward_to_host(std::move(listener));
-  return (*box)->run(environment(named, added, *proxy->matcher()));
+  if (may_ask) tell("some requests will wait for `penstock approvals`, in another terminal");
+  return run_command(box, environment);
+}
+
+Status Run::conclude(const Result<int>& status) {
+  std::fputs(summary_.text(audit_path_, machine_).c_str(), stderr);
+  std::ranges::for_each(closing_notices_, tell);
+  Status done = !status ? Status(status.error()) : learning_ ? learning_->finish(grant_) : Status();
+  if (!record_) return done;
+  record_->finish(done ? sandbox::exit_code_of(*status) : sandbox::exit_cannot_isolate);
+  const auto pruned = sandbox::prune(*state_directory(), sandbox::default_retention, system_clock().wall_time());
+  if (!pruned) warn(pruned.error().message);
+  return done;
 }
 
 }  // namespace
 
 Exit run(const Options& options) {
-  Run run(options);
-  const Result<int> status = run.perform();
-  std::fputs(run.summary().c_str(), stderr);
-  const Status done = status ? run.write_what_was_learnt() : Status(status.error());
-  if (done) return static_cast<Exit>(sandbox::end_like(*status));
-  fail(done.error().message);
+  Result<int> status;
+  {
+    Run run(options);
+    status = run.perform();
+    if (const Status done = run.conclude(status); !done) status = done.error();
+  }
+  if (status) return static_cast<Exit>(sandbox::end_like(*status));
+  fail(status.error().message);
   return Exit::cannot_run;
 }
 

@@ -1,8 +1,26 @@
 #include "proxy/cli/sandbox_variables.hpp"
 
+#include <algorithm>
+
 #include "policy/types/text.hpp"
 
 namespace penstock::cli {
+namespace {
+
+/// Whether a client would take this variable as an order to use, or go round, some HTTP or SOCKS proxy.
+bool is_proxy_variable(std::string_view name) {
+  const std::string lower = lower_case(name);
+  for (const std::string_view client : {"", "npm_config_", "yarn_", "pip_", "cargo_", "global_agent_"}) {
+    if (!lower.starts_with(client)) continue;
+    for (const char* setting : {"proxy", "http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "socks_proxy",
+                                "grpc_proxy", "no_proxy", "noproxy"}) {
+      if (lower.substr(client.size()) == setting) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 Variables sandbox_variables(const policy::Tool& tool, const ProxyAccess& proxy, const std::string& bundle_path) {
   Variables variables;
@@ -36,16 +54,29 @@ Variables sandbox_variables(const policy::Tool& tool, const ProxyAccess& proxy, 
   return variables;
 }
 
-bool is_proxy_variable(std::string_view name) {
-  const std::string lower = lower_case(name);
-  for (const std::string_view client : {"", "npm_config_", "yarn_", "pip_", "cargo_", "global_agent_"}) {
-    if (!lower.starts_with(client)) continue;
-    for (const char* setting : {"proxy", "http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "socks_proxy",
-                                "grpc_proxy", "no_proxy", "noproxy"}) {
-      if (lower.substr(client.size()) == setting) return true;
+CommandEnvironment command_environment(const policy::Environment& inherited,
+                                       const std::vector<policy::SecretRef>& named, const redaction::Matcher& secrets,
+                                       const Variables& added, const std::vector<std::string>& passed) {
+  CommandEnvironment environment{.variables = {added.begin(), added.end()}};
+  // Programs with a trust store of their own, beyond those that `penstock env` provides for.
+  for (const char* name :
+       {"CARGO_HTTP_CAINFO", "DENO_CERT", "NIX_SSL_CERT_FILE", "HTTPLIB2_CA_CERTS", "HEX_CACERTS_PATH"}) {
+    environment.variables.try_emplace(name, environment.variables["SSL_CERT_FILE"]);
+  }
+  for (const auto& [name, value] : inherited) {
+    redaction::Findings findings;
+    if (std::ranges::count(passed, name) != 0) {
+      environment.variables[name] = value;
+    } else if (environment.variables.contains(name) || is_proxy_variable(name)) {
+      continue;
+    } else if (secrets.find(value, findings) ||
+               std::ranges::count(named, policy::SecretRef{policy::SecretRef::Kind::env, name}) != 0) {
+      environment.withheld.push_back(name);
+    } else {
+      environment.variables[name] = value;
     }
   }
-  return false;
+  return environment;
 }
 
 }  // namespace penstock::cli

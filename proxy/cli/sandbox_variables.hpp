@@ -4,7 +4,9 @@
 #include <utility>
 #include <vector>
 
+#include "policy/loader/machine.hpp"
 #include "policy/policy.hpp"
+#include "policy/redaction/matcher.hpp"
 
 namespace penstock::cli {
 
@@ -21,7 +23,15 @@ struct ProxyAccess {
 /// credentials, then the tool's `env`. A later value replaces an earlier one.
 Variables sandbox_variables(const policy::Tool& tool, const ProxyAccess& proxy, const std::string& bundle_path);
 
-/// Whether a client would take this variable as an order to use, or go round, some HTTP or SOCKS proxy.
-bool is_proxy_variable(std::string_view name);
+struct CommandEnvironment {
+  policy::Environment variables;
+  std::vector<std::string> withheld;  // The names of those that were left out because they hold secrets.
+};
+
+/// The environment of `run`'s command: the user's, without proxy settings and secrets, then `added`, then those of the
+/// user's that `passed` names. A secret is a variable that `named` lists, or one in which `secrets` finds something.
+CommandEnvironment command_environment(const policy::Environment& inherited,
+                                       const std::vector<policy::SecretRef>& named, const redaction::Matcher& secrets,
+                                       const Variables& added, const std::vector<std::string>& passed);
 
 }  // namespace penstock::cli

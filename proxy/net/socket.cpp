@@ -8,6 +8,7 @@
 #include <netinet/tcp.h>
 
 #include "policy/types/text.hpp"
+#include "proxy/net/deadline.hpp"
 #include "proxy/net/watch.hpp"
 
 namespace penstock::net {
@@ -17,14 +18,19 @@ namespace {
 constexpr int original_destination_option = 80;
 // Or the kernel would queue megabytes for a slow reader, which would then look like a fast one.
 constexpr int most_unsent = 128 * 1024;
+// Out of descriptors or memory, accept would fail again at once. Clients wait in the backlog meanwhile.
+constexpr Duration pause_after_failed_accept = std::chrono::milliseconds(50);
+constexpr int accepts_per_turn = 64;
 
 void enable(const Descriptor& socket, int level, int option) {
   const int on = 1;
   ::setsockopt(socket.get(), level, option, &on, sizeof on);
 }
 
-Descriptor open_tcp(const SocketAddress& address) {
-  Descriptor socket(::socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}  // namespace
+
+Descriptor open_tcp(int family) {
+  Descriptor socket(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) return socket;
   // An accepted socket inherits these from its listener.
   ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent, sizeof most_unsent);
@@ -32,8 +38,6 @@ Descriptor open_tcp(const SocketAddress& address) {
   enable(socket, SOL_SOCKET, SO_KEEPALIVE);
   return socket;
 }
-
-}  // namespace
 
 SocketAddress::SocketAddress(const Endpoint& endpoint) {
   const auto bytes = endpoint.address.bytes();
@@ -63,7 +67,7 @@ Endpoint endpoint_of(const sockaddr* address) {
 
 Result<Descriptor> listen_on(const Endpoint& endpoint) {
   SocketAddress address(endpoint);
-  Descriptor socket = open_tcp(address);
+  Descriptor socket = open_tcp(address.storage.ss_family);
   if (socket) enable(socket, SOL_SOCKET, SO_REUSEADDR);
   if (!socket || ::bind(socket.get(), address.get(), address.size) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
     const int cause = errno;
@@ -73,16 +77,27 @@ Result<Descriptor> listen_on(const Endpoint& endpoint) {
   return socket;
 }
 
-std::optional<Accepted> accept_from(int listener) {
-  SocketAddress peer;
-  Descriptor socket(::accept4(listener, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (!socket) return std::nullopt;
-  return Accepted{std::move(socket), endpoint_of(peer.get())};
+Task<> accept_each(int listener, std::function<void(Accepted)> take) {
+  for (Watch watch(listener);;) {
+    co_await watch.readable();
+    for (int count = 0; count < accepts_per_turn; ++count) {
+      SocketAddress peer;
+      Descriptor socket(::accept4(listener, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+      if (!socket) {
+        if (errno != EAGAIN && errno != ECONNABORTED) co_await sleep_for(pause_after_failed_accept);
+        break;
+      }
+      take({std::move(socket), endpoint_of(peer.get())});
+    }
+  }
 }
 
 Task<Result<Descriptor>> connect_to(Endpoint endpoint) {
+  return connect_to(endpoint, open_tcp(endpoint.address.is_v4() ? AF_INET : AF_INET6));
+}
+
+Task<Result<Descriptor>> connect_to(Endpoint endpoint, Descriptor socket) {
   SocketAddress address(endpoint);
-  Descriptor socket = open_tcp(address);
   int cause = socket && ::connect(socket.get(), address.get(), address.size) == 0 ? 0 : errno;
   if (cause == EINPROGRESS) {
     Watch watch(socket.get());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include <sys/socket.h>
@@ -31,9 +32,12 @@ struct Accepted {
 
 // Every socket made here is non-blocking, closed on exec, and sends without delay.
 Result<Descriptor> listen_on(const Endpoint& endpoint);
-/// Empty, with errno set, when no connection could be taken.
-std::optional<Accepted> accept_from(int listener);
+/// Hands over each connection of a listening socket, until cancelled.
+Task<> accept_each(int listener, std::function<void(Accepted)> take);
+Descriptor open_tcp(int family);
 Task<Result<Descriptor>> connect_to(Endpoint endpoint);
+/// The same with a socket from `open_tcp`, which may belong to another network namespace.
+Task<Result<Descriptor>> connect_to(Endpoint endpoint, Descriptor socket);
 
 Endpoint local_endpoint(int socket);
 

@@ -13,14 +13,18 @@ namespace penstock::sandbox {
 struct Message {
   enum class Kind {
     // From the sandbox's first process.
-    failed,    // `text` says why.
-    listener,  // `descriptor` is the next listening socket.
+    failed,     // `text` says why.
+    listener,   // `descriptor` is the next listening socket.
+    listening,  // That was the last.
+    notice,     // `text` is for the user.
     isolated,
     changed,  // `value` is the command's wait status.
     // To it.
     variable,  // `text` is NAME=VALUE.
     start,     // `value` is 1 if the sandbox has a process group of its own.
     signal,    // `value` is its number.
+    // Both ways, on a channel of its own.
+    socket,  // `value` is an address family, and the answer's `descriptor` a TCP socket of the sandbox's.
   };
 
   Kind kind;

@@ -1,90 +1,94 @@
 #include "proxy/sandbox/forward.hpp"
 
-#include <array>
-#include <memory>
-#include <system_error>
-#include <thread>
-
-#include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-
 #include "proxy/net/socket.hpp"
+#include "proxy/net/stream.hpp"
 
 namespace penstock::sandbox {
 namespace {
 
-constexpr long max_connections = 256;
-constexpr std::chrono::milliseconds pause_after_failed_accept{50};
+using net::Stream;
+using net::Task;
 
-/// Shared by the two threads of a connection.
-struct Link {
-  std::shared_ptr<const std::uint16_t> port;  // Its owners count the connections.
-  Descriptor client;
-  Descriptor upstream;
-};
+constexpr int max_connections = 1024;
 
-Descriptor connect_to_loopback(std::uint16_t port) {
-  for (const char* text : {"127.0.0.1", "::1"}) {
-    net::SocketAddress address({*IpAddress::parse(text), port});
-    Descriptor socket(::socket(address.get()->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const int on = 1;
-    ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (socket && ::connect(socket.get(), address.get(), address.size) == 0) return socket;
-  }
-  return {};
-}
-
-void copy(int from, int to) {
-  std::array<char, 65536> block;
-  ssize_t size = 0;
-  while ((size = TEMP_FAILURE_RETRY(::recv(from, block.data(), block.size(), 0))) > 0) {
-    for (const char* next = block.data(); size > 0;) {
-      const ssize_t sent = TEMP_FAILURE_RETRY(::send(to, next, static_cast<std::size_t>(size), MSG_NOSIGNAL));
-      if (sent < 0) return;  // The other direction's read fails too, and ends the connection.
-      next += sent;
-      size -= sent;
-    }
-  }
-  ::shutdown(to, size == 0 ? SHUT_WR : SHUT_RDWR);
-}
-
-template <class Work>
-bool try_in_background(Work work) {
-  try {
-    std::thread(std::move(work)).detach();
-    return true;
-  } catch (const std::system_error&) {
-    return false;
-  }
-}
-
-void join(const std::shared_ptr<Link>& link) {
-  link->upstream = connect_to_loopback(*link->port);
-  if (link->upstream && try_in_background([link] { copy(link->client.get(), link->upstream.get()); })) {
-    copy(link->upstream.get(), link->client.get());
-  }
-}
-
-[[noreturn]] void accept_clients(const Descriptor& listener) {
-  const auto port = std::make_shared<const std::uint16_t>(net::local_endpoint(listener.get()).port);
-  ::fcntl(listener.get(), F_SETFL, 0);
+/// Whether `from` ended in good order and `to` was told so.
+Task<bool> copy(Stream& from, Stream& to) {
   for (;;) {
-    std::optional<net::Accepted> accepted = net::accept_from(listener.get());
-    if (!accepted) {
-      std::this_thread::sleep_for(pause_after_failed_accept);
-    } else if (port.use_count() <= max_connections) {
-      ::fcntl(accepted->socket.get(), F_SETFL, 0);
-      const auto link = std::make_shared<Link>(Link{port, std::move(accepted->socket)});
-      try_in_background([link] { join(link); });
-    }
+    const net::Input input = co_await from.fill();
+    if (input == net::Input::failed) co_return false;
+    to.write(from.input().view());
+    from.input().clear();
+    Task<Status> sending = input == net::Input::end ? to.end_output() : to.flush();
+    const Status sent = co_await sending;
+    if (!sent || input == net::Input::end) co_return sent.has_value();
   }
+}
+
+Task<> relay(Descriptor accepted, Descriptor connected) {
+  Stream client(std::move(accepted), net::Peer::client), server(std::move(connected), net::Peer::upstream);
+  Task<bool> up = copy(client, server), down = copy(server, client);
+  co_await net::first_of(up, down);
+  const bool up_is_first = up.done();
+  bool is_orderly = (up_is_first ? up : down).result();
+  // A server that has stopped reading may still have a reply on its way.
+  if (is_orderly || (up_is_first && client.wire().error_number() == 0)) {
+    Task<bool>& rest = up_is_first ? down : up;
+    is_orderly = co_await rest;
+  }
+  if (is_orderly) co_return;
+  client.wire().reset_on_close();
+  server.wire().reset_on_close();
+}
+
+Task<> join(Descriptor client, std::uint16_t port, const Forwarder::SocketMaker& make_socket, int& open) {
+  ++open;
+  for (const int family : {AF_INET, AF_INET6}) {
+    const Endpoint loopback{*IpAddress::parse(family == AF_INET ? "127.0.0.1" : "::1"), port};
+    Task<Result<Descriptor>> connecting = net::connect_to(loopback, make_socket(family));
+    Result<Descriptor> server = co_await connecting;
+    if (!server) continue;
+    Task<> relaying = relay(std::move(client), std::move(*server));
+    co_await relaying;
+    break;
+  }
+  --open;
+}
+
+Task<> serve(std::shared_ptr<Descriptor> listener, Forwarder::SocketMaker make_socket) {
+  const std::uint16_t port = net::local_endpoint(listener->get()).port;
+  int open = 0;
+  net::TaskGroup connections;
+  Task<> accepting = net::accept_each(listener->get(), [&](net::Accepted accepted) {
+    if (open < max_connections) connections.add(join(std::move(accepted.socket), port, make_socket, open));
+  });
+  co_await accepting;
 }
 
 }  // namespace
 
-void forward_to_host(Descriptor listener) {
-  std::thread([socket = std::move(listener)] { accept_clients(socket); }).detach();
+Status listen_on_loopback(std::uint16_t port, std::vector<Descriptor>& listeners) {
+  for (const char* text : {"127.0.0.1", "::1"}) {
+    const IpAddress address = *IpAddress::parse(text);
+    Result<Descriptor> socket = net::listen_on({address, port});
+    if (socket) {
+      listeners.push_back(std::move(*socket));
+    } else if (address.is_v4() || net::listen_on({address, 0})) {
+      return socket.error();
+    }
+  }
+  return {};
+}
+
+Status Forwarder::add(Descriptor listener, SocketMaker make_socket) {
+  if (!thread_) {
+    auto started = net::LoopThread<Nothing>::start(system_clock(), [] { return Nothing(); });
+    if (!started) return started.error();
+    thread_ = std::move(*started);
+  }
+  thread_->spawn([socket = std::make_shared<Descriptor>(std::move(listener)), make_socket = std::move(make_socket)] {
+    return serve(socket, make_socket);
+  });
+  return {};
 }
 
 }  // namespace penstock::sandbox

@@ -1,11 +1,31 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
 #include "policy/types/descriptor.hpp"
+#include "proxy/net/loop_thread.hpp"
 
 namespace penstock::sandbox {
 
-/// Until the process ends, joins each client of this listener to the same port on the host's loopback. The bytes meet
-/// no policy. A connection takes two threads; past 256 connections on one listener, more are closed.
-void forward_to_host(Descriptor listener);
+/// Listens on a port of 127.0.0.1, and of ::1 if the kernel has IPv6, and adds the sockets to `listeners`.
+Status listen_on_loopback(std::uint16_t port, std::vector<Descriptor>& listeners);
+
+/// Joins each client of a listener to the same port on the loopback of another network namespace, for `--forward` and
+/// `--publish`. The bytes meet no policy. Past 1,024 connections on one listener, more are closed.
+class Forwarder {
+ public:
+  /// Makes a TCP socket of that address family in the other namespace. It is called on the forwarder's thread.
+  using SocketMaker = std::function<Descriptor(int family)>;
+
+  /// Starts the one thread when it is first needed.
+  Status add(Descriptor listener, SocketMaker make_socket);
+
+ private:
+  struct Nothing {};
+  std::unique_ptr<net::LoopThread<Nothing>> thread_;
+};
 
 }  // namespace penstock::sandbox

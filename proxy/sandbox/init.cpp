@@ -12,7 +12,8 @@
 
 #include "policy/types/file.hpp"
 #include "policy/types/process.hpp"
-#include "proxy/sandbox/mounts.hpp"
+#include "proxy/net/socket.hpp"
+#include "proxy/sandbox/mounts/guard.hpp"
 #include "proxy/sandbox/privileges.hpp"
 #include "proxy/sandbox/signals.hpp"
 
@@ -21,16 +22,19 @@ namespace {
 
 using Kind = Message::Kind;
 
-Status isolate(const Plan& plan, const Inheritance& inheritance, const Channel& channel) {
+Result<Guard> isolate(const Plan& plan, const Inheritance& inheritance, Lines& lines) {
+  const Channel& channel = lines.control;
   if (::close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) != 0) {
     return file_error("close", "inherited descriptors, which takes Linux 5.12");
   }
-  if (Status became = become_user(inheritance.user, inheritance.group); !became) return became;
+  if (Status became = become_user(inheritance.user, inheritance.group); !became) return became.error();
   // This process is a copy of penstock, environment and all.
   if (::prctl(PR_SET_DUMPABLE, 0) != 0) return file_error("protect", "the sandbox's first process");
   // nft must not come from PATH: an earlier command may have written to a directory on it.
   ::clearenv();
 
+  // nft takes as long as all the rest, so it works meanwhile.
+  Result<Process> nft = start_redirecting();
   Result<Listeners> listeners = set_up_network(plan.forwarded_ports);
   if (!listeners) return listeners.error();
   const auto hand_over = [&](Descriptor& socket) {
@@ -38,10 +42,16 @@ Status isolate(const Plan& plan, const Inheritance& inheritance, const Channel& 
   };
   for (Descriptor* socket : {&listeners->transparent, &listeners->dns_udp, &listeners->dns_tcp}) hand_over(*socket);
   for (Descriptor& socket : listeners->forwarded) hand_over(socket);
+  channel.send({Kind::listening});
 
-  if (Status mounted = mount_layout(plan.layout); !mounted) return mounted;
-  if (Status dropped = drop_capabilities(); !dropped) return dropped;
-  return filter_system_calls();
+  Result<Mounter> mounter = Mounter::mount(plan.view, plan.layer);
+  if (!mounter) return mounter.error();
+  const auto tell = [&channel](const std::string& text) { channel.send({.kind = Kind::notice, .text = text}); };
+  std::ranges::for_each(mounter->shortfalls(), tell);
+  Guard guard(std::move(*mounter), std::move(lines.host_socket_table), plan.project, tell);
+  if (Status guarded = guard.check(); !guarded) return guarded.error();
+  if (Status redirected = finish_redirecting(nft); !redirected) return redirected.error();
+  return guard;
 }
 
 [[noreturn]] void give_up(const Error& error, int code) {
@@ -49,9 +59,19 @@ Status isolate(const Plan& plan, const Inheritance& inheritance, const Channel& 
   ::_exit(code);
 }
 
+[[noreturn]] void fail(const Channel& channel, const Error& error) {
+  channel.send({.kind = Kind::failed, .text = error.message});
+  ::_exit(exit_cannot_isolate);
+}
+
 [[noreturn]] void be_command(const Plan& plan, const Inheritance& inheritance, std::vector<std::string> environment) {
-  const Status shut = shut_out_other_processes(plan.layout.lent_sockets);
-  if (!shut) give_up(shut.error(), exit_cannot_isolate);
+  for (const auto confine : {drop_capabilities, filter_system_calls, refuse_signals_to_others}) {
+    if (const Status done = confine(); !done) give_up(done.error(), exit_cannot_isolate);
+  }
+  // Until now the working directory is the stage, which the command must never have.
+  if (::chdir(inheritance.directory.c_str()) != 0) {
+    give_up(file_error("enter the working directory", inheritance.directory), exit_cannot_isolate);
+  }
   if (inherited_ignoring_children) std::signal(SIGCHLD, SIG_IGN);
   ::sigprocmask(SIG_SETMASK, &inheritance.blocked, nullptr);
 
@@ -64,40 +84,55 @@ Status isolate(const Plan& plan, const Inheritance& inheritance, const Channel& 
   give_up(file_error("run", command.front()), code);
 }
 
-/// False once the command has ended.
-bool reap(pid_t command, const Channel& channel) {
+/// The command's wait status, once it has ended.
+std::optional<int> reap(pid_t command, const Channel& channel) {
   take_pending(SIGCHLD);
   int status = 0;
   for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
     if (child != command) continue;
+    if (WIFEXITED(status) || WIFSIGNALED(status)) return status;
     channel.send({Kind::changed, status});
-    if (WIFEXITED(status) || WIFSIGNALED(status)) return false;
   }
-  return true;
+  return std::nullopt;
 }
 
-void supervise(pid_t command, bool has_own_group, const Channel& channel) {
+/// Returns the command's wait status.
+int supervise(pid_t command, bool has_own_group, const Lines& lines, Guard& guard) {
   const sigset_t children = signal_set({SIGCHLD});
   const Descriptor changes(::signalfd(-1, &children, 0));
-  std::array<pollfd, 2> events{{{changes.get(), POLLIN, 0}, {channel.descriptor(), POLLIN, 0}}};
-  while (changes && reap(command, channel)) {
-    if (::poll(events.data(), events.size(), -1) < 0 || events[1].revents == 0) continue;
-    const std::optional<Message> message = channel.receive();
-    if (!message) return;
-    // A signal that came here too was sent to the whole group, as the terminal's are, so the command has had it.
-    if (has_own_group || !take_pending(message->value)) ::kill(command, message->value);
+  if (!changes) fail(lines.control, file_error("watch", "the command"));
+  std::array<pollfd, 4> events{{{changes.get(), POLLIN, 0},
+                                {lines.control.descriptor(), POLLIN, 0},
+                                {lines.sockets.descriptor(), POLLIN, 0},
+                                {guard.descriptor(), POLLIN, 0}}};
+  const auto& [child, control, sockets, files] = events;
+  for (Instant checked = system_clock().now();;) {
+    if (const std::optional<int> status = reap(command, lines.control)) return *status;
+    ::poll(events.data(), events.size(), static_cast<int>(Guard::interval.count()));
+    if (files.revents != 0 || system_clock().now() - checked >= Guard::interval) {
+      if (const Status guarded = guard.check(); !guarded) fail(lines.control, guarded.error());
+      checked = system_clock().now();
+    }
+    if (sockets.revents == 0 && control.revents == 0) continue;
+    const std::optional<Message> message = (control.revents != 0 ? lines.control : lines.sockets).receive();
+    if (!message) ::_exit(0);
+    if (message->kind == Kind::socket) {
+      lines.sockets.send({.kind = Kind::socket, .descriptor = net::open_tcp(message->value)});
+    } else if (has_own_group || !take_pending(message->value)) {
+      // A signal that came here too was sent to the whole group, as the terminal's are, so the command has had it.
+      ::kill(command, message->value);
+    }
   }
 }
 
 }  // namespace
 
-void be_init(const Plan& plan, const Inheritance& inheritance, const Channel& channel) {
+void be_init(const Plan& plan, const Inheritance& inheritance, Lines lines) {
+  const Channel& channel = lines.control;
   // Should penstock have died already, the channel says so.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (const Status isolated = isolate(plan, inheritance, channel); !isolated) {
-    channel.send({.kind = Kind::failed, .text = isolated.error().message});
-    ::_exit(exit_cannot_isolate);
-  }
+  Result<Guard> guard = isolate(plan, inheritance, lines);
+  if (!guard) fail(channel, guard.error());
   channel.send({Kind::isolated});
 
   std::vector<std::string> environment;
@@ -112,7 +147,13 @@ void be_init(const Plan& plan, const Inheritance& inheritance, const Channel& ch
   if (command < 0) give_up(file_error("start", plan.command.front()), exit_cannot_isolate);
   if (command == 0) be_command(plan, inheritance, std::move(environment));
   ::close_range(STDIN_FILENO, STDERR_FILENO, 0);
-  supervise(command, message->value != 0, channel);
+  const int status = supervise(command, message->value != 0, lines, *guard);
+
+  // penstock reviews the project as soon as it hears, so nothing may be left that could still change it.
+  ::kill(-1, SIGKILL);
+  while (::waitpid(-1, nullptr, __WALL) > 0) continue;
+  guard->remove_forbidden_files();
+  channel.send({Kind::changed, status});
   ::_exit(0);
 }
 

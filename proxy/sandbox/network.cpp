@@ -10,13 +10,13 @@
 #include "policy/types/file.hpp"
 #include "proxy/net/socket.hpp"
 #include "proxy/sandbox/firewall_program.hpp"
+#include "proxy/sandbox/forward.hpp"
 
 namespace penstock::sandbox {
 namespace {
 
 // AI_ADDRCONFIG lookups fail without an address outside 127/8. This is the dummy address of RFC 7600.
 constexpr std::string_view own_address = "192.0.0.8";
-constexpr std::uint16_t dns_port = 53;
 
 Endpoint at(std::string_view address, std::uint16_t port = 0) { return {*IpAddress::parse(address), port}; }
 
@@ -59,24 +59,25 @@ Result<Listeners> set_up_network(const std::set<std::uint16_t>& forwarded_ports)
   }
   if (Status made = listen_into(listeners.dns_tcp, resolver); !made) return made.error();
   for (const std::uint16_t port : forwarded_ports) {
-    if (Status made = listen_into(listeners.forwarded.emplace_back(), at("127.0.0.1", port)); !made) {
-      return made.error();
-    }
-    // The kernel may have no IPv6.
-    if (auto socket = net::listen_on(at("::1", port))) listeners.forwarded.push_back(std::move(*socket));
+    if (Status made = listen_on_loopback(port, listeners.forwarded); !made) return made.error();
   }
-  // On a port that the command could not have bound.
-  constexpr std::uint16_t transparent_port = 1;
   if (Status made = listen_into(listeners.transparent, at("127.0.0.1", transparent_port)); !made) return made.error();
+  return listeners;
+}
 
+Result<Process> start_redirecting() {
   const std::string rules = fmt::format(
       "table ip penstock {{ chain output {{ type nat hook output priority -100; "
       "udp dport {0} redirect; tcp dport {0} redirect; "
       "ip daddr != 127.0.0.0/8 ip daddr != {1} ip protocol tcp redirect to :{2}; }}; "
       "chain rest {{ type filter hook output priority 0; ip daddr != 127.0.0.0/8 ip daddr != {1} reject; }}; }}",
       dns_port, own_address, transparent_port);
-  const Result<std::string> loaded = firewall::run_program({"nft", rules});
-  if (loaded) return listeners;
+  return firewall::start_program({"nft", rules});
+}
+
+Status finish_redirecting(Result<Process>& nft) {
+  const Result<std::string> loaded = nft ? nft->finish() : nft.error();
+  if (loaded) return {};
   return Error{
       Reason::bad_configuration,
       loaded.error().message +

@@ -8,7 +8,9 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
 #include <linux/landlock.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
@@ -29,9 +31,7 @@ struct Ruleset {
   std::uint64_t scoped = 0;
 };
 constexpr long abi_with_signal_scope = 6;
-constexpr long abi_with_unix_sockets = 9;
 constexpr std::uint64_t signal_scope = 1U << 1U;
-constexpr std::uint64_t resolve_unix = 1U << 16U;
 
 bool write_setting(const char* path, std::string_view text) {
   const Descriptor file(::open(path, O_WRONLY | O_CLOEXEC));
@@ -42,12 +42,6 @@ bool keep_only(std::uint32_t capabilities) {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, 2> sets{{{capabilities, capabilities, capabilities}, {}}};
   return ::syscall(SYS_capset, &header, sets.data()) == 0;
-}
-
-bool allow_beneath(const Descriptor& ruleset, const std::string& path, std::uint64_t access) {
-  const Descriptor place(::open(path.c_str(), O_PATH | O_CLOEXEC));
-  const landlock_path_beneath_attr rule{access, place.get()};
-  return place && ::syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
 }
 
 /// A seccomp filter that allows all but what it is told to refuse.
@@ -67,12 +61,6 @@ class Filter {
     }
   }
 
-  void refuse_mounting() {
-    refuse({SCMP_SYS(mount), SCMP_SYS(umount), SCMP_SYS(umount2), SCMP_SYS(pivot_root), SCMP_SYS(move_mount),
-            SCMP_SYS(open_tree), SCMP_SYS(fsmount), SCMP_SYS(mount_setattr)},
-           EPERM);
-  }
-
   Status load() {
     if (failure_ == 0) failure_ = seccomp_load(rules_.get());
     errno = -failure_;
@@ -84,11 +72,26 @@ class Filter {
   int failure_ = rules_ ? 0 : -ENOMEM;
 };
 
+// From open_tree_attr on, calls are refused as unknown, so that no later kernel opens a way round the filter above.
+// libseccomp has no rule for a range. New calls have one number on every architecture, and ARM's own start at 0xf0000.
+Status refuse_newer_calls() {
+  constexpr std::uint32_t first_newer = 467, past_newer = 1024;
+  std::array<sock_filter, 5> steps{
+      {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+       BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, first_newer, 0, 2), BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, past_newer, 1, 0),
+       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+  const sock_fprog program{steps.size(), steps.data()};
+  return ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0 ? Status()
+                                                                     : file_error("load", "the seccomp filter");
+}
+
 }  // namespace
 
 Status become_user(uid_t user, gid_t group) {
+  // An overlay works on its layers with the capabilities of the process that mounted it.
+  constexpr std::uint32_t overlay = 1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER | 1U << CAP_CHOWN | 1U << CAP_FSETID;
   constexpr std::uint32_t needed = 1U << CAP_SYS_ADMIN | 1U << CAP_NET_ADMIN | 1U << CAP_NET_BIND_SERVICE |
-                                   1U << CAP_SETPCAP | 1U << CAP_SYS_RESOURCE;
+                                   1U << CAP_SETPCAP | 1U << CAP_SYS_RESOURCE | 1U << CAP_SYS_CHROOT | overlay;
   const bool done = write_setting("/proc/self/setgroups", "deny") &&
                     write_setting("/proc/self/uid_map", fmt::format("{0} {0} 1", user)) &&
                     write_setting("/proc/self/gid_map", fmt::format("{0} {0} 1", group)) && keep_only(needed) &&
@@ -124,17 +127,28 @@ Status filter_system_calls() {
   };
   // io_uring can make sockets unseen by this filter. Programs fall back when told that a call does not exist.
   filter.refuse({SCMP_SYS(add_key), SCMP_SYS(keyctl), SCMP_SYS(request_key), SCMP_SYS(io_uring_setup)}, ENOSYS);
-  // In a user namespace of its own, the command could otherwise leave the pinning mounts behind.
-  filter.refuse_mounting();
+  // Newer flags of these make a mount namespace without the pins that Mounter describes. mount(2) and clone(2) remain.
+  filter.refuse({SCMP_SYS(open_tree), SCMP_SYS(fsopen), SCMP_SYS(fsmount), SCMP_SYS(move_mount), SCMP_SYS(clone3)},
+                ENOSYS);
+  constexpr std::uint32_t known_unshare_flags =
+      CLONE_NEWTIME | CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_NEWNS | CLONE_SYSVSEM |
+      CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
+  for (std::uint32_t flag = 1; flag != 0; flag <<= 1U) {
+    if ((flag & known_unshare_flags) == 0)
+      filter.refuse({SCMP_SYS(unshare)}, EINVAL, {{0, SCMP_CMP_MASKED_EQ, flag, flag}});
+  }
   for (const unsigned request : {TIOCSTI, TIOCLINUX})
     filter.refuse({SCMP_SYS(ioctl)}, EPERM, {argument_is(1, request)});
   filter.refuse({SCMP_SYS(socket)}, EAFNOSUPPORT, {argument_is(0, AF_VSOCK)});
-  return filter.load();
+  if (Status loaded = filter.load(); !loaded) return loaded;
+  return refuse_newer_calls();
 }
 
 Status filter_server_calls() {
   Filter filter;
-  filter.refuse_mounting();
+  filter.refuse({SCMP_SYS(mount), SCMP_SYS(umount), SCMP_SYS(umount2), SCMP_SYS(pivot_root), SCMP_SYS(move_mount),
+                 SCMP_SYS(open_tree), SCMP_SYS(fsmount), SCMP_SYS(mount_setattr)},
+                EPERM);
 #ifndef __SANITIZE_ADDRESS__  // Its leak check traces the process.
   filter.refuse({SCMP_SYS(ptrace)}, EPERM);
 #endif
@@ -149,20 +163,13 @@ Status filter_server_calls() {
   return filter.load();
 }
 
-Status shut_out_other_processes(const std::set<std::string>& lent_sockets) {
+// Only a scope is used: any Landlock rule about files, even about sockets, would forbid a nested sandbox to mount.
+Status refuse_signals_to_others() {
   const long abi = ::syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
   if (abi < abi_with_signal_scope) return {};
-
-  Ruleset wanted{.scoped = signal_scope};
-  if (abi >= abi_with_unix_sockets) wanted.handled_access_fs = resolve_unix | LANDLOCK_ACCESS_FS_REFER;
+  const Ruleset wanted{.scoped = signal_scope};
   const Descriptor ruleset(static_cast<int>(::syscall(SYS_landlock_create_ruleset, &wanted, sizeof wanted, 0)));
-  bool done = static_cast<bool>(ruleset);
-  if (wanted.handled_access_fs != 0) {
-    // Any rule about files forbids moving them between directories, unless that is allowed again.
-    done = done && allow_beneath(ruleset, "/", LANDLOCK_ACCESS_FS_REFER);
-    for (const std::string& path : lent_sockets) done = done && allow_beneath(ruleset, path, resolve_unix);
-  }
-  done = done && ::syscall(SYS_landlock_restrict_self, ruleset.get(), 0) == 0;
+  const bool done = ruleset && ::syscall(SYS_landlock_restrict_self, ruleset.get(), 0) == 0;
   return done ? Status() : file_error("apply", "the Landlock rules");
 }
 

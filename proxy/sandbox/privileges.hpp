@@ -1,8 +1,5 @@
 #pragma once
 
-#include <set>
-#include <string>
-
 #include <sys/types.h>
 
 #include "policy/types/error.hpp"
@@ -26,11 +23,10 @@ Status become_user(uid_t user, gid_t group);
 /// For good: not even uid 0 or a setuid program regains a capability.
 Status drop_capabilities();
 
-/// Refuses the keyring, typing into a terminal, changing mounts, and sockets that ignore network namespaces.
+/// Refuses the keyring, typing into a terminal, sockets that ignore network namespaces, and empty mount namespaces.
 Status filter_system_calls();
 
-/// As far as this kernel's Landlock can, refuses signals and Unix socket connections to all but the caller's
-/// descendants and the sockets lent.
-Status shut_out_other_processes(const std::set<std::string>& lent_sockets);
+/// If this kernel's Landlock can, refuses signals to all but the caller's descendants.
+Status refuse_signals_to_others();
 
 }  // namespace penstock::sandbox

@@ -1,5 +1,6 @@
 #include "proxy/sandbox/sandbox.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 
@@ -50,8 +51,6 @@ Error with_advice(Error error, std::string_view otherwise) {
   return error;
 }
 
-Error lost() { return {Reason::bad_configuration, "the sandbox's first process was killed"}; }
-
 // Whether penstock is a whole job at a terminal, and not part of a pipeline or a script.
 bool is_whole_job() {
   return ::tcgetpgrp(STDIN_FILENO) == ::getpid() && ::tcgetpgrp(STDOUT_FILENO) == ::getpid() &&
@@ -77,7 +76,12 @@ void take_default_action(int signal) {
 Result<std::unique_ptr<Sandbox>> Sandbox::create(const Plan& plan) {
   auto channels = Channel::make_pair();
   if (!channels) return channels.error();
-  Inheritance inheritance{::geteuid(), ::getegid(), {}};
+  auto socket_channels = Channel::make_pair();
+  if (!socket_channels) return socket_channels.error();
+  Descriptor socket_table(::open("/proc/net/unix", O_RDONLY | O_CLOEXEC));
+  if (!socket_table) return file_error("read", "/proc/net/unix");
+  Inheritance inheritance{::geteuid(), ::getegid(), {}, real_path(".")};
+  if (inheritance.directory.empty()) return file_error("find", "the working directory");
   sigset_t blocked = relayed_signals();
   for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&blocked, signal);
   ::sigprocmask(SIG_BLOCK, &blocked, &inheritance.blocked);
@@ -90,12 +94,15 @@ Result<std::unique_ptr<Sandbox>> Sandbox::create(const Plan& plan) {
   }
   if (init == 0) {
     channels->first.close();
-    be_init(plan, inheritance, channels->second);
+    socket_channels->first.close();
+    be_init(plan, inheritance,
+            {std::move(channels->second), std::move(socket_channels->second), std::move(socket_table)});
   }
   channels->second.close();
+  socket_channels->second.close();
   ::prctl(PR_SET_DUMPABLE, 0);
-  std::unique_ptr<Sandbox> sandbox(new Sandbox(init, std::move(channels->first)));
-  if (const Status isolated = sandbox->await_isolation(); !isolated) return with_advice(isolated.error(), "");
+  std::unique_ptr<Sandbox> sandbox(new Sandbox(init, std::move(channels->first), std::move(socket_channels->first)));
+  if (const Status listening = sandbox->await_listeners(); !listening) return with_advice(listening.error(), "");
   return sandbox;
 }
 
@@ -107,15 +114,36 @@ Sandbox::~Sandbox() {
   if (foreground > 0 && ::kill(-foreground, 0) != 0 && errno == ESRCH) ::tcsetpgrp(terminal_.get(), ::getpgrp());
 }
 
-Status Sandbox::await_isolation() {
+Result<Message> Sandbox::receive() {
+  std::optional<Message> message = channel_.receive();
+  if (!message) return Error{Reason::bad_configuration, "the sandbox's first process was killed"};
+  if (message->kind == Kind::failed) return Error{Reason::bad_configuration, message->text};
+  const bool is_news = message->kind == Kind::notice && std::ranges::count(notices_, message->text) == 0;
+  if (is_news) notices_.push_back(message->text);
+  return std::move(*message);
+}
+
+Status Sandbox::await_listeners() {
   const std::array order{&listeners_.transparent, &listeners_.dns_udp, &listeners_.dns_tcp};
   for (std::size_t count = 0;; ++count) {
-    std::optional<Message> message = channel_.receive();
-    if (!message) return lost();
-    if (message->kind == Kind::failed) return Error{Reason::bad_configuration, message->text};
-    if (message->kind == Kind::isolated) return {};
+    Result<Message> message = receive();
+    if (!message) return message.error();
+    if (message->kind == Kind::listening) return {};
     (count < order.size() ? *order[count] : listeners_.forwarded.emplace_back()) = std::move(message->descriptor);
   }
+}
+
+Status Sandbox::await_isolation() {
+  for (;;) {
+    const Result<Message> message = receive();
+    if (!message) return with_advice(message.error(), "");
+    if (message->kind == Kind::isolated) return {};
+  }
+}
+
+Descriptor Sandbox::open_socket(int family) const {
+  std::optional<Message> answer = sockets_.send({Kind::socket, family}) ? sockets_.receive() : std::nullopt;
+  return answer ? std::move(answer->descriptor) : Descriptor();
 }
 
 void Sandbox::pass_terminal() const {
@@ -171,18 +199,22 @@ Result<int> Sandbox::run(const std::vector<std::string>& environment) {
       if (!is_news) relay(static_cast<int>(sent.ssi_signo));
     }
     if (events[1].revents == 0) continue;
-    const std::optional<Message> message = channel_.receive();
-    if (!message) return lost();
+    const Result<Message> message = receive();
+    if (!message) return message.error();
+    if (message->kind != Kind::changed) continue;
     const int status = message->value;
     if (WIFEXITED(status) || WIFSIGNALED(status)) return status;
     if (WIFSTOPPED(status)) stop_with_command(WSTOPSIG(status));
   }
 }
 
+int exit_code_of(int wait_status) {
+  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+}
+
 int end_like(int wait_status) {
-  if (WIFEXITED(wait_status)) return WEXITSTATUS(wait_status);
-  take_default_action(WTERMSIG(wait_status));
-  return 128 + WTERMSIG(wait_status);
+  if (!WIFEXITED(wait_status)) take_default_action(WTERMSIG(wait_status));
+  return exit_code_of(wait_status);
 }
 
 Status check_standard_streams() {

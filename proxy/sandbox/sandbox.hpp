@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "proxy/sandbox/channel.hpp"
-#include "proxy/sandbox/layout.hpp"
+#include "proxy/sandbox/files/view.hpp"
 #include "proxy/sandbox/network.hpp"
 
 namespace penstock::sandbox {
@@ -20,7 +20,9 @@ inline constexpr int exit_not_found = 127;
 
 struct Plan {
   std::vector<std::string> command;  // Not empty.
-  Layout layout;
+  const View& view;
+  std::string layer;    // See Stage.
+  std::string project;  // See Machine.
   std::set<std::uint16_t> forwarded_ports;
 };
 
@@ -35,27 +37,42 @@ class Sandbox {
   ~Sandbox();
 
   Listeners take_listeners() { return std::move(listeners_); }
+  /// The sandbox is still being made when `create` returns, so that the proxy can start meanwhile. Call this before
+  /// `run`.
+  Status await_isolation();
+  /// What the sandbox has had to tell the user since the last call.
+  std::vector<std::string> take_notices() { return std::exchange(notices_, {}); }
+  /// A TCP socket in the sandbox's network namespace, once the command runs. Safe on one other thread.
+  Descriptor open_socket(int family) const;
 
   /// Runs the command with these NAME=VALUE, relays signals to it, and stops this process while it is stopped.
-  /// Gives up this process's stdin and stdout. Returns the command's wait status.
+  /// Gives up this process's stdin and stdout. Returns the command's wait status, once no process of the command's is
+  /// left.
   Result<int> run(const std::vector<std::string>& environment);
 
  private:
-  Sandbox(pid_t init, Channel channel) : init_(init), channel_(std::move(channel)) {}
+  Sandbox(pid_t init, Channel channel, Channel sockets)
+      : init_(init), channel_(std::move(channel)), sockets_(std::move(sockets)) {}
 
-  Status await_isolation();
+  /// Keeps a notice, and turns a failure into an error.
+  Result<Message> receive();
+  Status await_listeners();
   void pass_terminal() const;
   void relay(int signal) const;
   void stop_with_command(int signal) const;
 
   pid_t init_;
   Channel channel_;
+  Channel sockets_;
+  std::vector<std::string> notices_;
   Listeners listeners_;
   Descriptor terminal_;  // The controlling one, if any.
   bool has_own_group_ = false;
 };
 
-/// The exit code for a wait status. If that is a death by signal, this process dies of the same one instead.
+/// As a shell gives it.
+int exit_code_of(int wait_status);
+/// The same, but after a death by signal this process dies of that signal instead.
 int end_like(int wait_status);
 
 /// Opens /dev/null, until exec, as any of descriptors 0 to 2 that is closed, and refuses a directory there, which would

@@ -1,7 +1,6 @@
 #include "proxy/server/server.hpp"
 
 #include "proxy/http/drain.hpp"
-#include "proxy/server/accepting.hpp"
 #include "proxy/server/parts.hpp"
 
 namespace penstock::server {
@@ -43,7 +42,7 @@ void Server::Parts::on_grant(const grants::GrantPtr& grant) {
 }
 
 net::Task<> Server::Parts::accept(const Listening& from) {
-  const net::Task<> taking = accept_each(from.sockets.tcp.get(), [this, &from](net::Accepted accepted) {
+  const net::Task<> taking = net::accept_each(from.sockets.tcp.get(), [this, &from](net::Accepted accepted) {
     const IpAddress client = accepted.peer.address;
     const policy::Listener& listener = from.in(workers.front()->services().snapshot->policy);
     if (auto seat = census.enter(client, policy::check_served(listener, client))) {

@@ -9,7 +9,7 @@ build_packages=(
   g++ cmake ninja-build ccache pkgconf ca-certificates nftables
   "$boost_package" libssl-dev libfmt-dev libcli11-dev libc-ares-dev libidn2-dev libre2-dev libyaml-cpp-dev
   libnghttp2-dev libhiredis-dev libseccomp-dev libgtest-dev libgmock-dev libhttp-parser-dev
-  zlib1g-dev libbrotli-dev libzstd-dev
+  zlib1g-dev libbrotli-dev libzstd-dev libsqlite3-dev
 )
 demo_packages=(curl openssl python3)
 test_packages=(
@@ -19,7 +19,8 @@ test_packages=(
   twine zsh fish groff-base dpkg-dev file
   wget python3-pip python3-h2 python3-grpcio nghttp2-client
   python3-jsonschema python3-brotli python3-zstandard python3-websockets python3-boto3 python3-botocore python3-jwt
-  nftables buildah podman runc docker-compose systemd netbase prometheus python3-yaml python3-jsonschema
+  nftables buildah podman runc docker-compose systemd netbase prometheus python3-yaml
+  bubblewrap socat ripgrep chromium golang-go cargo maven python3-venv
 )
 fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
 lint_packages=("${fuzz_packages[@]}" clang-format-22 clang-tidy-22 clang-tools-22 git python3 flake8 mypy shellcheck)

@@ -164,11 +164,11 @@ def test_run_hides_the_token_and_will_not_lend_the_address(lab, runner):
 
 
 def test_the_socket_refuses_its_owner_in_another_user_namespace(runner):
-    path = runner.home / "admin.sock"
-    runner.allow(server={"admin": {"socket": str(path)}, "listen": ANY_PORT}, audit={"path": str(runner.home / "log")})
+    path = runner.project / "admin.sock"
+    runner.allow(server={"admin": {"socket": str(path)}, "listen": ANY_PORT}, audit={"path": str(runner.project / "log")})
     curl = ["curl", "-sS", "-g", "-w", "%{http_code}", "--unix-socket", path]
     script = 'echo waiting; read go; exec "$@" localhost/v1/grants'
-    earlier_run = runner.launch("sh", "-c", script, "sh", *curl, flags=["--audit", runner.home / "run-log"])
+    earlier_run = runner.launch("sh", "-c", script, "sh", *curl, flags=["--audit", runner.project / "run-log"])
     assert earlier_run.stdout.readline() == "waiting\n"
     assert "penstock: ready\n" in runner.start(runner.binary, "serve").stderr
     # A recent kernel does not even let it connect.

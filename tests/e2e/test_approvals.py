@@ -371,7 +371,7 @@ def waiting_in_runs(runner, count):
 
 def test_runs_are_answered_from_another_terminal(lab, runner, upstream):
     receiver = lab.upstream("hooks.test")
-    runner.env["XDG_STATE_HOME"] = str(runner.home / ("too-long-for-a-socket" * 6))
+    runner.env["XDG_STATE_HOME"] = str(runner.project / ("too-long-for-a-socket" * 6))
     runner.allow(upstream.rule(approval=True), server={"webhook": {"url": receiver.url()}})
     yes, no = (runner.launch("curl", "-sS", upstream.url(path)) for path in ("/yes", "/no"))
     ids = waiting_in_runs(runner, 2)

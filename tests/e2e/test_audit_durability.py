@@ -16,6 +16,7 @@ import jsonschema
 import pytest
 
 from harness.audit import AuditLog, schema
+from harness.runner import finish
 from harness.support import PENSTOCK, ROOT, new_secret, program, run, unavailable, wait_for
 
 SYNC = {"path": "audit.jsonl", "sync": True}
@@ -216,7 +217,7 @@ def test_run_hides_the_key_and_rotated_files(runner):
     runner.write("logs/key", key)
     audit = {"path": "../logs/audit.jsonl", "key": {"file": "../logs/key"}, "max_size": "1kB"}
     runner.allow("GET api.test", audit=audit)
-    log = AuditLog(runner.home / "logs/audit.jsonl", key)
+    log = AuditLog(runner.project / "logs/audit.jsonl", key)
     for _ in range(6):
         assert runner.sh("cat logs/* 2>/dev/null || true").stdout == ""
     assert log.rotated()
@@ -230,3 +231,15 @@ def test_the_schema_takes_version_1_and_refuses_what_is_not_a_record():
     for change in ({"event": "begin", "id": "7"}, {"event": "recovered"}, {"unknown": 1}, {"request_body": {}}):
         with pytest.raises(jsonschema.ValidationError):
             schema().validate(request | change)
+
+
+def test_parallel_runs_share_one_log_and_one_chain(runner, upstream):
+    runner.allow(upstream.rule(), audit={"path": "../audit.jsonl", "max_size": "1MB"})
+    runs = [runner.pause(f"for n in $(seq 20); do curl -fsS {upstream.url(f'/{run}')}; done") for run in range(4)]
+    for process in runs:
+        process.stdin.write("\n")
+        process.stdin.flush()
+    assert [finish(process).stdout for process in runs] == ["ok" * 20] * 4
+    log = AuditLog(runner.project / "audit.jsonl")
+    assert len(log.find()) == 80
+    log.check_chain()

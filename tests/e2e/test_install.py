@@ -93,7 +93,7 @@ def test_run_and_serve_work_with_the_source_tree_out_of_reach(lab, runner, upstr
     finish(runner.start(*hidden, "init", "--preset", "pypi", "starter.yaml"))
     finish(runner.start(*hidden, "check", "--policy", "starter.yaml"))
     schema = "policy.schema.json"
-    assert (runner.home / schema).read_text() == (prefix / "share/penstock" / schema).read_text()
+    assert (runner.project / schema).read_text() == (prefix / "share/penstock" / schema).read_text()
 
     credentials, server = {"key": {"source": {"env": "API_KEY"}}}, {"listen": "127.0.0.1:0"}
     runner.allow(upstream.rule(paths="/open", credential="key"), credentials=credentials, server=server)

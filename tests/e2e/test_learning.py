@@ -74,13 +74,13 @@ def test_learn_a_clone_and_an_install(lab, runner):
     git, registry = seeded_server(lab), lab.upstream("registry.test")
     serve_a_package(registry, runner.write("mine/package.json", json.dumps({"name": "demo", "version": "1.0.0"})))
     login = f"//{registry.authority}/:_authToken=none"
-    runner.write(".npmrc", f"registry={registry.url()}\n{login}\nupdate-notifier=false\nfetch-retries=0\n")
+    runner.write("~/.npmrc", f"registry={registry.url()}\n{login}\nupdate-notifier=false\nfetch-retries=0\n")
     npm = "npm --globalconfig none"
 
     def work(place, **options):
         script = f"git clone -q {git.url} {place}; {npm} install demo --prefix {place} --cache {place}/cache"
         done = runner.sh(script, **options)
-        assert (runner.home / place / "data").exists() and (runner.home / place / "node_modules/demo").exists()
+        assert (runner.project / place / "data").exists() and (runner.project / place / "node_modules/demo").exists()
         return done
 
     # These rules match nothing. They only say that the hosts may be on loopback.
@@ -88,14 +88,14 @@ def test_learn_a_clone_and_an_install(lab, runner):
     assert "egress is open" in work("first", flags=["--learn", "learnt.yaml"]).stderr
     assert {record["decision"] for record in runner.audit.find()} == {"would_deny"}
 
-    learnt = (runner.home / "learnt.yaml").read_text()
+    learnt = (runner.project / "learnt.yaml").read_text()
     assert "preset: npm" in learnt and "write access" not in learnt
-    settings = json.loads((runner.home / "rules/policy.json").read_text())["upstream"]
+    settings = json.loads((runner.project / "rules/policy.json").read_text())["upstream"]
     runner.env["PENSTOCK_POLICY"] = str(runner.write("rules/p.yaml", f"{learnt}upstream: {json.dumps(settings)}\n"))
     work("second")
     assert {record["decision"] for record in runner.audit.find()} == {"allow"}
     runner.write("mine/package.json", json.dumps({"name": "demo", "version": "2.0.0"}))
-    for command in (f"cd mine; {npm} publish", "git -C second push origin main:other"):
+    for command in (f"cd mine; {npm} publish --{login}", "git -C second push origin main:other"):
         done = runner.sh(command, check=False)
         assert done.returncode != 0 and runner.audit.find(decision="deny"), done.stderr
     assert all(request.method != "PUT" for request in registry.requests)
@@ -105,11 +105,11 @@ def test_the_file_is_neither_overwritten_nor_the_commands_to_write(lab, runner, 
     runner.write("kept.yaml", "mine")
     done = runner.run("touch", "ran", flags=["--learn", "kept.yaml"], check=False)
     assert done.returncode == 125 and "never overwrites" in done.stderr
-    assert (runner.home / "kept.yaml").read_text() == "mine" and not (runner.home / "ran").exists()
+    assert (runner.project / "kept.yaml").read_text() == "mine" and not (runner.project / "ran").exists()
 
     runner.allow(upstream.rule())
     runner.run("curl", "-fsS", upstream.url("/earlier"), flags=["--audit", "log"])
     script = f"curl -fsS {upstream.url('/now')}; echo x > new.yaml || mv new.yaml moved || exit 3"
     assert runner.sh(script, flags=["--learn", "new.yaml", "--audit", "log"], check=False).returncode == 3
-    learnt = (runner.home / "new.yaml").read_text()
+    learnt = (runner.project / "new.yaml").read_text()
     assert "/now" in learnt and "/earlier" not in learnt

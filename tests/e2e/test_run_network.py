@@ -71,7 +71,7 @@ def test_pip(runner, upstream, other):
     install = [sys.executable, *"-m pip install --disable-pip-version-check --retries 0 -t site demo -i".split()]
     assert_refused(runner, *install, other.url())
     runner.run(*install, upstream.url())
-    assert (runner.home / "site/demo.py").exists()
+    assert (runner.project / "site/demo.py").exists()
 
 
 def test_npm(runner, upstream, other):
@@ -84,7 +84,7 @@ def test_npm(runner, upstream, other):
     install = "npm install demo --prefix app --globalconfig none --no-audit --no-update-notifier --fetch-retries 0"
     assert_refused(runner, *install.split(), "--registry", other.url())
     runner.run(*install.split(), "--registry", upstream.url())
-    assert (runner.home / "app/node_modules/demo/package.json").exists()
+    assert (runner.project / "app/node_modules/demo/package.json").exists()
 
 
 def test_the_credential_is_added_outside_the_sandbox(lab, runner, upstream):

@@ -59,7 +59,7 @@ def test_without_user_namespaces_it_says_how_to_enable_them(runner):
     script = f"echo 0 > /proc/sys/user/max_user_namespaces; {runner.binary} run -- touch ran"
     done = finish(runner.start("unshare", "-Ur", "sh", "-ec", script), check=False)
     assert done.returncode == 125 and "sysctl -w user.max_user_namespaces=" in done.stderr
-    assert not (runner.home / "ran").exists()
+    assert not (runner.project / "ran").exists()
 
 
 def test_it_inherits_signal_settings_and_limits(runner):

@@ -5,8 +5,8 @@
 #include "policy/types/encoding.hpp"
 #include "proxy/http/serve.hpp"
 #include "proxy/net/deadline.hpp"
+#include "proxy/net/socket.hpp"
 #include "proxy/net/task_group.hpp"
-#include "proxy/server/accepting.hpp"
 #include "proxy/server/service/unix_socket.hpp"
 
 namespace penstock::server {
@@ -92,7 +92,7 @@ class Service::Requests final : public http::Handler {
 
 net::Task<> Service::serve(int listener) {
   net::TaskGroup connections;
-  net::Task<> accepting = accept_each(listener, [&](net::Accepted accepted) {
+  net::Task<> accepting = net::accept_each(listener, [&](net::Accepted accepted) {
     if (connections_ < max_connections) connections.add(serve_connection(std::move(accepted.socket)));
   });
   co_await accepting;

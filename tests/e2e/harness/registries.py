@@ -21,16 +21,21 @@ def serve_a_package(registry, manifest):
     registry.reply(lambda request: response(answers.get(request.target, b"{}")))
 
 
-def serve_a_wheel(index, storage):
-    """For pip. The index redirects the download to the storage host. Returns the wheel."""
-    wheel = io.BytesIO()
-    with zipfile.ZipFile(wheel, "w") as archive:
+def wheel():
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
         archive.writestr("demo.py", "")
         archive.writestr("demo-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n")
         archive.writestr("demo-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         archive.writestr("demo-1.0.dist-info/RECORD", "")
+    return content.getvalue()
+
+
+def serve_a_wheel(index, storage):
+    """For pip. The index redirects the download to the storage host. Returns the wheel."""
+    content = wheel()
     page = response(f'<a href="/packages/{WHEEL}">{WHEEL}</a>'.encode(), "200 OK", {"Content-Type": "text/html"})
     moved = response(b"", "302 Found", {"Location": storage.url(f"/packages/{WHEEL}")})
     index.reply(lambda request: moved if request.target.endswith(WHEEL) else page)
-    storage.reply(response(wheel.getvalue()))
-    return wheel.getvalue()
+    storage.reply(response(content))
+    return content

@@ -1,4 +1,4 @@
-"""`penstock run` as an unprivileged user, in a home directory of its own."""
+"""`penstock run` as an unprivileged user, with a home directory and a project of its own."""
 
 import contextlib
 import json
@@ -6,6 +6,7 @@ import os
 import pty
 import select
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from .audit import AuditLog
 from .support import PATIENCE, PENSTOCK, clean_environment, program, unavailable, wait_for
 
 UNUSED_ID = 61234
+CONNECT = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1].replace('@', '\\0'))"
 IDENTITY = {"user": UNUSED_ID, "group": UNUSED_ID, "extra_groups": []} if os.geteuid() == 0 else {}
 
 
@@ -36,18 +38,23 @@ def runner(lab):
 class Runner:
     def __init__(self, lab, home):
         self.home = own(home)
+        self.project = home / "project"
+        self.project.mkdir()
+        own(self.project)
         self.processes = []
-        self.binary = shutil.copy(PENSTOCK, home / "penstock")
+        self.binary = shutil.copy(PENSTOCK, self.project / "penstock")
         self.env = clean_environment(home) | {"PATH": "/usr/local/bin:/usr/bin:/bin", "API_KEY": lab.secret}
         self._upstream = {"resolvers": [lab.dns.address], "ca_file": str(self.write("ca.pem", lab.ca.cert.read_text()))}
         self.allow()
 
-    def write(self, name, text):
-        path = self.home / name
+    def write(self, name, text, mode=0o644):
+        """A name is relative to the project, or starts with ~/."""
+        path = self.home / name[2:] if name.startswith("~/") else self.project / name
         for parent in reversed(path.relative_to(self.home).parents):
             (self.home / parent).mkdir(exist_ok=True)
             own(self.home / parent)
         path.write_text(text)
+        path.chmod(mode)
         return own(path)
 
     def allow(self, *rules, **sections):
@@ -62,7 +69,7 @@ class Runner:
 
     def start(self, *command, **options):
         """Starts a program as the user, outside any sandbox."""
-        options = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | {"cwd": self.home} | options
+        options = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | {"cwd": self.project} | options
         self.processes.append(subprocess.Popen(list(map(str, command)), env=self.env, text=True, **IDENTITY, **options))
         return self.processes[-1]
 
@@ -75,6 +82,21 @@ class Runner:
     def sh(self, script, **options):
         return self.run("sh", "-ec", script, **options)
 
+    def outside(self, script, **options):
+        return finish(self.start("sh", "-ec", script, **options))
+
+    def succeeding(self, *scripts, sandbox=True, **options):
+        """Those of the scripts that succeed, in one sandbox or in none."""
+        each = 'for script; do if sh -c "$script" >/dev/null 2>&1; then echo "$script"; fi; done'
+        start = self.launch if sandbox else self.start
+        return finish(start("sh", "-c", each, "sh", *scripts, **options)).stdout.splitlines()
+
+    def pause(self, script, **options):
+        """Starts a sandbox that runs the script once `finish` is called, or once it is sent a line."""
+        process = self.launch("sh", "-c", f"echo; read -r _; {script}", **options)
+        assert process.stdout.readline() == "\n", finish(process, check=False).stderr
+        return process
+
     def python(self, script, *arguments, **options):
         return self.run(sys.executable, "-c", script, *arguments, **options)
 
@@ -83,6 +105,15 @@ def own(path):
     if IDENTITY:
         os.chown(path, UNUSED_ID, UNUSED_ID, follow_symlinks=False)
     return path
+
+
+def listen(path):
+    """On a Unix socket that the user owns."""
+    server = socket.socket(socket.AF_UNIX)
+    server.bind(str(path))
+    server.listen()
+    own(path)
+    return server
 
 
 def finish(process, check=True):

@@ -1,9 +1,11 @@
-#include "proxy/sandbox/trust.hpp"
+#include "proxy/sandbox/files/trust.hpp"
 
 #include <filesystem>
 
 #include "certs/keystore.hpp"
+#include "certs/nss_database.hpp"
 #include "certs/trust.hpp"
+#include "policy/types/file.hpp"
 #include "policy/types/text.hpp"
 
 namespace penstock::sandbox {
@@ -35,15 +37,32 @@ std::vector<std::string> java_keystores(const policy::Machine& machine) {
   return keystores;
 }
 
+// Chromium reads the user's NSS database. The command gets a new one, since the user's may hold client keys.
+Status trust_in_chromium(View& view, std::string_view ca_pem, const policy::Machine& machine) {
+  const std::string home = machine.path_variable("HOME");
+  if (real_path(home).empty()) return {};
+  const std::string directory = resolve(home + "/.pki/nssdb").path;
+  // In a real home, only what exists can be mounted over. Chromium would make this directory itself.
+  if (view.is_writable(real_path(home))) static_cast<void>(make_private_directory(directory));
+  if (view.deciding(directory).second.rank >= Rank::user && view.deciding(directory).first != real_path(home))
+    return {};
+  Result<std::string> database = certs::nss_database(ca_pem);
+  if (!database) return database.error();
+  view.places().insert_or_assign(directory, Place{Access::temporary});
+  view.set(directory + "/cert9.db", {Access::replaced, Rank::built_in, std::move(*database)});
+  return {};
+}
+
 }  // namespace
 
-Result<std::string> trust_ca(Layout& layout, std::string_view ca_pem, const policy::Machine& machine) {
-  std::string bundle = certs::trust_bundle_pem(ca_pem);
-  Result<std::string> keystore = certs::java_keystore(bundle);
+Result<std::string> trust_ca(View& view, std::string_view ca_pem, const policy::Machine& machine) {
+  const std::string bundle = certs::trust_bundle_pem(ca_pem);
+  const Result<std::string> keystore = certs::java_keystore(bundle);
   if (!keystore) return keystore.error();
-  layout.replace(java_keystores(machine), std::move(*keystore));
+  view.replace(java_keystores(machine), *keystore);
+  if (Status trusted = trust_in_chromium(view, ca_pem, machine); !trusted) return trusted.error();
   const std::set<std::string> bundles =
-      layout.replace({certs::system_bundle_paths.begin(), certs::system_bundle_paths.end()}, std::move(bundle));
+      view.replace({certs::system_bundle_paths.begin(), certs::system_bundle_paths.end()}, bundle);
   if (!bundles.empty()) return *bundles.begin();
   return Error{Reason::bad_configuration, "this system has no CA bundle; install the package ca-certificates"};
 }

@@ -1,4 +1,4 @@
-#include "proxy/sandbox/placeholder.hpp"
+#include "proxy/sandbox/files/placeholder.hpp"
 
 #include <chrono>
 #include <ranges>

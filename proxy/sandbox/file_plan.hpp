@@ -1,0 +1,59 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policy/loader/machine.hpp"
+#include "policy/policy.hpp"
+#include "proxy/sandbox/files/placeholder.hpp"
+#include "proxy/sandbox/files/view.hpp"
+#include "proxy/sandbox/project/project.hpp"
+#include "proxy/sandbox/runs/layer.hpp"
+
+namespace penstock::sandbox {
+
+/// Decides which files the command sees and may change, and reviews the project afterwards. It must outlive the
+/// sandbox.
+class FilePlan {
+ public:
+  struct Request {
+    const policy::Policy& policy;
+    const policy::Tool& tool;
+    const policy::FileRules& flags;
+    bool all_files;
+    std::string program;
+    std::string log;
+    std::vector<std::string> frozen;  // Files that penstock will write after the run.
+    std::string scratch;              // See RunRecord. Empty if there is no state directory.
+    std::string_view ca_pem;
+  };
+
+  explicit FilePlan(const policy::Machine& machine) : machine_(machine), project_(machine) {}
+
+  Status make(const Request& request);
+
+  const View& view() const { return view_; }
+  /// Empty if writes to the home cannot be kept.
+  std::string layer() const { return layer_ ? layer_->path() : ""; }
+  const std::string& ca_bundle() const { return ca_bundle_; }
+  /// What to tell the user before the command starts.
+  std::vector<std::string> notices() const;
+
+  void note_start() { project_.note_start(view_); }
+  /// What to tell the user once the command has ended.
+  std::vector<std::string> review() const { return project_.review(view_); }
+
+ private:
+  void add_defaults(const Request& request);
+
+  const policy::Machine& machine_;
+  View view_{Access::writable};
+  Project project_;
+  std::optional<Layer> layer_;
+  std::list<Placeholder> placeholders_;
+  std::string ca_bundle_;
+};
+
+}  // namespace penstock::sandbox

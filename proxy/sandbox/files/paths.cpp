@@ -1,0 +1,73 @@
+#include "proxy/sandbox/files/paths.hpp"
+
+#include <cerrno>
+#include <filesystem>
+
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "policy/types/text.hpp"
+
+namespace penstock::sandbox {
+namespace {
+
+constexpr std::size_t max_links = 40;
+
+}  // namespace
+
+ResolvedPath resolve(const std::string& path) {
+  std::error_code error;
+  std::string ahead = std::filesystem::absolute(path, error);
+  ResolvedPath resolved{.path = "/", .error = error.value(), .mode = S_IFDIR};
+  while (!ahead.empty()) {
+    std::string_view rest = ahead;
+    const std::string name(take_until(rest, '/'));
+    ahead = std::string(rest);
+    if (name == "..") resolved.path = parent_of(resolved.path);
+    if (name.empty() || name == "." || name == "..") continue;
+
+    std::string next = child_of(resolved.path, name);
+    const mode_t mode = resolved.error == 0 ? mode_of(next) : 0;
+    if (mode == 0 && resolved.error == 0) resolved.error = errno;
+    if (S_ISLNK(mode) && resolved.links.size() == max_links) resolved.error = ELOOP;
+    if (resolved.error != 0 || !S_ISLNK(mode)) {
+      resolved.path = std::move(next);
+      resolved.mode = mode;
+      continue;
+    }
+    const std::string target = std::filesystem::read_symlink(next, error);
+    resolved.links.push_back({std::move(next), target});
+    if (target.starts_with('/')) resolved.path = "/";
+    ahead.insert(0, target + '/');
+  }
+  return resolved;
+}
+
+std::string parent_of(const std::string& path) { return path.substr(0, std::max<std::size_t>(path.rfind('/'), 1)); }
+
+std::string name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+std::string child_of(const std::string& directory, const std::string& name) {
+  return (directory == "/" ? directory : directory + '/') + name;
+}
+
+mode_t mode_of(const std::string& path) {
+  struct stat status{};
+  return ::lstat(path.c_str(), &status) == 0 ? status.st_mode : 0;
+}
+
+std::vector<std::string> expand_glob(const std::string& pattern) {
+  glob_t found{};
+  ::glob(pattern.c_str(), GLOB_BRACE | GLOB_PERIOD, nullptr, &found);
+  std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  ::globfree(&found);
+  // `*` must not stand for `.` or `..`, though the pattern may spell them.
+  const auto dots_in = [](const std::string& path) {
+    return std::ranges::count_if(std::filesystem::path(path),
+                                 [](const auto& name) { return name == "." || name == ".."; });
+  };
+  std::erase_if(paths, [&](const std::string& path) { return dots_in(path) > dots_in(pattern); });
+  return paths;
+}
+
+}  // namespace penstock::sandbox

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <sys/types.h>
+
+namespace penstock::sandbox {
+
+/// Where a path leads, and by which symbolic links.
+struct ResolvedPath {
+  struct Link {
+    std::string path;
+    std::string target;  // As the link spells it.
+  };
+
+  std::string path;  // Absolute, and through no link. It is whole even if its last names do not exist.
+  std::vector<Link> links;
+  int error = 0;  // The errno of the first name that could not be followed.
+  mode_t mode = 0;
+};
+
+/// A relative path starts at the working directory.
+ResolvedPath resolve(const std::string& path);
+
+/// "/a" for "/a/b", and "/" for "/a".
+std::string parent_of(const std::string& path);
+std::string name_of(const std::string& path);
+std::string child_of(const std::string& directory, const std::string& name);
+
+/// The type and permission bits, without following a last link. 0 if there is no such file.
+mode_t mode_of(const std::string& path);
+
+/// The paths that a pattern with `*`, `?`, `[]` and `{}` matches. A wildcard matches a leading dot too.
+std::vector<std::string> expand_glob(const std::string& pattern);
+
+}  // namespace penstock::sandbox

@@ -1,0 +1,71 @@
+#include "proxy/sandbox/runs/run_record.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "policy/types/encoding.hpp"
+#include "policy/types/file.hpp"
+#include "policy/types/formats.hpp"
+#include "policy/types/json.hpp"
+#include "policy/types/text.hpp"
+#include "proxy/audit/id.hpp"
+#include "proxy/sandbox/runs/locked_directory.hpp"
+
+namespace penstock::sandbox {
+namespace {
+
+constexpr std::size_t id_size = 8;
+constexpr std::size_t max_record = std::size_t{1} << 20;
+
+}  // namespace
+
+Result<RunRecord> RunRecord::create(const std::string& state, WallTime now) {
+  std::string date = format_iso_time(now);
+  std::erase_if(date, [](char c) { return c == '-' || c == ':'; });
+  const std::string name = fmt::format("run-{}-{}", date, audit::Id::generate().text().substr(0, id_size));
+  RunRecord record;
+  record.path_ = fmt::format("{}/{}", directory_in(state), name);
+  record.default_log_ = fmt::format("{}/{}.jsonl", state, name);
+  record.started_ = now;
+  if (Status made = make_private_directory(record.path_); !made) return made.error();
+  record.lock_ = try_lock(record.path_);
+  if (!record.lock_) return file_error("lock", record.path_);
+  return record;
+}
+
+Status RunRecord::describe(const RunInfo& info) const {
+  const auto valid = [](const std::string& text) { return is_utf8(text) ? text : printable(text); };
+  const boost::json::object members{{"started", format_iso_time(started_)},
+                                    {"pid", ::getpid()},
+                                    {"tool", info.tool},
+                                    {"directory", valid(info.directory)},
+                                    {"program", valid(info.program)},
+                                    {"log", valid(info.log)}};
+  return create_file(path_ + "/run.json", boost::json::serialize(members), 0600);
+}
+
+void RunRecord::finish(int exit_code) const {
+  static_cast<void>(remove_tree(scratch()));
+  static_cast<void>(create_file(path_ + "/exit-code", std::to_string(exit_code), 0600));
+}
+
+std::vector<RunInfo> list_runs(const std::string& state) {
+  std::vector<RunInfo> runs;
+  for (const std::string& name : names_in(RunRecord::directory_in(state))) {
+    const std::string path = fmt::format("{}/{}", RunRecord::directory_in(state), name);
+    const auto text = read_file(path + "/run.json", max_record);
+    const auto members = text ? parse_json_object(*text) : std::nullopt;
+    if (!members) continue;
+    const auto member = [&](std::string_view key) { return std::string(string_member(*members, key).value_or("")); };
+    const bool is_live = is_locked(path);
+    const auto code = read_file(path + "/exit-code", max_record);
+    runs.push_back({name.substr(name.rfind('-') + 1), member("started"), integer_member(*members, "pid").value_or(0),
+                    member("tool"), member("directory"), member("program"), member("log"), is_live && !code,
+                    code ? parse_unsigned(*code) : std::nullopt});
+  }
+  std::ranges::sort(runs, std::greater(), [](const RunInfo& run) { return std::tie(run.started, run.pid); });
+  return runs;
+}
+
+}  // namespace penstock::sandbox

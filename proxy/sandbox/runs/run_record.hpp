@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policy/types/clock.hpp"
+#include "policy/types/descriptor.hpp"
+#include "policy/types/error.hpp"
+
+namespace penstock::sandbox {
+
+/// What `penstock runs` says about one run.
+struct RunInfo {
+  std::string id;
+  std::string started;  // RFC 3339.
+  std::int64_t pid = 0;
+  std::string tool;
+  std::string directory;
+  std::string program;  // Without its arguments, which may hold secrets.
+  std::string log;
+  bool is_live = false;
+  std::optional<std::int64_t> exit_code;  // Unset while it is live, or if penstock was killed.
+};
+
+/// A run's own directory in the state directory. It is named like the run's default log, without ".jsonl".
+class RunRecord {
+ public:
+  static Result<RunRecord> create(const std::string& state, WallTime now);
+  static std::string directory_in(const std::string& state) { return state + "/runs"; }
+
+  const std::string& default_log() const { return default_log_; }
+  /// For files that the run needs only while it lasts. It does not exist yet.
+  std::string scratch() const { return path_ + "/scratch"; }
+
+  /// Fills in the id, the start and the pid.
+  Status describe(const RunInfo& info) const;
+  void finish(int exit_code) const;
+
+ private:
+  std::string path_;
+  std::string default_log_;
+  WallTime started_;
+  Descriptor lock_;
+};
+
+/// Newest first.
+std::vector<RunInfo> list_runs(const std::string& state);
+
+}  // namespace penstock::sandbox
