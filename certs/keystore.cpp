@@ -3,11 +3,11 @@
 #include <array>
 #include <cstdint>
 
-#include <openssl/err.h>
-#include <openssl/pem.h>
 #include <openssl/sha.h>
 
 #include "certs/x509.hpp"
+#include "policy/types/encoding.hpp"
+#include "policy/types/text.hpp"
 
 namespace penstock::certs {
 namespace {
@@ -28,22 +28,24 @@ void append_counted(std::string& out, std::string_view bytes, unsigned count_byt
 }  // namespace
 
 Result<std::string> java_keystore(std::string_view certificates_pem) {
-  const Owned<BIO, BIO_free> input(BIO_new_mem_buf(certificates_pem.data(), static_cast<int>(certificates_pem.size())));
-  if (!input) return openssl_error("read the certificates");
+  constexpr std::string_view begin = "-----BEGIN CERTIFICATE-----";
   std::string entries;
   std::uint32_t count = 0;
-  unsigned char* der = nullptr;
   // They are not parsed, which would take 50 ms. One that is damaged is passed over.
-  for (long size = 0; BIO_eof(input.get()) == 0;) {
-    if (PEM_bytes_read_bio(&der, &size, nullptr, PEM_STRING_X509, input.get(), nullptr, nullptr) != 1) continue;
+  for (auto start = certificates_pem.find(begin); start != std::string_view::npos;
+       start = certificates_pem.find(begin)) {
+    certificates_pem.remove_prefix(start + begin.size());
+    std::string encoded;
+    for (std::string_view lines = take_until(certificates_pem, '-'); !lines.empty();)
+      encoded += trim(take_until(lines, '\n'));
+    const std::optional<std::string> der = base64_decode(encoded);
+    if (!der) continue;
     append_number(entries, trusted_certificate, 4);
     append_counted(entries, "root-" + std::to_string(++count), 2);
     append_number(entries, 0, 8);  // When it was added.
     append_counted(entries, "X.509", 2);
-    append_counted(entries, {reinterpret_cast<const char*>(der), static_cast<std::size_t>(size)}, 4);
-    OPENSSL_free(der);
+    append_counted(entries, *der, 4);
   }
-  ERR_clear_error();
 
   std::string store;
   for (const std::uint32_t number : {magic, version, count}) append_number(store, number, 4);

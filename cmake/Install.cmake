@@ -7,7 +7,7 @@ install(FILES configs/completions/penstock.bash
 install(FILES configs/completions/penstock.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 
 # Laid out as in the source tree, so that the docs' links hold.
-install(FILES LICENSE README.md SECURITY.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES CHANGELOG.md LICENSE README.md SECURITY.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright) # Debian's name for it.
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN *.in EXCLUDE)
 install(DIRECTORY configs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/penstock
@@ -37,7 +37,7 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# `run` and `firewall` execute nft, which reads netbase's /etc/protocols. A gateway's firewall also executes ip.
+# `firewall` executes nft, which reads netbase's /etc/protocols. A gateway's firewall also executes ip.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, netbase, nftables")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS iproute2)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "iptables, redis-server")

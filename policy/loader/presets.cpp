@@ -1,7 +1,8 @@
 #include "policy/loader/presets.hpp"
 
 #include <algorithm>
-#include <deque>
+#include <map>
+#include <mutex>
 
 #include <fmt/core.h>
 
@@ -13,13 +14,13 @@ namespace penstock::policy::loader {
 namespace {
 
 Fields preset_file(std::string_view name) {
-  static const std::deque<Document> documents = [] {
-    std::deque<Document> all;
-    for (const EmbeddedPreset& preset : embedded_presets()) all.emplace_back(preset.text);
-    return all;
-  }();
+  // Each is parsed when it is first used, since parsing them all would slow every start.
+  static std::mutex mutex;
+  static std::map<std::size_t, Document> documents;
   const auto index = static_cast<std::size_t>(std::ranges::find(preset_names(), name) - preset_names().begin());
-  return {documents.at(index).root(), "preset file", {"api", "login", "storage", "mirror"}};
+  const std::scoped_lock lock(mutex);
+  const Document& document = documents.try_emplace(index, embedded_presets()[index].text).first->second;
+  return {document.root(), "preset file", {"api", "login", "storage", "mirror"}};
 }
 
 void add_fixed_rules(const Node* list, std::vector<Rule>& rules, Context& context) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include "policy/types/text.hpp"
@@ -97,19 +98,20 @@ std::string base64_encode(std::string_view bytes) {
 }
 
 std::optional<std::string> base64_decode(std::string_view text) {
-  if (text.size() % 4 != 0) return std::nullopt;
-  for (int padding = 0; padding < 2 && text.ends_with('='); ++padding) text.remove_suffix(1);
-
-  std::string bytes;
-  bytes.reserve(text.size() * 3 / 4);
-  std::uint32_t pending = 0;
-  int bits = 0;
-  for (const char c : text) {
-    const auto value = base64_digits.find(c);
-    if (value == std::string_view::npos) return std::nullopt;
-    pending = pending << 6 | static_cast<std::uint32_t>(value);
-    for (bits += 6; bits >= 8; bits -= 8) bytes += static_cast<char>(pending >> (bits - 8));
-  }
+  const std::string_view digits = text.substr(0, text.find_last_not_of('=') + 1);
+  const std::size_t padding = text.size() - digits.size();
+  // OpenSSL would pass over white space at either end, and take `=` anywhere.
+  const auto is_digit_of_base64 = [](char c) { return is_letter(c) || is_digit(c) || c == '+' || c == '/'; };
+  const bool has_bad_end =
+      !digits.empty() && !(is_digit_of_base64(digits.front()) && is_digit_of_base64(digits.back()));
+  if (text.size() % 4 != 0 || padding > 2 || has_bad_end || digits.find('=') != std::string_view::npos)
+    return std::nullopt;
+  std::string bytes(text.size() / 4 * 3, '\0');
+  const int size =
+      ::EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                        reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
+  if (size < 0) return std::nullopt;
+  bytes.resize(bytes.size() - padding);
   return bytes;
 }
 

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <pwd.h>
@@ -99,10 +100,11 @@ std::string real_path(const std::string& path) {
 
 std::vector<std::string> names_in(const std::string& directory) {
   std::vector<std::string> names;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(directory, error), end; !error && entry != end;
-       entry.increment(error)) {
-    names.push_back(entry->path().filename());
+  if (DIR* const stream = ::opendir(directory.c_str())) {
+    while (const dirent* entry = ::readdir(stream)) {
+      if (const std::string_view name = entry->d_name; name != "." && name != "..") names.emplace_back(name);
+    }
+    ::closedir(stream);
   }
   std::ranges::sort(names);
   return names;

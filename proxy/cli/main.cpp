@@ -3,6 +3,7 @@
 #include <span>
 
 #include <CLI/CLI.hpp>
+#include <openssl/crypto.h>
 
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
@@ -277,6 +278,8 @@ Exit dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace penstock::cli;
+  // Freeing all of OpenSSL at exit would only slow each `run`.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   penstock::sandbox::note_inherited_signals();
   try {
     return static_cast<int>(flush_output(dispatch(argc, argv)));

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -26,6 +27,19 @@ namespace {
 
 using sandbox::Sandbox;
 
+struct Trust {
+  certs::CertificateAuthority authority;
+  sandbox::TrustStores stores;
+};
+
+Result<Trust> make_trust() {
+  auto authority = certs::CertificateAuthority::create_in_memory(system_clock());
+  if (!authority) return authority.error();
+  auto stores = sandbox::TrustStores::make(authority->pem());
+  if (!stores) return stores.error();
+  return Trust{std::move(*authority), std::move(*stores)};
+}
+
 /// One run, from its options to the command's wait status.
 class Run {
  public:
@@ -33,14 +47,14 @@ class Run {
 
   /// Nothing of the sandbox or the proxy is left when this returns.
   Result<int> perform();
-  /// Tells the user what happened, writes what was learnt, and tidies the state directory.
+  /// Tells the user what happened, and writes what was learnt.
   Status conclude(const Result<int>& status);
 
  private:
   Result<policy::Tool> choose_tool(const policy::Policy& policy) const;
   Status check_ports(const policy::Policy& policy) const;
   Status open_records(const policy::Policy& policy, const policy::Tool& tool);
-  Status plan_files(const policy::Policy& policy, const policy::Tool& tool, std::string_view ca_pem);
+  Status plan_files(const policy::Policy& policy, const policy::Tool& tool);
   server::Options server_options(sandbox::Listeners& listeners, const policy::Tool& tool);
   Status join_ports(sandbox::Forwarder& forwarder, const Sandbox& box, std::vector<Descriptor> forwarded) const;
   Result<int> run_command(Sandbox& box, const CommandEnvironment& environment);
@@ -56,6 +70,7 @@ class Run {
   sandbox::Summary summary_;
   std::vector<std::string> closing_notices_;
   std::optional<Learning> learning_;
+  std::future<Result<sandbox::Removed>> pruning_;
 };
 
 Result<policy::Tool> Run::choose_tool(const policy::Policy& policy) const {
@@ -108,15 +123,14 @@ Status Run::open_records(const policy::Policy& policy, const policy::Tool& tool)
                             .log = real_path(audit_path_)});
 }
 
-Status Run::plan_files(const policy::Policy& policy, const policy::Tool& tool, std::string_view ca_pem) {
+Status Run::plan_files(const policy::Policy& policy, const policy::Tool& tool) {
   const policy::FileRules flags{wanted_.hide, wanted_.read_only, wanted_.writable};
   sandbox::FilePlan::Request request{.policy = policy,
                                      .tool = tool,
                                      .flags = flags,
                                      .all_files = wanted_.all_files,
                                      .program = wanted_.command.front(),
-                                     .log = audit_path_,
-                                     .ca_pem = ca_pem};
+                                     .log = audit_path_};
   if (learning_) request.frozen.push_back(learning_->path());
   if (record_) request.scratch = record_->scratch();
   return files_.make(request);
@@ -155,6 +169,10 @@ Result<int> Run::run_command(Sandbox& box, const CommandEnvironment& environment
     tell(fmt::format("withheld {}, which may be secret; to pass one, add --env {}", fmt::join(names, ", "),
                      names.size() == 1 ? names.front() : "NAME"));
   }
+  // Removing a large layer takes seconds, so it is done while the command runs.
+  if (record_ && sandbox::claim_pruning(*state_directory(), system_clock().wall_time()))
+    pruning_ = std::async(std::launch::async, sandbox::prune, *state_directory(), sandbox::default_retention,
+                          system_clock().wall_time());
   files_.note_start();
   Result<int> status = box.run(policy::as_entries(environment.variables));
   closing_notices_ = box.take_notices();
@@ -164,6 +182,8 @@ Result<int> Run::run_command(Sandbox& box, const CommandEnvironment& environment
 
 Result<int> Run::perform() {
   if (Status usable = sandbox::check_standard_streams(); !usable) return usable.error();
+  // This takes as long as all the planning. Its thread has ended by the time that the sandbox is made.
+  std::future<Result<Trust>> making_trust = std::async(std::launch::async, make_trust);
   auto policy = policy::load_chosen(options_.policy, machine_);
   if (!policy) return policy.error();
   auto tool = choose_tool(*policy);
@@ -175,9 +195,10 @@ Result<int> Run::perform() {
   } else if (!tool->enforce) {
     warn(fmt::format("egress is open, since tool '{}' has `enforce: false`", tool->name));
   }
-  auto authority = certs::CertificateAuthority::create_in_memory(system_clock());
-  if (!authority) return authority.error();
-  if (Status planned = plan_files(*policy, *tool, authority->pem()); !planned) return planned.error();
+  if (Status planned = plan_files(*policy, *tool); !planned) return planned.error();
+  Result<Trust> trust = making_trust.get();
+  if (!trust) return trust.error();
+  if (Status planned = files_.finish(trust->stores); !planned) return planned.error();
 
   std::unique_ptr<server::Server> proxy;  // Outlives the sandbox, so that the log has all that the sandbox did.
   const auto made = Sandbox::create({wanted_.command,
@@ -196,7 +217,8 @@ Result<int> Run::perform() {
   sandbox::Listeners listeners = box.take_listeners();
   server::Options serving = server_options(listeners, policy->tools.front());
   const bool may_ask = serving.serves_approvals;
-  auto started = server::Server::start(std::move(*policy), std::move(*authority), system_clock(), std::move(serving));
+  auto started =
+      server::Server::start(std::move(*policy), std::move(trust->authority), system_clock(), std::move(serving));
   if (!started) return started.error();
   proxy = std::move(*started);
   grant_ = proxy->standing_grant();
@@ -215,10 +237,8 @@ Status Run::conclude(const Result<int>& status) {
   std::fputs(summary_.text(audit_path_, machine_).c_str(), stderr);
   std::ranges::for_each(closing_notices_, tell);
   Status done = !status ? Status(status.error()) : learning_ ? learning_->finish(grant_) : Status();
-  if (!record_) return done;
-  record_->finish(done ? sandbox::exit_code_of(*status) : sandbox::exit_cannot_isolate);
-  const auto pruned = sandbox::prune(*state_directory(), sandbox::default_retention, system_clock().wall_time());
-  if (!pruned) warn(pruned.error().message);
+  if (record_) record_->finish(done ? sandbox::exit_code_of(*status) : sandbox::exit_cannot_isolate);
+  if (const auto pruned = pruning_.valid() ? pruning_.get() : sandbox::Removed(); !pruned) warn(pruned.error().message);
   return done;
 }
 

@@ -77,17 +77,23 @@ Result<Descriptor> listen_on(const Endpoint& endpoint) {
   return socket;
 }
 
+std::optional<Accepted> accept_from(int listener) {
+  SocketAddress peer;
+  Descriptor socket(::accept4(listener, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!socket) return std::nullopt;
+  return Accepted{std::move(socket), endpoint_of(peer.get())};
+}
+
 Task<> accept_each(int listener, std::function<void(Accepted)> take) {
   for (Watch watch(listener);;) {
     co_await watch.readable();
     for (int count = 0; count < accepts_per_turn; ++count) {
-      SocketAddress peer;
-      Descriptor socket(::accept4(listener, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
-      if (!socket) {
+      std::optional<Accepted> accepted = accept_from(listener);
+      if (!accepted) {
         if (errno != EAGAIN && errno != ECONNABORTED) co_await sleep_for(pause_after_failed_accept);
         break;
       }
-      take({std::move(socket), endpoint_of(peer.get())});
+      take(std::move(*accepted));
     }
   }
 }

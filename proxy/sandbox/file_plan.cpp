@@ -8,7 +8,6 @@
 #include "proxy/sandbox/files/home.hpp"
 #include "proxy/sandbox/files/policy_files.hpp"
 #include "proxy/sandbox/files/system.hpp"
-#include "proxy/sandbox/files/trust.hpp"
 #include "proxy/sandbox/mounts/stage.hpp"
 
 namespace penstock::sandbox {
@@ -25,10 +24,14 @@ Status FilePlan::make(const Request& request) {
   if (Status done = project_.protect(view_, request.scratch); !done) return done;
 
   adapt_system_files(view_);
-  Result<std::string> bundle = trust_ca(view_, request.ca_pem, machine_);
+  seal_data_directories(view_);
+  return {};
+}
+
+Status FilePlan::finish(const TrustStores& stores) {
+  Result<std::string> bundle = add_trust_stores(view_, stores, machine_);
   if (!bundle) return bundle.error();
   ca_bundle_ = std::move(*bundle);
-  if (!request.all_files) seal_data_directories(view_);
   view_.finish();
   return {};
 }

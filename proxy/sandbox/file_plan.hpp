@@ -8,6 +8,7 @@
 #include "policy/loader/machine.hpp"
 #include "policy/policy.hpp"
 #include "proxy/sandbox/files/placeholder.hpp"
+#include "proxy/sandbox/files/trust.hpp"
 #include "proxy/sandbox/files/view.hpp"
 #include "proxy/sandbox/project/project.hpp"
 #include "proxy/sandbox/runs/layer.hpp"
@@ -27,12 +28,13 @@ class FilePlan {
     std::string log;
     std::vector<std::string> frozen;  // Files that penstock will write after the run.
     std::string scratch;              // See RunRecord. Empty if there is no state directory.
-    std::string_view ca_pem;
   };
 
   explicit FilePlan(const policy::Machine& machine) : machine_(machine), project_(machine) {}
 
+  /// Call these two in order.
   Status make(const Request& request);
+  Status finish(const TrustStores& stores);
 
   const View& view() const { return view_; }
   /// Empty if writes to the home cannot be kept.

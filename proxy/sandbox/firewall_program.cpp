@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "policy/types/process.hpp"
 #include "policy/types/text.hpp"
 
 namespace penstock::sandbox::firewall {
@@ -25,16 +26,11 @@ std::string find_program(std::string_view name) {
 
 bool is_installed(std::string_view program) { return !find_program(program).empty(); }
 
-Result<Process> start_program(std::vector<std::string> command, std::string_view input) {
-  const std::string name = std::exchange(command.front(), find_program(command.front()));
-  if (!command.front().empty()) return Process::start(std::move(command), {.input = input});
-  return Error{Reason::bad_configuration, fmt::format("cannot find the program {}; install it", name)};
-}
-
 Result<std::string> run_program(std::vector<std::string> command, std::string_view input) {
-  Result<Process> process = start_program(std::move(command), input);
-  if (!process) return process.error();
-  Result<std::string> output = process->finish();
+  const std::string name = std::exchange(command.front(), find_program(command.front()));
+  if (command.front().empty())
+    return Error{Reason::bad_configuration, fmt::format("cannot find the program {}; install it", name)};
+  Result<std::string> output = Process::run(std::move(command), {.input = input});
   if (output) return output;
   Error error = output.error();
   for (const char* refusal : {"not permitted", "Permission denied"}) {

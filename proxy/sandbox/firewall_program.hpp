@@ -4,16 +4,14 @@
 #include <string_view>
 #include <vector>
 
-#include "policy/types/process.hpp"
+#include "policy/types/error.hpp"
 
 namespace penstock::sandbox::firewall {
 
 /// Whether $PATH, /usr/sbin or /sbin has the program.
 bool is_installed(std::string_view program);
 
-/// Starts the program of that name from those directories.
-Result<Process> start_program(std::vector<std::string> command, std::string_view input = {});
-/// Also waits for it, and returns its stdout.
+/// Runs the program of that name from those directories, and returns its stdout.
 Result<std::string> run_program(std::vector<std::string> command, std::string_view input = {});
 
 }  // namespace penstock::sandbox::firewall

@@ -22,7 +22,7 @@ namespace {
 
 using Kind = Message::Kind;
 
-Result<Guard> isolate(const Plan& plan, const Inheritance& inheritance, Lines& lines) {
+Result<Guard> isolate(const Plan& plan, const Inheritance& inheritance, Lines& lines, Descriptor& rules) {
   const Channel& channel = lines.control;
   if (::close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) != 0) {
     return file_error("close", "inherited descriptors, which takes Linux 5.12");
@@ -30,12 +30,8 @@ Result<Guard> isolate(const Plan& plan, const Inheritance& inheritance, Lines& l
   if (Status became = become_user(inheritance.user, inheritance.group); !became) return became.error();
   // This process is a copy of penstock, environment and all.
   if (::prctl(PR_SET_DUMPABLE, 0) != 0) return file_error("protect", "the sandbox's first process");
-  // nft must not come from PATH: an earlier command may have written to a directory on it.
-  ::clearenv();
 
-  // nft takes as long as all the rest, so it works meanwhile.
-  Result<Process> nft = start_redirecting();
-  Result<Listeners> listeners = set_up_network(plan.forwarded_ports);
+  Result<Listeners> listeners = set_up_network(plan.forwarded_ports, rules);
   if (!listeners) return listeners.error();
   const auto hand_over = [&](Descriptor& socket) {
     channel.send({.kind = Kind::listener, .descriptor = std::move(socket)});
@@ -50,7 +46,6 @@ Result<Guard> isolate(const Plan& plan, const Inheritance& inheritance, Lines& l
   std::ranges::for_each(mounter->shortfalls(), tell);
   Guard guard(std::move(*mounter), std::move(lines.host_socket_table), plan.project, tell);
   if (Status guarded = guard.check(); !guarded) return guarded.error();
-  if (Status redirected = finish_redirecting(nft); !redirected) return redirected.error();
   return guard;
 }
 
@@ -131,7 +126,8 @@ void be_init(const Plan& plan, const Inheritance& inheritance, Lines lines) {
   const Channel& channel = lines.control;
   // Should penstock have died already, the channel says so.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  Result<Guard> guard = isolate(plan, inheritance, lines);
+  Descriptor rules;
+  Result<Guard> guard = isolate(plan, inheritance, lines, rules);
   if (!guard) fail(channel, guard.error());
   channel.send({Kind::isolated});
 

@@ -2,14 +2,12 @@
 
 #include <cstring>
 
-#include <fmt/core.h>
 #include <net/if.h>
 #include <net/route.h>
 #include <sys/ioctl.h>
 
 #include "policy/types/file.hpp"
 #include "proxy/net/socket.hpp"
-#include "proxy/sandbox/firewall_program.hpp"
 #include "proxy/sandbox/forward.hpp"
 
 namespace penstock::sandbox {
@@ -49,7 +47,7 @@ Status listen_into(Descriptor& place, const Endpoint& endpoint) {
 
 }  // namespace
 
-Result<Listeners> set_up_network(const std::set<std::uint16_t>& forwarded_ports) {
+Result<Listeners> set_up_network(const std::set<std::uint16_t>& forwarded_ports, Descriptor& rules) {
   Listeners listeners{.dns_udp = Descriptor(::socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0))};
   if (!route_all_to_loopback(listeners.dns_udp.get())) return file_error("set up", "the sandbox's loopback");
 
@@ -62,26 +60,11 @@ Result<Listeners> set_up_network(const std::set<std::uint16_t>& forwarded_ports)
     if (Status made = listen_on_loopback(port, listeners.forwarded); !made) return made.error();
   }
   if (Status made = listen_into(listeners.transparent, at("127.0.0.1", transparent_port)); !made) return made.error();
+
+  Result<Descriptor> redirected = redirect_to_proxy(at(own_address).address);
+  if (!redirected) return redirected.error();
+  rules = std::move(*redirected);
   return listeners;
-}
-
-Result<Process> start_redirecting() {
-  const std::string rules = fmt::format(
-      "table ip penstock {{ chain output {{ type nat hook output priority -100; "
-      "udp dport {0} redirect; tcp dport {0} redirect; "
-      "ip daddr != 127.0.0.0/8 ip daddr != {1} ip protocol tcp redirect to :{2}; }}; "
-      "chain rest {{ type filter hook output priority 0; ip daddr != 127.0.0.0/8 ip daddr != {1} reject; }}; }}",
-      dns_port, own_address, transparent_port);
-  return firewall::start_program({"nft", rules});
-}
-
-Status finish_redirecting(Result<Process>& nft) {
-  const Result<std::string> loaded = nft ? nft->finish() : nft.error();
-  if (loaded) return {};
-  return Error{
-      Reason::bad_configuration,
-      loaded.error().message +
-          " (`run` needs the package nftables, and the kernel's nft_chain_nat, nft_redir and nft_reject_ipv4)"};
 }
 
 }  // namespace penstock::sandbox

@@ -94,8 +94,7 @@ Status become_user(uid_t user, gid_t group) {
                                    1U << CAP_SETPCAP | 1U << CAP_SYS_RESOURCE | 1U << CAP_SYS_CHROOT | overlay;
   const bool done = write_setting("/proc/self/setgroups", "deny") &&
                     write_setting("/proc/self/uid_map", fmt::format("{0} {0} 1", user)) &&
-                    write_setting("/proc/self/gid_map", fmt::format("{0} {0} 1", group)) && keep_only(needed) &&
-                    ::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_NET_ADMIN, 0, 0) == 0;
+                    write_setting("/proc/self/gid_map", fmt::format("{0} {0} 1", group)) && keep_only(needed);
   return done ? Status() : file_error("use", "a user namespace");
 }
 

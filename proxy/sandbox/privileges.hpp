@@ -17,7 +17,7 @@ Status filter_server_calls();
 
 // For `run`, in a new user namespace.
 
-/// Takes the same ids as outside, and lets a program that it starts set up the network.
+/// Takes the same ids as outside, and keeps only the capabilities that setting up the sandbox needs.
 Status become_user(uid_t user, gid_t group);
 
 /// For good: not even uid 0 or a setuid program regains a capability.

@@ -30,8 +30,8 @@ struct Plan {
 /// does the end of the thread that made it, which is the only one to use it.
 class Sandbox {
  public:
-  /// Call it before any thread starts or any secret is read: the sandbox's first process is a copy of this one.
-  /// Leaves the signals that are the command's blocked.
+  /// Call it while no other thread runs, and before any secret is read: the sandbox's first process is a copy of this
+  /// one. Leaves the signals that are the command's blocked.
   static Result<std::unique_ptr<Sandbox>> create(const Plan& plan);
   Sandbox(const Sandbox&) = delete;
   ~Sandbox();

@@ -120,7 +120,7 @@ def test_host_sockets_are_closed_unless_lent_and_the_commands_own_work(runner):
 def test_the_proxys_process(runner):
     tries = ["cat /proc/1/environ", "ls /proc/1/fd/", "head -c1 /proc/1/maps", "grep 'Cap.*[1-9]' /proc/self/status"]
     assert runner.succeeding(*tries) == []
-    assert runner.sh("echo /proc/[0-9]* $$").stdout.split() == ["/proc/1", "/proc/3", "3"]
+    assert runner.sh("echo /proc/[0-9]* $$").stdout.split() == ["/proc/1", "/proc/2", "2"]
 
 
 @pytest.mark.skipif(LANDLOCK_ABI < 6, reason="needs Landlock ABI 6")

@@ -124,48 +124,53 @@ constexpr std::array<Relocation, 32> relocations{{
     {"RCLONE_CONFIG", ".rclone.conf"},
 }};
 
-/// Every path at which a listed file may be.
-std::vector<std::string> locate(std::string_view list, const View& view, const policy::Machine& machine) {
-  std::vector<std::pair<std::string_view, std::string>> bases;
-  bases.reserve(view.homes.size());
-  for (const std::string& home : view.homes) bases.emplace_back("", home);
-  for (const auto& [variable, usual] : relocations) {
-    const std::string value = machine.variable(variable);
-    for (std::string_view rest = value; !rest.empty();) {
-      if (const std::string_view path = take_until(rest, ':'); path.starts_with('/')) bases.emplace_back(usual, path);
-    }
-  }
-  std::vector<std::string> paths;
-  while (!list.empty()) {
-    const std::string_view name = take_until(list, ' ');
-    for (const auto& [usual, base] : bases) {
-      if (is_within(name, usual) || usual.empty()) {
-        paths.push_back(base + (usual.empty() ? "/" : "") + std::string(name.substr(usual.size())));
+/// Finds every path at which a listed file may be.
+class Locator {
+ public:
+  Locator(const View& view, const policy::Machine& machine) {
+    for (const std::string& home : view.homes) bases_.emplace_back("", resolve(home));
+    for (const auto& [variable, usual] : relocations) {
+      const std::string value = machine.variable(variable);
+      for (std::string_view rest = value; !rest.empty();) {
+        if (const std::string path(take_until(rest, ':')); path.starts_with('/'))
+          bases_.emplace_back(usual, resolve(path));
       }
     }
   }
-  return paths;
-}
+
+  std::vector<ResolvedPath> locate(std::string_view list) const {
+    std::vector<ResolvedPath> paths;
+    while (!list.empty()) {
+      const std::string_view name = take_until(list, ' ');
+      for (const auto& [usual, base] : bases_) {
+        if (usual.empty() || is_within(name, usual)) paths.push_back(resolve(base, name.substr(usual.size())));
+      }
+    }
+    return paths;
+  }
+
+ private:
+  std::vector<std::pair<std::string_view, ResolvedPath>> bases_;
+};
 
 }  // namespace
 
 void hide_credential_stores(View& view, const policy::Machine& machine) {
-  std::vector<std::string> paths = locate(stores, view, machine);
+  std::vector<ResolvedPath> paths = Locator(view, machine).locate(stores);
   for (std::string_view rest = ::geteuid() == 0 ? system_stores : ""; !rest.empty();) {
-    paths.emplace_back(take_until(rest, ' '));
+    paths.push_back(resolve(std::string(take_until(rest, ' '))));
   }
-  for (const std::string& path : paths) {
-    const ResolvedPath store = resolve(path);
+  for (const ResolvedPath& store : paths) {
     if (store.path != "/" && !view.homes.contains(store.path)) view.hide(store, Rank::built_in);
   }
 }
 
 void filter_settings_files(View& view, const policy::Machine& machine) {
+  const Locator locator(view, machine);
   for (const auto& [syntax, list] : settings_files) {
-    for (const std::string& path : locate(list, view, machine)) {
-      const ResolvedPath file = resolve(path);
+    for (const ResolvedPath& file : locator.locate(list)) {
       if (!view.is_visible(file.path) || (file.error == 0 && !S_ISREG(file.mode))) continue;
-      const auto original = read_file(file.path, max_settings);
+      const auto original = file.error == 0 ? read_file(file.path, max_settings) : Error();
       const auto filtered = original ? without_tokens(*original, syntax) : std::nullopt;
       // A file that is clean now may get a token during the run, so only a writable one is shown as it is.
       if (view.is_writable(file.path) && (file.error == ENOENT || (filtered && *filtered == *original))) continue;

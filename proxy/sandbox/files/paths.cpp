@@ -17,8 +17,13 @@ constexpr std::size_t max_links = 40;
 
 ResolvedPath resolve(const std::string& path) {
   std::error_code error;
-  std::string ahead = std::filesystem::absolute(path, error);
-  ResolvedPath resolved{.path = "/", .error = error.value(), .mode = S_IFDIR};
+  const std::string absolute = std::filesystem::absolute(path, error);
+  return resolve({.path = "/", .error = error.value(), .mode = S_IFDIR}, absolute);
+}
+
+ResolvedPath resolve(ResolvedPath resolved, std::string_view relative) {
+  std::error_code error;
+  std::string ahead(relative);
   while (!ahead.empty()) {
     std::string_view rest = ahead;
     const std::string name(take_until(rest, '/'));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <sys/types.h>
@@ -22,6 +23,8 @@ struct ResolvedPath {
 
 /// A relative path starts at the working directory.
 ResolvedPath resolve(const std::string& path);
+/// Goes on from a directory that is resolved already.
+ResolvedPath resolve(ResolvedPath resolved, std::string_view relative);
 
 /// "/a" for "/a/b", and "/" for "/a".
 std::string parent_of(const std::string& path);

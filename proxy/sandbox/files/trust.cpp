@@ -38,31 +38,34 @@ std::vector<std::string> java_keystores(const policy::Machine& machine) {
 }
 
 // Chromium reads the user's NSS database. The command gets a new one, since the user's may hold client keys.
-Status trust_in_chromium(View& view, std::string_view ca_pem, const policy::Machine& machine) {
-  const std::string home = machine.path_variable("HOME");
-  if (real_path(home).empty()) return {};
+void add_nss_database(View& view, const std::string& database, const policy::Machine& machine) {
+  const std::string home = real_path(machine.path_variable("HOME"));
+  if (home.empty()) return;
   const std::string directory = resolve(home + "/.pki/nssdb").path;
+  // The user may have asked for the real one.
+  if (const auto& [path, place] = view.deciding(directory); place.rank >= Rank::user && !is_within(home, path)) return;
   // In a real home, only what exists can be mounted over. Chromium would make this directory itself.
-  if (view.is_writable(real_path(home))) static_cast<void>(make_private_directory(directory));
-  if (view.deciding(directory).second.rank >= Rank::user && view.deciding(directory).first != real_path(home))
-    return {};
-  Result<std::string> database = certs::nss_database(ca_pem);
-  if (!database) return database.error();
+  if (view.is_writable(directory)) static_cast<void>(make_private_directory(directory));
   view.places().insert_or_assign(directory, Place{Access::temporary});
-  view.set(directory + "/cert9.db", {Access::replaced, Rank::built_in, std::move(*database)});
-  return {};
+  view.set(directory + "/cert9.db", {Access::replaced, Rank::built_in, database});
 }
 
 }  // namespace
 
-Result<std::string> trust_ca(View& view, std::string_view ca_pem, const policy::Machine& machine) {
-  const std::string bundle = certs::trust_bundle_pem(ca_pem);
-  const Result<std::string> keystore = certs::java_keystore(bundle);
-  if (!keystore) return keystore.error();
-  view.replace(java_keystores(machine), *keystore);
-  if (Status trusted = trust_in_chromium(view, ca_pem, machine); !trusted) return trusted.error();
+Result<TrustStores> TrustStores::make(std::string_view ca_pem) {
+  std::string bundle = certs::trust_bundle_pem(ca_pem);
+  Result<std::string> java = certs::java_keystore(bundle);
+  if (!java) return java.error();
+  Result<std::string> nss = certs::nss_database(ca_pem);
+  if (!nss) return nss.error();
+  return TrustStores{std::move(bundle), std::move(*java), std::move(*nss)};
+}
+
+Result<std::string> add_trust_stores(View& view, const TrustStores& stores, const policy::Machine& machine) {
+  view.replace(java_keystores(machine), stores.java);
+  add_nss_database(view, stores.nss, machine);
   const std::set<std::string> bundles =
-      view.replace({certs::system_bundle_paths.begin(), certs::system_bundle_paths.end()}, bundle);
+      view.replace({certs::system_bundle_paths.begin(), certs::system_bundle_paths.end()}, stores.bundle);
   if (!bundles.empty()) return *bundles.begin();
   return Error{Reason::bad_configuration, "this system has no CA bundle; install the package ca-certificates"};
 }

@@ -9,8 +9,16 @@
 
 namespace penstock::sandbox {
 
-/// Adds the CA to the system's bundle, each Java's keystore and the browsers' stores, as the command sees them. Returns
-/// the bundle's path.
-Result<std::string> trust_ca(View& view, std::string_view ca_pem, const policy::Machine& machine);
+/// The run's CA in each form that clients read. The first two hold the system's roots as well.
+struct TrustStores {
+  static Result<TrustStores> make(std::string_view ca_pem);
+
+  std::string bundle;
+  std::string java;
+  std::string nss;
+};
+
+/// Shows them in place of the system's bundle, each Java's keystore and Chromium's database. Returns the bundle's path.
+Result<std::string> add_trust_stores(View& view, const TrustStores& stores, const policy::Machine& machine);
 
 }  // namespace penstock::sandbox

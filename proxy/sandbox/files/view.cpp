@@ -74,10 +74,11 @@ void View::finish() {
   }
 }
 
-const View::Entry& View::deciding(const std::string& path) const {
-  for (std::string prefix = path;; prefix = parent_of(prefix)) {
-    if (const auto entry = places_.find(prefix); entry != places_.end()) return *entry;
+const View::Entry& View::deciding(std::string_view path) const {
+  for (; path.starts_with('/'); path = path.substr(0, path.rfind('/'))) {
+    if (const auto entry = places_.find(path); entry != places_.end()) return *entry;
   }
+  return *places_.begin();
 }
 
 bool View::is_visible(const std::string& path) const {

@@ -46,7 +46,7 @@ struct Place {
 /// absolute and leads through no link. It is only a plan, which `Mounter` carries out.
 class View {
  public:
-  using Places = std::map<std::string, Place>;
+  using Places = std::map<std::string, Place, std::less<>>;
   using Entry = Places::value_type;
 
   explicit View(Access root) : places_{{"/", {root}}} {}
@@ -65,7 +65,9 @@ class View {
   void finish();
 
   /// The place that decides for the path, which may be its own.
-  const Entry& deciding(const std::string& path) const;
+  const Entry& deciding(std::string_view path) const;
+  /// The same for its directory.
+  const Entry& enclosing(std::string_view path) const { return deciding(path.substr(0, path.rfind('/'))); }
   bool is_writable(const std::string& path) const { return deciding(path).second.access == Access::writable; }
   bool is_visible(const std::string& path) const;
   /// The first link on the way that a command could have made, in this run or an earlier one. Null if there is none.

@@ -70,7 +70,7 @@ Result<Mounter> Mounter::mount(View view, std::string layer) {
 }
 
 const View::Entry& Mounter::holder_of(const std::string& path) const {
-  const View::Entry& above = view_.deciding(parent_of(path));
+  const View::Entry& above = view_.enclosing(path);
   return above.first == "/" || needs_mount(above) ? above : holder_of(above.first);
 }
 
@@ -83,7 +83,7 @@ bool Mounter::needs_mount(const View::Entry& entry) const {
   if (holder.is_live()) return true;
   if (place.access != Access::hidden) return place.access == Access::replaced && holder.is_overlay();
   // A whiteout would not hide a copy that an earlier run left in the layer.
-  return place.rank >= Rank::user && view_.deciding(parent_of(path)).second.is_overlay() && real_mode(entry) != 0;
+  return place.rank >= Rank::user && view_.enclosing(path).second.is_overlay() && real_mode(entry) != 0;
 }
 
 mode_t Mounter::real_mode(const View::Entry& entry) const { return mode_of(Stage::host_path(source_of(entry))); }
@@ -152,8 +152,9 @@ std::string Mounter::make_skeleton(const std::string& path, mode_t mode) {
   for (const std::string& inner : view_.beneath(path)) {
     const View::Entry& entry = *view_.places().find(inner);
     const Place& place = entry.second;
+    if (holder_of(inner).first != path) continue;
     const bool is_mounted = needs_mount(entry);
-    if ((place.access == Access::hidden && !is_mounted) || holder_of(inner).first != path) continue;
+    if (place.access == Access::hidden && !is_mounted) continue;
     const bool is_directory = is_mounted && (place.access == Access::temporary || S_ISDIR(real_mode(entry)));
     const mode_t type = place.access == Access::link ? S_IFLNK : is_directory ? S_IFDIR | 0700 : S_IFREG | 0600;
     if (!Stage::add_entry(skeleton, path, relative_to(path, inner), type, is_mounted ? "" : place.text)) return {};
@@ -164,12 +165,16 @@ std::string Mounter::make_skeleton(const std::string& path, mode_t mode) {
 // A whiteout hides a name, so it holds whatever file later takes that name outside.
 std::string Mounter::make_whiteouts(const std::string& path) {
   std::string whiteouts = stage_.new_directory(0700);
+  std::optional<std::string> last;
   for (std::string inner : view_.beneath(path)) {
     const Place& place = view_.places().at(inner);
-    if (view_.deciding(parent_of(inner)).first != path || (place.shows_real_files() && place.text.empty())) continue;
+    if ((last && is_within(inner, *last)) || view_.enclosing(inner).first != path ||
+        (place.shows_real_files() && place.text.empty()))
+      continue;
     // Hiding ~/.cargo/credentials must not conjure up ~/.cargo.
     while (parent_of(inner) != path && mode_of(Stage::host_path(parent_of(inner))) == 0) inner = parent_of(inner);
     if (!Stage::add_entry(whiteouts, path, relative_to(path, inner), S_IFCHR)) return {};
+    last = std::move(inner);
   }
   return whiteouts;
 }
@@ -190,7 +195,7 @@ Descriptor Mounter::make_without_overlay(const std::string& path) {
   const auto holds_hidden = [&](const std::string& directory) {
     return std::ranges::any_of(view_.beneath(directory), [&](const std::string& inner) {
       const Access access = view_.places().at(inner).access;
-      return (access == Access::hidden || access == Access::edited) && view_.deciding(parent_of(inner)).first == path;
+      return (access == Access::hidden || access == Access::edited) && view_.enclosing(inner).first == path;
     });
   };
   const auto depth = std::ranges::count_if(rebuilt_, [&](const std::string& outer) { return is_within(path, outer); });
@@ -225,7 +230,7 @@ Status Mounter::pin() {
     }
   };
   for (const auto& [path, place] : view_.places()) {
-    if (place.text.empty() || place.access != Access::writable) add_way_to(path);
+    if (view_.enclosing(path).second.access == Access::writable) add_way_to(path);
   }
   std::ranges::for_each(view_.pinned_links, add_way_to);
   for (const std::string& path : paths) {

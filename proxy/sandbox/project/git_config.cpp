@@ -74,9 +74,12 @@ Status overwrite(const std::string& path, std::string_view text) {
 
 }  // namespace
 
-Result<std::vector<GitSetting>> list_git_settings(const std::string& git, const std::string& git_directory) {
-  const auto listing =
-      Process::run({git, "--git-dir", git_directory, "config", "--null", "--show-origin", "--list"}, {});
+Result<Process> start_listing_git_settings(const std::string& git, const std::string& git_directory) {
+  return Process::start({git, "--git-dir", git_directory, "config", "--null", "--show-origin", "--list"}, {});
+}
+
+Result<std::vector<GitSetting>> finish_listing_git_settings(Process& git) {
+  const auto listing = git.finish();
   if (!listing) return listing.error();
   std::vector<GitSetting> settings;
   for (std::string_view rest = *listing; !rest.empty();) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "policy/types/error.hpp"
+#include "policy/types/process.hpp"
 #include "proxy/sandbox/files/view.hpp"
 
 namespace penstock::sandbox {
@@ -14,8 +14,9 @@ struct GitSetting {
   std::string value;
 };
 
-/// Every setting that applies in a repository, the user's and the system's too, as `git` reports them.
-Result<std::vector<GitSetting>> list_git_settings(const std::string& git, const std::string& git_directory);
+/// Asks `git` for every setting that applies in a repository, the user's and the system's too.
+Result<Process> start_listing_git_settings(const std::string& git, const std::string& git_directory);
+Result<std::vector<GitSetting>> finish_listing_git_settings(Process& git);
 
 /// The copy of a repository's config that the command works on. The real file names programs that git runs, so the
 /// command may not change it, yet `push -u` and `switch -c` must be able to record a branch's upstream.

@@ -1,8 +1,6 @@
 #include "proxy/sandbox/project/project.hpp"
 
 #include <algorithm>
-#include <array>
-#include <filesystem>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -15,9 +13,6 @@ namespace {
 
 constexpr int levels_to_search = 2;  // As far as packages/web/.vscode.
 constexpr std::size_t max_named = 20;
-
-// Builds remove these whole, which a protected path inside would prevent.
-constexpr std::array<std::string_view, 7> generated{"node_modules", "build", "_build", "target", "dist", "out", "venv"};
 
 // Agents' own sandboxes leave empty files and directories as mount points.
 bool is_blank(const std::string& path) {
@@ -41,6 +36,9 @@ void Project::make_writable(View& view) {
   if (machine_.project.empty()) return;
   repository_ = find_repository(machine_.project);
   git_ = machine_.find_program("git");
+  if (!git_.empty() && !repository_.own.empty()) {
+    if (auto started = start_listing_git_settings(git_, repository_.own)) listing_ = std::move(*started);
+  }
   work_trees_ = {machine_.project};
   // A run in a linked worktree gets that one alone, so that agents in two of them stay apart.
   if (!repository_.own.empty() && repository_.own == repository_.common) {
@@ -77,7 +75,7 @@ Status Project::protect(View& view, const std::string& scratch) {
   for (const std::string& directory : git_directories_) {
     if (Status done = protect_git_directory(view, directory); !done) return done;
   }
-  if (!git_.empty() && !repository_.own.empty()) protect_what_git_config_names(view);
+  if (listing_) protect_what_git_config_names(view);
   return {};
 }
 
@@ -88,28 +86,15 @@ void Project::protect_path(View& view, const std::string& path) {
 }
 
 void Project::protect_settings(View& view, const std::string& directory, int levels_below) {
-  std::error_code error, ignored;
-  std::vector<std::string> below;
-  for (std::filesystem::directory_iterator entry(directory, error), end; !error && entry != end;
-       entry.increment(error)) {
-    const std::string path = entry->path();
-    const std::string name = name_of(path);
-    const bool is_directory = !entry->is_symlink(ignored) && entry->is_directory(ignored);
-    if (is_settings_name(name)) {
-      protect_path(view, path);
-    } else if (name == ".git") {
-      const Repository repository = find_repository(directory);
+  for (const std::string& path : find_settings(directory, levels_below)) {
+    if (name_of(path) == ".git") {
+      const Repository repository = find_repository(parent_of(path));
       if (!repository.common.empty()) git_directories_.insert(repository.common);
-      // A file or a link says where the git directory is.
-      if (entry->is_symlink(ignored)) view.pinned_links.insert(path);
-      if (S_ISREG(mode_of(path))) protect_path(view, path);
-    } else if (is_directory && levels_below > 0 && !name.starts_with('.') && std::ranges::count(generated, name) == 0) {
-      below.push_back(path);
+      // A `.git` file or link says where the git directory is.
+      if (S_ISLNK(mode_of(path))) view.pinned_links.insert(path);
+      if (!S_ISREG(mode_of(path))) continue;
     }
-  }
-  std::ranges::sort(below);
-  for (const std::string& path : below) {
-    if (--directories_left_ >= 0) protect_settings(view, path, levels_below - 1);
+    protect_path(view, path);
   }
 }
 
@@ -154,7 +139,7 @@ Status Project::protect_git_directory(View& view, const std::string& directory) 
 
 void Project::protect_what_git_config_names(View& view) {
   // git runs no hook in a repository whose config it cannot read.
-  const auto settings = list_git_settings(git_, repository_.own);
+  const auto settings = finish_listing_git_settings(*listing_);
   if (!settings) return;
   const auto locate = [&](const std::string& path, const std::string& base) {
     if (path.starts_with("~/")) return machine_.path_variable("HOME") + path.substr(1);

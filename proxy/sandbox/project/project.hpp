@@ -2,6 +2,7 @@
 
 #include <ctime>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -40,14 +41,14 @@ class Project {
 
   const policy::Machine& machine_;
   Repository repository_;
-  std::string git_;  // The program. Empty if there is none.
+  std::string git_;                 // The program. Empty if there is none.
+  std::optional<Process> listing_;  // Of its settings, while the rest is planned.
   std::string scratch_;
   std::vector<std::string> work_trees_;
   std::vector<std::string> roots_;  // Those, and the git directory, less any that lies in another.
   std::set<std::string> git_directories_;
   std::vector<GitConfigDraft> drafts_;
   std::set<std::string> absent_;                 // Would have been protected, had they existed.
-  int directories_left_ = 500;                   // To search at the start. `review` finds changes in the rest.
   std::map<std::string, FileIdentity> covered_;  // The protected paths in writable directories, at the start.
   std::timespec started_{};
 };

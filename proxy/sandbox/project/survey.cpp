@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <future>
 #include <memory>
 
 #include <dirent.h>
@@ -15,7 +17,21 @@ constexpr std::array<std::string_view, 9> settings_names{".vscode", ".idea", ".c
                                                          ".cursor", ".zed",  ".mcp.json", ".envrc"};
 // Those of the names that are files, which can change while their directory does not.
 constexpr std::array settings_files{".mcp.json", ".envrc", ".git"};
+// Builds remove these whole, which a protected path inside would prevent.
+constexpr std::array<std::string_view, 7> generated{"node_modules", "build", "_build", "target", "dist", "out", "venv"};
+constexpr std::size_t max_searched_at_start = 200;
 constexpr int max_depth = 200;
+constexpr int max_shared_depth = 3;
+constexpr std::size_t least_to_share = 8;
+
+bool is_settings_name(std::string_view name) {
+  return name.starts_with('.') && std::ranges::count(settings_names, name) != 0;
+}
+
+// Each subdirectory adds a link. Not listing the directories that have none keeps a large project's search short.
+bool has_no_subdirectory(const struct stat& status) { return status.st_nlink == 2; }
+
+bool may_be_directory(const dirent& entry) { return entry.d_type == DT_DIR || entry.d_type == DT_UNKNOWN; }
 
 bool is_since(std::timespec time, std::timespec since) {
   return std::tie(time.tv_sec, time.tv_nsec) >= std::tie(since.tv_sec, since.tv_nsec);
@@ -47,8 +63,7 @@ class Survey {
     struct stat status{};
     if (::fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(status.st_mode)) return;
     const bool is_changed = is_since(status.st_ctim, since_);
-    // Two links mean no subdirectory. Not listing these keeps a large project's survey short.
-    if (!is_changed && status.st_nlink == 2) {
+    if (!is_changed && has_no_subdirectory(status)) {
       if (in_package) return;
       for (const char* file : settings_files) note_if_changed(parent, child_of(name, file), path, file);
       return;
@@ -65,10 +80,9 @@ class Survey {
       const std::string_view child = entry->d_name;
       if (child == "HEAD" || child == "refs" || child == "objects") ++signs_of_git;
       if (child == "commondir") signs_of_git += 2;
-      const bool may_be_directory = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
       if ((is_settings_name(child) && !in_package) || (child == ".git" && entry->d_type != DT_DIR)) {
         note_if_changed(listing.descriptor(), entry->d_name, path, entry->d_name);
-      } else if (may_be_directory) {
+      } else if (may_be_directory(*entry)) {
         directories.emplace_back(child);
       }
     }
@@ -82,11 +96,24 @@ class Survey {
       }
     }
     const bool is_known = is_git_directory && known_repositories_.contains(path);
-    for (const std::string& child : directories) {
-      if (is_known && child == "objects") continue;
+    if (is_known) std::erase(directories, "objects");
+    const auto visit_child = [&](Survey& by, const std::string& child) {
       const bool holds_packages = child == "node_modules" || child == "site-packages";
-      visit(listing.descriptor(), child.c_str(), child_of(path, child), depth + 1, in_package || holds_packages);
-    }
+      by.visit(listing.descriptor(), child.c_str(), child_of(path, child), depth + 1, in_package || holds_packages);
+    };
+    std::atomic<std::size_t> next = 0;
+    const auto visit_rest = [&](Survey& by) {
+      for (std::size_t index = 0; (index = next++) < directories.size();) visit_child(by, directories[index]);
+    };
+    // The first wide directory on each way down is shared with a second thread.
+    if (is_shared_ || depth > max_shared_depth || directories.size() < least_to_share) return visit_rest(*this);
+    Survey helper(view_, known_repositories_, since_);
+    is_shared_ = helper.is_shared_ = true;
+    std::future<void> helping = std::async(std::launch::async, visit_rest, std::ref(helper));
+    visit_rest(*this);
+    helping.get();
+    found.merge(helper.found);
+    is_shared_ = false;
   }
 
   std::set<std::string> found;
@@ -118,12 +145,35 @@ class Survey {
   const View& view_;
   const std::set<std::string>& known_repositories_;
   std::timespec since_;
+  bool is_shared_ = false;
 };
 
 }  // namespace
 
-bool is_settings_name(std::string_view name) {
-  return name.starts_with('.') && std::ranges::count(settings_names, name) != 0;
+std::vector<std::string> find_settings(const std::string& directory, int levels_below) {
+  std::vector<std::string> found;
+  std::vector<std::pair<std::string, int>> queue{{directory, levels_below}};
+  for (std::size_t next = 0; next < std::min(queue.size(), max_searched_at_start); ++next) {
+    const auto [path, levels] = queue[next];
+    struct stat status{};
+    if (::lstat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) continue;
+    if (next > 0 && has_no_subdirectory(status)) {
+      for (const char* name : settings_files) {
+        if (mode_of(child_of(path, name)) != 0) found.push_back(child_of(path, name));
+      }
+      continue;
+    }
+    const Listing listing(AT_FDCWD, path.c_str());
+    while (const dirent* entry = listing.stream ? listing.next() : nullptr) {
+      const std::string_view name = entry->d_name;
+      if (name == ".git" || is_settings_name(name)) found.push_back(child_of(path, entry->d_name));
+      if (levels > 0 && may_be_directory(*entry) && !name.starts_with('.') &&
+          std::ranges::count(generated, name) == 0) {
+        queue.emplace_back(child_of(path, entry->d_name), levels - 1);
+      }
+    }
+  }
+  return found;
 }
 
 std::set<std::string> find_changed_settings(const std::string& root, const View& view,

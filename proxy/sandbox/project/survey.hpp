@@ -5,15 +5,16 @@
 #include <ctime>
 #include <set>
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include "proxy/sandbox/files/view.hpp"
 
-// The search of a project, after a run, for what could run outside the sandbox.
+// The search of a project for what could run outside the sandbox.
 namespace penstock::sandbox {
 
-/// Whether editors, agents or the shell act on a file or directory of this name when they open its project.
-bool is_settings_name(std::string_view name);
+/// The `.git` entries and the settings of editors and agents in a directory and so many levels below it. It is quick in
+/// a project of any size, since it looks at no more than 200 directories.
+std::vector<std::string> find_settings(const std::string& directory, int levels_below);
 
 /// The settings and the git repositories beneath `root` that were writable and have changed since that time, and the
 /// changed directories that cannot be searched. `known_repositories` are git directories that were protected.

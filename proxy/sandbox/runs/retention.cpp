@@ -56,6 +56,15 @@ Result<std::size_t> remove_excess(const Items& items, const Bound& bound, WallTi
 
 }  // namespace
 
+bool claim_pruning(const std::string& state, WallTime now) {
+  const std::string stamp = state + "/last-pruned";
+  Item last;
+  last.add(stamp);
+  if (std::chrono::abs(now - last.used) < std::chrono::hours(1)) return false;
+  ::unlink(stamp.c_str());
+  return create_file(stamp, "", 0600).has_value();
+}
+
 Result<Removed> prune(const std::string& state, const Retention& retention, WallTime now) {
   constexpr std::string_view log_suffix = ".jsonl";
   Items runs, layers;

@@ -21,7 +21,6 @@ struct Retention {
   Bound layers;
 };
 
-/// Applied at the end of each run.
 inline constexpr Retention default_retention{{std::chrono::days(30), 500, std::uint64_t{1} << 30U},
                                              {std::chrono::days(30), 64}};
 
@@ -31,5 +30,7 @@ struct Removed {
 };
 
 Result<Removed> prune(const std::string& state, const Retention& retention, WallTime now);
+/// Whether it is time for a run to apply the default retention, which one does each hour. Asking resets the hour.
+bool claim_pruning(const std::string& state, WallTime now);
 
 }  // namespace penstock::sandbox

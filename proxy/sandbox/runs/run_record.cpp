@@ -1,6 +1,7 @@
 #include "proxy/sandbox/runs/run_record.hpp"
 
 #include <algorithm>
+#include <random>
 
 #include <fmt/core.h>
 
@@ -9,13 +10,11 @@
 #include "policy/types/formats.hpp"
 #include "policy/types/json.hpp"
 #include "policy/types/text.hpp"
-#include "proxy/audit/id.hpp"
 #include "proxy/sandbox/runs/locked_directory.hpp"
 
 namespace penstock::sandbox {
 namespace {
 
-constexpr std::size_t id_size = 8;
 constexpr std::size_t max_record = std::size_t{1} << 20;
 
 }  // namespace
@@ -23,7 +22,7 @@ constexpr std::size_t max_record = std::size_t{1} << 20;
 Result<RunRecord> RunRecord::create(const std::string& state, WallTime now) {
   std::string date = format_iso_time(now);
   std::erase_if(date, [](char c) { return c == '-' || c == ':'; });
-  const std::string name = fmt::format("run-{}-{}", date, audit::Id::generate().text().substr(0, id_size));
+  const std::string name = fmt::format("run-{}-{:08x}", date, std::random_device()());
   RunRecord record;
   record.path_ = fmt::format("{}/{}", directory_in(state), name);
   record.default_log_ = fmt::format("{}/{}.jsonl", state, name);
