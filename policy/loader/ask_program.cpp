@@ -27,6 +27,7 @@ std::vector<std::string> environment_for_asking(const Machine& machine) {
   variables.erase("NODE_PATH");
   // Asking must neither use the network nor leave files.
   variables["COREPACK_ENABLE_NETWORK"] = variables["npm_config_logs_max"] = "0";
+  variables["npm_config_cache"] = "/dev/null/none";
   variables["npm_config_update_notifier"] = "false";
   variables["NODE_DISABLE_COMPILE_CACHE"] = variables["DISABLE_V8_COMPILE_CACHE"] = "1";
   return as_entries(variables);

@@ -1,7 +1,6 @@
 #include "policy/loader/machine.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,12 +12,12 @@ namespace penstock::policy {
 namespace {
 
 std::string find_project(const Machine& machine) {
-  const std::array wide{real_path(machine.path_variable("HOME")),
-                        real_path(account_home()),
-                        std::string("/tmp"),
-                        std::string("/var/tmp"),
-                        std::string("/dev/shm"),
-                        std::string("/run")};
+  std::vector<std::string> wide{"/tmp", "/var/tmp", "/dev/shm", "/run"};
+  for (const std::string& home : {machine.path_variable("HOME"), account_home()}) {
+    // What is in these runs unasked.
+    for (const char* place : {"", "/.config", "/.local/bin", "/.local/share"})
+      wide.push_back(home.empty() ? "" : real_path(home + place));
+  }
   const auto is_too_wide = [&](const std::string& directory) {
     return directory.empty() || is_within(directory, "/proc") || is_within(directory, "/sys") ||
            std::ranges::any_of(wide, [&](const std::string& each) { return is_within(each, directory); });

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 
 #include <fmt/core.h>
@@ -97,9 +98,13 @@ FileRules read_files(const Node& node, const Context& context) {
     const Node* list = fields.find(key);
     if (list == nullptr) return paths;
     // YAML takes a bare ~ for nothing.
-    if (list->is_null()) fail(list->position, "this names no path", "list some, and write the home as \"~\"");
+    if (list->is_null() || std::ranges::any_of(list->items, &Node::is_null))
+      fail(list->position, "this names no path", "list some, and write the home as \"~\"");
     for (const Node* item : read_list(*list)) {
       const std::string_view path = read_text(*item, "a path");
+      if (path.find("**") != std::string_view::npos) {
+        fail(item->position, "** is not supported here", "name a directory, or write one * for each level");
+      }
       if (path.starts_with('~') && path != "~" && !path.starts_with("~/")) {
         fail(item->position, "~ stands only for your own home", "write ~/PATH, or the whole path");
       }

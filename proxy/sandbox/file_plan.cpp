@@ -1,5 +1,7 @@
 #include "proxy/sandbox/file_plan.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "policy/types/file.hpp"
@@ -33,6 +35,15 @@ Status FilePlan::finish(const TrustStores& stores) {
   if (!bundle) return bundle.error();
   ca_bundle_ = std::move(*bundle);
   view_.finish();
+  const std::string directory = real_path(".");
+  const auto& [path, place] = view_.deciding(directory);
+  const Place& around = view_.enclosing(path).second;
+  const bool is_left_empty =
+      path == directory && (around.is_live() || (around.is_overlay() && place.rank >= Rank::user));
+  if (place.access == Access::hidden && !is_left_empty) {
+    return Error{Reason::bad_configuration,
+                 fmt::format("{} is hidden from the command; start in another directory", path)};
+  }
   return {};
 }
 
@@ -51,23 +62,43 @@ void FilePlan::add_defaults(const Request& request) {
   if (auto layer = Layer::acquire(real_path(*state), machine_.project, request.tool.name)) layer_ = std::move(*layer);
 }
 
+std::string FilePlan::written_home() const {
+  const std::string home = real_path(machine_.path_variable("HOME"));
+  return layer_ && view_.homes.contains(home) ? written_files_in(layer_->path(), home) : "";
+}
+
+void FilePlan::note_start() {
+  written_before_ = names_in(written_home());
+  project_.note_start(view_);
+}
+
+std::vector<std::string> FilePlan::review() const {
+  std::vector<std::string> messages = project_.review(view_);
+  // A new non-dot entry is more likely work than a cache, though Go keeps its cache in one.
+  std::vector<std::string> work = names_in(written_home());
+  std::erase_if(work, [&](const std::string& name) {
+    const std::string real = child_of(real_path(machine_.path_variable("HOME")), name);
+    const bool is_named =
+        std::ranges::any_of(machine_.environment, [&](const auto& each) { return each.second == real; });
+    return name.starts_with('.') || name == "go" || is_named || std::ranges::binary_search(written_before_, name);
+  });
+  if (work.empty() || machine_.project.empty()) return messages;
+  messages.push_back(fmt::format("~/{}{} is not in your home, but in the run's layer: {}", work.front(),
+                                 work.size() > 1 ? ", like the command's other new files there," : "", written_home()));
+  return messages;
+}
+
 std::vector<std::string> FilePlan::notices() const {
   std::vector<std::string> notices;
   const std::string directory = real_path(".");
-  const auto& [path, place] = view_.deciding(directory);
+  const Place& place = view_.deciding(directory).second;
   if (project_.has_foreign_git_directory()) {
     notices.emplace_back(
-        "the directory that .git leads to does not point back to this project, so it is not writable; "
-        "to use it, name it with --writable");
+        "git may not work: .git leads to a directory that does not point back to this project; if you trust it, name "
+        "it with --writable");
   }
-  if (place.access == Access::writable || place.rank == Rank::user) return notices;
-  if (!machine_.project.empty()) {
-    if (place.access == Access::hidden)
-      notices.push_back(fmt::format("{} holds secrets, so the command finds it empty", path));
-    return notices;
-  }
-  const std::string home = real_path(machine_.path_variable("HOME"));
-  const std::string layer = layer_ && view_.homes.contains(home) ? written_files_in(layer_->path(), home) : "memory";
+  if (place.access == Access::writable || place.rank == Rank::user || !machine_.project.empty()) return notices;
+  const std::string layer = written_home().empty() ? "memory" : written_home();
   const std::string_view here = place.access == Access::temporary ? "finds it empty, and loses what it writes there"
                                 : place.access == Access::copy_on_write ? "sees only its dotfiles, and changes none"
                                                                         : "cannot write there";

@@ -43,12 +43,14 @@ class FilePlan {
   /// What to tell the user before the command starts.
   std::vector<std::string> notices() const;
 
-  void note_start() { project_.note_start(view_); }
+  void note_start();
   /// What to tell the user once the command has ended.
-  std::vector<std::string> review() const { return project_.review(view_); }
+  std::vector<std::string> review() const;
 
  private:
   void add_defaults(const Request& request);
+  /// Where writes to the home land. Empty if they are not kept.
+  std::string written_home() const;
 
   const policy::Machine& machine_;
   View view_{Access::writable};
@@ -56,6 +58,7 @@ class FilePlan {
   std::optional<Layer> layer_;
   std::list<Placeholder> placeholders_;
   std::string ca_bundle_;
+  std::vector<std::string> written_before_;  // The names in `written_home` at the start.
 };
 
 }  // namespace penstock::sandbox

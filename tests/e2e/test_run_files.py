@@ -16,6 +16,7 @@ STORES = [
     ".netrc", ".git-credentials", ".config/gh/hosts.yml", "config/gh/hosts.yml", ".claude/.credentials.json",
     ".codex/auth.json", ".gemini/oauth_creds.json", ".local/share/keyrings/login.keyring", ".pgpass",
     ".mozilla/firefox/a/logins.json", ".config/google-chrome/Default/Cookies", ".bash_history", ".zsh_history",
+    ".zsh_history.old", ".claude.json.backup.1767000000",
 ]
 
 
@@ -36,7 +37,8 @@ def test_writes_to_the_home_land_in_a_layer_for_the_project_and_tool(runner):
     files = [runner.write(f"~/{name}", "mine\n") for name in (".bashrc", ".local/bin/tool", ".cache/old")]
     runner.allow(tools={"default": {}, "other": {}})
     done = runner.sh("cd; echo theirs | tee -a .bashrc .local/bin/tool .cache/new notes; rm .cache/old")
-    assert done.stderr == ""
+    layer = Path(done.stderr.partition("~/notes is not in your home, but in the run's layer: ")[2].strip())
+    assert (layer / "notes").read_text() == "theirs\n"
     assert [file.read_text() for file in files] == ["mine\n"] * 3
     assert not (runner.home / ".cache/new").exists() and not (runner.home / "notes").exists()
 
@@ -95,6 +97,12 @@ def test_a_document_that_is_made_during_the_run_is_hidden(runner):
         (".gradle/gradle.properties", "repoPassword={}\norg.gradle.caching=true\n", "caching"),
         (".m2/settings.xml", "<server><id>a</id><password>\n{}\n</password></server>", "<id>a</id></server>"),
         (".claude.json", '{{"primaryApiKey": "{0}", "a": [{{"GH_TOKEN": "{0}", "maxTokens": 5}}]}}', '"maxTokens":5'),
+        (".claude.json", '{{"args": ["--api-key", "{0}", "A_KEY={0}"], "url": "https://a.test/?token={0}&b"}}', "=&b"),
+        (".gitconfig", '[credential]\nhelper = "!f() {{ echo a; \\\necho password={}; }}; f"\n', 'password=; }; f"'),
+        (".gitconfig", '[a]\nb = "!echo password=$GH_TOKEN user: me"\ntoken = {}\n', "password=$GH_TOKEN user: me"),
+        (".codex/config.toml", 'env = {{ API_KEY = "{}", MODE = "x" }}\n', '{ API_KEY = "", MODE = "x" }'),
+        (".bashrc.d/keys", 'STRIPE_KEY={0}!a TF_VAR_api_token={0} DB_PASS="a\\${0}" EDITOR=vim.basic', " EDITOR=vim.basic"),
+        (".config/fish/config.fish", "set -gx GITHUB_TOKEN_WORK {}\nset -gx EDITOR vim\n", "EDITOR vim"),
         (".bashrc", "if true; then export GH_TOKEN='{}'; fi\nexport A_TOKEN=$(b)\n", "; fi\nexport A_TOKEN=$(b)"),
     ],
 )
@@ -122,6 +130,38 @@ def test_toolchains_and_linked_dotfiles_are_shown(runner):
     closed = [f"cat ~/{name}/private" for name in ("sdk", "apps/one", "Documents", "dotfiles")] + ["cat ~/.ssh/id"]
     assert runner.succeeding(*shown, *closed) == shown
     assert "Me" in (runner.home / ".gitconfig").read_text()
+
+
+def test_git_keeps_the_users_identity_and_ignore_file_wherever_they_are(runner):
+    runner.write("~/dotfiles/git/config", "[include]\npath = ~/dotfiles/identity\n[core]\nexcludesFile = ~/ignore\n")
+    runner.write("~/dotfiles/identity", f"[user]\nname = Me\n[github]\ntoken = {new_secret()}\n")
+    runner.write("~/ignore", ".env\n")
+    del runner.env["XDG_CONFIG_HOME"]
+    runner.outside("mkdir -p ~/.config/git; ln -s ~/dotfiles/git/config ~/.config/git")
+    assert runner.sh("git init -q; git config --get-regexp 'user|token'; git check-ignore .env").stdout == "user.name Me\n.env\n"
+
+
+def test_a_program_on_the_path_does_not_reveal_its_project_and_a_virtualenv_finds_its_python(runner):
+    for name in ("code/other/lib/a", "code/other/.env", "go/src/a", "go/pkg/a", "python/lib/python3.11/os.py"):
+        runner.write(f"~/{name}", "")
+    for name in ("code/other/bin/tool", "go/bin/lint", "python/bin/python3"):
+        runner.write(f"~/{name}", "#!/bin/sh\n", 0o755)
+    runner.outside("mkdir -p .venv/bin; ln -s ~/python/bin/python3 .venv/bin/python")
+    runner.env["PATH"] += f":{runner.home}/code/other/bin:{runner.home}/go/bin"
+    shown = ["tool", "lint", ".venv/bin/python"]
+    assert runner.succeeding(*shown, "cat ~/code/other/.env", "cat ~/go/src/a") == shown
+
+
+def test_work_beside_the_project_is_refused_and_not_lost(runner):
+    project = runner.write("~/code/app/file", "").parent
+    assert runner.succeeding("mkdir ../sibling", "mkdir inner", cwd=project) == ["mkdir inner"]
+
+
+@pytest.mark.parametrize("path, said", [("**/*.pem", "one * for each level"), (None, 'home as "~"'), ("~me/a", "your own home")])
+def test_a_path_that_would_mislead_is_refused(runner, path, said):
+    runner.allow(tools={"default": {"files": {"hide": [path]}}})
+    done = runner.run("true", check=False)
+    assert done.returncode == 125 and said in done.stderr
 
 
 def test_temporary_directories_and_devices_are_the_commands_own(runner):
@@ -174,10 +214,10 @@ def test_no_host_socket_is_reachable(runner, elsewhere, is_late):
         server.close()
 
 
-@pytest.mark.parametrize("where, said", [("~", "sees only its dotfiles"), ("/", "cannot write"), ("/tmp", "loses")])
+@pytest.mark.parametrize("where, said", [("~", "sees only its dotfiles"), ("~/.local", "changes none"), ("/", "cannot write"), ("/tmp", "loses")])
 def test_started_outside_a_project(runner, where, said):
-    runner.outside("git init -q ~")
-    done = runner.sh("touch ~/new; touch made || true", cwd=runner.home if where == "~" else where)
+    runner.outside("git init -q ~; mkdir -p ~/.local/bin")
+    done = runner.sh("touch ~/new; touch made || true", cwd=where.replace("~", str(runner.home)))
     assert said in done.stderr
     layer = Path(done.stderr.partition("writes to the home go to ")[2].partition(". ")[0])
     assert (layer / "new").exists() and not {"new", "made"} & set(os.listdir(runner.home))
@@ -198,7 +238,7 @@ def test_the_policys_files_and_the_longer_path(runner):
     for name in ("~/.ssh/id", "~/.ssh/known_hosts", "~/data/a.csv", "~/data/b.txt", "~/.notes/a", "a.pem", "[id].key", "docs/a"):
         runner.write(name, "")
     files = {"hide": ["~/.notes", "*.pem", "[id].key", "absent"], "read_only": ["~/.ssh/known_hosts", "docs", "~/absent"]}
-    runner.allow(tools={"default": {"files": files | {"writable": "~/data/*.csv"}}})
+    runner.allow(tools={"default": {"files": files | {"writable": ["~/data/*.csv", "~/*h"]}}})
     closed = ["cat ~/.ssh/id", "cat ~/data/b.txt", "cat ~/.notes/a", "cat a.pem", "cat '[id].key'", "touch docs/b"]
     shown = ["cat ~/.ssh/known_hosts", "echo real > ~/data/a.csv"]
     assert runner.succeeding(*closed, "echo >> ~/.ssh/known_hosts", *shown) == shown

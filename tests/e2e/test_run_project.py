@@ -72,9 +72,11 @@ def test_git_works_and_only_upstreams_reach_the_real_config(lab, runner, reposit
 
     hostile = "git config core.fsmonitor ./evil; git config branch.topic.remote 'ext::./evil'"
     done = runner.sh(f"{hostile}; git switch -q main; git branch -qD other")
-    assert "changes to .git/config were not kept: branch.topic.remote, core.fsmonitor" in done.stderr
+    assert "changes to .git/config were not kept: branch.topic.remote, core.fsmonitor;" in done.stderr
     config = (runner.project / ".git/config").read_text()
     assert "evil" not in config and "other" not in config and token in config
+    runner.sh("git remote add second /a", flags=["--writable", ".git/config"])
+    assert "second" in runner.outside("git remote").stdout
 
 
 def test_what_the_command_creates_is_named_at_exit(runner):
@@ -139,6 +141,22 @@ def test_a_file_that_is_replaced_from_outside_is_protected_again(runner, reposit
     done = finish(process)
     assert done.stdout == "new\n"
     assert "unprotected for a moment: .env, .envrc, .vscode, late.key, .git/config" in done.stderr
+
+
+def test_settings_that_are_created_later_become_read_only(runner):
+    process = runner.pause("timeout 20 sh -c 'while test -w .envrc; do :; done'")
+    runner.write(".envrc", "mine")
+    assert named_at_exit(finish(process)) == {".envrc"}
+
+
+def test_linked_settings_a_nested_repositorys_hooks_and_claudes_worktrees(runner, repository):
+    for name in ("shared.json", "nested/.githooks/pre-commit"):
+        runner.write(name, "")
+    runner.outside("ln -s ../shared.json .claude/linked.json; git worktree add -q .claude/worktrees/one")
+    runner.outside("git init -q nested; git -C nested config core.hooksPath .githooks")
+    allowed = ["touch .claude/worktrees/one/new", "git worktree add .claude/worktrees/two"]
+    closed = [f"echo >> {name}" for name in (".claude/linked.json", "nested/.githooks/pre-commit", ".claude/worktrees/one/.git")]
+    assert runner.succeeding(*allowed, *closed) == allowed
 
 
 def test_a_nested_sandbox_works_and_lifts_no_cover(lab, runner, repository, upstream):

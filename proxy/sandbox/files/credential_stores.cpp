@@ -8,7 +8,6 @@
 
 #include "policy/types/file.hpp"
 #include "policy/types/text.hpp"
-#include "proxy/sandbox/files/token_filter.hpp"
 
 namespace penstock::sandbox {
 namespace {
@@ -44,7 +43,7 @@ constexpr std::string_view stores =
     ".config/gh/hosts.yml .config/hub .config/glab-cli .config/tea .subversion/auth "
     // Agents.
     ".claude/.credentials.json .claude/backups .claude/ide .claude/history.jsonl .claude/shell-snapshots "
-    ".claude.json.backup .codex/auth.json .codex/.credentials.json .codex/history.jsonl .codex/shell_snapshots "
+    ".codex/auth.json .codex/.credentials.json .codex/history.jsonl .codex/shell_snapshots "
     ".codex/.env .gemini/oauth_creds.json .gemini/mcp-oauth-tokens.json .gemini/.env .qwen/oauth_creds.json "
     ".local/share/opencode/auth.json .config/cursor/auth.json .local/share/amp/secrets.json .copilot/config.json "
     ".config/goose/secrets.yaml .config/io.datasette.llm/keys.json .config/anthropic .ollama/id_ed25519 .env "
@@ -55,6 +54,7 @@ constexpr std::string_view stores =
     ".var/app .config/Slack .config/discord .config/Signal .config/Claude .config/Code .config/Cursor .config/VSCodium "
     // Histories.
     ".history .bash_history .zsh_history .zhistory .histfile .sh_history .ash_history .local/share/fish/fish_history "
+    ".config/fish/fish_variables "
     ".local/share/atuin .local/state/bash .local/state/zsh .config/nushell/history.txt .python_history "
     ".node_repl_history .psql_history .mysql_history .sqlite_history .rediscli_history .irb_history .lesshst .viminfo "
     ".local/state/nvim .ipython/profile_default/history.sqlite .local/share/Trash";
@@ -78,9 +78,13 @@ constexpr std::array<SettingsFiles, 4> settings_files{{
      ".aider.conf.yml .continue/config.yaml"},
     {Syntax::xml, ".m2/settings.xml .nuget/NuGet/NuGet.Config .config/NuGet/NuGet.Config"},
     {Syntax::json,
-     ".claude.json .claude/.claude.json .claude/settings.json .gemini/settings.json .cursor/mcp.json "
+     ".claude.json .claude/.claude.json .claude/settings.json .claude/settings.local.json .gemini/settings.json "
+     ".cursor/mcp.json "
      ".config/opencode/opencode.json"},
-    {Syntax::shell, ".profile .bash_profile .bashrc .zshenv .zprofile .zshrc .config/fish/config.fish"},
+    {Syntax::shell,
+     ".profile .bash_profile .bash_login .bashrc .bash_aliases .bashrc.local .zshenv .zprofile .zshrc .zshrc.local "
+     ".envrc "
+     ".config/fish/config.fish"},
 }};
 
 /// A variable that moves a file or directory from its usual path in the home.
@@ -160,6 +164,15 @@ void hide_credential_stores(View& view, const policy::Machine& machine) {
   for (std::string_view rest = ::geteuid() == 0 ? system_stores : ""; !rest.empty();) {
     paths.push_back(resolve(std::string(take_until(rest, ' '))));
   }
+  // Backups and half-written copies have names of their own.
+  for (const std::string& home : view.homes) {
+    for (const std::string& name : names_in(home)) {
+      const bool is_copy =
+          name.starts_with(".claude.json.") || name.starts_with(".npmrc.") || name.starts_with(".env.");
+      if (is_copy || (name.starts_with('.') && name.find("_history") != std::string::npos))
+        paths.push_back(resolve(child_of(home, name)));
+    }
+  }
   for (const ResolvedPath& store : paths) {
     if (store.path != "/" && !view.homes.contains(store.path)) view.hide(store, Rank::built_in);
   }
@@ -168,15 +181,20 @@ void hide_credential_stores(View& view, const policy::Machine& machine) {
 void filter_settings_files(View& view, const policy::Machine& machine) {
   const Locator locator(view, machine);
   for (const auto& [syntax, list] : settings_files) {
-    for (const ResolvedPath& file : locator.locate(list)) {
-      if (!view.is_visible(file.path) || (file.error == 0 && !S_ISREG(file.mode))) continue;
-      const auto original = file.error == 0 ? read_file(file.path, max_settings) : Error();
-      const auto filtered = original ? without_tokens(*original, syntax) : std::nullopt;
-      // A file that is clean now may get a token during the run, so only a writable one is shown as it is.
-      if (view.is_writable(file.path) && (file.error == ENOENT || (filtered && *filtered == *original))) continue;
-      view.set(file.path, filtered ? Place{Access::edited, Rank::built_in, *filtered} : Place{Access::hidden});
-    }
+    for (const ResolvedPath& file : locator.locate(list)) filter_file(view, file, syntax);
   }
+  for (const ResolvedPath& directory : locator.locate(".bashrc.d .zshrc.d .config/fish/conf.d")) {
+    for (const std::string& name : names_in(directory.path)) filter_file(view, resolve(directory, name), Syntax::shell);
+  }
+}
+
+void filter_file(View& view, const ResolvedPath& file, Syntax syntax) {
+  if (!view.is_visible(file.path) || (file.error == 0 && !S_ISREG(file.mode))) return;
+  const auto original = file.error == 0 ? read_file(file.path, max_settings) : Error();
+  const auto filtered = original ? without_tokens(*original, syntax) : std::nullopt;
+  // A file that is clean now may get a token during the run, so only a writable one is shown as it is.
+  if (view.is_writable(file.path) && (file.error == ENOENT || (filtered && *filtered == *original))) return;
+  view.set(file.path, filtered ? Place{Access::edited, Rank::built_in, *filtered} : Place{Access::hidden});
 }
 
 }  // namespace penstock::sandbox

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "policy/loader/machine.hpp"
+#include "proxy/sandbox/files/token_filter.hpp"
 #include "proxy/sandbox/files/view.hpp"
 
 // The places where programs keep the user's keys and logins.
@@ -11,5 +12,6 @@ void hide_credential_stores(View& view, const policy::Machine& machine);
 
 /// Shows the visible files that mix settings with tokens, such as .npmrc, without the tokens.
 void filter_settings_files(View& view, const policy::Machine& machine);
+void filter_file(View& view, const ResolvedPath& file, Syntax syntax);
 
 }  // namespace penstock::sandbox

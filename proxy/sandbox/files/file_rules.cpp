@@ -33,7 +33,8 @@ void add_from_policy(const policy::FileRules& rules, const std::string& base, st
   for (const auto& [access, patterns] : lists_of(rules)) {
     for (const std::string& pattern : *patterns) {
       const bool is_absolute = pattern.starts_with('/');
-      std::vector<std::string> paths = expand_glob(is_absolute ? pattern : child_of(escape_glob(base), pattern));
+      std::vector<std::string> paths =
+          expand_glob(is_absolute ? pattern : child_of(escape_glob(base), pattern), access == Access::hidden);
       // A name such as [id].key means itself too, and a path to hide may be made later.
       const std::string literal = is_absolute ? pattern : child_of(base, pattern);
       if (mode_of(literal) != 0 || pattern.find_first_of("*?[{") == std::string::npos) paths.push_back(literal);

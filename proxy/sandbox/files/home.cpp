@@ -54,8 +54,18 @@ void reveal_installation(View& view, const std::string& programs) {
   const std::string name = name_of(programs);
   const std::string prefix = parent_of(programs);
   if (name != "bin" && name != "sbin" && name != "condabin" && name != "shims") return;
-  for (const char* sign : {"lib", "lib64", "libexec", "pkg", "packages", "versions", "installs"}) {
-    if (S_ISDIR(mode_of(child_of(prefix, sign)))) return reveal_as_copy(view, resolve(prefix));
+  const auto has = [&](const char* part) { return mode_of(child_of(prefix, part)) != 0; };
+  // A checkout or a project with secrets is not one, though it has a bin and a lib.
+  if (has(".git") || has(".env")) return;
+  if (std::ranges::any_of(std::array{"lib", "lib64", "libexec", "versions", "installs"}, has))
+    reveal_as_copy(view, resolve(prefix));
+}
+
+// A command could have made this link, so it reveals nothing but an installation of Python.
+void reveal_interpreter(View& view, const std::string& environment) {
+  const std::string prefix = parent_of(parent_of(real_path(environment + "/bin/python")));
+  if (prefix.size() > 1 && !view.is_visible(prefix) && !expand_glob(prefix + "/lib/python3*/os.py").empty()) {
+    reveal_as_copy(view, resolve(prefix));
   }
 }
 
@@ -88,19 +98,20 @@ void reveal_cache(View& view, const ResolvedPath& cache) {
   }
 }
 
-// Dotfile managers link ~/.gitconfig to ~/dotfiles/gitconfig.
-void reveal_linked_dotfiles(View& view, const std::string& directory, std::string_view prefix) {
-  for (const std::string& link : links_in(directory)) {
-    if (!name_of(link).starts_with(prefix) || !view.is_visible(link)) continue;
-    const ResolvedPath target = resolve(link);
-    if (!may_reveal(view, target)) continue;
-    if (S_ISDIR(target.mode)) {
-      reveal_cache(view, target);
-    } else if (auto content = read_file(target.path, max_dotfile); content && (target.mode & S_IXUSR) == 0) {
-      view.reveal(target, {Access::edited, Rank::built_in, std::move(*content)});
-    } else {
-      reveal_as_copy(view, target);
-    }
+// Dotfile managers link ~/.gitconfig to ~/dotfiles/gitconfig, and ~/.config/git/ignore likewise.
+void reveal_linked_dotfiles(View& view, const std::string& directory, int levels_below) {
+  const bool is_home = view.homes.contains(directory);
+  std::error_code error, ignored;
+  for (std::filesystem::directory_iterator entry(directory, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string& path = entry->path().native();
+    const bool is_link = entry->is_symlink(ignored);
+    if (!is_link && (levels_below == 0 || !entry->is_directory(ignored))) continue;
+    const std::string name = name_of(path);
+    if ((is_home && !name.starts_with('.')) || !view.is_visible(path) || view.is_writable(path)) continue;
+    if (is_link) reveal_dotfile(view, resolve(path));
+    if (levels_below > 0 && name != ".cache")
+      reveal_linked_dotfiles(view, real_path(path), is_home && name == ".config" ? 1 : 0);
   }
 }
 
@@ -128,14 +139,22 @@ void reveal_tools(View& view, const policy::Machine& machine) {
   for (const char* variable : cache_variables) {
     if (const std::string path = machine.path_variable(variable); !path.empty()) reveal_cache(view, resolve(path));
   }
-  for (const std::string& home : view.homes) {
-    reveal_linked_dotfiles(view, home, ".");
-    reveal_linked_dotfiles(view, real_path(home + "/.config"), "");
+  for (const std::string& home : view.homes) reveal_linked_dotfiles(view, home, 1);
+  if (!machine.project.empty()) {
+    for (const char* name : {"/.venv", "/venv"}) reveal_interpreter(view, machine.project + name);
   }
   reveal_search_path(view, machine.variable("PATH"));
   for (const char* variable : {"JAVA_HOME", "GOROOT", "MAVEN_HOME", "ANDROID_HOME", "DOTNET_ROOT"}) {
     if (const std::string path = machine.path_variable(variable); !path.empty()) reveal_as_copy(view, resolve(path));
   }
+}
+
+void reveal_dotfile(View& view, const ResolvedPath& target) {
+  if (!may_reveal(view, target)) return;
+  if (S_ISDIR(target.mode)) return reveal_cache(view, target);
+  auto content =
+      (target.mode & S_IXUSR) == 0 && !view.is_visible(target.path) ? read_file(target.path, max_dotfile) : Error();
+  content ? view.reveal(target, {Access::edited, Rank::built_in, std::move(*content)}) : reveal_as_copy(view, target);
 }
 
 void reveal_program(View& view, const std::string& program) {

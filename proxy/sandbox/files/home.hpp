@@ -15,6 +15,9 @@ void add_homes(View& view, const policy::Machine& machine);
 /// and caches that variables name. Call it once the project and the credential stores have their places.
 void reveal_tools(View& view, const policy::Machine& machine);
 
+/// Shows a file or directory that the user's own settings lead to, if it is merely out of sight.
+void reveal_dotfile(View& view, const ResolvedPath& target);
+
 /// Shows the command's own program if a path names it and it is merely out of sight.
 void reveal_program(View& view, const std::string& program);
 

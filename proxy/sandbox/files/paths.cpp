@@ -1,11 +1,13 @@
 #include "proxy/sandbox/files/paths.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 
 #include <glob.h>
 #include <sys/stat.h>
 
+#include "policy/types/file.hpp"
 #include "policy/types/text.hpp"
 
 namespace penstock::sandbox {
@@ -61,9 +63,17 @@ mode_t mode_of(const std::string& path) {
   return ::lstat(path.c_str(), &status) == 0 ? status.st_mode : 0;
 }
 
-std::vector<std::string> expand_glob(const std::string& pattern) {
+bool is_blank(const std::string& path) {
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) != 0) return false;
+  if (!S_ISDIR(status.st_mode)) return S_ISREG(status.st_mode) && status.st_size == 0;
+  return ::access(path.c_str(), R_OK | X_OK) == 0 &&
+         std::ranges::all_of(names_in(path), [&](const std::string& name) { return is_blank(child_of(path, name)); });
+}
+
+std::vector<std::string> expand_glob(const std::string& pattern, bool matches_dots) {
   glob_t found{};
-  ::glob(pattern.c_str(), GLOB_BRACE | GLOB_PERIOD, nullptr, &found);
+  ::glob(pattern.c_str(), GLOB_BRACE | (matches_dots ? GLOB_PERIOD : 0), nullptr, &found);
   std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   ::globfree(&found);
   // `*` must not stand for `.` or `..`, though the pattern may spell them.

@@ -34,7 +34,11 @@ std::string child_of(const std::string& directory, const std::string& name);
 /// The type and permission bits, without following a last link. 0 if there is no such file.
 mode_t mode_of(const std::string& path);
 
-/// The paths that a pattern with `*`, `?`, `[]` and `{}` matches. A wildcard matches a leading dot too.
-std::vector<std::string> expand_glob(const std::string& pattern);
+/// Whether it is an empty file, or a directory of nothing but those. Agents' own sandboxes leave such as mount points.
+bool is_blank(const std::string& path);
+
+/// The paths that a pattern with `*`, `?`, `[]` and `{}` matches. As in a shell, a wildcard matches a leading dot only
+/// if asked to.
+std::vector<std::string> expand_glob(const std::string& pattern, bool matches_dots = false);
 
 }  // namespace penstock::sandbox

@@ -1,7 +1,7 @@
 #include "proxy/sandbox/files/token_filter.hpp"
 
 #include <algorithm>
-#include <array>
+#include <vector>
 
 #include <re2/re2.h>
 
@@ -12,20 +12,43 @@ namespace penstock::sandbox {
 namespace {
 
 constexpr std::string_view byte_order_mark = "\uFEFF";
+constexpr std::size_t fingerprint_size = 43;
 
-// Names are compared in lower case, with `-` as `_`.
-constexpr std::array<std::string_view, 17> secret_endings{
-    "token",      "secret",        "password",    "passwd",     "passphrase", "_auth",
-    "authident",  "apikey",        "api_key",     "access_key", "secret_key", "private_key",
-    "privatekey", "authorization", "extraheader", "_pat",       "tokens"};
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, word) != 0;
+}
 
-bool is_secret_name(std::string_view written) {
-  if (equals_ignoring_case(written, "always-auth")) return false;  // A switch of npm's.
-  std::string name = lower_case(written);
-  std::ranges::replace(name, '-', '_');
-  if (name.ends_with("_tokens")) return name.ends_with("access_tokens");  // Nix's; the others count a model's tokens.
-  return name.ends_with(".key") ||
-         std::ranges::any_of(secret_endings, [&](std::string_view ending) { return name.ends_with(ending); });
+/// Whether a name such as GITHUB_TOKEN_WORK, _authToken or signingKey says that its value is secret.
+bool is_secret_name(std::string_view name) {
+  std::vector<std::string> words(1);
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    const bool starts_word =
+        at > 0 && name[at] != to_lower(name[at]) && is_letter(name[at - 1]) && name[at - 1] == to_lower(name[at - 1]);
+    if (starts_word || !is_letter(name[at])) words.emplace_back();
+    if (is_letter(name[at])) words.back() += to_lower(name[at]);
+  }
+  std::erase(words, "");
+  // These say where a secret is, or how it is used.
+  if (words.empty() || is_one_of(words.back(), {"file", "path", "dir", "url", "helper", "command", "id", "limit"}) ||
+      equals_ignoring_case(name, "always-auth")) {
+    return false;
+  }
+  const std::string whole = lower_case(name);
+  if (whole.ends_with("_auth") || whole.ends_with("access-tokens") || whole.ends_with("extraheader")) return true;
+  if (words.size() > 1 && is_one_of(words.back(), {"key", "pass", "pat", "ident"}) && words.front() != "env")
+    return true;
+  return std::ranges::any_of(words, [](std::string_view word) {
+    return word.ends_with("token") || word.ends_with("password") ||
+           is_one_of(word, {"secret", "passwd", "passphrase", "apikey", "authorization"});
+  });
+}
+
+/// Whether a value, without its quotes, could be a secret itself, and is no reference, path or switch.
+bool is_literal(std::string_view value) {
+  constexpr std::size_t shortest = 6;
+  return value.size() >= shortest && !value.starts_with('$') && !value.starts_with('`') && !value.starts_with("~/") &&
+         !(value.starts_with('/') && value.find('/', 1) != std::string_view::npos &&
+           value.find('.') != std::string_view::npos);
 }
 
 // Each pattern is compiled only for a text that may match it, since every run reads these files.
@@ -36,32 +59,70 @@ void remove_logins_from_urls(std::string& text) {
   RE2::GlobalReplace(&text, login, R"(\1\2)");
 }
 
-bool holds_secret_setting(std::string_view line) {
-  constexpr std::string_view quotes = " \t\"'";
-  for (auto mark = line.find_first_of("=: \t"); mark != std::string_view::npos;
-       mark = line.find_first_of("=: \t", mark + 1)) {
-    std::string_view name = line.substr(0, mark);
-    name = name.substr(0, name.find_last_not_of(quotes) + 1);
-    const std::size_t start = name.find_last_of(" \t\"'{,") + 1;
-    // A space separates only a line's first word from its value, as in .yarnrc.
-    const bool is_separator = line[mark] == '=' || line[mark] == ':' || name.find_first_not_of(quotes) >= start;
-    name.remove_prefix(start);
-    const std::string_view value = line.substr(std::min(line.find_first_not_of("=: \t\"'\r", mark), line.size()));
-    // Bundler names a login after its host, as in BUNDLE_GEMS__EXAMPLE__COM: "me:password", and curl's is `user`.
-    const bool may_be_login = (name.starts_with("BUNDLE_") && name.find("__") != std::string_view::npos) ||
-                              name.ends_with("user") || name == "-u";
-    const bool is_login = may_be_login && value.find(':') != std::string_view::npos && !value.starts_with("http");
-    if (is_separator && !value.empty() && !value.starts_with("${") && (is_login || is_secret_name(name))) return true;
+/// The length of the value at the start of `text`: a quoted string, or else up to one of `ends`.
+std::size_t length_of_value(std::string_view text, std::string_view ends) {
+  if (!text.starts_with('"') && !text.starts_with('\'')) return std::min(text.find_first_of(ends), text.size());
+  for (std::size_t at = 1; at < text.size(); at += text[at] == '\\' && text[0] == '"' ? 2 : 1) {
+    if (text[at] == text[0]) return at + 1;
   }
-  return false;
+  return 0;
+}
+
+/// Empties each secret NAME=VALUE within a text, as in a URL, a command or an inline table. `new_name`, if it is not
+/// empty, takes the name's place.
+std::string empty_secret_assignments(std::string_view text, std::string_view new_name = {}) {
+  std::string kept;
+  for (auto equals = text.find('='); equals != std::string_view::npos; equals = text.find('=')) {
+    const std::string_view before = text.substr(0, text.substr(0, equals).find_last_not_of(" \"'") + 1);
+    const std::size_t name_start = before.find_last_of(" \t\n\"'?&;,({[") + 1;
+    const std::size_t start = std::min(text.find_first_not_of(' ', equals + 1), text.size());
+    const std::string_view value = text.substr(start, length_of_value(text.substr(start), " \t\r\n\"'&;,)}\\"));
+    const std::size_t quotes = value.starts_with('"') || value.starts_with('\'') ? 1 : 0;
+    const bool is_secret =
+        is_secret_name(before.substr(name_start)) && is_literal(value.substr(quotes, value.size() - 2 * quotes));
+    if (is_secret && !new_name.empty()) {
+      kept.append(text.substr(0, name_start))
+          .append(new_name)
+          .append(text.substr(before.size(), start - before.size()));
+    } else {
+      kept += text.substr(0, start);
+    }
+    if (is_secret) kept.append(2 * quotes, value.front());
+    text.remove_prefix(start + (is_secret ? value.size() : 0));
+  }
+  return kept.append(text);
+}
+
+bool sets_a_secret(std::string_view line) {
+  constexpr std::string_view padding = " \t\"'";
+  line.remove_prefix(std::min(line.find_first_not_of(" \t\"'#;\xEF\xBB\xBF"), line.size()));
+  // npm's names may start with a registry's URL, colons and all.
+  const std::size_t end = std::min(line.find_first_of(line.starts_with("//") ? "= \t\"'" : "=: \t\"'"), line.size());
+  std::string_view name = line.substr(0, end);
+  name.remove_prefix(name.rfind(':') + 1);
+  std::string_view value = line.substr(end);
+  value.remove_prefix(std::min(value.find_first_not_of("=: \t\"'"), value.size()));
+  value = value.substr(0, value.find_last_not_of(padding) + 1);
+  // Bundler names a login after its host, as in BUNDLE_GEMS__EXAMPLE__COM: "me:password", and curl's is `user`.
+  const bool may_be_login = (name.starts_with("BUNDLE_") && name.find("__") != std::string_view::npos) ||
+                            is_one_of(name, {"user", "--user", "proxy-user", "-u"});
+  if (may_be_login) return value.find(':') != std::string_view::npos && !value.starts_with("http");
+  // In git's config this names a key by its fingerprint or public half. In Gradle's it holds the private key.
+  if (equals_ignoring_case(name, "signingKey"))
+    return value.size() > fingerprint_size && !value.starts_with("ssh-") && !value.starts_with("key::") &&
+           is_literal(value);
+  return is_secret_name(name) && is_literal(value);
 }
 
 std::string filter_lines(std::string_view text) {
   std::string kept;
   while (!text.empty()) {
-    const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+    // A backslash at its end continues a line.
+    std::size_t end = text.find('\n');
+    while (end != std::string_view::npos && trim(text.substr(0, end)).ends_with('\\')) end = text.find('\n', end + 1);
+    const std::string_view line = text.substr(0, std::min(end, text.size() - 1) + 1);
     text.remove_prefix(line.size());
-    if (!holds_secret_setting(trim(line))) kept += line;
+    if (!sets_a_secret(trim(line))) kept += empty_secret_assignments(line);
   }
   return kept;
 }
@@ -77,34 +138,38 @@ std::string filter_xml(std::string text) {
   return text;
 }
 
-/// Whether it removed anything.
-bool filter_json(boost::json::value& value) {
+/// Whether it changed anything. `name` is the member's, or the option before this item in a list of arguments.
+bool filter_json(boost::json::value& value, std::string_view name = {}) {
   bool changed = false;
-  if (boost::json::array* items = value.if_array()) {
-    for (boost::json::value& item : *items) changed = filter_json(item) || changed;
+  if (boost::json::string* text = value.if_string()) {
+    const bool is_secret = is_secret_name(name) && is_literal(*text);
+    const std::string filtered = is_secret ? "" : empty_secret_assignments(*text);
+    changed = filtered != std::string_view(*text);
+    if (changed) *text = filtered;
+  } else if (boost::json::array* items = value.if_array()) {
+    std::string option;
+    for (boost::json::value& item : *items) {
+      changed = filter_json(item, option) || changed;
+      option = item.is_string() && item.get_string().starts_with('-') ? item.get_string().c_str() : "";
+    }
   } else if (boost::json::object* members = value.if_object()) {
     for (auto member = members->begin(); member != members->end();) {
-      const boost::json::string* text = member->value().if_string();
-      const bool is_secret = text != nullptr && !text->starts_with("${") && is_secret_name(member->key());
-      changed = is_secret || filter_json(member->value()) || changed;
-      member = is_secret ? members->stable_erase(member) : member + 1;
+      const bool is_changed = filter_json(member->value(), member->key());
+      changed = changed || is_changed;
+      member = is_changed && member->value() == "" ? members->stable_erase(member) : member + 1;
     }
   }
   return changed;
 }
 
-// An assignment may be all that a branch holds, so it is made harmless and not removed.
-std::string filter_shell(std::string text) {
-  std::string_view rest = text;
-  bool is_suspect = false;
-  while (!rest.empty() && !is_suspect) is_suspect = holds_secret_setting(trim(take_until(rest, '\n')));
-  if (!is_suspect && text.find("set -") == std::string::npos) return text;
-  static const RE2 assignment(
-      R"re(\b[A-Z0-9_]*(?:TOKEN|SECRET|PASSWORD|PASSWD|API_?KEY|ACCESS_KEY|SECRET_KEY|PRIVATE_KEY|_PAT))re"
-      R"re((=| +)(?:"[^"$`]*"|'[^']*'|[\w+/=.:@%,-]{6,}))re",
-      RE2::Latin1);
-  RE2::GlobalReplace(&text, assignment, R"(PENSTOCK_WITHHELD\1"")");
-  return text;
+// An assignment may be all that a branch holds, so it stays. It is renamed, so that it overrides no placeholder.
+std::string filter_shell(std::string_view text) {
+  std::string kept = empty_secret_assignments(text, "PENSTOCK_WITHHELD");
+  if (kept.find("set -") == std::string::npos) return kept;
+  static const RE2 fish_assignment(R"((?im)^(\s*)set +-\w+ +\w*(?:token|secret|passw|_pass|_key)\w* +[^\s$(].*$)",
+                                   RE2::Latin1);
+  RE2::GlobalReplace(&kept, fish_assignment, R"(\1true)");
+  return kept;
 }
 
 }  // namespace
@@ -114,7 +179,7 @@ std::optional<std::string> without_tokens(std::string text, Syntax syntax) {
   remove_logins_from_urls(text);
   if (syntax == Syntax::lines) return filter_lines(text);
   if (syntax == Syntax::xml) return filter_xml(std::move(text));
-  if (syntax == Syntax::shell) return filter_shell(std::move(text));
+  if (syntax == Syntax::shell) return filter_shell(text);
   auto object =
       parse_json_object(std::string_view(text).substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
   if (!object) return std::nullopt;

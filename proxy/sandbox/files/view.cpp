@@ -55,6 +55,21 @@ std::set<std::string> View::replace(const std::vector<std::string>& paths, const
 }
 
 void View::finish() {
+  for (auto entry = std::next(places_.begin()); entry != places_.end();) {
+    const auto& [path, place] = *entry;
+    const auto& [outer, around] = enclosing(path);
+    const bool is_real_and_writable = place.access == Access::writable && place.text.empty();
+    // Work that is put beside the project, in ~/code, would be lost in the layer. A cover makes it fail instead.
+    const bool is_way = is_real_and_writable && around.access == Access::hidden && around.rank == Rank::incidental;
+    if (is_way && std::ranges::none_of(beneath(outer),
+                                       [&](const auto& inner) { return places_.at(inner).access == Access::edited; })) {
+      places_.at(outer).rank = Rank::user;
+    }
+    // A mount of its own would only keep the path from being renamed.
+    const bool is_needless = is_real_and_writable && around.access == Access::writable && !S_ISSOCK(mode_of(path));
+    entry = is_needless ? places_.erase(entry) : std::next(entry);
+  }
+
   std::vector<std::string> hidden;
   for (const auto& [path, place] : places_) {
     if (place.access == Access::hidden || place.access == Access::edited) hidden.push_back(path);

@@ -61,7 +61,8 @@ class View {
   void freeze(const ResolvedPath& resolved);
   /// Shows `content` in place of those of `paths` that are visible files, and returns these.
   std::set<std::string> replace(const std::vector<std::string>& paths, const std::string& content);
-  /// The last step: removes what lies beneath a secret, and seals the read-only directories that hold hidden paths.
+  /// The last step: removes needless places and what lies beneath a secret, and seals the read-only directories that
+  /// hold hidden paths.
   void finish();
 
   /// The place that decides for the path, which may be its own.
@@ -80,6 +81,8 @@ class View {
 
   /// Links that lead to protected paths. Replacing one would let another file take such a path.
   std::set<std::string> pinned_links;
+  /// Settings that are absent at the start, and become read-only once someone has written them.
+  std::set<std::string> awaited;
   /// Files that are removed as soon as they appear.
   std::set<std::string> forbidden;
   /// Directories whose non-dot entries are hidden, those that are made during the run too.

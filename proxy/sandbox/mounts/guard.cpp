@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
+#include "policy/types/clock.hpp"
 #include "policy/types/file.hpp"
 #include "policy/types/text.hpp"
 #include "proxy/sandbox/mounts/mount_calls.hpp"
@@ -41,6 +42,7 @@ Status Guard::check() {
   const std::size_t known = mounter_.view().places().size();
   const bool watches_more = watch_directories();
   hide_bound_sockets();
+  protect_new_settings();
   if (Status hidden = hide_new_documents(); !hidden) return hidden;
   return watches_more || mounter_.view().places().size() != known ? mounter_.restore() : Status();
 }
@@ -118,6 +120,20 @@ Status Guard::hide_new_documents() {
     }
   }
   return {};
+}
+
+// Nothing tells who made one. Its maker is given a moment to finish, so that the command can create it too.
+void Guard::protect_new_settings() {
+  View& view = mounter_.view();
+  std::erase_if(view.awaited, [&](const std::string& path) {
+    struct stat status{};
+    if (::lstat(path.c_str(), &status) != 0) return false;
+    const WallTime changed(std::chrono::seconds(status.st_ctim.tv_sec) +
+                           std::chrono::nanoseconds(status.st_ctim.tv_nsec));
+    if (system_clock().wall_time() - changed < interval || is_blank(path)) return false;
+    view.set(path, {Access::read_only});
+    return true;
+  });
 }
 
 void Guard::remove_forbidden_files() {

@@ -35,6 +35,7 @@ class Guard {
   void hide_sockets_beneath(const std::string& directory, int depth);
   void hide_bound_sockets();
   Status hide_new_documents();
+  void protect_new_settings();
 
   Mounter mounter_;
   Descriptor host_sockets_;

@@ -36,6 +36,9 @@ Result<Values> parse_config(const std::string& git, std::string_view text) {
 
 // A branch's remote may also be a URL or a path, and `ext::` in one runs a command.
 bool is_harmless(const std::string& key, const std::string* value, const Values& real) {
+  // `submodule update --init` copies these from .gitmodules, which the command can write anyway.
+  if (key.starts_with("submodule.") && key.ends_with(".active")) return value == nullptr || *value == "true";
+  if (key.starts_with("submodule.") && key.ends_with(".url")) return value == nullptr || value->starts_with("https://");
   if (!key.starts_with("branch.") || key.rfind('.') == key.find('.')) return false;
   if (key.ends_with(".remote") || key.ends_with(".pushremote")) {
     return value == nullptr || *value == "." || real.contains("remote." + *value + ".url");
@@ -141,7 +144,11 @@ Result<std::vector<std::string>> GitConfigDraft::write_back(const std::string& g
     std::vector<std::string> command{
         git, "config", "--file", merged, value != nullptr ? "--replace-all" : "--unset-all", key};
     if (value != nullptr) command.push_back(*value);
-    const bool is_kept = kept < max_kept_changes && is_harmless(key, value, *real) && Process::run(command, {});
+    // A branch's `merge` means nothing without its `remote`.
+    const auto remote = changes.find(key.substr(0, key.rfind('.')) + ".remote");
+    const bool is_orphan = remote != changes.end() && !is_harmless(remote->first, remote->second, *real);
+    const bool is_kept =
+        kept < max_kept_changes && !is_orphan && is_harmless(key, value, *real) && Process::run(command, {});
     is_kept ? static_cast<void>(++kept) : dropped.push_back(key);
   }
   const auto merged_text = read_file(merged, 2 * max_config);

@@ -7,21 +7,16 @@
 #include <sys/stat.h>
 
 #include "policy/types/file.hpp"
+#include "policy/types/text.hpp"
+#include "proxy/sandbox/files/credential_stores.hpp"
+#include "proxy/sandbox/files/home.hpp"
 
 namespace penstock::sandbox {
 namespace {
 
 constexpr int levels_to_search = 2;  // As far as packages/web/.vscode.
 constexpr std::size_t max_named = 20;
-
-// Agents' own sandboxes leave empty files and directories as mount points.
-bool is_blank(const std::string& path) {
-  struct stat status{};
-  if (::lstat(path.c_str(), &status) != 0) return false;
-  if (!S_ISDIR(status.st_mode)) return S_ISREG(status.st_mode) && status.st_size == 0;
-  return ::access(path.c_str(), R_OK | X_OK) == 0 &&
-         std::ranges::all_of(names_in(path), [&](const std::string& name) { return is_blank(child_of(path, name)); });
-}
+constexpr std::size_t max_config = std::size_t{1} << 20;
 
 std::string as_list(std::vector<std::string> items) {
   const std::size_t count = items.size();
@@ -36,8 +31,9 @@ void Project::make_writable(View& view) {
   if (machine_.project.empty()) return;
   repository_ = find_repository(machine_.project);
   git_ = machine_.find_program("git");
-  if (!git_.empty() && !repository_.own.empty()) {
-    if (auto started = start_listing_git_settings(git_, repository_.own)) listing_ = std::move(*started);
+  if (!git_.empty()) {
+    if (auto started = start_listing_git_settings(git_, repository_.own.empty() ? "/dev/null" : repository_.own))
+      listing_ = std::move(*started);
   }
   work_trees_ = {machine_.project};
   // A run in a linked worktree gets that one alone, so that agents in two of them stay apart.
@@ -66,7 +62,19 @@ bool Project::has_foreign_git_directory() const {
 
 Status Project::protect(View& view, const std::string& scratch) {
   scratch_ = scratch;
-  for (const std::string& work_tree : work_trees_) protect_settings(view, work_tree, levels_to_search);
+  for (const std::string& work_tree : work_trees_) {
+    // Claude Code keeps its worktrees among its settings.
+    if (const std::string trees = work_tree + "/.claude/worktrees";
+        view.is_writable(trees) && real_path(trees) == trees) {
+      view.set(trees, {Access::writable});
+      roots_.push_back(trees);
+    }
+    protect_settings(view, work_tree, levels_to_search);
+    for (const std::string_view name : settings_names) {
+      const std::string path = child_of(work_tree, std::string(name));
+      if (mode_of(path) == 0 && view.is_writable(path)) view.awaited.insert(path);
+    }
+  }
   for (std::string directory = real_path("."); !work_trees_.empty() && directory != machine_.project;
        directory = parent_of(directory)) {
     protect_settings(view, directory, 0);
@@ -75,7 +83,7 @@ Status Project::protect(View& view, const std::string& scratch) {
   for (const std::string& directory : git_directories_) {
     if (Status done = protect_git_directory(view, directory); !done) return done;
   }
-  if (listing_) protect_what_git_config_names(view);
+  if (listing_) follow_git_settings(view, *listing_, work_trees_);
   return {};
 }
 
@@ -94,21 +102,28 @@ void Project::protect_settings(View& view, const std::string& directory, int lev
       if (S_ISLNK(mode_of(path))) view.pinned_links.insert(path);
       if (!S_ISREG(mode_of(path))) continue;
     }
-    protect_path(view, path);
+    protect_with_links(view, path);
   }
 }
 
-void Project::protect_hooks(View& view, const std::string& hooks) {
-  protect_path(view, hooks);
-  // A hook is often a link to a script in the work tree.
-  for (const std::string& name : names_in(hooks)) {
-    if (const std::string hook = child_of(hooks, name); S_ISLNK(mode_of(hook))) protect_path(view, hook);
+void Project::protect_with_links(View& view, const std::string& path) {
+  protect_path(view, path);
+  // A hook or a settings file is often a link to a file elsewhere in the work tree.
+  for (const std::string& name : names_in(path)) {
+    if (const std::string inner = child_of(path, name); S_ISLNK(mode_of(inner))) protect_path(view, inner);
   }
 }
 
 Status Project::protect_git_directory(View& view, const std::string& directory) {
-  if (!view.is_writable(directory)) return {};
   const std::string config = directory + "/config";
+  if (!view.is_writable(directory)) return {};
+  // Asking git costs time, so a nested repository is asked only if its config may name a file.
+  if (const auto text = directory == repository_.common || git_.empty() ? Error() : read_file(config, max_config);
+      text &&
+      (lower_case(*text).find("hookspath") != std::string::npos || text->find("[include") != std::string::npos)) {
+    const std::string work_tree = name_of(directory) == ".git" ? parent_of(directory) : find_work_tree(directory);
+    if (auto listing = start_listing_git_settings(git_, directory)) follow_git_settings(view, *listing, {work_tree});
+  }
   const bool can_draft = !git_.empty() && !scratch_.empty() && !view.is_visible(real_path("/run"));
   if (can_draft && S_ISREG(mode_of(config)) && !view.places().contains(config)) {
     auto draft = GitConfigDraft::add_to(view, config, fmt::format("{}/git-{}", scratch_, drafts_.size()));
@@ -116,7 +131,7 @@ Status Project::protect_git_directory(View& view, const std::string& directory) 
     drafts_.push_back(std::move(*draft));
   }
   for (const char* name : {"/config", "/config.worktree"}) protect_path(view, directory + name);
-  protect_hooks(view, directory + "/hooks");
+  protect_with_links(view, directory + "/hooks");
   // This file would make git take its config and hooks from another directory. git never makes one here.
   const std::string redirection = directory + "/commondir";
   mode_of(redirection) == 0 ? static_cast<void>(view.forbidden.insert(redirection)) : protect_path(view, redirection);
@@ -137,24 +152,32 @@ Status Project::protect_git_directory(View& view, const std::string& directory) 
   return {};
 }
 
-void Project::protect_what_git_config_names(View& view) {
+void Project::follow_git_settings(View& view, Process& listing, const std::vector<std::string>& work_trees) {
   // git runs no hook in a repository whose config it cannot read.
-  const auto settings = finish_listing_git_settings(*listing_);
+  const auto settings = finish_listing_git_settings(listing);
   if (!settings) return;
   const auto locate = [&](const std::string& path, const std::string& base) {
     if (path.starts_with("~/")) return machine_.path_variable("HOME") + path.substr(1);
     return path.starts_with('/') ? path : child_of(base, path);
   };
   for (const auto& [file, key, value] : *settings) {
-    if (key.starts_with("include") && key.ends_with(".path")) protect_path(view, locate(value, parent_of(file)));
+    const bool is_include = key.starts_with("include") && key.ends_with(".path");
+    // Without the user's ignore file, `git add -A` would stage what it lists.
+    const bool is_users = !view.is_writable(parent_of(real_path(file)));
+    if (is_users && (is_include || key == "core.excludesfile" || key == "core.attributesfile")) {
+      const ResolvedPath named = resolve(locate(value, parent_of(file)));
+      if (S_ISREG(named.mode)) reveal_dotfile(view, named);
+      if (S_ISREG(named.mode) && is_include) filter_file(view, named, Syntax::lines);
+    }
+    if (is_include) protect_path(view, locate(value, parent_of(file)));
     if (key == "core.fsmonitor" && value.find('/') != std::string::npos)
-      protect_path(view, locate(value, machine_.project));
+      protect_path(view, locate(value, work_trees.front()));
     if (key != "core.hookspath" || value.empty()) continue;
-    for (const std::string& work_tree : work_trees_) {
+    for (const std::string& work_tree : work_trees) {
       const std::string hooks = resolve(locate(value, work_tree)).path;
       // Husky's hooks run scripts from the directory above, and each `npm install` writes them anew.
       const bool is_husky = name_of(hooks) == "_" && view.is_writable(hooks) && S_ISDIR(mode_of(hooks));
-      protect_hooks(view, is_husky ? parent_of(hooks) : locate(value, work_tree));
+      protect_with_links(view, is_husky ? parent_of(hooks) : locate(value, work_tree));
       if (is_husky) view.set(hooks, {Access::copy_on_write});
     }
   }
@@ -195,8 +218,9 @@ std::vector<std::string> Project::review(const View& view) const {
   for (const GitConfigDraft& draft : drafts_) {
     const auto dropped = draft.write_back(git_);
     if (dropped && dropped->empty()) continue;
-    messages.push_back(fmt::format("the command's changes to {} were not kept: {}", shown(draft.config()),
-                                   dropped ? as_list(*dropped) : dropped.error().message));
+    messages.push_back(fmt::format("the command's changes to {} were not kept: {}; --writable {} would allow them",
+                                   shown(draft.config()), dropped ? as_list(*dropped) : dropped.error().message,
+                                   shown(draft.config())));
   }
   return messages;
 }

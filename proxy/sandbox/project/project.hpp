@@ -35,9 +35,9 @@ class Project {
  private:
   void protect_path(View& view, const std::string& path);
   void protect_settings(View& view, const std::string& directory, int levels_below);
-  void protect_hooks(View& view, const std::string& hooks);
+  void protect_with_links(View& view, const std::string& path);
   Status protect_git_directory(View& view, const std::string& directory);
-  void protect_what_git_config_names(View& view);
+  void follow_git_settings(View& view, Process& listing, const std::vector<std::string>& work_trees);
 
   const policy::Machine& machine_;
   Repository repository_;

@@ -13,9 +13,7 @@
 namespace penstock::sandbox {
 namespace {
 
-constexpr std::array<std::string_view, 9> settings_names{".vscode", ".idea", ".claude",   ".codex", ".gemini",
-                                                         ".cursor", ".zed",  ".mcp.json", ".envrc"};
-// Those of the names that are files, which can change while their directory does not.
+// The settings that are files, which can change while their directory does not.
 constexpr std::array settings_files{".mcp.json", ".envrc", ".git"};
 // Builds remove these whole, which a protected path inside would prevent.
 constexpr std::array<std::string_view, 7> generated{"node_modules", "build", "_build", "target", "dist", "out", "venv"};
@@ -70,7 +68,7 @@ class Survey {
     }
     const Listing listing(parent, name);
     if (!listing.stream || depth == max_depth) {
-      if (is_changed) found.insert(path);
+      if (is_changed && view_.is_writable(path)) found.insert(path);
       return;
     }
 

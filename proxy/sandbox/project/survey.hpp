@@ -5,12 +5,16 @@
 #include <ctime>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "proxy/sandbox/files/view.hpp"
 
 // The search of a project for what could run outside the sandbox.
 namespace penstock::sandbox {
+
+inline constexpr std::array<std::string_view, 9> settings_names{".vscode", ".idea", ".claude",   ".codex", ".gemini",
+                                                                ".cursor", ".zed",  ".mcp.json", ".envrc"};
 
 /// The `.git` entries and the settings of editors and agents in a directory and so many levels below it. It is quick in
 /// a project of any size, since it looks at no more than 200 directories.
