@@ -19,6 +19,7 @@
 #include "fuzz/proxy_rig.hpp"
 #include "fuzz/reference_policy.hpp"
 #include "policy/types/encoding.hpp"
+#include "tests/support/accept.hpp"
 
 namespace {
 
@@ -122,8 +123,8 @@ struct Conversation {
   void settle() {
     for (int turn = 0; turn < 12; ++turn) worker.loop.run_once(false);
     for (const fuzz::Listener* listener : {&world.open, &world.keyed}) {
-      while (std::optional<net::Accepted> accepted = net::accept_from(listener->socket.get())) {
-        upstreams.push_back({std::move(accepted->socket), listener->endpoint.port});
+      while (Descriptor accepted = testing::accept_now(listener->socket)) {
+        upstreams.push_back({std::move(accepted), listener->endpoint.port});
       }
     }
     client.receive();
@@ -219,7 +220,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   Conversation conversation(world);
   conversation.play(script);
 
-  require(!net::accept_from(world.forbidden.socket.get()), "a denied port was dialled");
+  require(!testing::accept_now(world.forbidden.socket), "a denied port was dialled");
   require(!world.installation.resolver.was_asked(), "a denied name was looked up");
   check_client(conversation.client);
   const std::string& sent = conversation.client.sent;

@@ -6,6 +6,7 @@
 
 #include "policy/operations/unreadable.hpp"
 #include "policy/types/encoding.hpp"
+#include "policy/types/json.hpp"
 
 namespace penstock::operations {
 namespace {
@@ -123,9 +124,10 @@ Status check(const policy::McpRule& rule, const McpMessage& message) {
 }
 
 std::string mcp_error(std::string_view id, Reason reason, std::string_view message) {
-  std::string json = fmt::format(R"({{"jsonrpc":"2.0","id":{},"error":{{"code":{},"message":)", id, refusal_code);
-  append_json_string(json, message);
-  return json + fmt::format(R"(,"data":{{"reason":"{}"}}}}}})", code_of(reason));
+  const boost::json::object error{
+      {"code", refusal_code}, {"message", message}, {"data", {{"reason", code_of(reason)}}}};
+  // The id goes back exactly as the client spelt it.
+  return fmt::format(R"({{"jsonrpc":"2.0","id":{},"error":{}}})", id, to_json(error));
 }
 
 std::string mcp_errors(const McpRequest& request, Reason reason, std::string_view message) {

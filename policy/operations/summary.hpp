@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "policy/redaction/matcher.hpp"
+#include "policy/types/json.hpp"
 
 namespace penstock::operations {
 
@@ -17,18 +18,18 @@ class Summary {
 
   explicit Summary(const redaction::Matcher& secrets) : secrets_(secrets) {}
 
-  void add(std::string_view name, std::string_view text);
+  void add(std::string_view name, std::string_view text) { members_[name] = shown(text); }
+  /// An empty list is left out.
   void add_list(std::string_view name, std::span<const std::string> texts);
 
   bool empty() const { return members_.empty(); }
-  std::string json() const { return '{' + members_ + '}'; }
+  std::string json() const { return to_json(members_); }
 
  private:
-  void append_name(std::string_view name);
-  void append_text(std::string_view text);
+  std::string shown(std::string_view text) const;
 
   const redaction::Matcher& secrets_;
-  std::string members_;
+  boost::json::object members_;
 };
 
 }  // namespace penstock::operations

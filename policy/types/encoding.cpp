@@ -1,5 +1,6 @@
 #include "policy/types/encoding.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -165,6 +166,16 @@ void append_json_string(std::string& out, std::string_view bytes) {
     if (!bytes.empty()) append_json_escape(out, take_code_point(bytes));
   }
   out += '"';
+}
+
+void append_ascii(std::string& out, std::string_view json) {
+  while (!json.empty()) {
+    const auto plain =
+        static_cast<std::size_t>(std::ranges::find_if(json, [](char c) { return byte_of(c) > '~'; }) - json.begin());
+    out += json.substr(0, plain);
+    json.remove_prefix(plain);
+    if (!json.empty()) append_json_escape(out, take_code_point(json));
+  }
 }
 
 }  // namespace penstock

@@ -30,5 +30,7 @@ bool is_utf8(std::string_view bytes);
 
 /// Appends a quoted JSON string of printable ASCII, whatever the bytes are. Invalid UTF-8 becomes U+FFFD.
 void append_json_string(std::string& out, std::string_view bytes);
+/// Appends JSON text, with the same escapes for what is not ASCII.
+void append_ascii(std::string& out, std::string_view json);
 
 }  // namespace penstock

@@ -4,6 +4,7 @@
 
 #include <boost/json/src.hpp>
 
+#include "policy/types/encoding.hpp"
 #include "policy/types/text.hpp"
 
 namespace penstock {
@@ -11,10 +12,20 @@ namespace penstock {
 std::optional<boost::json::object> parse_json_object(std::string_view text) {
   boost::json::parse_options options;
   options.max_depth = 128;
-  boost::json::error_code error;
+  boost::system::error_code error;
   boost::json::value value = boost::json::parse(text, error, {}, options);
   if (error || !value.is_object()) return std::nullopt;
   return std::move(value.get_object());
+}
+
+std::string to_json(const boost::json::object& object) {
+  std::string text;
+  append_ascii(text, boost::json::serialize(object));
+  return text;
+}
+
+boost::json::object stored_object(std::string_view text) {
+  return parse_json_object(text).value_or(boost::json::object());
 }
 
 std::optional<std::string_view> string_member(const boost::json::object& object, std::string_view name) {

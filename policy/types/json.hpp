@@ -14,6 +14,11 @@ namespace penstock {
 /// Empty unless the text is one JSON object, nested at most 128 deep.
 std::optional<boost::json::object> parse_json_object(std::string_view text);
 
+/// On one line of printable ASCII, whatever its strings hold. Invalid UTF-8 becomes U+FFFD.
+std::string to_json(const boost::json::object& object);
+/// Reads back what `to_json` made. An empty text gives an empty object.
+boost::json::object stored_object(std::string_view text);
+
 /// Each is empty if the member is absent or of another type.
 std::optional<std::string_view> string_member(const boost::json::object& object, std::string_view name);
 const boost::json::object* object_member(const boost::json::object& object, std::string_view name);

@@ -47,6 +47,7 @@ Result<Process> Process::start(std::vector<std::string> command, Options options
   ::posix_spawn_file_actions_addchdir_np(&actions, "/");
   int number = 0;
   for (const Descriptor& each : process.streams_) ::posix_spawn_file_actions_adddup2(&actions, each.get(), number++);
+  ::posix_spawn_file_actions_addclosefrom_np(&actions, number);
   const int failure = ::posix_spawn(&process.id_, path.c_str(), &actions, nullptr, pointers_to(command).data(),
                                     options.environment ? pointers_to(*options.environment).data() : environ);
   ::posix_spawn_file_actions_destroy(&actions);

@@ -91,7 +91,7 @@ std::string_view name_of(Decision decision) {
   return "deny";
 }
 
-void append_time(std::string& out, WallTime time) {
+static void append_time(std::string& out, WallTime time) {
   thread_local sys_seconds cached_second = sys_seconds::min();
   thread_local std::array<char, sizeof "2026-01-02T03:04:05"> cached_text{};
   const auto second = floor<seconds>(time);
@@ -105,6 +105,12 @@ void append_time(std::string& out, WallTime time) {
   out.append(cached_text.data(), cached_text.size() - 1);
   append_thousandths(out, floor<milliseconds>(time - second).count());
   out += "Z\"";
+}
+
+std::string format_time(WallTime time) {
+  std::string quoted;
+  append_time(quoted, time);
+  return quoted.substr(1, quoted.size() - 2);
 }
 
 void append_members(std::string& out, const Record& record, WallTime time) {

@@ -55,8 +55,8 @@ struct Record {
   std::string_view extra;  // Further members as JSON of printable ASCII, each with a comma before it.
 };
 
-/// Appends an RFC 3339 time as a JSON string, in UTC and to the millisecond.
-void append_time(std::string& out, WallTime time);
+/// RFC 3339, in UTC and to the millisecond.
+std::string format_time(WallTime time);
 
 /// Appends the JSON members from "time" on, as printable ASCII. The chain adds the rest of the line.
 void append_members(std::string& out, const Record& record, WallTime time);

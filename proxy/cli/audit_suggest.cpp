@@ -2,7 +2,6 @@
 
 #include "proxy/cli/audit_input.hpp"
 #include "proxy/cli/commands.hpp"
-#include "proxy/cli/json.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/reports/suggest.hpp"
 
@@ -15,7 +14,7 @@ Exit audit_suggest(const Options& options) {
   const Result<std::string> policy = reports::suggest(input.logs(), *filter, options.audit.refused);
   input.clear_progress();
   if (!policy) return fail(policy.error().message);
-  options.json ? JsonObject().text("policy", *policy).print() : fmt::print("{}", *policy);
+  options.json ? print_json({{"policy", *policy}}) : fmt::print("{}", *policy);
   return Exit::yes;
 }
 

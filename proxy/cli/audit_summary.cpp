@@ -5,7 +5,6 @@
 #include "policy/types/text.hpp"
 #include "proxy/cli/audit_input.hpp"
 #include "proxy/cli/commands.hpp"
-#include "proxy/cli/json.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/reports/table.hpp"
 #include "proxy/reports/totals.hpp"
@@ -47,12 +46,9 @@ void print_text(const reports::Totals& totals, std::size_t top) {
   for (const Tally* tally : totals.tallies()) print_tally(*tally, top);
 }
 
-void print_json(const reports::Totals& totals, std::uint64_t skipped) {
-  const auto add = [](JsonObject& to, std::string_view name, std::uint64_t count) {
-    to.number(name, static_cast<long long>(count));
-  };
-  JsonObject json;
-  if (!totals.first_time.empty()) json.text("from", totals.first_time).text("to", totals.last_time);
+void print_as_json(const reports::Totals& totals, std::uint64_t skipped) {
+  boost::json::object json;
+  if (!totals.first_time.empty()) json.insert({{"from", totals.first_time}, {"to", totals.last_time}});
   for (const auto& [name, count] : {std::pair("exchanges", totals.exchanges),
                                     {"allowed", totals.allowed},
                                     {"denied", totals.denied},
@@ -61,19 +57,19 @@ void print_json(const reports::Totals& totals, std::uint64_t skipped) {
                                     {"bytes_up", totals.bytes_up},
                                     {"bytes_down", totals.bytes_down},
                                     {"skipped", skipped}}) {
-    add(json, name, count);
+    json[name] = count;
   }
   for (const Tally* tally : totals.tallies()) {
-    std::vector<JsonObject> items;
+    boost::json::array items;
     for (const Tally::Row& row : tally->rows()) {
-      JsonObject& item = items.emplace_back();
-      for (std::size_t index = 0; index < row.keys.size(); ++index) item.text(tally->key_names[index], row.keys[index]);
+      boost::json::object& item = items.emplace_back(boost::json::object()).get_object();
+      for (std::size_t index = 0; index < row.keys.size(); ++index) item[tally->key_names[index]] = row.keys[index];
       for (std::size_t index = 0; index < tally->sum_names.size(); ++index)
-        add(item, tally->sum_names[index], row.sums[index]);
+        item[tally->sum_names[index]] = row.sums[index];
     }
-    json.list(tally->name, items);
+    json[tally->name] = items;
   }
-  json.print();
+  print_json(json);
 }
 
 }  // namespace
@@ -88,7 +84,7 @@ Exit audit_summary(const Options& options) {
   });
   input.clear_progress();
   if (!read) return fail(read.error().message);
-  options.json ? print_json(totals, input.problems()) : print_text(totals, options.audit.top);
+  options.json ? print_as_json(totals, input.problems()) : print_text(totals, options.audit.top);
   return Exit::yes;
 }
 

@@ -4,7 +4,6 @@
 #include "policy/types/text.hpp"
 #include "proxy/cli/audit_input.hpp"
 #include "proxy/cli/commands.hpp"
-#include "proxy/cli/json.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/reports/table.hpp"
@@ -49,12 +48,12 @@ void print_text(const Verdict& verdict, bool is_keyed) {
       is_keyed ? "has the key" : "can write the file (audit.key prevents that)");
 }
 
-void print_json(const Verdict& verdict, bool is_keyed) {
-  JsonObject json;
-  json.flag("intact", !verdict.breach).flag("keyed", is_keyed);
+void print_as_json(const Verdict& verdict, bool is_keyed) {
+  boost::json::object json;
+  json.insert({{"intact", !verdict.breach}, {"keyed", is_keyed}});
   if (const auto& breach = verdict.breach) {
-    json.text("file", breach->file).number("line", static_cast<long long>(breach->line)).text("message", breach->why);
-    return json.print();
+    json.insert({{"file", breach->file}, {"line", breach->line}, {"message", breach->why}});
+    return print_json(json);
   }
   for (const auto& [name, count] : {std::pair("records", verdict.records),
                                     {"chains", verdict.chains},
@@ -62,10 +61,10 @@ void print_json(const Verdict& verdict, bool is_keyed) {
                                     {"last_seq", verdict.last_seq},
                                     {"recovered_lines", verdict.recovered_lines},
                                     {"torn_at_end", verdict.torn_at_end}}) {
-    json.number(name, static_cast<long long>(count));
+    json[name] = count;
   }
-  if (verdict.records != 0) json.text("last_hash", verdict.last_hash);
-  json.print();
+  if (verdict.records != 0) json["last_hash"] = verdict.last_hash;
+  print_json(json);
 }
 
 }  // namespace
@@ -81,7 +80,7 @@ Exit audit_verify(const Options& options) {
   const Result<Verdict> verdict = reports::verify(input.logs(), {key->reveal(), anchor, options.audit.partial});
   input.clear_progress();
   if (!verdict) return fail(verdict.error().message);
-  (options.json ? print_json : print_text)(*verdict, key->size() != 0);
+  (options.json ? print_as_json : print_text)(*verdict, key->size() != 0);
   return verdict->breach ? Exit::no : Exit::yes;
 }
 

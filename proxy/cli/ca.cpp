@@ -4,7 +4,6 @@
 #include "policy/loader/load.hpp"
 #include "policy/types/file.hpp"
 #include "proxy/cli/commands.hpp"
-#include "proxy/cli/json.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/server/ca_source.hpp"
 
@@ -21,7 +20,7 @@ Exit ca(const Options& options) {
   }
 
   if (options.json) {
-    JsonObject().text("certificate", authority->pem()).print();
+    print_json({{"certificate", authority->pem()}});
   } else {
     fmt::print("{}", authority->pem());
   }

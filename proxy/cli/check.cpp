@@ -5,7 +5,6 @@
 #include "policy/loader/load.hpp"
 #include "policy/warnings.hpp"
 #include "proxy/cli/commands.hpp"
-#include "proxy/cli/json.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/cli/verdict.hpp"
 
@@ -60,29 +59,21 @@ void print_text(const policy::Policy& policy, const Report& report) {
              report.outcomes.size() - report.failures, counted(report.outcomes.size(), "test"));
 }
 
-void print_json(const policy::Policy& policy, const Report& report) {
-  std::vector<JsonObject> warnings;
-  warnings.reserve(report.warnings.size());
+void print_as_json(const policy::Policy& policy, const Report& report) {
+  boost::json::array warnings;
   for (const policy::Warning& warning : report.warnings) {
-    warnings.push_back(JsonObject().place(warning.location).text("message", warning.message));
+    warnings.push_back(with_location({{"message", warning.message}}, warning.location));
   }
-  std::vector<JsonObject> tests;
-  tests.reserve(report.outcomes.size());
+  boost::json::array tests;
   for (const Outcome& outcome : report.outcomes) {
-    tests.push_back(JsonObject()
-                        .place(outcome.test->location)
-                        .text("tool", outcome.test->tool)
-                        .text("request", outcome.request())
-                        .text("expect", verdict_word(outcome.test->allowed))
-                        .flag("passed", !outcome.failed())
-                        .text("message", outcome.why()));
+    tests.push_back(with_location({{"tool", outcome.test->tool},
+                                   {"request", outcome.request()},
+                                   {"expect", verdict_word(outcome.test->allowed)},
+                                   {"passed", !outcome.failed()},
+                                   {"message", outcome.why()}},
+                                  outcome.test->location));
   }
-  JsonObject()
-      .flag("ok", report.failures == 0)
-      .text("policy", policy.file)
-      .list("warnings", warnings)
-      .list("tests", tests)
-      .print();
+  print_json({{"ok", report.failures == 0}, {"policy", policy.file}, {"warnings", warnings}, {"tests", tests}});
 }
 
 }  // namespace
@@ -91,11 +82,11 @@ Exit check(const Options& options) {
   const auto policy = policy::load_chosen(options.policy);
   if (!policy) {
     // A bad policy is a finding of this command, so it belongs in the report.
-    if (options.json) JsonObject().flag("ok", false).text("error", policy.error().message).print();
+    if (options.json) print_json({{"ok", false}, {"error", policy.error().message}});
     return fail(policy.error().message);
   }
   const Report report = examine(*policy);
-  (options.json ? print_json : print_text)(*policy, report);
+  (options.json ? print_as_json : print_text)(*policy, report);
   return report.failures == 0 ? Exit::yes : Exit::no;
 }
 

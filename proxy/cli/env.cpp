@@ -10,7 +10,6 @@
 #include "policy/types/file.hpp"
 #include "policy/types/text.hpp"
 #include "proxy/cli/commands.hpp"
-#include "proxy/cli/json.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/cli/sandbox_variables.hpp"
 #include "proxy/credentials/secret_reader.hpp"
@@ -91,10 +90,10 @@ void print_exports(const Variables& variables) {
   }
 }
 
-void print_json(const Variables& variables) {
-  JsonObject json;
-  for (const auto& [name, value] : variables) json.text(name, value);
-  json.print();
+void print_as_json(const Variables& variables) {
+  boost::json::object json;
+  for (const auto& [name, value] : variables) json[name] = value;
+  print_json(json);
 }
 
 }  // namespace
@@ -109,7 +108,7 @@ Exit env(const Options& options) {
   const auto bundle = write_bundle(*policy);
   if (!bundle) return fail(bundle.error().message);
 
-  (options.json ? print_json : print_exports)(sandbox_variables(**tool, *access, *bundle));
+  (options.json ? print_as_json : print_exports)(sandbox_variables(**tool, *access, *bundle));
   return Exit::yes;
 }
 

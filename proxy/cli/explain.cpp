@@ -5,7 +5,6 @@
 #include "policy/loader/load.hpp"
 #include "policy/types/text.hpp"
 #include "proxy/cli/commands.hpp"
-#include "proxy/cli/json.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/cli/verdict.hpp"
 
@@ -66,24 +65,24 @@ void print_text(const Explanation& explanation) {
   if (!decision.suggestion.empty()) row("to allow", "- " + decision.suggestion);
 }
 
-void print_json(const Explanation& explanation) {
+void print_as_json(const Explanation& explanation) {
   const policy::Decision& decision = explanation.decision;
-  JsonObject json;
-  json.text("decision", explanation.verdict())
-      .text("tool", explanation.tool.name)
-      .text("method", explanation.method)
-      .text("url", explanation.url.to_string());
+  boost::json::object json({{"decision", explanation.verdict()},
+                            {"tool", explanation.tool.name},
+                            {"method", explanation.method},
+                            {"url", explanation.url.to_string()}});
   if (const policy::Rule* rule = explanation.rule()) {
-    json.text("rule", rule->id).place(rule->location);
-    if (!rule->preset.empty()) json.text("preset", rule->preset);
-    if (rule->is_opaque()) json.text("mode", name_of(rule->mode));
+    json["rule"] = rule->id;
+    json = with_location(std::move(json), rule->location);
+    if (!rule->preset.empty()) json["preset"] = rule->preset;
+    if (rule->is_opaque()) json["mode"] = name_of(rule->mode);
   }
-  if (const auto* credential = explanation.credential()) json.text("credential", credential->name);
-  for (const auto& [key, rule] : explanation.binding()) json.text(key, rule->id);
+  if (const auto* credential = explanation.credential()) json["credential"] = credential->name;
+  for (const auto& [key, rule] : explanation.binding()) json[key] = rule->id;
   if (const auto& objection = explanation.objection())
-    json.text("reason", code_of(objection->reason)).text("message", objection->message);
-  if (!decision.suggestion.empty()) json.text("suggestion", decision.suggestion);
-  json.print();
+    json.insert({{"reason", code_of(objection->reason)}, {"message", objection->message}});
+  if (!decision.suggestion.empty()) json["suggestion"] = decision.suggestion;
+  print_json(json);
 }
 
 }  // namespace
@@ -100,7 +99,7 @@ Exit explain(const Options& options) {
 
   const std::string method(url->judged_method(upper_case(options.method)));
   const Explanation explanation{**tool, method, *url, decide_offline(**tool, method, *url)};
-  (options.json ? print_json : print_text)(explanation);
+  (options.json ? print_as_json : print_text)(explanation);
   return explanation.decision.allowed() ? Exit::yes : Exit::no;
 }
 

@@ -7,7 +7,6 @@
 #include "policy/loader/load.hpp"
 #include "policy/types/text.hpp"
 #include "proxy/cli/commands.hpp"
-#include "proxy/cli/json.hpp"
 #include "proxy/cli/output.hpp"
 
 namespace penstock::cli {
@@ -55,9 +54,9 @@ Result<Plan> make_plan(const Options& options) {
 
 Exit report(const Options& options, std::string_view outcome, const firewall::Lines& differences = {}) {
   if (options.json) {
-    std::vector<JsonObject> list(differences.size());
-    for (std::size_t i = 0; i < list.size(); ++i) list[i].text("message", differences[i]);
-    JsonObject().flag("ok", list.empty()).text("backend", backend_name(options)).list("differences", list).print();
+    boost::json::array list;
+    for (const std::string& difference : differences) list.push_back(boost::json::object{{"message", difference}});
+    print_json({{"ok", list.empty()}, {"backend", backend_name(options)}, {"differences", list}});
   } else {
     fmt::print("{} rules {}\n", backend_name(options), outcome);
     for (const std::string& difference : differences) fmt::print("  {}\n", difference);
@@ -70,14 +69,14 @@ Exit report(const Options& options, std::string_view outcome, const firewall::Li
 Exit firewall_print(const Options& options) {
   const auto plan = make_plan(options);
   if (!plan) return fail(plan.error().message);
-  std::vector<JsonObject> list;
+  boost::json::array list;
   for (const firewall::Script& script : firewall::scripts_for(backend_of(options), plan->rules)) {
     std::string command;
     for (const std::string& word : script.command) command += (command.empty() ? "" : " ") + word;
-    list.emplace_back().text("command", command).text("input", script.text);
+    list.push_back(boost::json::object{{"command", command}, {"input", script.text}});
     if (!options.json) fmt::print("# {}\n{}", command, script.text);
   }
-  if (options.json) JsonObject().text("backend", backend_name(options)).list("scripts", list).print();
+  if (options.json) print_json({{"backend", backend_name(options)}, {"scripts", list}});
   return Exit::yes;
 }
 

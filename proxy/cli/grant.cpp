@@ -6,7 +6,6 @@
 #include "policy/types/text.hpp"
 #include "proxy/cli/admin_reply.hpp"
 #include "proxy/cli/commands.hpp"
-#include "proxy/cli/json.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/server/admin/client.hpp"
 
@@ -68,7 +67,7 @@ Exit grant_revoke(const Options& options) {
   if (!policy) return fail(policy.error().message);
   const auto reply = server::call_admin(*policy, "DELETE", "/v1/grants/" + percent_encode(options.grant.id));
   if (!reply && reply.error().status != 404) return fail(reply.error().message);
-  if (options.json) JsonObject().flag("revoked", reply.has_value()).print();
+  if (options.json) print_json({{"revoked", reply.has_value()}});
   if (reply) return Exit::yes;
   fail(reply.error().message);
   return Exit::no;

@@ -40,6 +40,13 @@ void warn(std::string_view message) { say(Colour::yellow, "warning:", message); 
 
 void warn(const policy::Warning& warning) { warn(warning.location.to_string() + ": " + warning.message); }
 
+void print_json(const boost::json::object& json) { fmt::print("{}\n", to_json(json)); }
+
+boost::json::object with_location(boost::json::object json, const policy::Location& location) {
+  json.insert({{"file", location.file}, {"line", location.line}, {"column", location.column}});
+  return json;
+}
+
 Exit flush_output(Exit exit) {
   return std::fflush(stdout) == 0 ? exit : fail(file_error("write to", "stdout").message);
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "policy/types/json.hpp"
 #include "policy/warnings.hpp"
 #include "proxy/cli/commands.hpp"
 
@@ -21,6 +22,11 @@ Exit fail(std::string_view message);
 void tell(std::string_view message);
 void warn(std::string_view message);
 void warn(const policy::Warning& warning);
+
+/// One line on stdout.
+void print_json(const boost::json::object& json);
+/// Adds the members `file`, `line` and `column`.
+boost::json::object with_location(boost::json::object json, const policy::Location& location);
 
 /// The command's exit code, unless stdout could not take all of its output.
 Exit flush_output(Exit exit);

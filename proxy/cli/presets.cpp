@@ -4,7 +4,6 @@
 
 #include "policy/loader/extra_rules.hpp"
 #include "proxy/cli/commands.hpp"
-#include "proxy/cli/json.hpp"
 #include "proxy/cli/output.hpp"
 
 namespace penstock::cli {
@@ -12,17 +11,17 @@ namespace {
 
 using policy::loader::EmbeddedPreset;
 
-JsonObject heading_of(const EmbeddedPreset& preset) {
-  return JsonObject().text("name", preset.name).text("summary", preset.summary());
+boost::json::object heading_of(const EmbeddedPreset& preset) {
+  return boost::json::object{{"name", preset.name}, {"summary", preset.summary()}};
 }
 
 void list(bool as_json) {
-  std::vector<JsonObject> all;
+  boost::json::array all;
   for (const EmbeddedPreset& preset : policy::loader::embedded_presets()) {
     all.push_back(heading_of(preset));
     if (!as_json) fmt::print("{:<13}{}\n", preset.name, preset.summary());
   }
-  if (as_json) JsonObject().list("presets", all).print();
+  if (as_json) print_json({{"presets", all}});
 }
 
 void print_text(const EmbeddedPreset& preset, const policy::Machine& machine) {
@@ -33,14 +32,16 @@ void print_text(const EmbeddedPreset& preset, const policy::Machine& machine) {
   for (const std::string& url : *mirrors) fmt::print("# On this machine: {}\n", url);
 }
 
-void print_json(const EmbeddedPreset& preset, const policy::Machine& machine) {
-  std::vector<JsonObject> rules;
+void print_as_json(const EmbeddedPreset& preset, const policy::Machine& machine) {
+  boost::json::array rules;
   if (policy::Tool tool; policy::add_rules(tool, {}, {std::string(preset.name)}, {}, machine)) {
     for (const policy::Rule& rule : tool.allow) {
-      rules.push_back(JsonObject().text("host", rule.host.to_string()).text("matches", rule.describe()));
+      rules.push_back(boost::json::object{{"host", rule.host.to_string()}, {"matches", rule.describe()}});
     }
   }
-  heading_of(preset).text("yaml", preset.text).list("rules", rules).print();
+  boost::json::object json = heading_of(preset);
+  json.insert({{"yaml", preset.text}, {"rules", rules}});
+  print_json(json);
 }
 
 }  // namespace
@@ -52,7 +53,7 @@ Exit presets(const Options& options) {
   }
   const Result<EmbeddedPreset> preset = policy::loader::find_preset(options.presets.front());
   if (!preset) return fail(preset.error().message);
-  (options.json ? print_json : print_text)(*preset, policy::this_machine());
+  (options.json ? print_as_json : print_text)(*preset, policy::this_machine());
   return Exit::yes;
 }
 

@@ -2,7 +2,6 @@
 
 #include "policy/types/file.hpp"
 #include "proxy/cli/commands.hpp"
-#include "proxy/cli/json.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/reports/table.hpp"
 #include "proxy/sandbox/runs/retention.hpp"
@@ -18,11 +17,11 @@ std::string_view state_of(const sandbox::RunInfo& run) {
   return run.is_live ? "live" : run.exit_code ? "ended" : "killed";
 }
 
-JsonObject to_json(const sandbox::RunInfo& run) {
-  JsonObject json;
-  json.text("id", run.id).text("state", state_of(run)).text("started", run.started).number("pid", run.pid);
-  json.text("tool", run.tool).text("directory", run.directory).text("program", run.program).text("log", run.log);
-  if (run.exit_code) json.number("exit_code", *run.exit_code);
+boost::json::object run_json(const sandbox::RunInfo& run) {
+  boost::json::object json;
+  json.insert({{"id", run.id}, {"state", state_of(run)}, {"started", run.started}, {"pid", run.pid}});
+  json.insert({{"tool", run.tool}, {"directory", run.directory}, {"program", run.program}, {"log", run.log}});
+  if (run.exit_code) json["exit_code"] = *run.exit_code;
   return json;
 }
 
@@ -32,16 +31,16 @@ Exit runs_list(const Options& options) {
   const auto state = state_directory();
   if (!state) return fail(state.error().message);
   reports::Table table({{"ID"}, {"STARTED"}, {"STATE"}, {"TOOL"}, {"PROGRAM"}, {"DIRECTORY"}, {"LOG"}});
-  std::vector<JsonObject> listed;
+  boost::json::array listed;
   std::size_t ended = 0;
   for (const sandbox::RunInfo& run : sandbox::list_runs(*state)) {
     if (!run.is_live && ++ended > recent_runs && !options.all) continue;
-    listed.push_back(to_json(run));
+    listed.push_back(run_json(run));
     const std::string shown = run.exit_code ? fmt::format("exit {}", *run.exit_code) : std::string(state_of(run));
     table.add({run.id, run.started, shown, run.tool, run.program, run.directory, run.log});
   }
   if (options.json) {
-    JsonObject().list("runs", listed).print();
+    print_json({{"runs", listed}});
   } else {
     fmt::print("{}", listed.empty() ? "There are no runs.\n" : table.take());
   }
@@ -56,10 +55,7 @@ Exit runs_clean(const Options& options) {
   const auto removed = sandbox::prune(*state, kept, system_clock().wall_time());
   if (!removed) return fail(removed.error().message);
   if (options.json) {
-    JsonObject()
-        .number("layers", static_cast<long long>(removed->layers))
-        .number("runs", static_cast<long long>(removed->runs))
-        .print();
+    print_json({{"layers", removed->layers}, {"runs", removed->runs}});
   } else {
     fmt::print("Removed {} and the logs of {}.{}\n", reports::counted(removed->layers, "layer"),
                reports::counted(removed->runs, "run"),

@@ -10,7 +10,6 @@
 #include "policy/types/file.hpp"
 #include "policy/types/text.hpp"
 #include "proxy/cli/commands.hpp"
-#include "proxy/cli/json.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/credentials/startup.hpp"
 
@@ -23,7 +22,7 @@ constexpr std::size_t block_size = std::size_t{1} << 20U;
 
 void report_warning(std::string_view message, bool json) {
   if (!json) return warn(message);
-  fmt::print(stderr, "{}\n", JsonObject().text("warning", message).to_string());
+  fmt::print(stderr, "{}\n", to_json({{"warning", message}}));
 }
 
 /// Copies one input to stdout. It learns the lines of findings by comparing what goes out with what came in.
@@ -66,8 +65,9 @@ void Scan::report(std::size_t begin, std::size_t end) {
     }
   }
   for (const redaction::Finding& finding : findings) {
-    const JsonObject json = JsonObject().text("file", name_).number("line", line_).text("detector", finding.detector);
-    fmt::print(stderr, "{}\n", json_ ? json.to_string() : fmt::format("{}:{}: {}", name_, line_, finding.detector));
+    const boost::json::object json =
+        boost::json::object{{"file", name_}, {"line", line_}, {"detector", finding.detector}};
+    fmt::print(stderr, "{}\n", json_ ? to_json(json) : fmt::format("{}:{}: {}", name_, line_, finding.detector));
   }
 }
 

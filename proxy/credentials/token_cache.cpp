@@ -4,7 +4,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "proxy/net/loop.hpp"
+#include "proxy/net/handover.hpp"
 
 namespace penstock::credentials {
 namespace {
@@ -18,24 +18,19 @@ std::shared_ptr<const Injection> injection_of(const std::shared_ptr<const Token>
 
 }  // namespace
 
+using Wait = net::Handover<std::shared_ptr<const Token>>;
+
 struct TokenCache::Slot {
   Subject subject;
   std::shared_ptr<const Token> latest;  // Stays known to the scanner, since a secret may outlive its `ttl`.
   std::vector<std::shared_ptr<const Token>> revocable;
-  std::unordered_set<std::shared_ptr<Wait>> waits;  // One for each exchange at most.
+  std::unordered_set<const Wait*> waits;  // One for each exchange at most.
   bool dropped = false;
   bool fetching = false;
   bool ended = false;
   Duration back_off{};
   Instant may_fetch_at = Instant::min();
   Instant may_drop_at = Instant::min();
-};
-
-/// Apart from `loop`, only that loop's thread touches it.
-struct TokenCache::Wait {
-  net::Loop& loop = net::Loop::current();
-  net::Signal answered;
-  std::shared_ptr<const Token> token;
 };
 
 std::string_view TokenCache::key_of(Caller caller) const {
@@ -54,7 +49,7 @@ std::shared_ptr<TokenCache::Slot> TokenCache::slot_for(std::string_view key, Cal
 net::Task<std::shared_ptr<const Injection>> TokenCache::obtain(Caller caller) {
   const Instant now = minter_.clock().now();
   std::shared_ptr<Slot> slot;
-  std::shared_ptr<Wait> wait;
+  std::optional<Wait> wait;
   {
     const std::lock_guard lock(mutex_);
     slot = slot_for(key_of(caller), caller);
@@ -63,17 +58,16 @@ net::Task<std::shared_ptr<const Injection>> TokenCache::obtain(Caller caller) {
     if ((!usable || now >= slot->latest->renew_at) && !slot->fetching && now >= slot->may_fetch_at) start_fetch(slot);
     if (usable) co_return injection_of(slot->latest);
     if (!slot->fetching) co_return nullptr;
-    wait = *slot->waits.insert(std::make_shared<Wait>()).first;
+    slot->waits.insert(&wait.emplace());
   }
 
-  // Once a cancelled exchange has left, nothing is posted to its loop, which may then end.
   const auto leave = [&](Slot* left) {
     const std::lock_guard lock(mutex_);
-    left->waits.erase(wait);
+    left->waits.erase(&*wait);
   };
   const std::unique_ptr<Slot, decltype(leave)> leaving(slot.get(), leave);
-  co_await wait->answered.wait();
-  co_return injection_of(wait->token);
+  const std::shared_ptr<const Token> token = co_await wait->value();
+  co_return injection_of(token);
 }
 
 void TokenCache::start_fetch(const std::shared_ptr<Slot>& slot) {
@@ -100,12 +94,7 @@ net::Task<> TokenCache::fetch(std::shared_ptr<Slot> slot) {
     end(*slot);
     token = nullptr;
   }
-  for (const std::shared_ptr<Wait>& wait : std::exchange(slot->waits, {})) {
-    wait->loop.post([wait, token] {
-      wait->token = token;
-      wait->answered.notify();
-    });
-  }
+  for (const Wait* wait : std::exchange(slot->waits, {})) wait->sender()(token);
 }
 
 void TokenCache::keep(Slot& slot, const std::shared_ptr<const Token>& token) {

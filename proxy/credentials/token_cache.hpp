@@ -37,7 +37,6 @@ class TokenCache {
 
  private:
   struct Slot;
-  struct Wait;
   struct Hash {
     using is_transparent = void;
     std::size_t operator()(std::string_view key) const { return std::hash<std::string_view>()(key); }

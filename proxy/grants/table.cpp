@@ -10,6 +10,7 @@
 
 #include "policy/redaction/known_secrets.hpp"
 #include "policy/types/encoding.hpp"
+#include "policy/types/json.hpp"
 #include "policy/types/text.hpp"
 #include "proxy/grants/token.hpp"
 
@@ -34,7 +35,7 @@ Result<std::string> labels_as_json(const Labels& labels, const redaction::Matche
   if (labels.size() > Table::max_labels) {
     return Error{Reason::bad_request, fmt::format("a grant can have {} labels at most", Table::max_labels)};
   }
-  std::string json;
+  boost::json::object json;
   for (const auto& [name, value] : labels) {
     if (!is_label_name(name)) {
       return Error{Reason::bad_request,
@@ -44,12 +45,9 @@ Result<std::string> labels_as_json(const Labels& labels, const redaction::Matche
       return Error{Reason::bad_request,
                    fmt::format("the label '{}' is longer than {} bytes", name, Table::max_label_value_size)};
     }
-    json += json.empty() ? '{' : ',';
-    append_json_string(json, secrets.masked_for_log(name));
-    json += ':';
-    append_json_string(json, secrets.masked_for_log(value));
+    json[secrets.masked_for_log(name)] = secrets.masked_for_log(value);
   }
-  return json.empty() ? json : json + '}';
+  return json.empty() ? "" : to_json(json);
 }
 
 std::string secret_name(const Grant& grant) { return "the token of grant " + grant.id; }

@@ -8,7 +8,7 @@
 
 namespace penstock::net {
 
-/// One thread's event loop. Only `post` and `stop` may be called from other threads.
+/// One thread's event loop, on Asio's io_context. Only `post` and `stop` may be called from other threads.
 class Loop {
  public:
   explicit Loop(const Clock& clock);
@@ -25,9 +25,10 @@ class Loop {
   void post(std::function<void()> work);
 
   Instant now() const { return clock_.now(); }
-  /// Resumes the caller after the tasks that are ready now, and after a look for new events if it has yielded already.
+  /// Resumes the caller after the tasks that are ready now, and after a look for new events.
   Waiter yield();
 
+  /// Asio's headers are slow to compile, so only a few files of this room see it.
   struct Core;
   Core& core() { return *core_; }
 

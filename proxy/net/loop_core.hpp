@@ -2,35 +2,38 @@
 
 // Private to this room.
 
-#include <atomic>
-#include <mutex>
-#include <vector>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/steady_timer.hpp>
 
-#include "policy/types/descriptor.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
 
 namespace penstock::net {
 
+using Executor = boost::asio::io_context::executor_type;
+
+/// An Asio handler never resumes a task. It notifies a Signal, which is harmless if the task has been cancelled, and
+/// then calls `run_ready`.
 struct Loop::Core {
-  Core();
+  explicit Core(const Clock& time) : clock(time) {}
 
-  int milliseconds_to_wait(Instant now) const;
-  /// Only notifies, so no Watch can be destroyed while the kernel's list still names it. Says if the doorbell rang.
-  bool collect_events(int milliseconds);
-  void ring_due_alarms(Instant now);
-  void run_posted();
   void run_ready();
+  void ring_due_alarms();
+  void set_timer(Instant due);
 
-  Descriptor poller;
-  Descriptor doorbell;  // Other threads ring it.
+  const Clock& clock;
+  // Alarms follow the injected clock, which Asio's timers cannot. They share one timer, which is set for the first.
   boost::intrusive::multiset<Alarm, boost::intrusive::constant_time_size<false>> alarms;
+  Instant timer_due = Instant::max();
   LinkedList<Waiter> ready;
   LinkedList<Waiter> yielded;
+  bool is_turn_posted = false;  // For those that yielded.
 
-  std::atomic<bool> stopped = false;
-  std::mutex posted_mutex;
-  std::vector<std::function<void()>> posted;
+  // Other threads only post, so descriptors need no locks.
+  boost::asio::io_context io{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
+  boost::asio::executor_work_guard<Executor> keep_running{io.get_executor()};
+  boost::asio::steady_timer timer{io};
 };
 
 }  // namespace penstock::net

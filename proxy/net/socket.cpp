@@ -3,16 +3,24 @@
 #include <cerrno>
 #include <cstring>
 
+#include <boost/asio/basic_socket_acceptor.hpp>
+#include <boost/asio/generic/stream_protocol.hpp>
 #include <fmt/core.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 
 #include "policy/types/text.hpp"
 #include "proxy/net/deadline.hpp"
-#include "proxy/net/watch.hpp"
+#include "proxy/net/handover.hpp"
+#include "proxy/net/loop_core.hpp"
 
 namespace penstock::net {
 namespace {
+
+using Protocol = boost::asio::generic::stream_protocol;
+using AsioSocket = boost::asio::basic_stream_socket<Protocol, Executor>;
+using ErrorCode = boost::system::error_code;
 
 // SO_ORIGINAL_DST and IP6T_SO_ORIGINAL_DST. Their headers clash with the C library's.
 constexpr int original_destination_option = 80;
@@ -77,24 +85,26 @@ Result<Descriptor> listen_on(const Endpoint& endpoint) {
   return socket;
 }
 
-std::optional<Accepted> accept_from(int listener) {
-  SocketAddress peer;
-  Descriptor socket(::accept4(listener, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (!socket) return std::nullopt;
-  return Accepted{std::move(socket), endpoint_of(peer.get())};
-}
-
 Task<> accept_each(int listener, std::function<void(Accepted)> take) {
-  for (Watch watch(listener);;) {
-    co_await watch.readable();
-    for (int count = 0; count < accepts_per_turn; ++count) {
-      std::optional<Accepted> accepted = accept_from(listener);
-      if (!accepted) {
-        if (errno != EAGAIN && errno != ECONNABORTED) co_await sleep_for(pause_after_failed_accept);
-        break;
-      }
-      take(std::move(*accepted));
+  boost::asio::basic_socket_acceptor<Protocol, Executor> acceptor(Loop::current().core().io.get_executor());
+  // The caller owns the listener, so Asio must not close it.
+  const std::unique_ptr<decltype(acceptor), decltype([](auto* lent) { lent->release(); })> lending(&acceptor);
+  acceptor.assign(Protocol(AF_UNSPEC, 0), listener);
+  acceptor.non_blocking(true);
+  for (;;) {
+    Handover<ErrorCode> readable;
+    acceptor.async_wait(AsioSocket::wait_read, readable.sender());
+    ErrorCode error = co_await readable.value();
+    for (int count = 0; count < accepts_per_turn && !error; ++count) {
+      Protocol::endpoint peer;
+      AsioSocket accepted = acceptor.accept(peer, error);
+      if (error) break;
+      // Asio cannot mark it as it accepts. No program inherits it meanwhile, since each is started with only three.
+      ::ioctl(accepted.native_handle(), FIOCLEX);
+      accepted.native_non_blocking(true);
+      take({Descriptor(accepted.release()), endpoint_of(peer.data())});
     }
+    if (error && error != boost::asio::error::would_block) co_await sleep_for(pause_after_failed_accept);
   }
 }
 
@@ -103,19 +113,22 @@ Task<Result<Descriptor>> connect_to(Endpoint endpoint) {
 }
 
 Task<Result<Descriptor>> connect_to(Endpoint endpoint, Descriptor socket) {
+  if (!socket && (errno == EMFILE || errno == ENFILE))
+    co_return Error{Reason::overloaded, "the proxy is out of descriptors"};
+  if (!socket) co_return Error{Reason::connect_failed, describe_errno(errno)};
   SocketAddress address(endpoint);
-  int cause = socket && ::connect(socket.get(), address.get(), address.size) == 0 ? 0 : errno;
-  if (cause == EINPROGRESS) {
-    Watch watch(socket.get());
-    // Asking again gives the outcome so far, which tells a real wake-up from a stray one.
-    while (cause == EINPROGRESS || cause == EALREADY) {
-      co_await watch.writable();
-      cause = ::connect(socket.get(), address.get(), address.size) == 0 ? 0 : errno;
-    }
+  const Protocol::endpoint peer(address.get(), address.size);
+  AsioSocket connecting(Loop::current().core().io.get_executor());
+  ErrorCode error;
+  connecting.assign(peer.protocol(), socket.get(), error);
+  if (!error) {
+    socket.release();
+    Handover<ErrorCode> outcome;
+    connecting.async_connect(peer, outcome.sender());
+    error = co_await outcome.value();
   }
-  if (cause == EMFILE || cause == ENFILE) co_return Error{Reason::overloaded, "the proxy is out of descriptors"};
-  if (cause != 0) co_return Error{Reason::connect_failed, describe_errno(cause)};
-  co_return std::move(socket);
+  if (error) co_return Error{Reason::connect_failed, describe_errno(error.value())};
+  co_return Descriptor(connecting.release());
 }
 
 Endpoint local_endpoint(int socket) {

@@ -32,8 +32,6 @@ struct Accepted {
 
 // Every socket made here is non-blocking, closed on exec, and sends without delay.
 Result<Descriptor> listen_on(const Endpoint& endpoint);
-/// Empty, with errno set, when no connection could be taken.
-std::optional<Accepted> accept_from(int listener);
 /// Hands over each connection of a listening socket, until cancelled.
 Task<> accept_each(int listener, std::function<void(Accepted)> take);
 Descriptor open_tcp(int family);

@@ -1,55 +1,53 @@
 #include "proxy/net/watch.hpp"
 
-#include <sys/epoll.h>
+#include <boost/asio/posix/basic_stream_descriptor.hpp>
 #include <sys/socket.h>
 
 #include "proxy/net/loop_core.hpp"
 
 namespace penstock::net {
-namespace {
 
-constexpr std::uint32_t failures = EPOLLERR | EPOLLHUP;
-// A read stops short of an end, a failure or an urgent byte, and no later event tells of them again.
-constexpr std::uint32_t interruptions = failures | EPOLLRDHUP | EPOLLPRI;
+using AsioDescriptor = boost::asio::posix::basic_stream_descriptor<Executor>;
 
-}  // namespace
+struct Watch::State {
+  struct Direction {
+    Signal ready;
+    bool is_awaited = false;  // Asio's wait goes on when a task is cancelled, and serves the next.
+    bool may_be_ready = true;
+  };
 
-Watch::Watch(int descriptor)
-    : poller_(Loop::current().core().poller.get()),
-      descriptor_(descriptor),
-      interest_(EPOLLIN | interruptions | EPOLLET) {
-  epoll_event interest{interest_, {.ptr = this}};
+  static Waiter wait(const std::shared_ptr<State>& state, Direction& direction, AsioDescriptor::wait_type event) {
+    if (!std::exchange(direction.is_awaited, true)) {
+      state->descriptor.async_wait(event, [state, &direction](const boost::system::error_code& /*error*/) {
+        direction.is_awaited = false;
+        direction.may_be_ready = true;
+        direction.ready.notify();
+        Loop::current().core().run_ready();
+      });
+    }
+    return direction.ready.wait();
+  }
+
+  AsioDescriptor descriptor{Loop::current().core().io.get_executor()};
+  Direction input;
+  Direction output;
+};
+
+Watch::Watch(int descriptor) : state_(std::make_shared<State>()) {
   // A socket that the kernel will not watch can never be served, so its next operation is made to fail.
-  if (::epoll_ctl(poller_, EPOLL_CTL_ADD, descriptor_, &interest) != 0) {
-    ::shutdown(descriptor_, SHUT_RDWR);
-    short_reads_mislead_ = true;
-  }
+  boost::system::error_code error;
+  state_->descriptor.assign(descriptor, error);
+  if (error) ::shutdown(descriptor, SHUT_RDWR);
 }
 
-// Closing would not do: a child that is being started holds a copy of every descriptor.
-Watch::~Watch() { ::epoll_ctl(poller_, EPOLL_CTL_DEL, descriptor_, nullptr); }
+Watch::~Watch() { state_->descriptor.release(); }
 
-Waiter Watch::ask_again(Signal& answer) {
-  epoll_event interest{interest_, {.ptr = this}};
-  return ::epoll_ctl(poller_, EPOLL_CTL_MOD, descriptor_, &interest) == 0 ? answer.wait() : Loop::current().yield();
-}
+Waiter Watch::readable() { return State::wait(state_, state_->input, AsioDescriptor::wait_read); }
 
-Waiter Watch::readable() { return ask_again(reading_); }
+Waiter Watch::writable() { return State::wait(state_, state_->output, AsioDescriptor::wait_write); }
 
-Waiter Watch::writable() {
-  interest_ |= EPOLLOUT;
-  return ask_again(writing_);
-}
+bool Watch::may_have_input() const { return state_->input.may_be_ready; }
 
-Waiter Watch::input() { return may_have_input_ ? Loop::current().yield() : reading_.wait(); }
-
-void Watch::note_events(std::uint32_t events) {
-  if ((events & interruptions) != 0) short_reads_mislead_ = true;
-  if ((events & (EPOLLIN | interruptions)) != 0) {
-    may_have_input_ = true;
-    reading_.notify();
-  }
-  if ((events & (EPOLLOUT | failures)) != 0) writing_.notify();
-}
+void Watch::note_no_input() { state_->input.may_be_ready = false; }
 
 }  // namespace penstock::net

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <memory>
 
 #include "proxy/net/signal.hpp"
 
@@ -14,29 +14,16 @@ class Watch {
   Watch(const Watch&) = delete;
   ~Watch();
 
-  /// Each asks the kernel afresh, which costs a system call.
   Waiter readable();
   Waiter writable();
 
-  // A stream socket's reader that reports what it finds can wait with no system call.
-  bool may_have_input() const { return may_have_input_; }
-  void note_no_input() { may_have_input_ = false; }
-  void note_short_read() { may_have_input_ = short_reads_mislead_; }
-  Waiter input();
-
-  /// For the Loop.
-  void note_events(std::uint32_t events);
+  /// False from `note_no_input` until a wait for input has ended. A reader can skip a read that would only block.
+  bool may_have_input() const;
+  void note_no_input();
 
  private:
-  Waiter ask_again(Signal& answer);
-
-  Signal reading_;
-  Signal writing_;
-  int poller_;
-  int descriptor_;
-  std::uint32_t interest_;
-  bool may_have_input_ = true;
-  bool short_reads_mislead_ = false;
+  struct State;
+  std::shared_ptr<State> state_;  // Asio's handlers may outlive the Watch.
 };
 
 }  // namespace penstock::net

@@ -5,6 +5,8 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "proxy/net/loop.hpp"
+
 namespace penstock::net {
 namespace {
 
@@ -25,7 +27,7 @@ Received Wire::receive(std::span<char> into) {
   if (count > 0) {
     const auto size = static_cast<std::size_t>(count);
     // A short read emptied the socket: another call could only say so.
-    if (size < into.size()) watch_.note_short_read();
+    if (size < into.size()) watch_.note_no_input();
     --reads_left_;
     traffic_ += size;
     return {Input::data, size};
@@ -40,7 +42,7 @@ Received Wire::receive(std::span<char> into) {
 
 Waiter Wire::await_input() {
   reads_left_ = reads_per_turn;
-  return watch_.input();
+  return watch_.may_have_input() ? Loop::current().yield() : watch_.readable();
 }
 
 Task<bool> Wire::send_with(int flags) {

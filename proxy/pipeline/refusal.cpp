@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "policy/types/encoding.hpp"
+#include "policy/types/json.hpp"
 #include "proxy/http/grpc.hpp"
 
 namespace penstock::pipeline {
@@ -51,9 +52,7 @@ bool speaks_json(const http::RequestHead& request) {
 }
 
 std::string json_body(std::string_view code, std::string_view message) {
-  std::string body = fmt::format(R"({{"error":{{"type":"{}","message":)", code);
-  append_json_string(body, message);
-  return body.append("}}\n");
+  return to_json({{"error", {{"type", code}, {"message", message}}}}) + '\n';
 }
 
 int grpc_status_for(int status) {

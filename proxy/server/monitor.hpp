@@ -25,7 +25,7 @@ struct Health {
   bool draining;
 };
 
-/// /metrics, /healthz and /readyz. The functions are called on a worker.
+/// /metrics, /healthz and /readyz. The functions are called on the control thread.
 std::vector<Route> monitor_routes(const std::function<Readings()>& read, const std::function<Health()>& health);
 
 }  // namespace penstock::server

@@ -7,6 +7,7 @@
 
 #include "policy/types/descriptor.hpp"
 #include "proxy/pipeline/refused.hpp"
+#include "proxy/server/admin/reload_route.hpp"
 
 namespace penstock::server {
 
@@ -15,10 +16,6 @@ struct ListenerSockets {
   Descriptor tcp;
   Descriptor udp;  // For `mode: dns` alone.
 };
-
-using ReloadAnswer = std::function<void(const Status&)>;
-/// Has Server::reload called on a thread that may block, and then the answer, while the Server still exists.
-using ReloadRequester = std::function<void(ReloadAnswer)>;
 
 /// For a program that embeds the proxy. The functions are called on any of the proxy's threads, several at once,
 /// until the Server has been destroyed, and must not block.

@@ -33,12 +33,17 @@ struct Server::Parts {
   }
 
   ~Parts() {
-    for (const auto& worker : workers) worker->stop();
-    fleet.reset();  // It wakes the workers' loops, and they use it.
+    halt_threads();
+    fleet.reset();
     workers.clear();
     generations.stop();  // Their threads use members that would go before them.
   }
 
+  /// They post to each other, so all are stopped before any is destroyed.
+  void halt_threads() {
+    if (control) control->halt();
+    for (const auto& worker : workers) worker->stop();
+  }
   credentials::Store::Report reporter() const {
     return options.report ? options.report : credentials::report_on_stderr;
   }
@@ -58,6 +63,7 @@ struct Server::Parts {
   Status issue_standing_grant();
   Status join_fleet();
   Status start_workers();
+  Status start_control();
 
   // reload.cpp
   Result<std::shared_ptr<Generation>> prepare(policy::Policy loaded);
@@ -102,6 +108,9 @@ struct Server::Parts {
   std::optional<upstream::AddressCheck> address_check;
   std::unique_ptr<audit::Log> log;
   std::unique_ptr<store::Fleet> fleet;  // Null without `server.store`.
+  /// Runs the admin API, metrics, the expiry of grants and the webhook, so that no client delays them, nor they a
+  /// client.
+  std::unique_ptr<net::LoopThread<upstream::Connector>> control;
   std::vector<std::unique_ptr<Worker>> workers;
   std::size_t next_worker = 0;  // Only the first worker, which accepts, uses it.
 };

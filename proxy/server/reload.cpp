@@ -51,6 +51,8 @@ void Server::Parts::put_in_force(const std::shared_ptr<Generation>& generation) 
   webhook.aim(generation->webhook);
   limit_connections(next);
   for (const auto& worker : workers) worker->apply(generations.snapshot());
+  if (control)
+    control->post([this, timeout = next.upstream.timeouts.connect] { control->local().set_timeout(timeout); });
   if (grants.registry() != nullptr) return;  // Other replicas may still have the tool.
   for (const grants::GrantPtr& grant : grants.list()) {
     if (next.find_tool(grant->tool) == nullptr) grants.revoke(grant->id);

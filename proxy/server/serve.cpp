@@ -1,12 +1,14 @@
 #include "proxy/server/serve.hpp"
 
+#include <array>
 #include <csignal>
-#include <mutex>
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "proxy/credentials/store.hpp"
+#include "proxy/net/deadline.hpp"
+#include "proxy/net/loop.hpp"
+#include "proxy/net/os_signals.hpp"
 #include "proxy/server/ca_source.hpp"
 #include "proxy/server/server.hpp"
 
@@ -20,43 +22,7 @@ constexpr Duration file_check_interval = 200ms;
 constexpr Duration drain_check_interval = 10ms;
 // Kubernetes kills after 30 s, and stopping may take five more: three for issuers and two for the log.
 constexpr std::chrono::seconds drain_limit = 25s;
-constexpr int reload_asked = SIGUSR2;
-
-/// Threads inherit the mask, so these signals only ever reach `next_signal`.
-sigset_t block_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP, reload_asked}) sigaddset(&signals, signal);
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  // A log that cannot be written must be an error that the proxy outlives.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  return signals;
-}
-
-/// Negative if none came. `patience` is under a second.
-int next_signal(const sigset_t& signals, Duration patience) {
-  const timespec limit{0, std::chrono::nanoseconds(patience).count()};
-  return ::sigtimedwait(&signals, nullptr, &limit);
-}
-
-/// Callers of the admin API that wait for the main thread to reload.
-class ReloadRequests {
- public:
-  void add(ReloadAnswer answer) {
-    const std::lock_guard lock(mutex_);
-    waiting_.push_back(std::move(answer));
-    ::kill(::getpid(), reload_asked);
-  }
-  std::vector<ReloadAnswer> take() {
-    const std::lock_guard lock(mutex_);
-    return std::exchange(waiting_, {});
-  }
-
- private:
-  std::mutex mutex_;
-  std::vector<ReloadAnswer> waiting_;
-};
+constexpr std::array signals{SIGTERM, SIGINT, SIGHUP};
 
 void announce(const Server& server) {
   for (const std::string& warning : server.warnings()) report_on_stderr("warning: " + warning);
@@ -68,49 +34,82 @@ void announce(const Server& server) {
   report_on_stderr("ready");
 }
 
-/// Until it is told to stop, or has drained. A policy that is tightened holds during a drain too.
-void supervise(Server& server, PolicyFile& file, ReloadRequests& requests, const sigset_t& signals) {
-  const Clock& clock = system_clock();
-  std::optional<Instant> drain_ends;
-  for (Instant next_look = clock.now(); !drain_ends || !server.is_drained();) {
-    const int signal = next_signal(signals, drain_ends ? drain_check_interval : file_check_interval);
-    if (signal == SIGINT || (signal == SIGTERM && drain_ends)) return;
-    if (signal == SIGTERM) {
-      server.drain();
-      drain_ends = clock.now() + drain_limit;
-      report_on_stderr(fmt::format("draining for up to {} s; a second signal stops at once", drain_limit.count()));
-    }
-    if (drain_ends && clock.now() >= *drain_ends) return report_on_stderr("the drain is over; cutting what still runs");
+/// The main thread's work while the proxy serves: signals, reloads and the drain. A reload may block, so it is done
+/// here.
+class Supervisor {
+ public:
+  Supervisor(Server& server, PolicyFile& file) : server_(server), file_(file) {}
 
-    const std::vector<ReloadAnswer> waiting = requests.take();
-    bool wanted = signal == SIGHUP || !waiting.empty();
-    if (!wanted && clock.now() >= next_look) {
-      next_look = clock.now() + file_check_interval;
-      wanted = file.has_settled_change();
+  /// Until it is told to stop, or has drained. A policy that is tightened holds during a drain too.
+  net::Task<> run() {
+    const net::Task<> listening = net::receive_signals(signals, [this](int signal) { on_signal(signal); });
+    const net::Task<> watching = watch_file();
+    while (!must_stop_ && !drain_ends_) co_await changed_.wait();
+    while (!must_stop_ && !server_.is_drained()) {
+      if (system_clock().now() >= *drain_ends_)
+        co_return report_on_stderr("the drain is over; cutting what still runs");
+      co_await net::sleep_for(drain_check_interval);
     }
-    if (wanted) {
-      const Status reloaded = server.reload(file.load());
-      for (const ReloadAnswer& answer : waiting) answer(reloaded);
-    }
-    server.tidy();
   }
-}
+
+  Status reload() {
+    // A reload may start a thread, which a signal must not interrupt.
+    net::set_blocked(signals, true);
+    Status reloaded = server_.reload(file_.load());
+    net::set_blocked(signals, false);
+    return reloaded;
+  }
+
+ private:
+  void on_signal(int signal) {
+    if (must_stop_) return;
+    if (signal == SIGHUP) return static_cast<void>(reload());
+    changed_.notify();
+    must_stop_ = signal == SIGINT || drain_ends_.has_value();
+    if (must_stop_) return;
+    server_.drain();
+    drain_ends_ = system_clock().now() + drain_limit;
+    report_on_stderr(fmt::format("draining for up to {} s; a second signal stops at once", drain_limit.count()));
+  }
+
+  net::Task<> watch_file() {
+    for (;;) {
+      if (file_.has_settled_change()) static_cast<void>(reload());
+      server_.tidy();
+      co_await net::sleep_for(file_check_interval);
+    }
+  }
+
+  Server& server_;
+  PolicyFile& file_;
+  std::optional<Instant> drain_ends_;
+  bool must_stop_ = false;
+  net::Signal changed_;
+};
 
 }  // namespace
 
 Status serve(policy::Policy policy, PolicyFile& file, std::function<Status()> confine) {
-  const sigset_t signals = block_signals();
+  net::set_blocked(signals, true);
+  // A log that cannot be written must be an error that the proxy outlives.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
   Result<certs::CertificateAuthority> authority = open_ca(policy);
   if (!authority) return authority.error();
   if (!authority->warning().empty()) report_on_stderr("warning: " + authority->warning());
-  ReloadRequests requests;
-  Options options{.request_reload = [&requests](ReloadAnswer answer) { requests.add(std::move(answer)); },
-                  .confine = std::move(confine)};
+
+  net::Loop loop(system_clock());
+  loop.enter();
+  std::optional<Supervisor> supervisor;
+  const auto request_reload = [&](ReloadAnswer answer) {
+    loop.post([&supervisor, answer = std::move(answer)] { answer(supervisor->reload()); });
+  };
   const Result<std::unique_ptr<Server>> server =
-      Server::start(std::move(policy), std::move(*authority), system_clock(), std::move(options));
+      Server::start(std::move(policy), std::move(*authority), system_clock(),
+                    {.request_reload = request_reload, .confine = std::move(confine)});
   if (!server) return server.error();
+  const net::Task<> supervising = supervisor.emplace(**server, file).run();
   announce(**server);
-  supervise(**server, file, requests, signals);
+  while (!supervising.done()) loop.run_once(true);
   return {};
 }
 

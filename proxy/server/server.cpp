@@ -57,7 +57,7 @@ net::Task<> Server::Parts::accept(const Listening& from) {
 Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Server::~Server() {
-  for (const auto& worker : parts_->workers) worker->stop();
+  parts_->halt_threads();
   if (parts_->fleet) parts_->fleet->link.stop();
   parts_->grants.expire();
   for (const grants::GrantPtr& grant : parts_->grants.list()) {

@@ -47,6 +47,7 @@ Result<std::unique_ptr<Server>> Server::start(policy::Policy policy, certs::Cert
   if (ready) ready = parts->issue_standing_grant();
   if (ready) ready = parts->join_fleet();
   if (ready) ready = parts->start_workers();
+  if (ready) ready = parts->start_control();
   if (!ready) return ready.error();
   return std::unique_ptr<Server>(new Server(std::move(parts)));
 }
@@ -69,7 +70,8 @@ Status Server::Parts::open_admin() {
     warnings.push_back(warning.location.to_string() + ": " + warning.message);
   }
   if (!policy.server.admin || options.sole_tool) return {};
-  std::vector<Route> routes = grant_routes({grants, generations, listening, secrets});
+  std::vector<Route> routes = grant_routes({grants, [this] { return generations.current()->policy; },
+                                            [this](std::size_t index) { return listening[index].endpoint; }, secrets});
   std::ranges::move(approval_routes(approvals, secrets), std::back_inserter(routes));
   if (options.request_reload) routes.push_back(reload_route(options.request_reload, secrets));
   auto opened = Admin::open(*policy.server.admin, std::move(routes), secrets);
@@ -188,15 +190,23 @@ Status Server::Parts::start_workers() {
     workers.push_back(std::move(*worker));
   }
   if (grants.registry() != nullptr) fleet->grants.start();
-  if (admin) workers.back()->spawn([this] { return admin->serve(); });
-  if (admin || fleet) workers.back()->spawn([this] { return expire_regularly(grants); });
-  if (metrics) workers.back()->spawn([this] { return metrics->serve(metrics_socket.get()); });
-  workers.back()->spawn([this] { return webhook.run(workers.back()->services().pool.connector()); });
   accepting = listening.size();
   for (const Listening& each : listening) {
     workers.front()->spawn([this, &each] { return accept(each); });
     if (each.sockets.udp) workers.back()->serve_names(each);
   }
+  return {};
+}
+
+Status Server::Parts::start_control() {
+  if (options.sole_tool && !admin && !fleet && !policy.server.webhook) return {};
+  auto started = net::LoopThread<upstream::Connector>::start(clock, [this] { return connect(); });
+  if (!started) return started.error();
+  control = std::move(*started);
+  if (admin) control->spawn([this] { return admin->serve(); });
+  if (admin || fleet) control->spawn([this] { return expire_regularly(grants); });
+  if (metrics) control->spawn([this] { return metrics->serve(metrics_socket.get()); });
+  control->spawn([this] { return webhook.run(control->local()); });
   return {};
 }
 

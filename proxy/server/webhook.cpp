@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "policy/types/encoding.hpp"
+#include "policy/types/json.hpp"
 #include "policy/types/text.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/net/deadline.hpp"
@@ -43,10 +43,9 @@ std::string text_of(const audit::Record& record, std::uint64_t dropped) {
 }
 
 std::string body_of(std::string_view event, const audit::Record& record, std::uint64_t dropped) {
-  std::string json = R"({"text":)";
-  append_json_string(json, text_of(record, dropped));
+  boost::json::object json{{"text", text_of(record, dropped)}};
   const auto member = [&](std::string_view name, std::string_view value) {
-    if (!value.empty()) append_json_string(json.append(",\"").append(name).append("\":"), value);
+    if (!value.empty()) json[name] = value;
   };
   member("event", event);
   member("id", record.id);
@@ -54,7 +53,8 @@ std::string body_of(std::string_view event, const audit::Record& record, std::ui
   member("grant", record.grant);
   member("host", record.host);
   if (record.reason) member("reason", code_of(*record.reason));
-  return json + R"(,"unfurl_links":false,"unfurl_media":false})";
+  json["unfurl_links"] = json["unfurl_media"] = false;
+  return to_json(json);
 }
 
 /// Empty if it was delivered.

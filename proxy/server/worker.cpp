@@ -4,7 +4,6 @@
 #include "proxy/ingress/dns/responder.hpp"
 #include "proxy/ingress/ingress.hpp"
 #include "proxy/ingress/socket_owner.hpp"
-#include "proxy/net/block_cache.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/until.hpp"
 
@@ -64,65 +63,66 @@ net::Task<> serve_connection(ingress::Context& context, Incoming incoming) {
 
 }  // namespace
 
+/// What a worker's connections use, on its thread alone.
+struct Worker::State {
+  State(const Shared& shared, upstream::Connector connector, audit::Tally& tally)
+      : pool(std::move(connector)),
+        services{.snapshot = for_this_worker(shared.snapshot),
+                 .log = shared.log,
+                 .limiter = shared.limiter,
+                 .secrets = redaction::KnownSecrets::View(shared.secrets),
+                 .pool = pool,
+                 .grants = shared.grants,
+                 .on_refusal = shared.on_refusal,
+                 .standing_grant = shared.standing_grant,
+                 .approvals = shared.approvals},
+        context{services, shared.leaves, shared.client_tls, shared.names, shared.report} {
+    services.on_record = [&tally, &webhook = shared.webhook,
+                          counts = shared.snapshot->policy.server.metrics.has_value()](const audit::Record& record) {
+      if (counts) tally.count(record);
+      webhook.note(record);
+    };
+    context.admit_stream = [&census = shared.census](const IpAddress& client) { return census.enter_stream(client); };
+  }
+
+  upstream::Pool pool;
+  pipeline::Services services;
+  ingress::Context context;
+};
+
 Result<std::unique_ptr<Worker>> Worker::start(const Shared& shared) {
-  std::unique_ptr<Worker> worker(new Worker(shared.clock));
-  std::promise<Status> started;
-  std::future<Status> outcome = started.get_future();
-  worker->thread_ = std::thread(&Worker::run, worker.get(), shared, std::move(started));
-  if (const Status status = outcome.get(); !status) return status.error();
+  std::unique_ptr<Worker> worker(new Worker);
+  const auto make_state = [&]() -> Result<std::shared_ptr<State>> {
+    auto connector = upstream::Connector::create(shared.snapshot->policy.upstream, shared.address_check,
+                                                 shared.upstream_tls, shared.parent);
+    if (!connector) return connector.error();
+    return std::make_shared<State>(shared, std::move(*connector), worker->tally_);
+  };
+  auto started = net::LoopThread<std::shared_ptr<State>>::start(shared.clock, make_state,
+                                                                [](auto& state) { state->services.stopping = true; });
+  if (!started) return started.error();
+  worker->thread_ = std::move(*started);
   return worker;
 }
 
-void Worker::run(Shared shared, std::promise<Status> started) {
-  net::BlockCache blocks;
-  loop_.enter();
-  Result<upstream::Connector> connector = upstream::Connector::create(
-      shared.snapshot->policy.upstream, shared.address_check, shared.upstream_tls, shared.parent);
-  if (!connector) return started.set_value(connector.error());
+ingress::Context& Worker::context() { return thread_->local()->context; }
 
-  upstream::Pool pool(std::move(*connector));
-  pipeline::Services services{for_this_worker(std::move(shared.snapshot)),
-                              shared.log,
-                              shared.limiter,
-                              redaction::KnownSecrets::View(shared.secrets),
-                              pool,
-                              shared.grants,
-                              shared.on_refusal,
-                              shared.standing_grant};
-  services.on_record = [this, &shared,
-                        counts = services.snapshot->policy.server.metrics.has_value()](const audit::Record& record) {
-    if (counts) tally_.count(record);
-    shared.webhook.note(record);
-  };
-  services.approvals = shared.approvals;
-  ingress::Context context{services, shared.leaves, shared.client_tls, shared.names, shared.report};
-  context.admit_stream = [&shared](const IpAddress& client) { return shared.census.enter_stream(client); };
-  net::TaskGroup tasks;
-  context_ = &context;
-  tasks_ = &tasks;
-  started.set_value({});
-  loop_.run();
-  services.stopping = true;
-}
-
-void Worker::spawn(std::function<net::Task<>()> start_task) {
-  loop_.post([this, start_task = std::move(start_task)] { tasks_->add(start_task()); });
-}
+pipeline::Services& Worker::services() { return context().services; }
 
 void Worker::adopt(Incoming incoming) {
   spawn([this, held = std::make_shared<Incoming>(std::move(incoming))] {
-    return serve_connection(*context_, std::move(*held));
+    return serve_connection(context(), std::move(*held));
   });
 }
 
 void Worker::serve_names(const Listening& listening) {
-  spawn([this, &listening] { return serve_dns_datagrams(*context_, listening); });
+  spawn([this, &listening] { return serve_dns_datagrams(context(), listening); });
 }
 
 void Worker::apply(pipeline::SnapshotPtr snapshot) {
   const auto applied = std::make_shared<std::promise<void>>();
   const std::future<void> outcome = applied->get_future();
-  loop_.post([this, applied, snapshot = std::move(snapshot)] {
+  thread_->post([this, applied, snapshot = std::move(snapshot)] {
     services().snapshot = for_this_worker(snapshot);
     services().pool.connector().set_timeout(snapshot->policy.upstream.timeouts.connect);
     services().reloaded.notify();
@@ -131,15 +131,10 @@ void Worker::apply(pipeline::SnapshotPtr snapshot) {
   outcome.wait();
 }
 
-void Worker::drain() { loop_.post(http::begin_drain); }
+void Worker::drain() { thread_->post(http::begin_drain); }
 
 void Worker::evict(grants::GrantPtr grant) {
-  loop_.post([this, grant = std::move(grant)] { context_->services.tenants.evict(*grant); });
-}
-
-void Worker::stop() {
-  loop_.stop();
-  if (thread_.joinable()) thread_.join();
+  thread_->post([this, grant = std::move(grant)] { services().tenants.evict(*grant); });
 }
 
 }  // namespace penstock::server

@@ -1,15 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <future>
 #include <memory>
-#include <thread>
 
 #include "proxy/audit/metrics.hpp"
 #include "proxy/ingress/context.hpp"
-#include "proxy/net/loop.hpp"
+#include "proxy/net/loop_thread.hpp"
 #include "proxy/net/socket.hpp"
-#include "proxy/net/task_group.hpp"
 #include "proxy/server/census.hpp"
 #include "proxy/server/listening.hpp"
 #include "proxy/server/shared.hpp"
@@ -26,11 +23,9 @@ struct Incoming {
 class Worker {
  public:
   static Result<std::unique_ptr<Worker>> start(const Shared& shared);
-  /// Workers wake each other, so stop them all before destroying any.
-  ~Worker() { stop(); }
 
   /// Starts a task on the worker's thread. It runs until it ends or the worker stops.
-  void spawn(std::function<net::Task<>()> start_task);
+  void spawn(std::function<net::Task<>()> start_task) { thread_->spawn(std::move(start_task)); }
   void adopt(Incoming incoming);
   /// Answers a DNS listener's datagrams.
   void serve_names(const Listening& listening);
@@ -39,23 +34,19 @@ class Worker {
   void drain();
   const audit::Tally& tally() const { return tally_; }
   /// Only for this worker's own tasks.
-  pipeline::Services& services() { return context_->services; }
+  pipeline::Services& services();
   /// Closes the connections of a grant that has ended.
   void evict(grants::GrantPtr grant);
   /// Cancels every task, which records the open exchanges, and waits for the thread to end.
-  void stop();
+  void stop() { thread_->halt(); }
 
  private:
-  explicit Worker(const Clock& clock) : loop_(clock) {}
+  struct State;
+  Worker() = default;
+  ingress::Context& context();
 
-  void run(Shared shared, std::promise<Status> started);
-
-  net::Loop loop_;
   audit::Tally tally_;
-  std::thread thread_;
-  // Both live on the thread's stack, and only that thread uses them.
-  ingress::Context* context_ = nullptr;
-  net::TaskGroup* tasks_ = nullptr;
+  std::unique_ptr<net::LoopThread<std::shared_ptr<State>>> thread_;
 };
 
 }  // namespace penstock::server

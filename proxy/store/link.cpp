@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "proxy/store/handover.hpp"
+#include "proxy/net/handover.hpp"
 
 namespace penstock::store {
 namespace {
@@ -40,8 +40,8 @@ void Link::send(Call call, Receiver receiver) {
 }
 
 net::Task<Result<Answer>> Link::ask(Call call, Receiver unwanted) {
-  Handover<Result<Answer>> handover;
-  send(std::move(call), handover.deliverer(std::move(unwanted)));
+  net::Handover<Result<Answer>> handover(std::move(unwanted));
+  send(std::move(call), handover.sender());
   co_return co_await handover.value();
 }
 

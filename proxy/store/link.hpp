@@ -36,7 +36,7 @@ class Link {
   bool is_connected() const { return connected_; }
   /// `receiver`, if any, is called on the link's thread. A call that fails may still have been run.
   void send(Call call, Receiver receiver = {});
-  /// For a thread with a Loop, which must outlive `stop`. If the task is cancelled, `unwanted` gets the answer.
+  /// For a thread with a Loop. If the task is cancelled, `unwanted` gets the answer.
   net::Task<Result<Answer>> ask(Call call, Receiver unwanted = {});
   /// Starts a task on the link's thread.
   void spawn(std::function<net::Task<>()> start_task) { thread_->spawn(std::move(start_task)); }

@@ -2,8 +2,8 @@
 
 #include <unordered_set>
 
+#include "proxy/net/handover.hpp"
 #include "proxy/store/grant_calls.hpp"
-#include "proxy/store/handover.hpp"
 #include "proxy/store/link.hpp"
 
 namespace penstock::store {
@@ -15,8 +15,8 @@ void SharedGrants::start() {
 bool SharedGrants::is_current() const { return link_.is_connected() && clock_.now() < current_until_.load(); }
 
 net::Task<Status> SharedGrants::catch_up() {
-  Handover<Status> handover;
-  link_.spawn([this, receiver = handover.deliverer()] { return enlist(receiver); });
+  net::Handover<Status> handover;
+  link_.spawn([this, receiver = handover.sender()] { return enlist(receiver); });
   co_return co_await handover.value();
 }
 

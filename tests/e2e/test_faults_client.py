@@ -188,7 +188,7 @@ def test_a_reload_that_has_too_few_descriptors_for_its_thread_is_refused(lab, he
     with no_descriptor_left(proxy):
         replace_policy(proxy, policy_text(proxy, healthy.rule(), credentials=credentials))
         wait_for(lambda: "the old policy stays" in proxy.stderr, "the reload to fail")
-        # Reading the policy takes one descriptor, and an event loop two.
+        # Reading the policy takes one descriptor, and an event loop three.
         for limit in range(4, 100):
             with no_descriptor_left(proxy, limit):
                 proxy.process.send_signal(signal.SIGHUP)

@@ -34,6 +34,7 @@ EVERYWHERE = json.loads(json.dumps({
             ],
             "deny": {"host": "d.test", "audit": {"detail": "bodies"}},
             "limits": {"requests": "1/s", "per": "client"},
+            "files": {"hide": ".env"},
         }
     },
     "credentials": {name: {"source": {name: keys}} for name, keys in SOURCES.items()}

@@ -12,6 +12,7 @@
 #include <openssl/sha.h>
 
 #include "policy/types/encoding.hpp"
+#include "policy/types/json.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 
 namespace penstock::credentials {
@@ -76,12 +77,14 @@ Result<SigningKey> SigningKey::parse(std::string_view pem, std::string_view orig
   parsed.key_.reset(key, EVP_PKEY_free);
   parsed.rsa_ = EVP_PKEY_is_a(key, "RSA") == 1;
   if (parsed.rsa_ && EVP_PKEY_get_bits(key) >= min_rsa_bits) {
-    parsed.public_members_ = fmt::format(R"("e":"{}","kty":"RSA","n":"{}")", parameter_of(key, OSSL_PKEY_PARAM_RSA_E),
-                                         parameter_of(key, OSSL_PKEY_PARAM_RSA_N));
+    parsed.public_members_ = to_json({{"e", parameter_of(key, OSSL_PKEY_PARAM_RSA_E)},
+                                      {"kty", "RSA"},
+                                      {"n", parameter_of(key, OSSL_PKEY_PARAM_RSA_N)}});
   } else if (is_p256(key)) {
-    parsed.public_members_ = fmt::format(R"("crv":"P-256","kty":"EC","x":"{}","y":"{}")",
-                                         parameter_of(key, OSSL_PKEY_PARAM_EC_PUB_X, p256_size),
-                                         parameter_of(key, OSSL_PKEY_PARAM_EC_PUB_Y, p256_size));
+    parsed.public_members_ = to_json({{"crv", "P-256"},
+                                      {"kty", "EC"},
+                                      {"x", parameter_of(key, OSSL_PKEY_PARAM_EC_PUB_X, p256_size)},
+                                      {"y", parameter_of(key, OSSL_PKEY_PARAM_EC_PUB_Y, p256_size)}});
   } else {
     return unusable("must hold a P-256 key, or an RSA key of at least 2048 bits");
   }
@@ -95,20 +98,22 @@ Result<SigningKey> SigningKey::read(Context& context, const policy::SecretRef& r
 }
 
 std::string SigningKey::id() const {
-  std::string members = '{' + public_members_ + '}';
+  std::string members = public_members_;
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
   SHA256(bytes_of(members), members.size(), bytes_of(digest));
   return base64url(digest);
 }
 
 std::string SigningKey::jwk() const {
-  return fmt::format(R"({{"kid":"{}","use":"sig","alg":"{}",{}}})", id(), algorithm(), public_members_);
+  boost::json::object jwk{{"kid", id()}, {"use", "sig"}, {"alg", algorithm()}};
+  for (const auto& member : stored_object(public_members_)) jwk[member.key()] = member.value();
+  return to_json(jwk);
 }
 
 Result<Secret> SigningKey::sign(std::string_view claims, std::string_view key_id) const {
-  std::string header = fmt::format(R"({{"alg":"{}","typ":"JWT")", algorithm());
-  if (!key_id.empty()) append_json_string(header += R"(,"kid":)", key_id);
-  std::string token = base64url(header + '}') + '.' + base64url(claims);
+  boost::json::object header{{"alg", algorithm()}, {"typ", "JWT"}};
+  if (!key_id.empty()) header["kid"] = key_id;
+  std::string token = base64url(to_json(header)) + '.' + base64url(claims);
 
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   auto size = static_cast<std::size_t>(EVP_PKEY_get_size(key_.get()));

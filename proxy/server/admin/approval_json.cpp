@@ -8,62 +8,51 @@ namespace penstock::server {
 namespace {
 
 /// JSON has no way to write bytes that are not UTF-8, and none may be lost.
-void append_text(std::string& out, std::string_view text) {
-  append_json_string(out, is_utf8(text) ? std::string(text) : printable(text));
+std::string as_text(std::string_view bytes) { return is_utf8(bytes) ? std::string(bytes) : printable(bytes); }
+
+boost::json::array as_pairs(const approvals::Request::Fields& fields) {
+  boost::json::array pairs;
+  for (const auto& [name, value] : fields) pairs.push_back(boost::json::array{as_text(name), as_text(value)});
+  return pairs;
 }
 
-void append_member(std::string& out, std::string_view name, std::string_view text) {
-  if (!text.empty()) append_text(out.append(",\"").append(name).append("\":"), text);
-}
-
-void append_fields(std::string& out, std::string_view opening, const approvals::Request::Fields& fields) {
-  out.append(opening).append("[");
-  for (const auto& [name, value] : fields) {
-    append_text(out.append(out.back() == '[' ? "[" : ",["), name);
-    append_text(out.append(","), value);
-    out += ']';
-  }
-  out += ']';
-}
-
-void append_body(std::string& out, const approvals::Request& request, std::size_t max_size) {
+boost::json::object body_json(const approvals::Request& request, std::size_t max_size) {
   const std::string_view whole = *request.body;
   std::string_view shown = whole.substr(0, max_size);
   // So that the cut does not make a text binary.
   for (int steps = 0; steps < 3 && shown.size() < whole.size(); ++steps) {
     if ((static_cast<unsigned char>(whole[shown.size()]) & 0xc0U) == 0x80) shown.remove_suffix(1);
   }
-  out.append(R"(,"body":{"size":)").append(std::to_string(whole.size()));
-  append_member(out, "decoded_from", request.decoded_from);
-  if (is_utf8(shown)) {
-    append_json_string(out.append(R"(,"text":)"), shown);
-  } else {
-    append_member(out, "base64", base64_encode(shown));
-  }
-  out += shown.size() < whole.size() ? R"(,"truncated":true})" : "}";
+  boost::json::object body{{"size", whole.size()}};
+  if (!request.decoded_from.empty()) body["decoded_from"] = as_text(request.decoded_from);
+  is_utf8(shown) ? body["text"] = shown : body["base64"] = base64_encode(shown);
+  if (shown.size() < whole.size()) body["truncated"] = true;
+  return body;
 }
 
 }  // namespace
 
-std::string approval_json(const approvals::Request& request, std::size_t max_body) {
-  std::string out = R"({"id":)";
-  append_json_string(out, request.id);
-  audit::append_time(out.append(R"(,"created_at":)"), request.created_at);
-  audit::append_time(out.append(R"(,"expires_at":)"), request.expires_at);
-  append_member(out, "tool", request.tool);
-  append_member(out, "grant", request.grant);
-  if (!request.labels.empty()) out.append(R"(,"labels":)").append(request.labels);
-  append_member(out, "client", request.client);
-  append_member(out, "rule", request.rule);
-  append_member(out, "credential", request.credential);
-  append_member(out, "method", request.method);
-  append_member(out, "url", request.url);
-  if (!request.operation.empty()) out.append(R"(,"operation":)").append(request.operation);
-  append_fields(out, R"(,"headers":)", request.headers);
-  if (request.body) append_body(out, request, max_body);
-  if (!request.trailers.empty()) append_fields(out, R"(,"trailers":)", request.trailers);
-  if (request.hides_secrets) out += R"(,"hides_secrets":true)";
-  return out + '}';
+boost::json::object approval_json(const approvals::Request& request, std::size_t max_body) {
+  boost::json::object json{{"id", request.id},
+                           {"created_at", audit::format_time(request.created_at)},
+                           {"expires_at", audit::format_time(request.expires_at)}};
+  const auto add = [&](std::string_view name, std::string_view text) {
+    if (!text.empty()) json[name] = as_text(text);
+  };
+  add("tool", request.tool);
+  add("grant", request.grant);
+  if (!request.labels.empty()) json["labels"] = stored_object(request.labels);
+  add("client", request.client);
+  add("rule", request.rule);
+  add("credential", request.credential);
+  add("method", request.method);
+  add("url", request.url);
+  if (!request.operation.empty()) json["operation"] = stored_object(request.operation);
+  json["headers"] = as_pairs(request.headers);
+  if (request.body) json["body"] = body_json(request, max_body);
+  if (!request.trailers.empty()) json["trailers"] = as_pairs(request.trailers);
+  if (request.hides_secrets) json["hides_secrets"] = true;
+  return json;
 }
 
 }  // namespace penstock::server

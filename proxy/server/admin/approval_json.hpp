@@ -3,11 +3,12 @@
 #include <cstddef>
 #include <string>
 
+#include "policy/types/json.hpp"
 #include "proxy/approvals/request.hpp"
 
 namespace penstock::server {
 
 /// The admin API's Approval, with up to `max_body` bytes of its body.
-std::string approval_json(const approvals::Request& request, std::size_t max_body);
+boost::json::object approval_json(const approvals::Request& request, std::size_t max_body);
 
 }  // namespace penstock::server

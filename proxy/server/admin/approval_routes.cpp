@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "policy/types/encoding.hpp"
 #include "policy/types/file.hpp"
 #include "policy/types/json.hpp"
 #include "proxy/server/admin/approval_json.hpp"
@@ -18,7 +17,7 @@ constexpr std::size_t max_remark_size = 256;
 constexpr std::size_t max_passwd_size = std::size_t{4} << 20U;
 constexpr std::string_view gone = "no request with this id waits; it may have been decided, withdrawn or timed out";
 
-/// Empty if the file has none. Asking the name service could block the worker.
+/// Empty if the file has none. Asking the name service could block the thread.
 std::string user_name_of(std::uint32_t uid) {
   const Result<std::string> users = read_file("/etc/passwd", max_passwd_size);
   for (std::string_view rest = users ? std::string_view(*users) : ""; !rest.empty();) {
@@ -31,12 +30,11 @@ std::string user_name_of(std::uint32_t uid) {
 }
 
 std::string decider_json(const Call& call, std::string_view claimed_name) {
-  std::string json = call.uid ? fmt::format(R"({{"via":"socket","uid":{})", *call.uid) : R"({"via":"token")";
-  if (const std::string user = call.uid ? user_name_of(*call.uid) : ""; !user.empty()) {
-    append_json_string(json.append(R"(,"user":)"), user);
-  }
-  if (!claimed_name.empty()) append_json_string(json.append(R"(,"name":)"), claimed_name);
-  return json + '}';
+  boost::json::object decider{{"via", call.uid ? "socket" : "token"}};
+  if (call.uid) decider["uid"] = *call.uid;
+  if (const std::string user = call.uid ? user_name_of(*call.uid) : ""; !user.empty()) decider["user"] = user;
+  if (!claimed_name.empty()) decider["name"] = claimed_name;
+  return to_json(decider);
 }
 
 Result<approvals::Outcome> parse_decision(const Call& call, const redaction::Matcher& secrets) {
@@ -64,17 +62,15 @@ Result<approvals::Outcome> parse_decision(const Call& call, const redaction::Mat
 }
 
 Reply list(const approvals::Queue& queue) {
-  std::string json = R"({"approvals":[)";
-  for (const approvals::RequestPtr& request : queue.list()) {
-    if (json.back() != '[') json += ',';
-    json += approval_json(*request, listed_body_size);
-  }
-  return {200, json + "]}\n"};
+  boost::json::array waiting;
+  for (const approvals::RequestPtr& request : queue.list())
+    waiting.push_back(approval_json(*request, listed_body_size));
+  return json_reply(200, {{"approvals", std::move(waiting)}});
 }
 
 Reply show(const approvals::Queue& queue, std::string_view id, const redaction::KnownSecrets& secrets) {
   for (const approvals::RequestPtr& request : queue.list()) {
-    if (request->id == id) return {200, approval_json(*request, std::string::npos) + '\n'};
+    if (request->id == id) return json_reply(200, approval_json(*request, std::string::npos));
   }
   return error_reply(404, "not_found", gone, secrets);
 }
@@ -83,9 +79,9 @@ Reply decide(approvals::Queue& queue, const Call& call, const redaction::KnownSe
   const Result<approvals::Outcome> outcome = parse_decision(call, *secrets.matcher());
   if (!outcome) return error_reply(outcome.error(), secrets);
   if (!queue.decide(call.id, *outcome)) return error_reply(404, "not_found", gone, secrets);
-  return {200, fmt::format(R"({{"id":"{}","decision":"{}","decided_by":{}}})"
-                           "\n",
-                           call.id, approvals::action_of(outcome->state), outcome->decided_by)};
+  return json_reply(200, {{"id", call.id},
+                          {"decision", approvals::action_of(outcome->state)},
+                          {"decided_by", stored_object(outcome->decided_by)}});
 }
 
 }  // namespace

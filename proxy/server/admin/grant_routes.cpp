@@ -14,25 +14,23 @@ namespace {
 using policy::Listener;
 
 /// Where a grant's holder could connect. A proxy listener is best, and then one that is the tool's own.
-const Listening* choose_listener(const policy::Policy& policy, const std::vector<Listening>& listening,
-                                 const grants::Terms& terms) {
+const Listener* choose_listener(const policy::Policy& policy, const grants::Terms& terms) {
   const auto rank = [](const Listener& each) {
     return std::pair(each.mode == Listener::Mode::proxy, each.tool.has_value());
   };
-  const Listening* best = nullptr;
-  for (const Listening& each : listening) {
-    const bool usable =
-        terms.source ? each.in(policy).serves(*terms.source) : each.in(policy).mode == Listener::Mode::proxy;
-    if (!usable || !each.in(policy).honours_grant(terms.tool)) continue;
-    if (best == nullptr || rank(each.in(policy)) > rank(best->in(policy))) best = &each;
+  const Listener* best = nullptr;
+  for (const Listener& each : policy.server.listen) {
+    const bool usable = terms.source ? each.serves(*terms.source) : each.mode == Listener::Mode::proxy;
+    if (!usable || !each.honours_grant(terms.tool)) continue;
+    if (best == nullptr || rank(each) > rank(*best)) best = &each;
   }
   return best;
 }
 
 /// For a listener that has every address: the one that faces its clients.
-Endpoint address_to_dial(const Listening& listening, const Listener& listener, const std::optional<IpAddress>& source) {
-  const auto& [bound, port] = listening.endpoint;
-  if (!bound.is_unspecified()) return listening.endpoint;
+Endpoint address_to_dial(const Endpoint& endpoint, const Listener& listener, const std::optional<IpAddress>& source) {
+  const auto& [bound, port] = endpoint;
+  if (!bound.is_unspecified()) return endpoint;
   const IpAddress loopback = *IpAddress::parse(bound.is_v4() ? "127.0.0.1" : "::1");
   if (!source && listener.serves(loopback)) return {loopback, port};
 
@@ -45,26 +43,25 @@ Endpoint address_to_dial(const Listening& listening, const Listener& listener, c
           port};
 }
 
-/// All of the object but its closing brace.
-void append_grant(std::string& out, const grants::Grant& grant) {
-  append_json_string(out.append(R"({"id":)"), grant.id);
-  append_json_string(out.append(R"(,"tool":)"), grant.tool);
-  if (grant.source) append_json_string(out.append(R"(,"source":)"), grant.source->to_string());
-  out.append(R"(,"labels":)").append(grant.labels.empty() ? "{}" : grant.labels);
-  audit::append_time(out.append(R"(,"created_at":)"), grant.created_at);
-  if (grant.expires_at) audit::append_time(out.append(R"(,"expires_at":)"), *grant.expires_at);
+boost::json::object grant_json(const grants::Grant& grant) {
+  boost::json::object json{{"id", grant.id}, {"tool", grant.tool}};
+  if (grant.source) json["source"] = grant.source->to_string();
+  json["labels"] = stored_object(grant.labels);
+  json["created_at"] = audit::format_time(grant.created_at);
+  if (grant.expires_at) json["expires_at"] = audit::format_time(*grant.expires_at);
+  return json;
 }
 
-net::Task<Result<std::string>> issue(const GrantOffice& office, std::string_view body) {
+net::Task<Result<boost::json::object>> issue(const GrantOffice& office, std::string_view body) {
   const Result<grants::Terms> terms = parse_grant_terms(body);
   if (!terms) co_return terms.error();
-  const pipeline::SnapshotPtr snapshot = office.generations.snapshot();
-  const policy::Policy& policy = snapshot->policy;
+  const std::shared_ptr<const policy::Policy> in_force = office.policy();
+  const policy::Policy& policy = *in_force;
   if (const auto tool = policy.choose_tool(terms->tool); !tool) {
     co_return Error{Reason::unknown_tool, tool.error().message, 400};
   }
-  const Listening* listening = choose_listener(policy, office.listening, *terms);
-  if (listening == nullptr) {
+  const Listener* listener = choose_listener(policy, *terms);
+  if (listener == nullptr) {
     co_return Error{
         Reason::bad_request,
         terms->source ? fmt::format("no listener serves tool '{}' at {}; see the listeners' `from` and `tool`",
@@ -80,21 +77,19 @@ net::Task<Result<std::string>> issue(const GrantOffice& office, std::string_view
   }
   if (!issued) co_return issued.error();
 
-  std::string json;
-  append_grant(json, *issued->grant);
-  append_json_string(json.append(R"(,"token":)"), issued->token.reveal());
-  if (listening->in(policy).mode == Listener::Mode::proxy) {
-    append_json_string(json.append(R"(,"proxy_url":)"),
-                       fmt::format("http://{}:{}@{}", percent_encode(terms->tool), issued->token.reveal(),
-                                   address_to_dial(*listening, listening->in(policy), terms->source).to_string()));
+  boost::json::object json = grant_json(*issued->grant);
+  json["token"] = issued->token.reveal();
+  if (listener->mode == Listener::Mode::proxy) {
+    const Endpoint bound = office.endpoint_of(static_cast<std::size_t>(listener - policy.server.listen.data()));
+    json["proxy_url"] = fmt::format("http://{}:{}@{}", percent_encode(terms->tool), issued->token.reveal(),
+                                    address_to_dial(bound, *listener, terms->source).to_string());
   }
-  co_return json + "}\n";
+  co_return json;
 }
 
 net::Task<Reply> create(const GrantOffice& office, std::string_view body) {
-  Result<std::string> issued = co_await issue(office, body);
-  if (!issued) co_return error_reply(issued.error(), office.secrets);
-  co_return Reply{201, std::move(*issued)};
+  const Result<boost::json::object> issued = co_await issue(office, body);
+  co_return issued ? json_reply(201, *issued) : error_reply(issued.error(), office.secrets);
 }
 
 net::Task<Reply> revoke(const GrantOffice& office, std::string_view id) {
@@ -114,13 +109,10 @@ net::Task<Reply> list(const GrantOffice& office) {
     const Status current = co_await registry->catch_up();
     if (!current) co_return error_reply(current.error(), office.secrets);
   }
-  std::string json = R"({"grants":[)";
-  for (const grants::GrantPtr& grant : office.table.list()) {
-    if (json.back() != '[') json += ',';
-    append_grant(json, *grant);
-    json += '}';
-  }
-  co_return Reply{200, json + "]}\n"};
+  boost::json::object json;
+  boost::json::array& live = json["grants"].emplace_array();
+  for (const grants::GrantPtr& grant : office.table.list()) live.push_back(grant_json(*grant));
+  co_return json_reply(200, json);
 }
 
 }  // namespace

@@ -2,9 +2,8 @@
 
 #include <vector>
 
+#include "policy/policy.hpp"
 #include "proxy/grants/table.hpp"
-#include "proxy/server/generations.hpp"
-#include "proxy/server/listening.hpp"
 #include "proxy/server/service/service.hpp"
 
 namespace penstock::server {
@@ -12,8 +11,8 @@ namespace penstock::server {
 /// What the routes use. It must all outlive them.
 struct GrantOffice {
   grants::Table& table;
-  const Generations& generations;
-  const std::vector<Listening>& listening;
+  std::function<std::shared_ptr<const policy::Policy>()> policy;  // The one in force.
+  std::function<Endpoint(std::size_t)> endpoint_of;               // A listener's, by its place in `server.listen`.
   const redaction::KnownSecrets& secrets;
 };
 

@@ -1,28 +1,17 @@
 #include "proxy/server/admin/reload_route.hpp"
 
-#include "proxy/net/loop.hpp"
+#include "policy/types/json.hpp"
+#include "proxy/net/handover.hpp"
 
 namespace penstock::server {
 namespace {
 
-struct Pending {
-  std::optional<Status> outcome;
-  net::Signal answered;
-};
-
 net::Task<Reply> reload(const ReloadRequester& request, const redaction::KnownSecrets& secrets) {
-  const auto pending = std::make_shared<Pending>();
-  request([&loop = net::Loop::current(), weak = std::weak_ptr(pending)](const Status& outcome) {
-    loop.post([weak, outcome] {
-      const auto waiting = weak.lock();
-      if (!waiting) return;
-      waiting->outcome = outcome;
-      waiting->answered.notify();
-    });
-  });
-  while (!pending->outcome) co_await pending->answered.wait();
-  if (*pending->outcome) co_return Reply{200, "{\"reloaded\":true}\n"};
-  co_return error_reply(400, "bad_configuration", pending->outcome->error().message, secrets);
+  net::Handover<Status> answer;
+  request(answer.sender());
+  const Status outcome = co_await answer.value();
+  if (outcome) co_return json_reply(200, {{"reloaded", true}});
+  co_return error_reply(400, "bad_configuration", outcome.error().message, secrets);
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "policy/types/encoding.hpp"
 #include "proxy/http/serve.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/socket.hpp"
@@ -42,10 +41,11 @@ net::Task<> send(Reply reply, std::string_view method, http::ClientSide& client)
 }  // namespace
 
 Reply error_reply(int status, std::string_view type, std::string_view message, const redaction::KnownSecrets& secrets) {
-  std::string body = fmt::format(R"({{"error":{{"type":"{}","message":)", type);
-  append_json_string(body, secrets.matcher()->masked_for_log(message));
-  return {status, body + "}}\n"};
+  const boost::json::object error{{"type", type}, {"message", secrets.matcher()->masked_for_log(message)}};
+  return json_reply(status, {{"error", error}});
 }
+
+Reply json_reply(int status, const boost::json::object& body) { return {status, to_json(body) + '\n'}; }
 
 Reply error_reply(const Error& error, const redaction::KnownSecrets& secrets) {
   const int status = error.status != 0 ? error.status : status_of(error.reason);

@@ -10,6 +10,7 @@
 
 #include "policy/redaction/known_secrets.hpp"
 #include "policy/types/descriptor.hpp"
+#include "policy/types/json.hpp"
 #include "proxy/http/sides.hpp"
 
 namespace penstock::server {
@@ -30,16 +31,17 @@ struct Reply {
 struct Route {
   std::string_view method;
   std::string_view path;                                      // Its last segment may be {id}.
-  std::function<Reply(const Call&)> answer;                   // Runs on a worker, so it must not block.
+  std::function<Reply(const Call&)> answer;                   // It must not block.
   std::function<net::Task<Reply>(const Call&)> answer_later;  // In its place, for an answer that has to wait.
 };
 
+Reply json_reply(int status, const boost::json::object& body);
 /// {"error": {"type": ..., "message": ...}}, masked.
 Reply error_reply(int status, std::string_view type, std::string_view message, const redaction::KnownSecrets& secrets);
 Reply error_reply(const Error& error, const redaction::KnownSecrets& secrets);
 
-/// A small HTTP service for the operator: whole requests in, whole replies out. It runs on one worker, and must
-/// outlive that worker's tasks.
+/// A small HTTP service for the operator: whole requests in, whole replies out. It runs on the control thread, and
+/// must outlive that thread's tasks.
 class Service {
  public:
   static constexpr std::size_t max_body_size = 64 * 1024;

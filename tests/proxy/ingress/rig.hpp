@@ -10,6 +10,7 @@
 #include "proxy/ingress/ingress.hpp"
 #include "proxy/net/socket.hpp"
 #include "proxy/net/task_group.hpp"
+#include "tests/support/accept.hpp"
 #include "tests/support/scratch_directory.hpp"
 #include "tests/support/test_loop.hpp"
 
@@ -43,9 +44,9 @@ class Rig {
   /// The next connection that the proxy made, if it made one.
   std::optional<HandSocket> accept() {
     loop.settle();
-    std::optional<net::Accepted> accepted = net::accept_from(listener_.get());
+    Descriptor accepted = testing::accept_now(listener_);
     if (!accepted) return std::nullopt;
-    return HandSocket(std::move(accepted->socket));
+    return HandSocket(std::move(accepted));
   }
   std::string receive(HandSocket& socket) {
     loop.settle();

@@ -8,6 +8,7 @@
 #include "proxy/ingress/socket_owner.hpp"
 #include "proxy/net/socket.hpp"
 #include "proxy/server/server.hpp"
+#include "tests/support/accept.hpp"
 #include "tests/support/scoped_variable.hpp"
 #include "tests/support/scratch_directory.hpp"
 
@@ -121,16 +122,17 @@ TEST(SocketOwner, IsKnownOnlyWhileTheClientHasItsSocket) {
   const Descriptor listener = *net::listen_on(any_port);
   EXPECT_TRUE(ingress::check_owners_are_known(listener.get()));
   Descriptor client = dial(net::local_endpoint(listener.get()));
-  const std::optional<net::Accepted> accepted = net::accept_from(listener.get());
+  const Endpoint peer = net::local_endpoint(client.get());
+  const Descriptor accepted = testing::accept_now(listener);
   ASSERT_TRUE(accepted);
-  const auto owner = [&](const Endpoint& peer) { return ingress::owner_of_peer(accepted->socket.get(), peer); };
-  EXPECT_EQ(owner(accepted->peer), ::geteuid());
-  EXPECT_EQ(owner({*IpAddress::parse("127.0.0.9"), accepted->peer.port}), std::nullopt);
+  const auto owner = [&](const Endpoint& from) { return ingress::owner_of_peer(accepted.get(), from); };
+  EXPECT_EQ(owner(peer), ::geteuid());
+  EXPECT_EQ(owner({*IpAddress::parse("127.0.0.9"), peer.port}), std::nullopt);
   EXPECT_EQ(owner(net::local_endpoint(listener.get())), std::nullopt);
   ::shutdown(client.get(), SHUT_WR);
-  EXPECT_EQ(owner(accepted->peer), ::geteuid());
+  EXPECT_EQ(owner(peer), ::geteuid());
   client = {};
-  EXPECT_EQ(owner(accepted->peer), std::nullopt);
+  EXPECT_EQ(owner(peer), std::nullopt);
 }
 
 }  // namespace

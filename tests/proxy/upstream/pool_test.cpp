@@ -3,6 +3,7 @@
 #include "policy/loader/load.hpp"
 #include "proxy/net/socket.hpp"
 #include "proxy/upstream/dialer.hpp"
+#include "tests/support/accept.hpp"
 #include "tests/support/test_loop.hpp"
 
 namespace penstock::upstream {
@@ -29,7 +30,7 @@ class PoolTest : public ::testing::Test {
   /// Completes one exchange, and says whether it went over a connection that was already open.
   bool exchange(const Target& to, const std::string& reply = "HTTP/1.1 204 OK\r\n\r\n") {
     Result<Lease> lease = loop.run(pool.lease(to, Reuse::if_checked));
-    if (!lease->reused) upstream = testing::HandSocket(std::move(net::accept_from(listener.get())->socket));
+    if (!lease->reused) upstream = testing::HandSocket(testing::accept_now(listener));
     http::RequestHead request;
     request.method = "GET";
     lease->side->send_head(request);
