@@ -14,9 +14,10 @@ include(cmake/Rooms.cmake)
 
 # A room may use only those before it.
 foreach(room IN ITEMS
-    policy/types policy/redaction policy policy/operations certs
-    proxy/net proxy/http proxy/upstream proxy/audit proxy/reports proxy/limits proxy/credentials proxy/grants
-    proxy/approvals proxy/store proxy/pipeline proxy/ingress proxy/server proxy/sandbox proxy/cli fuzz)
+    policy/base proxy/os policy/redaction policy/rules policy/decide policy/yaml policy/protocols policy/load policy/lint
+    certs proxy/net proxy/tls proxy/dns proxy/http proxy/upstream proxy/audit/write proxy/audit/read proxy/limits
+    proxy/credentials proxy/grants proxy/approvals proxy/redis proxy/pipeline proxy/protocols proxy/ingress proxy/admin
+    proxy/server proxy/sandbox proxy/firewall proxy/cli fuzz)
   add_subdirectory(${room} rooms/${room})
 endforeach()
 

@@ -1,1 +1,1 @@
-penstock_room(certs USES penstock_types OpenSSL::SSL PkgConfig::sqlite)
+penstock_room(certs USES penstock_os OpenSSL::SSL PkgConfig::sqlite)

@@ -5,15 +5,15 @@
 #include <cstdio>
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/rand.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "certs/issuer.hpp"
-#include "policy/types/descriptor.hpp"
-#include "policy/types/encoding.hpp"
-#include "policy/types/file.hpp"
+#include "policy/base/encoding.hpp"
+#include "proxy/os/descriptor.hpp"
+#include "proxy/os/file.hpp"
 
 namespace penstock::certs {
 namespace {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "policy/types/clock.hpp"
-#include "policy/types/error.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/base/error.hpp"
 
 namespace penstock::certs {
 

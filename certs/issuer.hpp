@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "certs/x509.hpp"
-#include "policy/types/host.hpp"
+#include "policy/base/host.hpp"
 
 namespace penstock::certs {
 

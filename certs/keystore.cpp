@@ -6,8 +6,8 @@
 #include <openssl/sha.h>
 
 #include "certs/x509.hpp"
-#include "policy/types/encoding.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/encoding.hpp"
+#include "policy/base/text.hpp"
 
 namespace penstock::certs {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
 
 namespace penstock::certs {
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "policy/types/clock.hpp"
-#include "policy/types/host.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/base/host.hpp"
 
 struct ssl_st;
 struct x509_st;

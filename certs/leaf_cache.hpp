@@ -10,8 +10,8 @@
 
 #include "certs/authority.hpp"
 #include "certs/leaf.hpp"
-#include "policy/types/clock.hpp"
-#include "policy/types/host.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/base/host.hpp"
 
 namespace penstock::certs {
 

@@ -2,13 +2,13 @@
 
 #include <array>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/pem.h>
 #include <openssl/sha.h>
 #include <sqlite3.h>
 
 #include "certs/x509.hpp"
-#include "policy/types/encoding.hpp"
+#include "policy/base/encoding.hpp"
 
 namespace penstock::certs {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "certs/x509.hpp"
-#include "policy/types/file.hpp"
+#include "proxy/os/file.hpp"
 
 namespace penstock::certs {
 namespace {

@@ -3,11 +3,11 @@
 #include <array>
 #include <ctime>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
-#include "policy/types/file.hpp"
+#include "proxy/os/file.hpp"
 
 namespace penstock::certs {
 namespace {

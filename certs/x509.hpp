@@ -12,8 +12,8 @@
 #include <openssl/evp.h>
 #include <openssl/x509v3.h>
 
-#include "policy/types/clock.hpp"
-#include "policy/types/error.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/base/error.hpp"
 
 namespace penstock::certs {
 

@@ -3,7 +3,7 @@
 
 set(common_headers
   <algorithm> <array> <chrono> <coroutine> <functional> <map> <memory> <mutex> <optional> <span> <string>
-  <unordered_map> <vector> <boost/intrusive/list.hpp> <boost/intrusive/set.hpp> <boost/system/result.hpp> <fmt/core.h>)
+  <unordered_map> <vector> <boost/intrusive/list.hpp> <boost/intrusive/set.hpp> <boost/system/result.hpp> <fmt/format.h>)
 
 function(precompile name)
   file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")

@@ -1,17 +1,11 @@
-# penstock_room(NAME [FOLDERS sub...] [USES target...])
+# penstock_room(NAME [USES target...])
 #
-# Makes the library penstock_NAME from the current folder and the named subfolders, and the program NAME_test from the
-# same folders under tests/.
+# Makes the library penstock_NAME from the current folder and its subfolders, and the program NAME_test from the same
+# folders under tests/.
 function(penstock_room name)
-  cmake_parse_arguments(PARSE_ARGV 1 room "" "" "FOLDERS;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 room "" "" "USES")
   file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
-  set(patterns ${path}/*.cpp)
-  foreach(folder IN LISTS room_FOLDERS)
-    list(APPEND patterns ${path}/${folder}/*.cpp)
-  endforeach()
-
-  list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE source_patterns)
-  file(GLOB sources CONFIGURE_DEPENDS ${source_patterns})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/(main|allocator)\\.cpp$") # These belong to the program.
   add_library(penstock_${name} STATIC ${sources})
   target_include_directories(penstock_${name} PUBLIC ${PROJECT_SOURCE_DIR})
@@ -23,11 +17,11 @@ function(penstock_room name)
     target_precompile_headers(penstock_${name} REUSE_FROM room_headers)
   endif()
 
-  list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/tests/ OUTPUT_VARIABLE test_patterns)
-  file(GLOB tests CONFIGURE_DEPENDS ${test_patterns})
+  file(GLOB_RECURSE tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${path}/*.cpp)
   if(PENSTOCK_TESTS AND tests)
     add_executable(${name}_test ${tests})
-    target_link_libraries(${name}_test PRIVATE penstock_${name} GTest::gmock GTest::gtest_main)
+    # Tests of any room write their policies as YAML.
+    target_link_libraries(${name}_test PRIVATE penstock_${name} penstock_load penstock_lint GTest::gmock GTest::gtest_main)
     # Optimising test bodies would double their build time and gain nothing.
     target_compile_options(${name}_test PRIVATE -O0)
     target_precompile_headers(${name}_test REUSE_FROM test_headers)

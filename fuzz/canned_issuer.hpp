@@ -43,7 +43,7 @@ class CannedIssuer final : public credentials::Context {
   std::string name_ = "c";
 };
 
-inline std::unique_ptr<credentials::Source> choose_source(Choices& choices) {
+inline std::unique_ptr<credentials::TokenSource> choose_source(Choices& choices) {
   static const policy::SecretRef secret{.name = "SECRET"};
   static const policy::AwsSource aws{.role_arn = "role", .web_identity_token = secret, .sts_url = "https://a.test"};
   static const policy::OAuth2Source oauth2{.token_url = "https://a.test", .client_id = "id", .client_secret = secret};
@@ -61,7 +61,7 @@ inline std::unique_ptr<credentials::Source> choose_source(Choices& choices) {
 inline void check_issuer_reply(std::string_view input) {
   static constexpr int statuses[] = {200, 401, 404, 307};
   Choices choices(input);
-  const std::unique_ptr<credentials::Source> source = choose_source(choices);
+  const std::unique_ptr<credentials::TokenSource> source = choose_source(choices);
   const int status = choices.among(statuses);
   CannedIssuer issuer({.status = status, .body = std::string(choices.rest())});
   const credentials::Subject subject{.tool = "t"};

@@ -1,5 +1,5 @@
 #include "fuzz/target.hpp"
-#include "proxy/net/client_hello.hpp"
+#include "proxy/tls/client_hello.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using penstock::net::parse_client_hello;

@@ -1,7 +1,7 @@
 #include "fuzz/target.hpp"
-#include "proxy/ingress/dns/responder.hpp"
+#include "proxy/dns/responder.hpp"
 
-namespace dns = penstock::ingress::dns;
+namespace dns = penstock::dns;
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   // Small, and kept between inputs, so that names are evicted.

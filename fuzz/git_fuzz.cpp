@@ -2,18 +2,18 @@
 #include <vector>
 
 #include "fuzz/target.hpp"
-#include "policy/git_endpoint.hpp"
-#include "policy/operations/git_push.hpp"
-#include "policy/path_readings.hpp"
-#include "policy/types/encoding.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/encoding.hpp"
+#include "policy/base/text.hpp"
+#include "policy/protocols/git/endpoint.hpp"
+#include "policy/protocols/git/push.hpp"
+#include "policy/rules/paths/path_readings.hpp"
 
 namespace {
 
 using namespace penstock;
-using operations::Push;
-using operations::PushParser;
-using operations::RefUpdate;
+using protocols::Push;
+using protocols::PushParser;
+using protocols::RefUpdate;
 
 /// The packets before the first flush, which are taken off `bytes` with it.
 std::vector<std::string_view> take_packets(std::string_view& bytes) {
@@ -48,7 +48,7 @@ std::vector<RefUpdate> commands_seen_loosely(std::string_view body) {
 
 void check_report(const Push& push, std::string_view hostile_text) {
   const std::vector<std::string> reasons(push.updates.size(), std::string(hostile_text));
-  std::string report = operations::report_rejection(push, reasons, hostile_text);
+  std::string report = protocols::report_rejection(push, reasons, hostile_text);
   if (push.has_side_band) {
     std::string data;
     std::string_view bands = report;

@@ -1,14 +1,14 @@
 #include <algorithm>
 
 #include "fuzz/target.hpp"
-#include "policy/operations/graphql_lexer.hpp"
-#include "policy/operations/graphql_request.hpp"
-#include "policy/types/encoding.hpp"
+#include "policy/base/encoding.hpp"
+#include "policy/protocols/graphql/lexer.hpp"
+#include "policy/protocols/graphql/request.hpp"
 
 namespace {
 
 using namespace penstock;
-using namespace penstock::operations;
+using namespace penstock::protocols;
 
 void require_same(const Result<GraphqlEffects>& a, const Result<GraphqlEffects>& b, std::string_view otherwise) {
   require(a.has_value() == b.has_value(), otherwise);

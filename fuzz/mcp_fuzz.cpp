@@ -3,18 +3,18 @@
 #include <boost/json/parse.hpp>
 
 #include "fuzz/target.hpp"
-#include "policy/operations/mcp_listing.hpp"
-#include "policy/operations/mcp_request.hpp"
+#include "policy/protocols/mcp/listing.hpp"
+#include "policy/protocols/mcp/request.hpp"
 
 namespace {
 
 namespace json = boost::json;
 using namespace penstock;
-using operations::ListingFilter;
+using protocols::ListingFilter;
 
 json::value tree_of(std::string_view text) {
   json::parse_options options;
-  options.max_depth = operations::max_nesting;
+  options.max_depth = protocols::max_nesting;
   json::error_code error;
   json::value tree = json::parse(text, error, {}, options);
   return error ? json::value() : tree;
@@ -36,8 +36,13 @@ const json::value& member(const json::value& parent, std::string_view key) {
 
 /// What passes is what a server that builds a tree would find permitted.
 void check_request(std::string_view body) {
-  static const policy::McpRule rule{.tools = {"yes"}, .arguments = {*policy::McpArgument::parse("*", "repo", "acme")}};
-  const auto request = operations::read_mcp_request(body);
+  static const policy::McpRule rule = [] {
+    policy::McpRule made;
+    made.tools = {"yes"};
+    made.arguments = {*policy::McpArgument::parse("*", "repo", "acme")};
+    return made;
+  }();
+  const auto request = protocols::read_mcp_request(body);
   if (!request) return;
   const json::array trees = messages_in(body);
   require(trees.size() == request->messages.size(), "a member of the batch was missed");

@@ -13,7 +13,7 @@
 
 #include "fuzz/second_opinion.hpp"
 #include "fuzz/target.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
 
 // What a peer received, read without the proxy's own code.
 namespace penstock::fuzz {

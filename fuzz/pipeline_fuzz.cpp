@@ -13,12 +13,12 @@
 #include <list>
 #include <string>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "fuzz/overheard.hpp"
 #include "fuzz/proxy_rig.hpp"
 #include "fuzz/reference_policy.hpp"
-#include "policy/types/encoding.hpp"
+#include "policy/base/encoding.hpp"
 #include "tests/support/accept.hpp"
 
 namespace {

@@ -8,9 +8,9 @@
 
 #include "fuzz/policy_recipe.hpp"
 #include "fuzz/target.hpp"
-#include "policy/decision.hpp"
-#include "policy/loader/load.hpp"
-#include "policy/warnings.hpp"
+#include "policy/decide/decision.hpp"
+#include "policy/lint/warnings.hpp"
+#include "policy/load/load.hpp"
 
 namespace {
 

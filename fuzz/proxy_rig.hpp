@@ -5,7 +5,7 @@
 #include <string>
 
 #include "fuzz/sockets.hpp"
-#include "policy/loader/load.hpp"
+#include "policy/load/load.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/credentials/startup.hpp"
 #include "proxy/ingress/ingress.hpp"

@@ -7,22 +7,22 @@
 #include <string>
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "fuzz/canned_issuer.hpp"
 #include "fuzz/target.hpp"
-#include "policy/loader/load.hpp"
-#include "policy/types/json.hpp"
-#include "proxy/audit/chain.hpp"
-#include "proxy/audit/record.hpp"
-#include "proxy/audit/tail.hpp"
-#include "proxy/reports/har.hpp"
-#include "proxy/reports/suggest.hpp"
-#include "proxy/reports/totals.hpp"
-#include "proxy/reports/verify.hpp"
-#include "proxy/reports/views.hpp"
-#include "proxy/server/admin/grant_terms.hpp"
-#include "proxy/store/grant_calls.hpp"
+#include "policy/base/json.hpp"
+#include "policy/load/load.hpp"
+#include "proxy/admin/grant_terms.hpp"
+#include "proxy/audit/read/har.hpp"
+#include "proxy/audit/read/suggest.hpp"
+#include "proxy/audit/read/totals.hpp"
+#include "proxy/audit/read/verify.hpp"
+#include "proxy/audit/read/views.hpp"
+#include "proxy/audit/write/chain.hpp"
+#include "proxy/audit/write/record.hpp"
+#include "proxy/audit/write/tail.hpp"
+#include "proxy/redis/grant_calls.hpp"
 #include "tests/support/scratch_directory.hpp"
 
 namespace {
@@ -81,7 +81,7 @@ void check_recovery(std::string_view content) {
   require(before.has_value(), "a log could not be read");
   if (before->breach) require_printable(before->breach->why);
 
-  audit::Chain chain(*audit::Linker::create(""));
+  audit::Chain chain(*audit::LineHasher::create(""));
   const Result<audit::Chain::Resumption> resumed = chain.resume(opened(), path, {});
   require(resumed || before->breach, "a sound log cannot be resumed");
   if (!resumed) return;
@@ -109,14 +109,14 @@ void check_grant_terms(std::string_view body) {
 void check_stored_grant(std::string_view record) {
   const std::string id(take_until(record, ' '));
   const WallTime stored_now(1'700'000'000s);
-  const std::optional<store::StoredGrant> stored = store::parse_grant(id, record, stored_now, Instant());
+  const std::optional<redis::StoredGrant> stored = redis::parse_grant(id, record, stored_now, Instant());
   if (!stored) return;
   const grants::Grant& grant = *stored->grant;
   require(grant.is_live(Instant()) == (!grant.expires_at || grant.expires_at > stored_now),
           "a grant outlives its time");
   require(grant.labels.find('\n') == std::string::npos, "labels can start a line of the log");
-  const std::string written = store::call_to_create(grant, stored->digest, std::nullopt).arguments.at(3);
-  const std::optional<store::StoredGrant> again = store::parse_grant(id, "1 0 " + written, stored_now, Instant());
+  const std::string written = redis::call_to_create(grant, stored->digest, std::nullopt).arguments.at(3);
+  const std::optional<redis::StoredGrant> again = redis::parse_grant(id, "1 0 " + written, stored_now, Instant());
   require(again && again->digest == stored->digest && again->grant->tool == grant.tool &&
               again->grant->source == grant.source && again->grant->labels == grant.labels,
           "a grant reads back as another");

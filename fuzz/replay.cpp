@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "fuzz/target.hpp"
-#include "policy/types/file.hpp"
+#include "proxy/os/file.hpp"
 
 int main(int argc, char** argv) {
   if (argc != 2) {

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 
 #include "fuzz/target.hpp"
-#include "policy/types/descriptor.hpp"
+#include "proxy/os/descriptor.hpp"
 
 namespace penstock::fuzz {
 

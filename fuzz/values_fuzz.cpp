@@ -6,19 +6,19 @@
 
 #include <arpa/inet.h>
 #include <boost/json/parse.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/evp.h>
 
 #include "fuzz/target.hpp"
-#include "policy/aws_scope.hpp"
-#include "policy/host_pattern.hpp"
-#include "policy/loader/units.hpp"
-#include "policy/path_pattern.hpp"
-#include "policy/path_readings.hpp"
-#include "policy/types/address_class.hpp"
-#include "policy/types/encoding.hpp"
-#include "policy/types/formats.hpp"
-#include "policy/url.hpp"
+#include "policy/base/address_class.hpp"
+#include "policy/base/encoding.hpp"
+#include "policy/base/formats.hpp"
+#include "policy/rules/aws_scope.hpp"
+#include "policy/rules/host_pattern.hpp"
+#include "policy/rules/paths/path_pattern.hpp"
+#include "policy/rules/paths/path_readings.hpp"
+#include "policy/rules/url.hpp"
+#include "policy/yaml/units.hpp"
 #include "proxy/credentials/aws/signer.hpp"
 #include "proxy/credentials/query.hpp"
 #include "proxy/http/codings/coding.hpp"

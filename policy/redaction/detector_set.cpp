@@ -7,7 +7,7 @@
 #include <mutex>
 #include <optional>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include "policy/redaction/detectors/catalogue.hpp"

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "policy/base/error.hpp"
 #include "policy/redaction/anchor_set.hpp"
 #include "policy/redaction/hit.hpp"
-#include "policy/types/error.hpp"
 
 namespace penstock::redaction {
 

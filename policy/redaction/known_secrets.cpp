@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "policy/redaction/detector_set.hpp"
 #include "policy/redaction/lanes.hpp"

@@ -10,10 +10,10 @@
 #include <string>
 #include <vector>
 
+#include "policy/base/error.hpp"
+#include "policy/base/secret.hpp"
 #include "policy/redaction/literal_set.hpp"
 #include "policy/redaction/matcher.hpp"
-#include "policy/types/error.hpp"
-#include "policy/types/secret.hpp"
 
 namespace penstock::redaction {
 

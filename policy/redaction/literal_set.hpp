@@ -11,8 +11,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "policy/base/secret.hpp"
 #include "policy/redaction/hit.hpp"
-#include "policy/types/secret.hpp"
 
 namespace penstock::redaction {
 

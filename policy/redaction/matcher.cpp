@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "policy/base/text.hpp"
 #include "policy/redaction/detector_set.hpp"
 #include "policy/redaction/detectors/catalogue.hpp"
 #include "policy/redaction/encoded_runs.hpp"
 #include "policy/redaction/lanes.hpp"
 #include "policy/redaction/unescaper.hpp"
-#include "policy/types/text.hpp"
 
 namespace penstock::redaction {
 namespace {

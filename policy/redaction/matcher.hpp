@@ -7,11 +7,11 @@
 #include <string_view>
 #include <vector>
 
+#include "policy/base/secret.hpp"
 #include "policy/redaction/findings.hpp"
 #include "policy/redaction/hit.hpp"
 #include "policy/redaction/literal_set.hpp"
 #include "policy/redaction/treatment.hpp"
-#include "policy/types/secret.hpp"
 
 namespace penstock::redaction {
 

@@ -7,7 +7,7 @@
 
 #include <re2/re2.h>
 
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
 
 namespace penstock::redaction {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <string>
 
+#include "policy/base/encoding.hpp"
+#include "policy/base/text.hpp"
 #include "policy/redaction/unescaper.hpp"
-#include "policy/types/encoding.hpp"
-#include "policy/types/text.hpp"
 
 namespace penstock::redaction {
 namespace {

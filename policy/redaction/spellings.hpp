@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "policy/types/secret.hpp"
+#include "policy/base/secret.hpp"
 
 namespace penstock::redaction {
 

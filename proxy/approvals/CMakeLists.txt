@@ -1,1 +1,1 @@
-penstock_room(approvals USES penstock_types)
+penstock_room(approvals USES penstock_base)

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
 #include "proxy/approvals/request.hpp"
 
 namespace penstock::approvals {

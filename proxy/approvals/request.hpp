@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "policy/types/clock.hpp"
+#include "policy/base/clock.hpp"
 
 namespace penstock::approvals {
 

@@ -1,11 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "certs/trust.hpp"
-#include "policy/loader/load.hpp"
-#include "policy/types/file.hpp"
+#include "policy/load/load.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
-#include "proxy/server/ca_source.hpp"
+#include "proxy/os/file.hpp"
+#include "proxy/server/settings/ca_source.hpp"
 
 namespace penstock::cli {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "proxy/cli/audit_options.hpp"
+#include "proxy/cli/audit/options.hpp"
 
 namespace penstock::cli {
 

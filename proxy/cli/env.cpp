@@ -1,19 +1,19 @@
 #include <algorithm>
 #include <functional>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "certs/trust.hpp"
-#include "policy/identify.hpp"
-#include "policy/loader/load.hpp"
-#include "policy/types/encoding.hpp"
-#include "policy/types/file.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/encoding.hpp"
+#include "policy/base/text.hpp"
+#include "policy/decide/identify.hpp"
+#include "policy/load/load.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/cli/sandbox_variables.hpp"
 #include "proxy/credentials/secret_reader.hpp"
-#include "proxy/server/ca_source.hpp"
+#include "proxy/os/file.hpp"
+#include "proxy/server/settings/ca_source.hpp"
 
 namespace penstock::cli {
 namespace {

@@ -1,18 +1,18 @@
-#include "proxy/sandbox/firewall.hpp"
+#include "proxy/firewall/firewall.hpp"
 
 #include <limits>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "policy/loader/load.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
+#include "policy/load/load.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
 
 namespace penstock::cli {
 namespace {
 
-namespace firewall = sandbox::firewall;
+namespace firewall = firewall;
 
 struct Plan {
   policy::Policy policy;

@@ -1,9 +1,9 @@
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "policy/credential_sources.hpp"
-#include "policy/loader/load.hpp"
+#include "policy/load/load.hpp"
+#include "policy/rules/credential_sources.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/credentials/secret_reader.hpp"

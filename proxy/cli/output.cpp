@@ -2,11 +2,11 @@
 
 #include <cstdlib>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
-#include "policy/types/file.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
+#include "proxy/os/file.hpp"
 
 namespace penstock::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "policy/types/json.hpp"
-#include "policy/warnings.hpp"
+#include "policy/base/json.hpp"
+#include "policy/lint/warnings.hpp"
 #include "proxy/cli/commands.hpp"
 
 namespace penstock::cli {

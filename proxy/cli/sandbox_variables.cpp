@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
 
 namespace penstock::cli {
 namespace {

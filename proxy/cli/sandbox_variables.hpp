@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "policy/loader/machine.hpp"
-#include "policy/policy.hpp"
+#include "policy/load/machine.hpp"
 #include "policy/redaction/matcher.hpp"
+#include "policy/rules/policy.hpp"
 
 namespace penstock::cli {
 

@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "policy/loader/chosen_file.hpp"
-#include "policy/loader/load.hpp"
-#include "policy/warnings.hpp"
+#include "policy/lint/warnings.hpp"
+#include "policy/load/chosen_file.hpp"
+#include "policy/load/load.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/sandbox/privileges.hpp"

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "policy/loader/embedded.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
+#include "policy/load/embedded.hpp"
 
 namespace penstock::cli {
 namespace {

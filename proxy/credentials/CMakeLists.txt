@@ -1,1 +1,1 @@
-penstock_room(credentials FOLDERS aws sources USES penstock_upstream)
+penstock_room(credentials USES penstock_upstream penstock_yaml)

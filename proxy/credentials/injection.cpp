@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "policy/types/encoding.hpp"
+#include "policy/base/encoding.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 
 namespace penstock::credentials {

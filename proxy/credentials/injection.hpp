@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "policy/credential.hpp"
-#include "policy/types/error.hpp"
-#include "policy/types/secret.hpp"
+#include "policy/base/error.hpp"
+#include "policy/base/secret.hpp"
+#include "policy/rules/credential.hpp"
 
 namespace penstock::credentials {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "policy/types/clock.hpp"
+#include "policy/base/clock.hpp"
 
 namespace penstock::credentials {
 

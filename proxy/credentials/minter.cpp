@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "policy/credential_sources.hpp"
-#include "policy/types/file.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
+#include "policy/rules/credential_sources.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/net/deadline.hpp"
+#include "proxy/os/file.hpp"
 
 namespace penstock::credentials {
 namespace {

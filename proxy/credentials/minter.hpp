@@ -39,7 +39,7 @@ class Minter final : public Context {
     std::function<net::Task<Result<upstream::HttpResponse>>(upstream::HttpRequest, upstream::Plaintext)> send;
   };
 
-  Minter(const policy::Credential& credential, std::unique_ptr<Source> source, const Surroundings& surroundings)
+  Minter(const policy::Credential& credential, std::unique_ptr<TokenSource> source, const Surroundings& surroundings)
       : credential_(credential), source_(std::move(source)), surroundings_(surroundings) {}
 
   bool is_per_subject() const { return source_->is_per_subject(); }
@@ -66,7 +66,7 @@ class Minter final : public Context {
   std::string cause_of(const Error& error) const;
 
   const policy::Credential& credential_;
-  std::unique_ptr<Source> source_;
+  std::unique_ptr<TokenSource> source_;
   const Surroundings& surroundings_;
   std::size_t calls_ = 0;
   net::Signal call_ended_;

@@ -9,7 +9,7 @@ namespace {
 
 constexpr auto time_for_last_revocations = std::chrono::seconds(3);
 
-std::unique_ptr<Source> source_of(const policy::Credential& credential) {
+std::unique_ptr<TokenSource> source_of(const policy::Credential& credential) {
   return std::visit([](const auto& settings) { return make_source(settings); }, credential.minted->kind);
 }
 

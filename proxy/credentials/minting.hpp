@@ -4,7 +4,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "policy/policy.hpp"
+#include "policy/rules/policy.hpp"
 #include "proxy/credentials/token_cache.hpp"
 #include "proxy/net/loop_thread.hpp"
 #include "proxy/upstream/connector.hpp"

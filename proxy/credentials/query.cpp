@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "policy/types/encoding.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/encoding.hpp"
+#include "policy/base/text.hpp"
 
 namespace penstock::credentials {
 namespace {

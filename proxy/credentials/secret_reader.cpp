@@ -3,11 +3,11 @@
 #include <cstdlib>
 #include <cstring>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "policy/base/text.hpp"
 #include "policy/redaction/known_secrets.hpp"
-#include "policy/types/file.hpp"
-#include "policy/types/text.hpp"
+#include "proxy/os/file.hpp"
 
 namespace penstock::credentials {
 namespace {

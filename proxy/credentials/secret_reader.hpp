@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "policy/secret_ref.hpp"
-#include "policy/types/error.hpp"
-#include "policy/types/secret.hpp"
+#include "policy/base/error.hpp"
+#include "policy/base/secret.hpp"
+#include "policy/rules/secret_ref.hpp"
 
 namespace penstock::redaction {
 class KnownSecrets;

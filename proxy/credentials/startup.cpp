@@ -1,6 +1,6 @@
 #include "proxy/credentials/startup.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "policy/redaction/detector_set.hpp"
 #include "proxy/credentials/secret_reader.hpp"

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "policy/policy.hpp"
+#include "policy/base/error.hpp"
 #include "policy/redaction/known_secrets.hpp"
-#include "policy/types/error.hpp"
+#include "policy/rules/policy.hpp"
 #include "proxy/credentials/store.hpp"
 
 namespace penstock::credentials {

@@ -5,10 +5,10 @@
 #include <string>
 #include <unordered_map>
 
-#include "policy/policy.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/base/error.hpp"
 #include "policy/redaction/known_secrets.hpp"
-#include "policy/types/clock.hpp"
-#include "policy/types/error.hpp"
+#include "policy/rules/policy.hpp"
 #include "proxy/credentials/injection.hpp"
 #include "proxy/credentials/mint_event.hpp"
 #include "proxy/net/task.hpp"

@@ -5,10 +5,10 @@
 #include <memory>
 #include <optional>
 
-#include "policy/secret_ref.hpp"
-#include "policy/types/clock.hpp"
-#include "policy/types/error.hpp"
-#include "policy/types/secret.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/base/error.hpp"
+#include "policy/base/secret.hpp"
+#include "policy/rules/secret_ref.hpp"
 
 namespace penstock::credentials {
 

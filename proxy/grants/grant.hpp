@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
-#include "policy/types/address.hpp"
-#include "policy/types/clock.hpp"
+#include "policy/base/address.hpp"
+#include "policy/base/clock.hpp"
 
 namespace penstock::grants {
 

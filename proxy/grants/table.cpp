@@ -6,12 +6,12 @@
 #include <shared_mutex>
 #include <unordered_map>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "policy/base/encoding.hpp"
+#include "policy/base/json.hpp"
+#include "policy/base/text.hpp"
 #include "policy/redaction/known_secrets.hpp"
-#include "policy/types/encoding.hpp"
-#include "policy/types/json.hpp"
-#include "policy/types/text.hpp"
 #include "proxy/grants/token.hpp"
 
 namespace penstock::grants {

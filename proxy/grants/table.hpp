@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "policy/types/error.hpp"
-#include "policy/types/secret.hpp"
+#include "policy/base/error.hpp"
+#include "policy/base/secret.hpp"
 #include "proxy/grants/grant.hpp"
 
 namespace penstock::redaction {

@@ -7,7 +7,7 @@
 #include <openssl/rand.h>
 #include <openssl/sha.h>
 
-#include "policy/types/encoding.hpp"
+#include "policy/base/encoding.hpp"
 
 namespace penstock::grants {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "policy/types/secret.hpp"
+#include "policy/base/secret.hpp"
 
 namespace penstock::grants {
 
@@ -15,8 +15,8 @@ std::uint64_t random_number();
 /// Whether these credentials claim to be a grant's.
 bool looks_like_token(std::string_view text);
 
-/// The scanner must hold what it is to find, so it gets half of a token. That half is no use to a reader of the
-/// proxy's memory, and the other is none to an upstream.
+/// The half of a token that the scanner searches for. So the proxy never keeps a whole token in memory, and an upstream
+/// never receives one.
 Secret scanned_half(const Secret& token);
 
 /// The SHA-256 of a token.

@@ -1,4 +1,4 @@
-penstock_room(http FOLDERS codings h1 h2 websocket USES penstock_net PkgConfig::nghttp2 PkgConfig::codings)
+penstock_room(http USES penstock_tls PkgConfig::nghttp2 PkgConfig::codings)
 
 # Distributions backport these, so a version number does not tell.
 include(CheckCXXSymbolExists)

@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
 #include "proxy/http/fields.hpp"
 #include "proxy/net/task.hpp"
 

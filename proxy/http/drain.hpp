@@ -1,7 +1,7 @@
 #pragma once
 
 #include "proxy/net/deadline.hpp"
-#include "proxy/net/stream.hpp"
+#include "proxy/tls/stream.hpp"
 
 // Draining is a state of the calling thread: its client connections finish what they are doing, and then close.
 namespace penstock::http {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
 
 namespace penstock::http {
 

@@ -1,1 +1,1 @@
-penstock_room(ingress FOLDERS dns USES penstock_pipeline penstock_certs)
+penstock_room(ingress USES penstock_pipeline penstock_certs)

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "certs/leaf_cache.hpp"
-#include "proxy/ingress/dns/name_table.hpp"
-#include "proxy/net/tls_context.hpp"
+#include "proxy/dns/name_table.hpp"
 #include "proxy/pipeline/services.hpp"
+#include "proxy/tls/context.hpp"
 
 namespace penstock::ingress {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "proxy/ingress/context.hpp"
-#include "proxy/net/stream.hpp"
 #include "proxy/pipeline/arrival.hpp"
+#include "proxy/tls/stream.hpp"
 
 namespace penstock::ingress {
 

@@ -1,9 +1,9 @@
 #include "proxy/ingress/intercept.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "proxy/http/serve.hpp"
-#include "proxy/ingress/pushers.hpp"
+#include "proxy/ingress/git_pushes.hpp"
 #include "proxy/ingress/requests.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
@@ -49,12 +49,12 @@ net::Task<Status> accept_tls(Context& context, net::Stream& stream, const pipeli
 }  // namespace
 
 net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& arrival,
-                      std::unique_ptr<pipeline::Journal>& opening) {
+                      std::unique_ptr<pipeline::RequestContext> opening) {
   if (arrival.route->tls) {
     const Status secured = co_await accept_tls(context, stream, arrival);
     if (!secured) {
-      opening->note_route(*arrival.route);
-      opening->fail(secured.error());
+      opening->record.note_route(*arrival.route);
+      opening->record.fail(secured.error());
       co_return;
     }
   }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "proxy/ingress/context.hpp"
-#include "proxy/net/stream.hpp"
 #include "proxy/pipeline/arrival.hpp"
-#include "proxy/pipeline/journal.hpp"
+#include "proxy/pipeline/request_context.hpp"
+#include "proxy/tls/stream.hpp"
 
 namespace penstock::ingress {
 
@@ -11,6 +11,6 @@ namespace penstock::ingress {
 /// contact, and hands the requests inside to the pipeline. `opening` is written only if something went wrong and no
 /// request's record says so.
 net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& arrival,
-                      std::unique_ptr<pipeline::Journal>& opening);
+                      std::unique_ptr<pipeline::RequestContext> opening);
 
 }  // namespace penstock::ingress

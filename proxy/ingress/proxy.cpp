@@ -1,13 +1,14 @@
-#include "policy/types/encoding.hpp"
+#include "policy/base/encoding.hpp"
 #include "proxy/http/drain.hpp"
 #include "proxy/http/h1/client_side.hpp"
-#include "proxy/ingress/opening.hpp"
+#include "proxy/ingress/intercept.hpp"
 #include "proxy/ingress/requests.hpp"
 #include "proxy/ingress/socks.hpp"
 #include "proxy/ingress/socks_parser.hpp"
 #include "proxy/ingress/ways_in.hpp"
 #include "proxy/net/deadline.hpp"
-#include "proxy/pipeline/pipeline.hpp"
+#include "proxy/pipeline/exchange.hpp"
+#include "proxy/pipeline/opening.hpp"
 
 namespace penstock::ingress {
 namespace {
@@ -37,26 +38,26 @@ class ProxyRequests final : public Requests {
   }
 
   /// Of the CONNECT that was accepted.
-  Opening& opening() { return *opening_; }
+  pipeline::Opening& opening() { return *opening_; }
 
  private:
   net::Task<> connect(const http::RequestHead& request, http::ClientSide& client);
 
   Context& context_;
   pipeline::Arrival& arrival_;
-  std::optional<Opening> opening_;
+  std::optional<pipeline::Opening> opening_;
 };
 
 net::Task<> ProxyRequests::connect(const http::RequestHead& request, http::ClientSide& client) {
-  pipeline::Journal& journal = opening_.emplace(context_, arrival_).journal();
-  journal.note_request(request);
+  pipeline::RequestContext& exchange = opening_.emplace(context_.services, arrival_).context();
+  exchange.record.note_request(request);
   net::Task<Status> admitting = opening_->admit(Authority::parse(request.authority, std::nullopt));
   if (const Status admitted = co_await admitting; !admitted) {
-    co_await pipeline::refuse(context_.services, admitted.error(), request, client, journal);
+    co_await pipeline::refuse(exchange, admitted.error(), request, client);
     opening_.reset();
     co_return;
   }
-  if (opening_->is_tunnel()) journal.note_status(200);
+  if (opening_->is_tunnel()) exchange.status = 200;
   http::ResponseHead established;
   established.status = 200;
   established.phrase = "Connection established";
@@ -75,7 +76,9 @@ net::Task<> serve_proxy_client(Context& context, net::Stream& stream, pipeline::
 
   ProxyRequests requests(context, arrival);
   const http::h1::Ending ending = co_await http::h1::serve_client(stream, requests, context.idle_timeout());
-  if (ending == http::h1::Ending::tunnel) co_await requests.opening().serve(stream);
+  if (ending != http::h1::Ending::tunnel) co_return;
+  const bool is_inspected = co_await requests.opening().serve(stream);
+  if (is_inspected) co_await intercept(context, stream, arrival, requests.opening().take_context());
 }
 
 }  // namespace penstock::ingress

@@ -1,9 +1,9 @@
 #include "proxy/ingress/requests.hpp"
 
 #include "proxy/http/git_push.hpp"
-#include "proxy/ingress/pushers.hpp"
-#include "proxy/pipeline/admission.hpp"
-#include "proxy/pipeline/pipeline.hpp"
+#include "proxy/ingress/git_pushes.hpp"
+#include "proxy/pipeline/admit/identity.hpp"
+#include "proxy/pipeline/exchange.hpp"
 
 namespace penstock::ingress {
 namespace {
@@ -17,7 +17,7 @@ Result<std::shared_ptr<const void>> hold(bool& flag) {
 }  // namespace
 
 net::Task<> Requests::handle(http::RequestHead& request, http::ClientSide& client) {
-  if (opening_) std::exchange(opening_, nullptr)->dismiss();
+  if (opening_) std::exchange(opening_, nullptr)->record.dismiss();
   if (http::opens_git_push_over_http_2(request)) note_push(arrival_);
   if (request.version == http::Version::http_2 && context_.admit_stream) return handle_stream(request, client);
   return pipeline::run_exchange(context_.services, arrival_, request, client);
@@ -38,14 +38,14 @@ net::Task<> Requests::turn_away(Error error, http::RequestHead& request, http::C
 }
 
 net::Task<> Requests::reject(Error error, http::ClientSide& client) {
-  if (opening_) std::exchange(opening_, nullptr)->dismiss();
-  pipeline::Journal journal(context_.services, arrival_.client, audit::Event::request);
+  if (opening_) std::exchange(opening_, nullptr)->record.dismiss();
+  pipeline::RequestContext exchange(context_.services, arrival_.client, audit::Event::request);
   if (arrival_.route) {
-    journal.note_route(*arrival_.route);
-    pipeline::identify(context_.services, arrival_.client, journal);
+    exchange.record.note_route(*arrival_.route);
+    pipeline::identify(exchange);
   }
   const http::RequestHead unread;
-  co_await pipeline::refuse(context_.services, std::move(error), unread, client, journal);
+  co_await pipeline::refuse(exchange, std::move(error), unread, client);
 }
 
 }  // namespace penstock::ingress

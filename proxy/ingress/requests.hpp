@@ -5,7 +5,7 @@
 #include "proxy/http/sides.hpp"
 #include "proxy/ingress/context.hpp"
 #include "proxy/pipeline/arrival.hpp"
-#include "proxy/pipeline/journal.hpp"
+#include "proxy/pipeline/request_context.hpp"
 
 namespace penstock::ingress {
 
@@ -13,7 +13,7 @@ namespace penstock::ingress {
 class Requests : public http::Handler {
  public:
   /// `opening`, if given, is the record of the connection itself. The first request stands in for it.
-  Requests(Context& context, const pipeline::Arrival& arrival, std::unique_ptr<pipeline::Journal> opening)
+  Requests(Context& context, const pipeline::Arrival& arrival, std::unique_ptr<pipeline::RequestContext> opening)
       : context_(context), arrival_(arrival), opening_(std::move(opening)) {}
 
   net::Task<> handle(http::RequestHead& request, http::ClientSide& client) override;
@@ -25,7 +25,7 @@ class Requests : public http::Handler {
 
   Context& context_;
   const pipeline::Arrival& arrival_;
-  std::unique_ptr<pipeline::Journal> opening_;
+  std::unique_ptr<pipeline::RequestContext> opening_;
   bool seat_is_taken_ = false;  // One stream at a time is counted as the connection itself.
 };
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "policy/types/address.hpp"
-#include "policy/types/error.hpp"
+#include "policy/base/address.hpp"
+#include "policy/base/error.hpp"
 
 namespace penstock::ingress {
 

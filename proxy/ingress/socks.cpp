@@ -2,10 +2,11 @@
 
 #include <array>
 
-#include "proxy/ingress/opening.hpp"
+#include "proxy/ingress/intercept.hpp"
 #include "proxy/ingress/socks_parser.hpp"
 #include "proxy/net/deadline.hpp"
-#include "proxy/pipeline/admission.hpp"
+#include "proxy/pipeline/admit/identity.hpp"
+#include "proxy/pipeline/opening.hpp"
 
 namespace penstock::ingress {
 namespace {
@@ -16,7 +17,7 @@ constexpr Duration hang_up_interval = std::chrono::seconds(1);
 /// Each step queues its answer, which goes out when the client is next waited for.
 class Handshake {
  public:
-  Handshake(Context& context, net::Stream& stream, pipeline::Client& client, Opening& opening)
+  Handshake(Context& context, net::Stream& stream, pipeline::Client& client, pipeline::Opening& opening)
       : services_(context.services), stream_(stream), client_(client), opening_(opening) {}
 
   net::Task<Status> run() {
@@ -63,7 +64,7 @@ class Handshake {
 
   /// Other reasons to refuse this client wait for its request, so that the record says where it was going.
   Status check_login() {
-    const Result<const policy::Tool*> tool = pipeline::identify(services_, client_, opening_.journal());
+    const Result<const policy::Tool*> tool = pipeline::identify(opening_.context());
     if (tool) return {};
     const Reason reason = tool.error().reason;
     if (reason == Reason::proxy_auth_required || (client_.login && reason == Reason::unknown_tool)) return tool.error();
@@ -107,7 +108,7 @@ class Handshake {
   pipeline::Services& services_;
   net::Stream& stream_;
   pipeline::Client& client_;
-  Opening& opening_;
+  pipeline::Opening& opening_;
   net::Deadline deadline_{handshake_timeout};
 };
 
@@ -115,12 +116,16 @@ class Handshake {
 
 net::Task<> serve_socks_client(Context& context, net::Stream& stream, pipeline::Arrival& arrival) {
   {
-    Opening opening(context, arrival);
-    opening.journal().note_socks();
+    pipeline::Opening opening(context.services, arrival);
+    opening.context().record.note_socks();
     Handshake handshake(context, stream, arrival.client, opening);
     const Status admitted = co_await handshake.run();
-    if (admitted) co_return co_await opening.serve(stream);
-    opening.journal().fail(admitted.error());
+    if (admitted) {
+      const bool is_inspected = co_await opening.serve(stream);
+      if (is_inspected) co_await intercept(context, stream, arrival, opening.take_context());
+      co_return;
+    }
+    opening.context().record.fail(admitted.error());
   }
   co_await net::close_gently(stream);
 }

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string_view>
 
-#include "policy/types/error.hpp"
-#include "policy/types/host.hpp"
+#include "policy/base/error.hpp"
+#include "policy/base/host.hpp"
 
 // The messages of SOCKS5 (RFC 1928) and its password method (RFC 1929). No I/O. None is longer than 513 bytes.
 namespace penstock::ingress::socks {

@@ -1,6 +1,7 @@
-#include "proxy/ingress/opening.hpp"
+#include "proxy/ingress/intercept.hpp"
 #include "proxy/ingress/ways_in.hpp"
 #include "proxy/net/socket.hpp"
+#include "proxy/pipeline/opening.hpp"
 
 namespace penstock::ingress {
 namespace {
@@ -29,10 +30,10 @@ pipeline::Route route_of(int socket, const IpAddress& client, dns::NameTable* na
 
 net::Task<> serve_transparent_client(Context& context, net::Stream& stream, pipeline::Client client) {
   pipeline::Arrival arrival{std::move(client), std::nullopt};
-  Opening opening(context, arrival);
-  net::Task<> serving = opening.serve_unasked(
-      stream, route_of(stream.wire().descriptor(), arrival.client.endpoint.address, context.names));
-  co_await serving;
+  pipeline::Opening opening(context.services, arrival);
+  pipeline::Route route = route_of(stream.wire().descriptor(), arrival.client.endpoint.address, context.names);
+  const bool is_inspected = co_await opening.serve_unasked(stream, std::move(route));
+  if (is_inspected) co_await intercept(context, stream, arrival, opening.take_context());
 }
 
 }  // namespace penstock::ingress

@@ -1,1 +1,1 @@
-penstock_room(limits USES penstock_net penstock_policy)
+penstock_room(limits USES penstock_net penstock_rules)

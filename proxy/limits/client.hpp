@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <variant>
 
-#include "policy/types/address.hpp"
+#include "policy/base/address.hpp"
 
 namespace penstock::limits {
 
-/// Whom `per: client` counts: the number of a grant, else an address.
+/// What `per: client` counts by: a grant's number, or else the client's address.
 using Client = std::variant<IpAddress, std::uint64_t>;
 
 }  // namespace penstock::limits

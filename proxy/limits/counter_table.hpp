@@ -6,8 +6,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "policy/limit.hpp"
-#include "policy/types/clock.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/rules/limit.hpp"
 #include "proxy/limits/client.hpp"
 #include "proxy/limits/window.hpp"
 

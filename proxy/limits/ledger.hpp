@@ -10,7 +10,7 @@
 
 namespace penstock::limits {
 
-/// A call on one limit, and what it yielded.
+/// A request for bytes from one limit, and how many were granted.
 struct Draw {
   /// Bytes are taken ahead of their use, and may be spent for this long. They stay counted for as long beyond the
   /// period, so no window holds too many, whenever they are spent.

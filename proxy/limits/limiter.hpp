@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "policy/limit.hpp"
-#include "policy/types/clock.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/rules/limit.hpp"
 #include "proxy/limits/client.hpp"
 #include "proxy/limits/ticket.hpp"
 

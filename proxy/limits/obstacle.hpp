@@ -3,9 +3,9 @@
 #include <chrono>
 #include <cstdint>
 
-#include "policy/limit.hpp"
-#include "policy/types/clock.hpp"
-#include "policy/types/error.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/base/error.hpp"
+#include "policy/rules/limit.hpp"
 
 namespace penstock::limits {
 

@@ -6,7 +6,7 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "policy/limit.hpp"
+#include "policy/rules/limit.hpp"
 #include "proxy/limits/counter_table.hpp"
 #include "proxy/limits/obstacle.hpp"
 #include "proxy/limits/ticket.hpp"
@@ -21,7 +21,7 @@ struct Claim {
   bool has_free_slot() const { return counter->running < terms.count; }
 };
 
-/// What is behind a Ticket. Only the limiter changes it, under its lock.
+/// The state of a Ticket. Only the limiter changes it, under its lock.
 struct Reservation {
   std::atomic<Ticket::State> state = Ticket::State::queued;
   boost::container::small_vector<Claim, 4> claims;  // One for each counter.

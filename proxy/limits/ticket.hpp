@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
 
 namespace penstock::limits {
 
@@ -19,8 +19,8 @@ struct Refusal {
   std::chrono::seconds retry_after;  // At least 1.
 };
 
-/// One request's standing with its limits, used by one thread at a time. Dropping it frees its concurrent slots, or
-/// leaves the queue. The limiter must outlive it; the policy need not.
+/// One request's reservation against its limits, used by one thread at a time. Destroying it frees its concurrent
+/// slots, or leaves the queue. The limiter must outlive it; the policy need not.
 class Ticket {
  public:
   enum class State { granted, queued, refused };

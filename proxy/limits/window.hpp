@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "policy/types/clock.hpp"
+#include "policy/base/clock.hpp"
 
 namespace penstock::limits {
 

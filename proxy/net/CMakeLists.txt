@@ -1,1 +1,1 @@
-penstock_room(net USES penstock_types OpenSSL::SSL PkgConfig::cares Threads::Threads)
+penstock_room(net USES penstock_os Threads::Threads)

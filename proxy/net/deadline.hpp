@@ -4,7 +4,7 @@
 
 #include <boost/intrusive/set.hpp>
 
-#include "policy/types/clock.hpp"
+#include "policy/base/clock.hpp"
 #include "proxy/net/signal.hpp"
 #include "proxy/net/task.hpp"
 

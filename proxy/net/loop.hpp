@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "policy/types/clock.hpp"
+#include "policy/base/clock.hpp"
 #include "proxy/net/signal.hpp"
 
 namespace penstock::net {

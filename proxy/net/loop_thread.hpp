@@ -5,8 +5,7 @@
 #include <memory>
 #include <thread>
 
-
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
 #include "proxy/net/block_cache.hpp"
 #include "proxy/net/loop.hpp"
 #include "proxy/net/task_group.hpp"

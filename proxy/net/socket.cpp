@@ -5,12 +5,12 @@
 
 #include <boost/asio/basic_socket_acceptor.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/handover.hpp"
 #include "proxy/net/loop_core.hpp"

@@ -5,10 +5,10 @@
 
 #include <sys/socket.h>
 
-#include "policy/types/address.hpp"
-#include "policy/types/descriptor.hpp"
-#include "policy/types/error.hpp"
+#include "policy/base/address.hpp"
+#include "policy/base/error.hpp"
 #include "proxy/net/task.hpp"
+#include "proxy/os/descriptor.hpp"
 
 namespace penstock::net {
 

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <span>
 
-#include "policy/types/descriptor.hpp"
 #include "proxy/net/buffer.hpp"
 #include "proxy/net/task.hpp"
 #include "proxy/net/watch.hpp"
+#include "proxy/os/descriptor.hpp"
 
 namespace penstock::net {
 

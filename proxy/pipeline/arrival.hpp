@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "policy/policy.hpp"
-#include "policy/types/host.hpp"
-#include "proxy/pipeline/tenancy.hpp"
+#include "policy/base/host.hpp"
+#include "policy/rules/policy.hpp"
+#include "proxy/pipeline/admit/grant_binding.hpp"
 
 namespace penstock::pipeline {
 
@@ -14,7 +14,7 @@ namespace penstock::pipeline {
 struct Login {
   std::string tool;
   std::string token;
-  /// Once it has been looked up, so that the requests of a tunnel need not hash the token again.
+  /// The token's grant, cached so that each request of a tunnel need not hash the token again.
   mutable grants::GrantPtr grant;
 };
 
@@ -24,14 +24,14 @@ struct Client {
   Endpoint endpoint;
   std::string name;  // The endpoint, as records spell it.
   std::optional<Login> login;
-  /// Set if the connection is kept only so that its requests can be told this.
+  /// Set if the connection was refused. It stays open only to answer its requests with this error.
   std::optional<Error> turned_away;
   /// The owner of its socket, where a tool is matched by that.
   mutable std::optional<std::uint32_t> uid;
-  /// Set until `uid` has been looked up, which a reload may call for.
+  /// Looks up `uid` on first use, since a reload may add a tool that needs it. Empty afterwards.
   mutable std::function<std::optional<std::uint32_t>()> find_uid;
   /// Set by the ingress before any record is begun.
-  Tenancy* tenancy = nullptr;
+  GrantBinding* grant_binding = nullptr;
 };
 
 /// What a connection said about its destination before any request. Each request must agree with all of it.

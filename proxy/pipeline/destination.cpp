@@ -1,6 +1,6 @@
 #include "proxy/pipeline/destination.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace penstock::pipeline {
 namespace {

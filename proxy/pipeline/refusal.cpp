@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "policy/types/encoding.hpp"
-#include "policy/types/json.hpp"
+#include "policy/base/encoding.hpp"
+#include "policy/base/json.hpp"
 #include "proxy/http/grpc.hpp"
 
 namespace penstock::pipeline {

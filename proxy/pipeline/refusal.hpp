@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
 #include "proxy/http/message.hpp"
 
 namespace penstock::pipeline {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string_view>
 
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
 
 namespace penstock::pipeline {
 

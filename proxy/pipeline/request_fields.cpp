@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proxy/credentials/query.hpp"
+#include "proxy/credentials/injection.hpp"
 
 namespace penstock::pipeline {
 namespace {
@@ -42,14 +42,6 @@ void remove_client_auth(http::Fields& fields, const policy::Credential& credenti
 void remove_late_claims(http::Fields& trailers, const policy::Credential* credential) {
   trailers.remove_if([](http::Field field) { return overrides_method(field) || field.is("Proxy-Authorization"); });
   if (credential != nullptr) remove_client_auth(trailers, *credential);
-}
-
-void inject(http::RequestHead& request, const credentials::Injection& injection) {
-  if (injection.place == credentials::Injection::Place::header) {
-    request.fields.set(injection.name, injection.value.reveal());
-  } else {
-    request.target = credentials::with_query_parameter(request.target, injection.name, injection.value.reveal());
-  }
 }
 
 }  // namespace penstock::pipeline

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proxy/credentials/injection.hpp"
+#include "policy/rules/credential.hpp"
 #include "proxy/http/message.hpp"
 
 namespace penstock::pipeline {
@@ -14,9 +14,7 @@ std::vector<std::string_view> method_overrides(const http::Fields& fields);
 /// Removes whatever the client could authenticate with, so that only the proxy's credential counts.
 void remove_client_auth(http::Fields& fields, const policy::Credential& credential);
 
-/// Removes the trailers that the decision would have looked at had they come in the head.
+/// Removes trailers that the policy only checks in the head, such as a method override.
 void remove_late_claims(http::Fields& trailers, const policy::Credential* credential);
-
-void inject(http::RequestHead& request, const credentials::Injection& injection);
 
 }  // namespace penstock::pipeline

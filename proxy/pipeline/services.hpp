@@ -2,16 +2,16 @@
 
 #include <memory>
 
-#include "policy/identify.hpp"
-#include "policy/policy.hpp"
+#include "policy/decide/identify.hpp"
 #include "policy/redaction/known_secrets.hpp"
-#include "proxy/audit/log.hpp"
+#include "policy/rules/policy.hpp"
+#include "proxy/audit/write/log.hpp"
 #include "proxy/credentials/store.hpp"
 #include "proxy/grants/table.hpp"
 #include "proxy/limits/limiter.hpp"
-#include "proxy/pipeline/open_exchanges.hpp"
+#include "proxy/pipeline/admit/grant_binding.hpp"
+#include "proxy/pipeline/record/open_exchanges.hpp"
 #include "proxy/pipeline/refused.hpp"
-#include "proxy/pipeline/tenancy.hpp"
 #include "proxy/upstream/pool.hpp"
 
 namespace penstock::approvals {
@@ -19,6 +19,8 @@ class Queue;
 }
 
 namespace penstock::pipeline {
+
+class ProtocolCheck;
 
 /// A policy and what is derived from it. An exchange sees one snapshot from start to end. Safe on any thread.
 struct Snapshot {
@@ -31,7 +33,7 @@ using SnapshotPtr = std::shared_ptr<const Snapshot>;
 
 /// What one worker's exchanges use. It outlives them all.
 struct Services {
-  SnapshotPtr snapshot;  // The one in force. An exchange uses its Journal's.
+  SnapshotPtr snapshot;  // The one in force. An exchange keeps the one that it began with.
   audit::Log& log;
   limits::Limiter& limiter;
   redaction::KnownSecrets::View secrets;
@@ -42,8 +44,10 @@ struct Services {
   /// Sees the record of each exchange that ends. May be empty.
   std::function<void(const audit::Record&)> on_record;
   approvals::Queue* approvals = nullptr;  // Null: nobody can be asked.
+  /// From proxy/protocols, which lies above the pipeline. It may be null only if no rule has a protocol's key.
+  std::unique_ptr<ProtocolCheck> (*make_check)(policy::BindingRules rules, const http::RequestHead& request) = nullptr;
   net::Signal reloaded;
-  Tenants tenants;
+  GrantBindings grant_bindings;
   OpenExchanges open_exchanges;
   /// Exchanges that are cancelled from now on are not the client's doing.
   bool stopping = false;

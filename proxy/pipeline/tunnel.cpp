@@ -1,11 +1,10 @@
 #include "proxy/pipeline/tunnel.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "proxy/net/until.hpp"
-#include "proxy/pipeline/byte_relay.hpp"
-#include "proxy/pipeline/hello.hpp"
-#include "proxy/pipeline/screen.hpp"
+#include "proxy/pipeline/read_hello.hpp"
+#include "proxy/pipeline/relay/byte_relay.hpp"
+#include "proxy/pipeline/scan/secret_filter.hpp"
 
 namespace penstock::pipeline {
 namespace {
@@ -26,45 +25,28 @@ struct ResetUnlessComplete {
 }  // namespace
 
 net::Task<Status> Tunnel::open() {
-  journal_.note_tunnel(target_, rule_.mode);
-  journal_.allow();
-  permit_.note_allowed({target_, false, tool_, rule_}, nullptr);
-
-  Screen screen(Direction::request, journal_.snapshot().policy.redaction.requests, services_.secrets, journal_);
+  context_.record.note_tunnel(target_, rule_.mode);
+  admission_.allow({target_, false, *context_.tool, rule_}, nullptr);
   http::RequestHead no_request;
-  if (Status clean = screen.check(no_request, target_.host); !clean) co_return clean;
-
-  Result<Admission> admission = co_await reserve_limits(services_, client_, tool_, rule_, nullptr);
-  if (!admission) co_return admission.error();
-  admission_ = std::move(*admission);
-  if (journal_.snapshot().policy.audit.sync) {
-    if (Status recorded = co_await journal_.commit_begin(); !recorded) {
-      admission_.refund();
-      co_return recorded;
-    }
-  }
-
-  if (rule_.mode == policy::Mode::passthrough) co_return Status();
-  co_return co_await connect();
+  Status status =
+      SecretFilter(Direction::request, context_.policy().redaction.requests, context_).check(no_request, target_.host);
+  if (status) status = co_await admission_.reserve();
+  if (status && rule_.mode != policy::Mode::passthrough) status = co_await connect();
+  if (!status) admission_.release();
+  co_return status;
 }
 
 net::Task<Status> Tunnel::carry(net::Stream& stream) {
   if (rule_.mode == policy::Mode::passthrough) {
-    if (Status named = co_await check_server_name(stream); !named) {
-      admission_.refund();
-      co_return named;
-    }
-    if (Status connected = co_await connect(); !connected) co_return connected;
+    Status status = co_await check_server_name(stream);
+    if (status) status = co_await connect();
+    if (!status) co_return status;
   }
   ResetUnlessComplete ending{stream, *upstream_};
-  if (Status kept = permit_.review(); !kept) co_return kept;
-  net::Task<Status> relaying = relay_bytes(stream, *upstream_, journal_.snapshot().policy.upstream.timeouts.idle,
-                                           journal_, Meters(admission_.account.get()));
-  while (!relaying.done()) {
-    co_await net::until(services_.reloaded, relaying);
-    if (Status kept = permit_.review(); !kept && !relaying.done()) co_return kept;
-  }
-  Status relayed = relaying.result();
+  if (Status kept = admission_.reload_check().review(); !kept) co_return kept;
+  const Meters meters = admission_.meters();
+  net::Task<Status> relaying = admission_.under_review(relay_bytes(stream, *upstream_, context_, meters));
+  const Status relayed = co_await relaying;
   ending.complete = !relayed.has_error();
   co_return relayed;
 }
@@ -80,16 +62,13 @@ net::Task<Status> Tunnel::check_server_name(net::Stream& stream) {
 }
 
 net::Task<Status> Tunnel::connect() {
-  if (Status kept = permit_.review(); !kept) co_return kept;
-  const upstream::Target target{target_, false, tool_, rule_};
-  Result<upstream::Connection> connection = co_await services_.pool.connector().connect(target);
-  if (!connection) {
-    if (status_of(connection.error().reason) == 403) admission_.refund();
-    co_return connection.error();
-  }
-  journal_.note_address(connection->address);
+  if (Status kept = admission_.before_dial(); !kept) co_return kept;
+  Result<upstream::Connection> connection = co_await context_.services.pool.connector().connect(admission_.target());
+  const Status dialled = admission_.after_dial(connection);
+  if (!dialled) co_return dialled;
+  admission_.note_spent(true);
   upstream_ = std::move(connection->stream);
-  co_return permit_.note_address(connection->address);
+  co_return Status();
 }
 
 }  // namespace penstock::pipeline

@@ -2,9 +2,8 @@
 
 #include <memory>
 
-#include "proxy/net/stream.hpp"
-#include "proxy/pipeline/admission.hpp"
-#include "proxy/pipeline/permit.hpp"
+#include "proxy/pipeline/admit/admission.hpp"
+#include "proxy/tls/stream.hpp"
 
 namespace penstock::pipeline {
 
@@ -13,9 +12,8 @@ namespace penstock::pipeline {
 class Tunnel {
  public:
   /// `rule` is the opaque rule that `decide_destination` allowed the target by.
-  Tunnel(Services& services, const Client& client, const policy::Tool& tool, const policy::Rule& rule, Authority target,
-         Journal& journal)
-      : services_(services), client_(client), tool_(tool), rule_(rule), target_(std::move(target)), journal_(journal) {}
+  Tunnel(RequestContext& context, const policy::Rule& rule, Authority target)
+      : context_(context), rule_(rule), target_(std::move(target)) {}
 
   /// All that needs no byte from the client: the host's secrets, the limits and, for `tcp`, the connection.
   net::Task<Status> open();
@@ -26,14 +24,10 @@ class Tunnel {
   net::Task<Status> check_server_name(net::Stream& stream);
   net::Task<Status> connect();
 
-  Services& services_;
-  const Client& client_;
-  const policy::Tool& tool_;
+  RequestContext& context_;
   const policy::Rule& rule_;
   Authority target_;
-  Journal& journal_;
-  Permit permit_{services_, client_, journal_};
-  Admission admission_;
+  Admission admission_{context_};
   std::unique_ptr<net::Stream> upstream_;
 };
 

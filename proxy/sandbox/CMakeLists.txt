@@ -1,2 +1,1 @@
-penstock_room(sandbox FOLDERS files mounts project runs
-  USES penstock_pipeline penstock_credentials penstock_net penstock_certs penstock_policy PkgConfig::seccomp)
+penstock_room(sandbox USES penstock_pipeline penstock_certs penstock_load PkgConfig::seccomp)

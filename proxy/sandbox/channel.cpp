@@ -5,7 +5,7 @@
 
 #include <sys/socket.h>
 
-#include "policy/types/file.hpp"
+#include "proxy/os/file.hpp"
 
 namespace penstock::sandbox {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <utility>
 
-#include "policy/types/descriptor.hpp"
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
+#include "proxy/os/descriptor.hpp"
 
 namespace penstock::sandbox {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "policy/types/file.hpp"
+#include "proxy/os/file.hpp"
 #include "proxy/sandbox/files/credential_stores.hpp"
 #include "proxy/sandbox/files/file_rules.hpp"
 #include "proxy/sandbox/files/home.hpp"

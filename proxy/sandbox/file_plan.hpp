@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "policy/loader/machine.hpp"
-#include "policy/policy.hpp"
+#include "policy/load/machine.hpp"
+#include "policy/rules/policy.hpp"
 #include "proxy/sandbox/files/placeholder.hpp"
 #include "proxy/sandbox/files/trust.hpp"
 #include "proxy/sandbox/files/view.hpp"

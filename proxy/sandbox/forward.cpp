@@ -1,7 +1,7 @@
 #include "proxy/sandbox/forward.hpp"
 
 #include "proxy/net/socket.hpp"
-#include "proxy/net/stream.hpp"
+#include "proxy/tls/stream.hpp"
 
 namespace penstock::sandbox {
 namespace {

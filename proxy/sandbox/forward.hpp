@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "policy/types/descriptor.hpp"
 #include "proxy/net/loop_thread.hpp"
+#include "proxy/os/descriptor.hpp"
 
 namespace penstock::sandbox {
 

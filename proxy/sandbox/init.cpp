@@ -4,15 +4,15 @@
 #include <cerrno>
 #include <cstdio>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "policy/types/file.hpp"
-#include "policy/types/process.hpp"
 #include "proxy/net/socket.hpp"
+#include "proxy/os/file.hpp"
+#include "proxy/os/process.hpp"
 #include "proxy/sandbox/mounts/guard.hpp"
 #include "proxy/sandbox/privileges.hpp"
 #include "proxy/sandbox/signals.hpp"

@@ -6,8 +6,8 @@
 #include <net/route.h>
 #include <sys/ioctl.h>
 
-#include "policy/types/file.hpp"
 #include "proxy/net/socket.hpp"
+#include "proxy/os/file.hpp"
 #include "proxy/sandbox/forward.hpp"
 
 namespace penstock::sandbox {

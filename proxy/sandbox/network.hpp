@@ -4,8 +4,8 @@
 #include <set>
 #include <vector>
 
-#include "policy/types/descriptor.hpp"
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
+#include "proxy/os/descriptor.hpp"
 #include "proxy/sandbox/redirection.hpp"
 
 namespace penstock::sandbox {

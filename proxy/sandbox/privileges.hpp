@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
 
 // Each of these changes the calling process, which has one thread, and all that it starts.
 namespace penstock::sandbox {

@@ -10,7 +10,7 @@
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netlink.h>
 
-#include "policy/types/file.hpp"
+#include "proxy/os/file.hpp"
 
 namespace penstock::sandbox {
 namespace {

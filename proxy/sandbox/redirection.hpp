@@ -1,8 +1,8 @@
 #pragma once
 
-#include "policy/types/address.hpp"
-#include "policy/types/descriptor.hpp"
-#include "policy/types/error.hpp"
+#include "policy/base/address.hpp"
+#include "policy/base/error.hpp"
+#include "proxy/os/descriptor.hpp"
 
 namespace penstock::sandbox {
 

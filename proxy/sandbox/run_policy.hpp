@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "policy/policy.hpp"
+#include "policy/rules/policy.hpp"
 
 // What a policy means for one run.
 namespace penstock::sandbox {

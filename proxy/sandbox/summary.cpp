@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "policy/decision.hpp"
-#include "policy/loader/extra_rules.hpp"
-#include "policy/types/encoding.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/encoding.hpp"
+#include "policy/base/text.hpp"
+#include "policy/decide/decision.hpp"
+#include "policy/load/extra_rules.hpp"
 
 namespace penstock::sandbox {
 namespace {

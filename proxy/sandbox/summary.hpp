@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "policy/loader/machine.hpp"
+#include "policy/load/machine.hpp"
 #include "proxy/pipeline/refused.hpp"
 
 namespace penstock::sandbox {

@@ -1,1 +1,1 @@
-penstock_room(server FOLDERS admin service USES penstock_ingress penstock_store)
+penstock_room(server USES penstock_ingress penstock_protocol_checks penstock_redis penstock_admin penstock_load penstock_lint)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "proxy/approvals/queue.hpp"
-#include "proxy/audit/record.hpp"
+#include "proxy/audit/write/record.hpp"
 
 namespace penstock::server {
 

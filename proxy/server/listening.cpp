@@ -1,11 +1,11 @@
 #include "proxy/server/listening.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include "proxy/ingress/dns/responder.hpp"
+#include "proxy/dns/responder.hpp"
 #include "proxy/net/socket.hpp"
 
 namespace penstock::server {
@@ -21,7 +21,7 @@ Result<ListenerSockets> bind_sockets(const Listener& listener) {
     Result<Descriptor> tcp = net::listen_on(listener.address);
     if (!tcp) return tcp.error();
     if (listener.mode != Listener::Mode::dns) return ListenerSockets{std::move(*tcp)};
-    Result<Descriptor> udp = ingress::dns::bind_datagrams(net::local_endpoint(tcp->get()));
+    Result<Descriptor> udp = dns::bind_datagrams(net::local_endpoint(tcp->get()));
     if (udp) return ListenerSockets{std::move(*tcp), std::move(*udp)};
     if (listener.address.port != 0 || tries == tries_for_a_free_pair) return udp.error();
   }
@@ -47,7 +47,7 @@ Result<ListenerSockets> adopt_sockets(const Listener& listener, ListenerSockets 
   }
   const int on = 1;
   ::setsockopt(sockets.tcp.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  if (is_dns) ingress::dns::report_destinations(sockets.udp.get());
+  if (is_dns) dns::report_destinations(sockets.udp.get());
   return sockets;
 }
 

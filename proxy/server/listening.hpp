@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "policy/policy.hpp"
+#include "policy/rules/policy.hpp"
 #include "proxy/server/options.hpp"
 
 namespace penstock::server {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/audit/record.hpp"
+#include "proxy/audit/write/record.hpp"
 #include "proxy/credentials/mint_event.hpp"
 
 namespace penstock::server {

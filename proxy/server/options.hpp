@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "policy/types/descriptor.hpp"
+#include "proxy/admin/reload_route.hpp"
+#include "proxy/os/descriptor.hpp"
 #include "proxy/pipeline/refused.hpp"
-#include "proxy/server/admin/reload_route.hpp"
 
 namespace penstock::server {
 
@@ -17,8 +17,8 @@ struct ListenerSockets {
   Descriptor udp;  // For `mode: dns` alone.
 };
 
-/// For a program that embeds the proxy. The functions are called on any of the proxy's threads, several at once,
-/// until the Server has been destroyed, and must not block.
+/// Options for a program that embeds the proxy. Until the Server is destroyed, any of its threads may call the
+/// functions, several at once. They must not block.
 struct Options {
   /// Sockets from one sandbox's network namespace, one entry for each of the policy's listeners, in order. Empty: the
   /// proxy binds its own. Their addresses mean nothing in the proxy's namespace, so the address check does not take

@@ -5,18 +5,18 @@
 #include <optional>
 #include <vector>
 
-#include "proxy/server/admin/admin.hpp"
-#include "proxy/server/admin/run_sockets.hpp"
+#include "proxy/admin/admin.hpp"
+#include "proxy/admin/metrics_routes.hpp"
+#include "proxy/admin/run_sockets.hpp"
+#include "proxy/admin/webhook.hpp"
+#include "proxy/redis/fleet.hpp"
 #include "proxy/server/approval_record.hpp"
-#include "proxy/server/census.hpp"
-#include "proxy/server/generations.hpp"
+#include "proxy/server/connection_limiter.hpp"
 #include "proxy/server/listening.hpp"
-#include "proxy/server/monitor.hpp"
 #include "proxy/server/resources.hpp"
 #include "proxy/server/server.hpp"
-#include "proxy/server/webhook.hpp"
+#include "proxy/server/settings/generations.hpp"
 #include "proxy/server/worker.hpp"
-#include "proxy/store/fleet.hpp"
 
 namespace penstock::server {
 
@@ -92,7 +92,7 @@ struct Server::Parts {
                                webhook.note(record);
                              })};
   certs::LeafCache leaves;
-  Census census{0, 0};
+  ConnectionLimiter connections{0, 0};
   std::optional<net::ClientTls> client_tls;
   std::optional<net::UpstreamTls> upstream_tls;
   std::optional<upstream::Parent> parent;
@@ -104,10 +104,10 @@ struct Server::Parts {
   std::atomic<std::uint64_t> reloads_applied = 0, reloads_refused = 0;
   std::atomic<bool> last_reload_applied = true, draining = false;
   std::atomic<std::size_t> accepting = 0;
-  std::optional<ingress::dns::NameTable> names;
+  std::optional<dns::NameTable> names;
   std::optional<upstream::AddressCheck> address_check;
   std::unique_ptr<audit::Log> log;
-  std::unique_ptr<store::Fleet> fleet;  // Null without `server.store`.
+  std::unique_ptr<redis::Fleet> fleet;  // Null without `server.store`.
   /// Runs the admin API, metrics, the expiry of grants and the webhook, so that no client delays them, nor they a
   /// client.
   std::unique_ptr<net::LoopThread<upstream::Connector>> control;

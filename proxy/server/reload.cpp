@@ -1,6 +1,6 @@
-#include "policy/warnings.hpp"
-#include "proxy/server/fixed_settings.hpp"
+#include "policy/lint/warnings.hpp"
 #include "proxy/server/parts.hpp"
+#include "proxy/server/settings/fixed_settings.hpp"
 
 namespace penstock::server {
 

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
 
 namespace penstock::server {
 

@@ -3,14 +3,14 @@
 #include <array>
 #include <csignal>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "proxy/credentials/store.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
 #include "proxy/net/os_signals.hpp"
-#include "proxy/server/ca_source.hpp"
 #include "proxy/server/server.hpp"
+#include "proxy/server/settings/ca_source.hpp"
 
 namespace penstock::server {
 namespace {

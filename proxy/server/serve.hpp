@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "policy/policy.hpp"
-#include "policy/types/error.hpp"
-#include "proxy/server/policy_file.hpp"
+#include "policy/base/error.hpp"
+#include "policy/rules/policy.hpp"
+#include "proxy/server/settings/policy_file.hpp"
 
 namespace penstock::server {
 

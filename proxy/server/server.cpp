@@ -10,11 +10,11 @@ void Server::Parts::limit_connections(const policy::Policy& by) {
   std::size_t per_client = by.server.max_connections_per_client;
   // Under a low descriptor limit, one client could otherwise take every connection.
   if (!by.server.max_connections) per_client = std::min(per_client, fitting - fitting / 8);
-  census.set_limits(by.server.max_connections.value_or(fitting), per_client);
+  connections.set_limits(by.server.max_connections.value_or(fitting), per_client);
 }
 
 Readings Server::Parts::read() const {
-  Readings readings{.connections = census.total(),
+  Readings readings{.connections = connections.total(),
                     .grants = grants.list().size(),
                     .reloads_applied = reloads_applied,
                     .reloads_refused = reloads_refused,
@@ -45,8 +45,8 @@ net::Task<> Server::Parts::accept(const Listening& from) {
   const net::Task<> taking = net::accept_each(from.sockets.tcp.get(), [this, &from](net::Accepted accepted) {
     const IpAddress client = accepted.peer.address;
     const policy::Listener& listener = from.in(workers.front()->services().snapshot->policy);
-    if (auto seat = census.enter(client, policy::check_served(listener, client))) {
-      workers[next_worker++ % workers.size()]->adopt({std::move(accepted), from, std::move(seat)});
+    if (auto slot = connections.enter(client, policy::check_served(listener, client))) {
+      workers[next_worker++ % workers.size()]->adopt({std::move(accepted), from, std::move(slot)});
     }
   });
   co_await http::draining();
@@ -58,7 +58,7 @@ Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Server::~Server() {
   parts_->halt_threads();
-  if (parts_->fleet) parts_->fleet->link.stop();
+  if (parts_->fleet) parts_->fleet->client.stop();
   parts_->grants.expire();
   for (const grants::GrantPtr& grant : parts_->grants.list()) {
     if (parts_->grants.registry() == nullptr) {
@@ -78,7 +78,7 @@ void Server::drain() {
   for (const auto& worker : parts_->workers) worker->drain();
 }
 
-bool Server::is_drained() const { return parts_->accepting == 0 && parts_->census.total() == 0; }
+bool Server::is_drained() const { return parts_->accepting == 0 && parts_->connections.total() == 0; }
 
 std::optional<Endpoint> Server::metrics_address() const {
   return parts_->metrics ? std::optional(net::local_endpoint(parts_->metrics_socket.get())) : std::nullopt;

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "certs/authority.hpp"
-#include "policy/policy.hpp"
+#include "policy/base/clock.hpp"
 #include "policy/redaction/matcher.hpp"
-#include "policy/types/clock.hpp"
+#include "policy/rules/policy.hpp"
 #include "proxy/server/options.hpp"
 
 namespace penstock::server {

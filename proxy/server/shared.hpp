@@ -1,11 +1,11 @@
 #pragma once
 
 #include "certs/leaf_cache.hpp"
-#include "proxy/ingress/dns/name_table.hpp"
-#include "proxy/net/tls_context.hpp"
+#include "proxy/admin/webhook.hpp"
+#include "proxy/dns/name_table.hpp"
 #include "proxy/pipeline/services.hpp"
-#include "proxy/server/census.hpp"
-#include "proxy/server/webhook.hpp"
+#include "proxy/server/connection_limiter.hpp"
+#include "proxy/tls/context.hpp"
 
 namespace penstock::server {
 
@@ -23,12 +23,12 @@ struct Shared {
   const net::UpstreamTls& upstream_tls;
   const upstream::AddressCheck& address_check;
   const upstream::Parent* parent;  // Null if there is none.
-  ingress::dns::NameTable* names;  // Likewise.
+  dns::NameTable* names;           // Likewise.
   pipeline::RefusalObserver on_refusal;
   credentials::Store::Report report;
   Webhook& webhook;
   approvals::Queue* approvals;  // Null if nobody can be asked.
-  Census& census;
+  ConnectionLimiter& connections;
 };
 
 }  // namespace penstock::server

@@ -1,14 +1,14 @@
-#include "policy/warnings.hpp"
+#include "policy/lint/warnings.hpp"
+#include "proxy/admin/approval_routes.hpp"
+#include "proxy/admin/grant_routes.hpp"
+#include "proxy/admin/reload_route.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/ingress/socket_owner.hpp"
 #include "proxy/net/deadline.hpp"
-#include "proxy/server/admin/approval_routes.hpp"
-#include "proxy/server/admin/grant_routes.hpp"
-#include "proxy/server/admin/reload_route.hpp"
-#include "proxy/server/audit_log.hpp"
 #include "proxy/server/mint_record.hpp"
-#include "proxy/server/parent_login.hpp"
 #include "proxy/server/parts.hpp"
+#include "proxy/server/settings/audit_log.hpp"
+#include "proxy/server/settings/parent_login.hpp"
 
 namespace penstock::server {
 namespace {
@@ -156,7 +156,7 @@ Status Server::Parts::join_fleet() {
       return Error{Reason::bad_configuration, "server.store.password: " + kept.error().message};
     }
   }
-  auto joined = store::Fleet::join(
+  auto joined = redis::Fleet::join(
       *policy.server.store, std::move(password), clock, secrets, grants, [this] { return connect(); }, reporter());
   if (!joined) return joined.error();
   fleet = std::move(*joined);
@@ -183,7 +183,7 @@ Status Server::Parts::start_workers() {
                       reporter(),
                       webhook,
                       admin ? &approvals : nullptr,
-                      census};
+                      connections};
   while (workers.size() < worker_count) {
     Result<std::unique_ptr<Worker>> worker = Worker::start(shared);
     if (!worker) return worker.error();

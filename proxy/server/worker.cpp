@@ -1,11 +1,12 @@
 #include "proxy/server/worker.hpp"
 
+#include "proxy/dns/responder.hpp"
 #include "proxy/http/drain.hpp"
-#include "proxy/ingress/dns/responder.hpp"
 #include "proxy/ingress/ingress.hpp"
 #include "proxy/ingress/socket_owner.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/until.hpp"
+#include "proxy/protocols/registry.hpp"
 
 namespace penstock::server {
 namespace {
@@ -21,16 +22,16 @@ pipeline::SnapshotPtr for_this_worker(pipeline::SnapshotPtr shared) {
 net::Task<> serve_dns_datagrams(ingress::Context& context, const Listening& from) {
   for (;;) {
     const pipeline::SnapshotPtr snapshot = context.services.snapshot;
-    const ingress::dns::Responder responder{*context.names, from.in(snapshot->policy), from.lent};
-    const net::Task<> serving = ingress::dns::serve_datagrams(responder, from.sockets.udp.get());
+    const dns::Responder responder{*context.names, from.in(snapshot->policy), from.lent};
+    const net::Task<> serving = dns::serve_datagrams(responder, from.sockets.udp.get());
     co_await context.services.reloaded.wait();
   }
 }
 
 net::Task<> serve_dns_stream(ingress::Context& context, const Listening& from, net::Stream& stream, IpAddress client) {
   policy::Listener listener = from.in(context.services.snapshot->policy);
-  const ingress::dns::Responder responder{*context.names, listener, from.lent};
-  net::Task<> serving = ingress::dns::serve_stream(responder, stream, client);
+  const dns::Responder responder{*context.names, listener, from.lent};
+  net::Task<> serving = dns::serve_stream(responder, stream, client);
   while (!serving.done()) {
     co_await net::until(context.services.reloaded, serving);
     listener = from.in(context.services.snapshot->policy);
@@ -42,10 +43,10 @@ net::Task<> serve_connection(ingress::Context& context, Incoming incoming) {
   const Endpoint& peer = incoming.accepted.peer;
   const Listening& from = incoming.from;
   if (from.in(context.services.snapshot->policy).mode == policy::Listener::Mode::dns) {
-    if (incoming.seat->refusal()) co_return;
+    if (incoming.slot->refusal()) co_return;
     co_return co_await serve_dns_stream(context, from, stream, peer.address);
   }
-  pipeline::Client client{from.index, peer, peer.to_string(), std::nullopt, incoming.seat->refusal()};
+  pipeline::Client client{from.index, peer, peer.to_string(), std::nullopt, incoming.slot->refusal()};
   if (!from.lent)
     client.find_uid = [&stream, &peer] { return ingress::owner_of_peer(stream.wire().descriptor(), peer); };
   // Before the client has had time to close its socket.
@@ -53,7 +54,7 @@ net::Task<> serve_connection(ingress::Context& context, Incoming incoming) {
     client.uid = std::exchange(client.find_uid, {})();
   }
   net::Task<> serving = ingress::serve_client(context, stream, std::move(client));
-  if (incoming.seat->refusal()) {
+  if (incoming.slot->refusal()) {
     net::Task<> timeout = net::sleep_for(time_to_be_turned_away);
     co_await net::first_of(serving, timeout);
   } else {
@@ -75,14 +76,17 @@ struct Worker::State {
                  .grants = shared.grants,
                  .on_refusal = shared.on_refusal,
                  .standing_grant = shared.standing_grant,
-                 .approvals = shared.approvals},
+                 .approvals = shared.approvals,
+                 .make_check = pipeline::make_protocol_check},
         context{services, shared.leaves, shared.client_tls, shared.names, shared.report} {
     services.on_record = [&tally, &webhook = shared.webhook,
                           counts = shared.snapshot->policy.server.metrics.has_value()](const audit::Record& record) {
       if (counts) tally.count(record);
       webhook.note(record);
     };
-    context.admit_stream = [&census = shared.census](const IpAddress& client) { return census.enter_stream(client); };
+    context.admit_stream = [&connections = shared.connections](const IpAddress& client) {
+      return connections.enter_stream(client);
+    };
   }
 
   upstream::Pool pool;
@@ -134,7 +138,7 @@ void Worker::apply(pipeline::SnapshotPtr snapshot) {
 void Worker::drain() { thread_->post(http::begin_drain); }
 
 void Worker::evict(grants::GrantPtr grant) {
-  thread_->post([this, grant = std::move(grant)] { services().tenants.evict(*grant); });
+  thread_->post([this, grant = std::move(grant)] { services().grant_bindings.evict(*grant); });
 }
 
 }  // namespace penstock::server

@@ -3,11 +3,11 @@
 #include <functional>
 #include <memory>
 
-#include "proxy/audit/metrics.hpp"
+#include "proxy/audit/write/metrics.hpp"
 #include "proxy/ingress/context.hpp"
 #include "proxy/net/loop_thread.hpp"
 #include "proxy/net/socket.hpp"
-#include "proxy/server/census.hpp"
+#include "proxy/server/connection_limiter.hpp"
 #include "proxy/server/listening.hpp"
 #include "proxy/server/shared.hpp"
 
@@ -16,7 +16,7 @@ namespace penstock::server {
 struct Incoming {
   net::Accepted accepted;
   const Listening& from;
-  std::shared_ptr<const Census::Seat> seat;
+  std::shared_ptr<const ConnectionLimiter::Slot> slot;
 };
 
 /// A thread with its loop, resolver and pool. A connection stays on one worker. Its methods are safe on any thread.

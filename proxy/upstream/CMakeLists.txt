@@ -1,1 +1,1 @@
-penstock_room(upstream USES penstock_http penstock_policy)
+penstock_room(upstream USES penstock_http penstock_dns penstock_decide)

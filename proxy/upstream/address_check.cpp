@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "policy/decision.hpp"
-#include "policy/types/address_class.hpp"
+#include "policy/base/address_class.hpp"
+#include "policy/decide/decision.hpp"
 #include "proxy/net/socket.hpp"
 
 namespace penstock::upstream {

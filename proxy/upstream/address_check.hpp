@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "policy/policy.hpp"
-#include "policy/types/host.hpp"
+#include "policy/base/host.hpp"
+#include "policy/rules/policy.hpp"
 
 namespace penstock::upstream {
 

@@ -1,6 +1,6 @@
 #include "proxy/upstream/connector.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "proxy/upstream/dialer.hpp"
 #include "proxy/upstream/race.hpp"

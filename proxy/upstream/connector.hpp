@@ -2,9 +2,9 @@
 
 #include <memory>
 
+#include "proxy/dns/resolver.hpp"
 #include "proxy/net/deadline.hpp"
-#include "proxy/net/resolver.hpp"
-#include "proxy/net/stream.hpp"
+#include "proxy/tls/stream.hpp"
 #include "proxy/upstream/address_check.hpp"
 #include "proxy/upstream/parent.hpp"
 

@@ -1,6 +1,6 @@
 #include "proxy/upstream/dialer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "proxy/net/socket.hpp"
 #include "proxy/upstream/race.hpp"

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "policy/types/descriptor.hpp"
 #include "proxy/net/task.hpp"
+#include "proxy/os/descriptor.hpp"
 #include "proxy/upstream/address_check.hpp"
 
 namespace penstock::upstream {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "policy/types/text.hpp"
-#include "policy/url.hpp"
+#include "policy/base/text.hpp"
+#include "policy/rules/url.hpp"
 #include "proxy/http/h1/upstream_side.hpp"
 #include "proxy/upstream/connector.hpp"
 

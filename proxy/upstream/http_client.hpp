@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <string>
 
-#include "policy/types/error.hpp"
-#include "policy/url.hpp"
+#include "policy/base/error.hpp"
+#include "policy/rules/url.hpp"
 #include "proxy/http/message.hpp"
 #include "proxy/net/task.hpp"
 

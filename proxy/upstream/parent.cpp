@@ -1,6 +1,6 @@
 #include "proxy/upstream/parent.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "proxy/http/h1/reader.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "policy/policy.hpp"
-#include "policy/types/secret.hpp"
-#include "proxy/net/stream.hpp"
+#include "policy/base/secret.hpp"
+#include "policy/rules/policy.hpp"
+#include "proxy/tls/stream.hpp"
 
 namespace penstock::upstream {
 

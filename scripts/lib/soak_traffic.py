@@ -12,11 +12,11 @@ from harness.admin import SOCKET, Admin, login
 from harness.authority import client_context
 from harness.faults import FAULTS, STAGES, FaultyUpstream, final_outcome
 from harness.operations import policy_text, replace_policy
+from harness.protocols.tunnels import socks, socks_request
+from harness.protocols.versions import VERSIONS, StreamClient, StreamUpstream
+from harness.protocols.wire import CHUNKED, chunk, head
 from harness.support import KIB, masked, text_of
-from harness.tunnels import socks, socks_request
 from harness.upstream import Site
-from harness.versions import VERSIONS, StreamClient, StreamUpstream
-from harness.wire import CHUNKED, chunk, head
 
 BODIES = [text_of(size) for size in (1, KIB, 20 * KIB, 200 * KIB)]
 WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"

@@ -1,7 +1,7 @@
 """usage: run_overhead.py PENSTOCK [ROUNDS]
 
-Measures how much longer `penstock run -- true` takes than `true`, with the built-in policy, in a git repository. The home
-and the project are first empty, and then hold 100,000 files each. Under root, it measures as an unprivileged user.
+Measures how much longer `penstock run -- true` takes than `true`, with the built-in policy, in a git repository.
+The home and the project are first empty, and then hold 100,000 files each. Under root, it runs as an unprivileged user.
 """
 
 import os

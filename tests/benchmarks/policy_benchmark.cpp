@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "policy/decision.hpp"
-#include "policy/warnings.hpp"
+#include "policy/decide/decision.hpp"
+#include "policy/lint/warnings.hpp"
 #include "tests/policy/loaded.hpp"
 
 namespace penstock::policy {

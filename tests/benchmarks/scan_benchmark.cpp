@@ -8,11 +8,11 @@
 #include <benchmark/benchmark.h>
 #include <re2/set.h>
 
+#include "policy/base/encoding.hpp"
 #include "policy/redaction/detector_set.hpp"
 #include "policy/redaction/detectors/catalogue.hpp"
 #include "policy/redaction/known_secrets.hpp"
 #include "policy/redaction/scanner.hpp"
-#include "policy/types/encoding.hpp"
 #include "tests/policy/redaction/detectors/samples.hpp"
 
 namespace penstock::redaction {

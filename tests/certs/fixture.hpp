@@ -5,7 +5,7 @@
 
 #include "certs/leaf_cache.hpp"
 #include "certs/x509.hpp"
-#include "policy/types/file.hpp"
+#include "proxy/os/file.hpp"
 #include "tests/support/manual_clock.hpp"
 #include "tests/support/scratch_directory.hpp"
 

@@ -3,8 +3,8 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "policy/loader/load.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
+#include "policy/load/load.hpp"
 
 namespace penstock::policy {
 

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "policy/types/descriptor.hpp"
+#include "proxy/os/descriptor.hpp"
 
 namespace penstock::testing {
 

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "policy/types/clock.hpp"
+#include "policy/base/clock.hpp"
 
 namespace penstock::testing {
 

@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 
 #include "proxy/net/loop.hpp"
-#include "proxy/net/stream.hpp"
+#include "proxy/tls/stream.hpp"
 #include "tests/support/manual_clock.hpp"
 
 namespace penstock::testing {

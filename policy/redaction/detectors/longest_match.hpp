@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
 
 namespace penstock::redaction {
 

@@ -6,8 +6,8 @@
 #include <initializer_list>
 #include <string>
 
-#include "policy/types/encoding.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/encoding.hpp"
+#include "policy/base/text.hpp"
 
 namespace penstock::redaction {
 namespace {

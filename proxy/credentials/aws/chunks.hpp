@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
 #include "proxy/http/fields.hpp"
 
 namespace penstock::credentials::aws {

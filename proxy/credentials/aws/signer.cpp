@@ -7,12 +7,12 @@
 #include <utility>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
-#include "policy/types/encoding.hpp"
-#include "policy/types/formats.hpp"
+#include "policy/base/encoding.hpp"
+#include "policy/base/formats.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 
 namespace penstock::credentials::aws {

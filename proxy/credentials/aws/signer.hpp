@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "policy/aws_scope.hpp"
-#include "policy/types/clock.hpp"
-#include "policy/types/secret.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/base/secret.hpp"
+#include "policy/rules/aws_scope.hpp"
 #include "proxy/http/message.hpp"
 
 namespace penstock::credentials::aws {

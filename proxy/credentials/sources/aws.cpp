@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "policy/types/formats.hpp"
-#include "policy/url.hpp"
+#include "policy/base/formats.hpp"
+#include "policy/rules/url.hpp"
 #include "proxy/credentials/aws/signer.hpp"
 #include "proxy/credentials/sources/table.hpp"
 
@@ -33,7 +33,7 @@ std::string session_name(const Subject& subject) {
   return name;
 }
 
-class Aws final : public Source {
+class Aws final : public TokenSource {
  public:
   explicit Aws(const policy::AwsSource& settings) : settings_(settings) {}
 
@@ -126,6 +126,6 @@ class Aws final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_source(const policy::AwsSource& settings) { return std::make_unique<Aws>(settings); }
+std::unique_ptr<TokenSource> make_source(const policy::AwsSource& settings) { return std::make_unique<Aws>(settings); }
 
 }  // namespace penstock::credentials

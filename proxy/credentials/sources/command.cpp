@@ -4,18 +4,18 @@
 #include <vector>
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "policy/types/descriptor.hpp"
-#include "policy/types/file.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/credentials/sources/table.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/watch.hpp"
+#include "proxy/os/descriptor.hpp"
+#include "proxy/os/file.hpp"
 
 namespace penstock::credentials {
 namespace {
@@ -90,7 +90,7 @@ std::vector<char*> harmless_environment(const Context& context) {
   return kept;
 }
 
-class Command final : public Source {
+class Command final : public TokenSource {
  public:
   // Found once, so that the file which `run` protects is the one that runs.
   explicit Command(const policy::CommandSource& settings) : settings_(settings), program_(find_program(settings)) {}
@@ -181,7 +181,7 @@ class Command final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_source(const policy::CommandSource& settings) {
+std::unique_ptr<TokenSource> make_source(const policy::CommandSource& settings) {
   return std::make_unique<Command>(settings);
 }
 

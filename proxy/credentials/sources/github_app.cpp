@@ -1,7 +1,7 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "policy/types/formats.hpp"
-#include "policy/types/json.hpp"
+#include "policy/base/formats.hpp"
+#include "policy/base/json.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/credentials/sources/signing_key.hpp"
 #include "proxy/credentials/sources/table.hpp"
@@ -31,7 +31,7 @@ Result<Minted> token_in(const upstream::HttpResponse& response, WallTime asked) 
                 .revocation = Secret(token)};
 }
 
-class GitHubApp final : public Source {
+class GitHubApp final : public TokenSource {
  public:
   explicit GitHubApp(const policy::GitHubAppSource& settings) : settings_(settings) {}
 
@@ -105,7 +105,7 @@ class GitHubApp final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_source(const policy::GitHubAppSource& settings) {
+std::unique_ptr<TokenSource> make_source(const policy::GitHubAppSource& settings) {
   return std::make_unique<GitHubApp>(settings);
 }
 

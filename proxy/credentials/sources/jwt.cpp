@@ -1,11 +1,11 @@
-#include "policy/types/json.hpp"
+#include "policy/base/json.hpp"
 #include "proxy/credentials/sources/signing_key.hpp"
 #include "proxy/credentials/sources/table.hpp"
 
 namespace penstock::credentials {
 namespace {
 
-class Jwt final : public Source {
+class Jwt final : public TokenSource {
  public:
   explicit Jwt(const policy::JwtSource& settings) : settings_(settings) {}
 
@@ -44,6 +44,6 @@ class Jwt final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_source(const policy::JwtSource& settings) { return std::make_unique<Jwt>(settings); }
+std::unique_ptr<TokenSource> make_source(const policy::JwtSource& settings) { return std::make_unique<Jwt>(settings); }
 
 }  // namespace penstock::credentials

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "policy/types/encoding.hpp"
-#include "policy/types/formats.hpp"
-#include "policy/types/json.hpp"
+#include "policy/base/encoding.hpp"
+#include "policy/base/formats.hpp"
+#include "policy/base/json.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/credentials/sources/refresh_chain.hpp"
 #include "proxy/credentials/sources/signing_key.hpp"
@@ -62,7 +62,7 @@ struct ServiceAccount {
   std::string token_url;
 };
 
-class OAuth2 final : public Source {
+class OAuth2 final : public TokenSource {
  public:
   explicit OAuth2(const policy::OAuth2Source& settings) : settings_(settings) {
     for (const std::string& scope : settings.scopes) scope_.append(scope_.empty() ? "" : " ").append(scope);
@@ -256,6 +256,8 @@ net::Task<Result<Minted>> OAuth2::fetch(Context& context, const Subject& /*subje
 
 }  // namespace
 
-std::unique_ptr<Source> make_source(const policy::OAuth2Source& settings) { return std::make_unique<OAuth2>(settings); }
+std::unique_ptr<TokenSource> make_source(const policy::OAuth2Source& settings) {
+  return std::make_unique<OAuth2>(settings);
+}
 
 }  // namespace penstock::credentials

@@ -3,14 +3,14 @@
 #include <cerrno>
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "policy/types/file.hpp"
 #include "proxy/credentials/aws/signer.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/net/deadline.hpp"
+#include "proxy/os/file.hpp"
 
 namespace penstock::credentials {
 namespace {

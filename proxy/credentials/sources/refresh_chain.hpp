@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "policy/types/descriptor.hpp"
 #include "proxy/credentials/sources/source.hpp"
+#include "proxy/os/descriptor.hpp"
 
 namespace penstock::credentials {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/core_names.h>
 #include <openssl/ec.h>
 #include <openssl/err.h>
@@ -11,8 +11,8 @@
 #include <openssl/rand.h>
 #include <openssl/sha.h>
 
-#include "policy/types/encoding.hpp"
-#include "policy/types/json.hpp"
+#include "policy/base/encoding.hpp"
+#include "policy/base/json.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 
 namespace penstock::credentials {

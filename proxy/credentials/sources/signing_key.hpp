@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "policy/types/clock.hpp"
-#include "policy/types/error.hpp"
-#include "policy/types/secret.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/base/error.hpp"
+#include "policy/base/secret.hpp"
 #include "proxy/credentials/sources/source.hpp"
 
 struct evp_pkey_st;

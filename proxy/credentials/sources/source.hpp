@@ -4,10 +4,10 @@
 #include <string>
 #include <string_view>
 
-#include "policy/secret_ref.hpp"
-#include "policy/types/clock.hpp"
-#include "policy/types/error.hpp"
-#include "policy/types/secret.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/base/error.hpp"
+#include "policy/base/secret.hpp"
+#include "policy/rules/secret_ref.hpp"
 #include "proxy/net/task.hpp"
 #include "proxy/upstream/http_client.hpp"
 
@@ -56,9 +56,9 @@ class Context {
 ///
 /// An error's message is for the operator alone. The store masks it and cuts it short, so quote an issuer's words
 /// whole.
-class Source {
+class TokenSource {
  public:
-  virtual ~Source() = default;
+  virtual ~TokenSource() = default;
 
   /// True: each tool, and each grant, gets a token of its own. False: all share one, and fetches never overlap.
   virtual bool is_per_subject() const = 0;

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "policy/types/json.hpp"
+#include "policy/base/json.hpp"
 #include "proxy/credentials/sources/table.hpp"
 
 namespace penstock::credentials {
@@ -27,7 +27,7 @@ Error refusal(const upstream::HttpResponse& response) {
   return source_error(std::move(message));
 }
 
-class Vault final : public Source {
+class Vault final : public TokenSource {
  public:
   explicit Vault(const policy::VaultSource& settings) : settings_(settings) {}
 
@@ -101,6 +101,8 @@ class Vault final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_source(const policy::VaultSource& settings) { return std::make_unique<Vault>(settings); }
+std::unique_ptr<TokenSource> make_source(const policy::VaultSource& settings) {
+  return std::make_unique<Vault>(settings);
+}
 
 }  // namespace penstock::credentials

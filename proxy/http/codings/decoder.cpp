@@ -1,6 +1,6 @@
 #include "proxy/http/codings/decoder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "proxy/http/codings/libraries.hpp"
 

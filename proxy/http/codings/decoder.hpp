@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
 #include "proxy/http/codings/coding.hpp"
 
 namespace penstock::http::codings {

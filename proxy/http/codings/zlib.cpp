@@ -1,7 +1,7 @@
 #define ZLIB_CONST
 #include <array>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zlib.h>
 
 #include "proxy/http/codings/libraries.hpp"

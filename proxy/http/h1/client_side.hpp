@@ -1,8 +1,8 @@
 #pragma once
 
-#include "policy/types/clock.hpp"
+#include "policy/base/clock.hpp"
 #include "proxy/http/sides.hpp"
-#include "proxy/net/stream.hpp"
+#include "proxy/tls/stream.hpp"
 
 namespace penstock::http::h1 {
 

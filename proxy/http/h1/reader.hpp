@@ -2,7 +2,7 @@
 
 #include "proxy/http/body.hpp"
 #include "proxy/http/h1/body_decoder.hpp"
-#include "proxy/net/stream.hpp"
+#include "proxy/tls/stream.hpp"
 
 namespace penstock::http::h1 {
 

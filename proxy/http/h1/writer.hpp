@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "proxy/http/h1/head_parser.hpp"
-#include "proxy/net/stream.hpp"
+#include "proxy/tls/stream.hpp"
 
 namespace penstock::http::h1 {
 

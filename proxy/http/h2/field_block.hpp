@@ -8,7 +8,7 @@
 
 #include <nghttp2/nghttp2.h>
 
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
 #include "proxy/http/message.hpp"
 
 namespace penstock::http::h2 {

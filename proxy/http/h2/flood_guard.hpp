@@ -5,8 +5,8 @@
 
 #include <nghttp2/nghttp2.h>
 
-#include "policy/types/clock.hpp"
-#include "proxy/net/stream.hpp"
+#include "policy/base/clock.hpp"
+#include "proxy/tls/stream.hpp"
 
 namespace penstock::http::h2 {
 

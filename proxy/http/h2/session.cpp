@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdlib>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "proxy/net/block_cache.hpp"
 #include "proxy/net/deadline.hpp"

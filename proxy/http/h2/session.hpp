@@ -7,7 +7,7 @@
 #include "proxy/http/h2/channel.hpp"
 #include "proxy/http/h2/field_block.hpp"
 #include "proxy/http/h2/flood_guard.hpp"
-#include "proxy/net/stream.hpp"
+#include "proxy/tls/stream.hpp"
 
 namespace penstock::http::h2 {
 

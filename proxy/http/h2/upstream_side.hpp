@@ -3,10 +3,10 @@
 #include <functional>
 #include <memory>
 
-#include "policy/types/clock.hpp"
+#include "policy/base/clock.hpp"
 #include "proxy/http/sides.hpp"
 #include "proxy/net/signal.hpp"
-#include "proxy/net/stream.hpp"
+#include "proxy/tls/stream.hpp"
 
 namespace penstock::http::h2 {
 

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string_view>
 
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
 #include "proxy/http/websocket/frame.hpp"
-#include "proxy/net/stream.hpp"
+#include "proxy/tls/stream.hpp"
 
 namespace penstock::http::websocket {
 

@@ -5,7 +5,7 @@
 
 #include "proxy/http/websocket/frame.hpp"
 #include "proxy/net/buffer.hpp"
-#include "proxy/net/stream.hpp"
+#include "proxy/tls/stream.hpp"
 
 namespace penstock::http::websocket {
 

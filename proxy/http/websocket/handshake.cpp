@@ -4,7 +4,7 @@
 
 #include <openssl/sha.h>
 
-#include "policy/types/encoding.hpp"
+#include "policy/base/encoding.hpp"
 
 namespace penstock::http::websocket {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
 #include "proxy/http/message.hpp"
 
 namespace penstock::http::websocket {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "policy/tool.hpp"
+#include "policy/rules/tool.hpp"
 #include "proxy/sandbox/files/view.hpp"
 
 namespace penstock::sandbox {

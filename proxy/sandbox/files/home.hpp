@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "policy/loader/machine.hpp"
+#include "policy/load/machine.hpp"
 #include "proxy/sandbox/files/view.hpp"
 
 // The home directory in the default view.

@@ -7,8 +7,8 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#include "policy/types/file.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
+#include "proxy/os/file.hpp"
 
 namespace penstock::sandbox {
 namespace {

@@ -8,7 +8,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "policy/types/file.hpp"
+#include "proxy/os/file.hpp"
 
 namespace penstock::sandbox {
 namespace {

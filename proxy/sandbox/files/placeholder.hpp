@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "policy/types/descriptor.hpp"
+#include "proxy/os/descriptor.hpp"
 
 namespace penstock::sandbox {
 

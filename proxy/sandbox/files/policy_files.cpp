@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <cerrno>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
-#include "policy/loader/load.hpp"
-#include "policy/loader/registries.hpp"
-#include "policy/types/file.hpp"
-#include "policy/types/text.hpp"
-#include "proxy/audit/rotated.hpp"
+#include "policy/base/text.hpp"
+#include "policy/load/load.hpp"
+#include "policy/load/registries.hpp"
+#include "proxy/audit/write/rotated.hpp"
 #include "proxy/credentials/secret_reader.hpp"
+#include "proxy/os/file.hpp"
 #include "proxy/sandbox/run_policy.hpp"
 
 namespace penstock::sandbox {

@@ -3,8 +3,8 @@
 #include <list>
 #include <string>
 
-#include "policy/loader/machine.hpp"
-#include "policy/policy.hpp"
+#include "policy/load/machine.hpp"
+#include "policy/rules/policy.hpp"
 #include "proxy/sandbox/files/placeholder.hpp"
 #include "proxy/sandbox/files/view.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "policy/loader/machine.hpp"
+#include "policy/load/machine.hpp"
 #include "proxy/sandbox/files/view.hpp"
 
 // The parts of the view that lie outside the home and the project.

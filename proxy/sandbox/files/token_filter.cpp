@@ -5,8 +5,8 @@
 
 #include <re2/re2.h>
 
-#include "policy/types/json.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/json.hpp"
+#include "policy/base/text.hpp"
 
 namespace penstock::sandbox {
 namespace {

@@ -5,8 +5,8 @@
 #include "certs/keystore.hpp"
 #include "certs/nss_database.hpp"
 #include "certs/trust.hpp"
-#include "policy/types/file.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
+#include "proxy/os/file.hpp"
 
 namespace penstock::sandbox {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "policy/loader/machine.hpp"
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
+#include "policy/load/machine.hpp"
 #include "proxy/sandbox/files/view.hpp"
 
 namespace penstock::sandbox {

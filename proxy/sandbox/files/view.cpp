@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "policy/types/file.hpp"
+#include "proxy/os/file.hpp"
 
 namespace penstock::sandbox {
 

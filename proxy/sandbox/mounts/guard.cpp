@@ -3,13 +3,13 @@
 #include <filesystem>
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
-#include "policy/types/clock.hpp"
-#include "policy/types/file.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/base/text.hpp"
+#include "proxy/os/file.hpp"
 #include "proxy/sandbox/mounts/mount_calls.hpp"
 #include "proxy/sandbox/signals.hpp"
 

@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "policy/types/descriptor.hpp"
+#include "proxy/os/descriptor.hpp"
 
 // Linux's mount calls, on descriptors. Each leaves errno set when it fails, and passes on the failure of an argument.
 namespace penstock::sandbox {

@@ -5,11 +5,11 @@
 #include <filesystem>
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-#include "policy/types/file.hpp"
+#include "proxy/os/file.hpp"
 #include "proxy/sandbox/mounts/mount_calls.hpp"
 
 namespace penstock::sandbox {

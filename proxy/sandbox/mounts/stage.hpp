@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "policy/types/descriptor.hpp"
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
+#include "proxy/os/descriptor.hpp"
 #include "proxy/sandbox/files/view.hpp"
 
 namespace penstock::sandbox {

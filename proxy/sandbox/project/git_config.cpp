@@ -7,9 +7,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "policy/types/file.hpp"
-#include "policy/types/process.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
+#include "proxy/os/file.hpp"
+#include "proxy/os/process.hpp"
 #include "proxy/sandbox/files/token_filter.hpp"
 
 namespace penstock::sandbox {

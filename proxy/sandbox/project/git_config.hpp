@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "policy/types/process.hpp"
+#include "proxy/os/process.hpp"
 #include "proxy/sandbox/files/view.hpp"
 
 namespace penstock::sandbox {

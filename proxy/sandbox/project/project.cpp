@@ -6,8 +6,8 @@
 #include <fmt/ranges.h>
 #include <sys/stat.h>
 
-#include "policy/types/file.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
+#include "proxy/os/file.hpp"
 #include "proxy/sandbox/files/credential_stores.hpp"
 #include "proxy/sandbox/files/home.hpp"
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "policy/loader/machine.hpp"
+#include "policy/load/machine.hpp"
 #include "proxy/sandbox/files/view.hpp"
 #include "proxy/sandbox/project/git_config.hpp"
 #include "proxy/sandbox/project/survey.hpp"

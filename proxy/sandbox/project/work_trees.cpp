@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "policy/types/file.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/text.hpp"
+#include "proxy/os/file.hpp"
 #include "proxy/sandbox/files/paths.hpp"
 
 namespace penstock::sandbox {

@@ -1,10 +1,10 @@
 #include "proxy/sandbox/runs/layer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
-#include "policy/types/encoding.hpp"
-#include "policy/types/file.hpp"
+#include "policy/base/encoding.hpp"
+#include "proxy/os/file.hpp"
 #include "proxy/sandbox/runs/locked_directory.hpp"
 
 namespace penstock::sandbox {

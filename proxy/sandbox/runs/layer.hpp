@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "policy/types/descriptor.hpp"
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
+#include "proxy/os/descriptor.hpp"
 
 namespace penstock::sandbox {
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "policy/types/descriptor.hpp"
-#include "policy/types/error.hpp"
+#include "policy/base/error.hpp"
+#include "proxy/os/descriptor.hpp"
 
 // A run holds a lock on each directory that it uses. The kernel frees the lock however the run ends.
 namespace penstock::sandbox {

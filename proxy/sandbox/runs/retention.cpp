@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-#include "policy/types/file.hpp"
+#include "proxy/os/file.hpp"
 #include "proxy/sandbox/files/paths.hpp"
 #include "proxy/sandbox/runs/layer.hpp"
 #include "proxy/sandbox/runs/locked_directory.hpp"

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string>
 
-#include "policy/types/clock.hpp"
-#include "policy/types/error.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/base/error.hpp"
 
 // How much of ended runs the state directory keeps. Nothing that a live run uses is ever removed.
 namespace penstock::sandbox {

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <random>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "policy/types/encoding.hpp"
-#include "policy/types/file.hpp"
-#include "policy/types/formats.hpp"
-#include "policy/types/json.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/encoding.hpp"
+#include "policy/base/formats.hpp"
+#include "policy/base/json.hpp"
+#include "policy/base/text.hpp"
+#include "proxy/os/file.hpp"
 #include "proxy/sandbox/runs/locked_directory.hpp"
 
 namespace penstock::sandbox {

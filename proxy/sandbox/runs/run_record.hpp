@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "policy/types/clock.hpp"
-#include "policy/types/descriptor.hpp"
-#include "policy/types/error.hpp"
+#include "policy/base/clock.hpp"
+#include "policy/base/error.hpp"
+#include "proxy/os/descriptor.hpp"
 
 namespace penstock::sandbox {
 

@@ -4,9 +4,9 @@ import json
 import re
 import socket
 
-from .proxy import basic
-from .support import PATIENCE
-from .wire import Message, head
+from harness.protocols.wire import Message, head
+from harness.proxy import basic
+from harness.support import PATIENCE
 
 SOCKET = {"socket": "admin.sock"}
 

@@ -8,7 +8,7 @@ import re
 
 import jsonschema
 
-from .support import ROOT, wait_for
+from harness.support import ROOT, wait_for
 
 
 @functools.cache

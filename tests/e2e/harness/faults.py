@@ -11,11 +11,11 @@ from pathlib import Path
 import hpack
 from hyperframe import frame
 
-from .authority import server_context
-from .support import KIB, MIB, PENSTOCK
-from .upstream import Upstream
-from .versions import H1
-from .wire import CHUNKED, Cut, chunk, head
+from harness.authority import server_context
+from harness.protocols.versions import H1
+from harness.protocols.wire import CHUNKED, Cut, chunk, head
+from harness.support import KIB, MIB, PENSTOCK
+from harness.upstream import Upstream
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 GARBAGE = b"\xff\0" * 32 + b"\r\n\r\n"

@@ -2,12 +2,12 @@
 
 import contextlib
 
-from .authority import Authority, server_context
-from .proxy import ANY_PORT, Proxy
-from .resolver import StubResolver
-from .servers import GitServer, Nginx
-from .support import clean_environment, new_secret, run
-from .upstream import Upstream
+from harness.authority import Authority, server_context
+from harness.proxy import ANY_PORT, Proxy
+from harness.resolver import StubResolver
+from harness.services.servers import GitServer, Nginx
+from harness.support import clean_environment, new_secret, run
+from harness.upstream import Upstream
 
 
 class Lab(contextlib.ExitStack):

@@ -5,7 +5,7 @@ import ctypes
 import os
 import socket
 
-from .support import PATH, run
+from harness.support import PATH, run
 
 CLONE_NEWNET = 0x40000000
 LOOPBACK = ["127.0.0.0/8", "::1/128"]

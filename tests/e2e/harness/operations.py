@@ -4,10 +4,10 @@ import json
 import re
 import socket
 
-from .admin import Admin
-from .proxy import ANY_PORT
-from .support import PATIENCE
-from .wire import Client
+from harness.admin import Admin
+from harness.protocols.wire import Client
+from harness.proxy import ANY_PORT
+from harness.support import PATIENCE
 
 METRICS = {"metrics": ANY_PORT}
 

@@ -9,10 +9,10 @@ import socket
 import subprocess
 import threading
 
-from .audit import AuditLog
-from .authority import client_context
-from .support import PATIENCE, PENSTOCK, program, run, wait_for
-from .wire import Client, head
+from harness.audit import AuditLog
+from harness.authority import client_context
+from harness.protocols.wire import Client, head
+from harness.support import PATIENCE, PENSTOCK, program, run, wait_for
 
 ANY_PORT = "127.0.0.1:0"
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from .audit import AuditLog
-from .support import PATIENCE, PENSTOCK, clean_environment, program, unavailable, wait_for
+from harness.audit import AuditLog
+from harness.support import PATIENCE, PENSTOCK, clean_environment, program, unavailable, wait_for
 
 UNUSED_ID = 61234
 CONNECT = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1].replace('@', '\\0'))"

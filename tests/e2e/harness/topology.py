@@ -9,9 +9,9 @@ import socket
 
 from dnslib import DNSRecord
 
-from .network import _HOST_NETWORK, _NAMESPACE, CLONE_NEWNET, _libc, private_network
-from .support import PATH, PATIENCE, PENSTOCK, run, wait_for
-from .wire import Client
+from harness.network import _HOST_NETWORK, _NAMESPACE, CLONE_NEWNET, _libc, private_network
+from harness.protocols.wire import Client
+from harness.support import PATH, PATIENCE, PENSTOCK, run, wait_for
 
 BACKENDS = ["nftables", "iptables"]
 

@@ -4,8 +4,8 @@ import contextlib
 import socket
 import threading
 
-from .network import LOOPBACK, bound_socket
-from .wire import Wire, response
+from harness.network import LOOPBACK, bound_socket
+from harness.protocols.wire import Wire, response
 
 
 class Site:

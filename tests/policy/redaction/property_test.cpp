@@ -1,14 +1,14 @@
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 #include <re2/re2.h>
 
+#include "policy/base/encoding.hpp"
+#include "policy/base/text.hpp"
 #include "policy/redaction/anchor_set.hpp"
 #include "policy/redaction/detectors/catalogue.hpp"
 #include "policy/redaction/encoded_runs.hpp"
-#include "policy/types/encoding.hpp"
-#include "policy/types/text.hpp"
 #include "tests/policy/redaction/detectors/samples.hpp"
 #include "tests/policy/redaction/samples.hpp"
 

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "policy/credential_sources.hpp"
-#include "policy/types/formats.hpp"
+#include "policy/base/formats.hpp"
+#include "policy/rules/credential_sources.hpp"
 #include "proxy/credentials/token_cache.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/task_group.hpp"
@@ -30,7 +30,7 @@ struct Script {
   std::vector<std::string> revoked;
 };
 
-class Scripted final : public Source {
+class Scripted final : public TokenSource {
  public:
   explicit Scripted(Script& script) : script_(script) {}
 

@@ -4,10 +4,10 @@
 
 #include <gmock/gmock.h>
 
-#include "policy/types/descriptor.hpp"
-#include "policy/types/encoding.hpp"
+#include "policy/base/encoding.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/credentials/startup.hpp"
+#include "proxy/os/descriptor.hpp"
 #include "tests/support/manual_clock.hpp"
 #include "tests/support/scratch_directory.hpp"
 

@@ -1,5 +1,5 @@
 #include "proxy/http/codings/encoder.hpp"
-#include "proxy/pipeline/allowance.hpp"
+#include "proxy/pipeline/body/memory_quota.hpp"
 #include "tests/proxy/ingress/rig.hpp"
 
 namespace penstock::testing {
@@ -60,15 +60,15 @@ TEST_F(CompressedRequest, IsNotHeldForEver) {
 }
 
 TEST_F(CompressedRequest, IsTurnedAwayOnlyWhileItsOwnToolHoldsTooMuch) {
-  constexpr std::size_t most = pipeline::Allowance::process_limit / 4 * 3;
+  constexpr std::size_t most = pipeline::MemoryQuota::process_limit / 4 * 3;
   const std::string body = chunk(gzip("word")) + chunk("");
   {
-    pipeline::Allowance others;
+    pipeline::MemoryQuota others;
     ASSERT_TRUE(others.cover("default", most));
     HandSocket client = rig.request("POST", chunked_gzip, body);
     EXPECT_THAT(rig.receive(client), StartsWith("HTTP/1.1 503"));
   }
-  pipeline::Allowance of_another_tool;
+  pipeline::MemoryQuota of_another_tool;
   ASSERT_TRUE(of_another_tool.cover("greedy", most));
   EXPECT_FALSE(of_another_tool.cover("greedy", most + 1));
   HandSocket client = rig.request("POST", chunked_gzip, body);

@@ -1,4 +1,4 @@
-#include "policy/types/encoding.hpp"
+#include "policy/base/encoding.hpp"
 #include "tests/proxy/ingress/rig.hpp"
 
 namespace penstock::testing {

@@ -1,15 +1,15 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "policy/loader/load.hpp"
-#include "policy/types/file.hpp"
+#include "policy/load/load.hpp"
 #include "proxy/approvals/queue.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/ingress/ingress.hpp"
 #include "proxy/net/socket.hpp"
 #include "proxy/net/task_group.hpp"
+#include "proxy/os/file.hpp"
 #include "tests/support/accept.hpp"
 #include "tests/support/scratch_directory.hpp"
 #include "tests/support/test_loop.hpp"
@@ -63,7 +63,8 @@ class Rig {
 
   TestLoop loop;
   redaction::KnownSecrets secrets;
-  grants::Table grants{loop.clock, secrets, [this](const grants::GrantPtr& grant) { services_.tenants.evict(*grant); }};
+  grants::Table grants{loop.clock, secrets,
+                       [this](const grants::GrantPtr& grant) { services_.grant_bindings.evict(*grant); }};
   approvals::Queue approvals{loop.clock, [](const approvals::Request&, const approvals::Outcome&) {}};
 
  private:

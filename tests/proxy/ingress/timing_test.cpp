@@ -1,5 +1,5 @@
-#include "policy/types/text.hpp"
-#include "proxy/audit/id.hpp"
+#include "policy/base/text.hpp"
+#include "proxy/audit/write/id.hpp"
 #include "tests/proxy/ingress/rig.hpp"
 
 namespace penstock::testing {

@@ -1,10 +1,10 @@
 #include <mutex>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "policy/loader/load.hpp"
-#include "proxy/ingress/dns/responder.hpp"
+#include "policy/load/load.hpp"
+#include "proxy/dns/responder.hpp"
 #include "proxy/ingress/socket_owner.hpp"
 #include "proxy/net/socket.hpp"
 #include "proxy/server/server.hpp"
@@ -95,7 +95,7 @@ TEST_F(ServerOptions, ALentSocketIsNotTheProxysOwnAndItsClientsHaveNoUid) {
 
 TEST_F(ServerOptions, ALentDnsListenerAnswers) {
   lend();
-  options.sockets[0].udp = *ingress::dns::bind_datagrams(any_port);
+  options.sockets[0].udp = *dns::bind_datagrams(any_port);
   const Endpoint udp = net::local_endpoint(options.sockets[0].udp.get());
   const auto server = start("tools: {default: {}}, server: {listen: {address: '127.0.0.1:53', mode: dns}}");
   ASSERT_TRUE(server) << server.error().message;

@@ -1,6 +1,6 @@
 #include "proxy/upstream/pool.hpp"
 
-#include "policy/loader/load.hpp"
+#include "policy/load/load.hpp"
 #include "proxy/net/socket.hpp"
 #include "proxy/upstream/dialer.hpp"
 #include "tests/support/accept.hpp"

@@ -12,7 +12,7 @@
 
 #include "policy/redaction/detectors/longest_match.hpp"
 #include "policy/redaction/outline.hpp"
-#include "policy/types/file.hpp"
+#include "proxy/os/file.hpp"
 #include "tests/policy/redaction/detectors/samples.hpp"
 
 namespace penstock::redaction {

@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "policy/types/encoding.hpp"
-#include "policy/types/text.hpp"
+#include "policy/base/encoding.hpp"
+#include "policy/base/text.hpp"
 
 namespace penstock::redaction {
 

@@ -1,0 +1,1 @@
+penstock_room(base USES Boost::headers fmt::fmt OpenSSL::Crypto PkgConfig::idn2)

@@ -1,0 +1,1 @@
+penstock_room(decide USES penstock_rules)

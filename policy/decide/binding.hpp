@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "policy/decide/decision.hpp"
+
+namespace penstock::policy {
+
+/// The rules that bind one request, whichever rule allowed it, by the key that makes them bind. Each list is in the
+/// policy's order, and points into the tool.
+struct Bindings {
+  /// Empty if no rule with that protocol's key binds the request.
+  std::span<const Rule* const> of(std::string_view key) const;
+
+  std::map<std::size_t, std::vector<const Rule*>> protocols;  // By position in the registry.
+  std::vector<const Rule*> approval;
+};
+
+/// For a query that `decide` has allowed. Costs one comparison if the tool has no binding rule.
+///
+/// A scope is matched as a deny rule's is, and more widely still where a server is likely to see no difference: slashes
+/// at the end of the path do not count, and ports 80 and 443 stand for each other. `methods` narrows only `approval`,
+/// since an operation is the same by whatever method it comes.
+Bindings bindings_for(const Tool& tool, const Query& query);
+
+/// Whether this rule, if it is a binding one, binds requests to the port.
+bool binds_port(const Rule& rule, std::uint16_t port);
+
+/// Whether a deny rule or a binding rule needs to see the requests to this destination, which a tunnel would hide.
+bool needs_inspection(const Tool& tool, const Host& host, std::uint16_t port);
+
+}  // namespace penstock::policy

@@ -1,0 +1,233 @@
+#include "policy/decide/decision.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "policy/base/address_class.hpp"
+#include "policy/base/text.hpp"
+#include "policy/decide/shortfall.hpp"
+#include "policy/rules/networks.hpp"
+#include "policy/rules/paths/path_readings.hpp"
+#include "policy/rules/paths/plain_spelling.hpp"
+
+namespace penstock::policy {
+namespace {
+
+/// A visitor for RuleIndex that leaves in `first` the earliest rule to pass `test`.
+template <class Test>
+auto keep_first(const std::vector<Rule>& rules, const Rule*& first, Test test) {
+  return [&rules, &first, test](RuleIndex::Positions positions) {
+    for (const std::uint32_t position : positions) {
+      const Rule& rule = rules[position];
+      if (first != nullptr && first < &rule) return;
+      if (test(rule)) first = &rule;
+    }
+  };
+}
+
+/// A search that looks at a rule's paths must give the path. One that does not gives null.
+template <class Visit>
+void for_candidates(const RuleIndex& index, const Host& host, const PathReadings* path, Visit visit) {
+  if (path == nullptr) return index.for_kinds(host, visit);
+  index.for_request(host, *path, visit);
+}
+
+template <class Test>
+const Rule* find_deny(const Tool& tool, const Host& host, const PathReadings* path, Test test) {
+  const Rule* first = nullptr;
+  for_candidates(tool.deny_index, host, path, keep_first(tool.deny, first, test));
+  return first;
+}
+
+/// The first rule that `measure` finds no shortfall in. Failing that, `miss` is the nearest.
+template <class Measure>
+const Rule* find_allow(const Tool& tool, const Host& host, const PathReadings* path, NearestMiss& miss,
+                       Measure measure) {
+  const Rule* first = nullptr;
+  for_candidates(tool.allow_index, host, path, keep_first(tool.allow, first, [&](const Rule& rule) {
+                   const Shortfall shortfall = measure(rule);
+                   if (shortfall > miss.shortfall) miss = {shortfall, &rule};
+                   return shortfall == Shortfall::none;
+                 }));
+  return first;
+}
+
+bool denies_everything_on(const Rule& rule, std::uint16_t port) { return rule.has_port(port) && !rule.has_http_keys(); }
+
+const Rule* find_deny_of_request(const Tool& tool, const Query& query, const PathReadings& path) {
+  const auto find = [&](const PathReadings& spelling) {
+    return find_deny(tool, query.host, &spelling, [&](const Rule& rule) {
+      return rule.has_port(query.port) && may_have_method(rule, query) && may_have_path(rule, spelling);
+    });
+  };
+  if (tool.deny.empty()) return nullptr;
+  if (const Rule* deny = find(path)) return deny;
+  const std::optional<std::string> plain = plain_spelling_of(path.as_written());
+  return plain ? find(PathReadings(*plain)) : nullptr;
+}
+
+Shortfall measure_destination(const Rule& rule, const Query& query) {
+  if (rule.credential && !rule.credential->may_reach(query.host)) return Shortfall::credential_host;
+  if (!rule.has_port(query.port)) return Shortfall::port;
+  return rule.is_opaque() ? Shortfall::mode : Shortfall::none;
+}
+
+Shortfall measure_request(const Rule& rule, const Query& query, const PathReadings& path, std::any& memo) {
+  if (const Shortfall shortfall = measure_destination(rule, query); shortfall != Shortfall::none) return shortfall;
+  const auto unlisted = [&](std::string_view method) { return !rule.methods.contains_in_any_case(method); };
+  if (!rule.methods.contains(query.method) || any_override(query, unlisted)) return Shortfall::method;
+  if (!rule.paths.empty() &&
+      std::ranges::none_of(rule.paths, [&](const PathPattern& each) { return each.surely_matches(path); })) {
+    return Shortfall::path;
+  }
+  if (rule.protocol && !rule.protocol->matches(query, memo)) return Shortfall::path;
+  return query.has_body && rule.methods.is_read_only() ? Shortfall::body : Shortfall::none;
+}
+
+Decision refuse_by_rule(const Tool& tool, const Query& query, const Rule& rule) {
+  return {&rule, Error{Reason::denied_by_rule,
+                       fmt::format("{} is denied for tool '{}' by rule {}, which no allow rule can override",
+                                   describe(query), tool.name, rule.id)}};
+}
+
+Status check_credential(const Rule& rule, const Query& query) {
+  if (!rule.credential) return {};
+  const auto refuse = [&](Reason reason, std::string_view why) {
+    return Error{reason, fmt::format("{} is not allowed: rule {} adds the credential '{}', {}", describe(query),
+                                     rule.id, rule.credential->name, why)};
+  };
+  // TRACK is the same method under the name that IIS gives it.
+  const auto echoes = [](std::string_view method) {
+    return equals_ignoring_case(method, "TRACE") || equals_ignoring_case(method, "TRACK");
+  };
+  if (echoes(query.method) || any_override(query, echoes)) {
+    return refuse(Reason::method_not_allowed, "which TRACE would echo back");
+  }
+  if (!query.tls && !rule.credential->plaintext) {
+    return refuse(Reason::port_not_allowed, "which needs TLS; use https, or give the credential `plaintext: true`");
+  }
+  return {};
+}
+
+/// A host of 10.0.0.0/8 asks for private addresses. One of 0.0.0.0/0 only happens to hold some.
+bool asks_for(const HostPattern& host, const IpAddress& non_public) {
+  const auto& network = host.network();
+  return network && network->contains(non_public) && classify(network->network()) == AddressClass::non_public &&
+         classify(last_address(*network)) != AddressClass::global;
+}
+
+Status check_literal_address(const Tool& tool, const Rule& rule, const Query& query) {
+  return query.host.address() ? check_address(tool, rule, {*query.host.address(), query.port}) : Status();
+}
+
+/// `enforce: false` opens no address that a rule for this host and port does not reach already.
+const Rule& stand_in_for(const Tool& tool, const Query& query) {
+  static const Rule for_public_addresses{.host = *HostPattern::parse("*")};
+  const auto position = [&](const Rule& rule) { return static_cast<std::size_t>(&rule - tool.allow.data()); };
+  const Rule* lender = nullptr;
+  tool.allow_index.for_kinds(query.host, keep_first(tool.allow, lender, [&](const Rule& rule) {
+                               return rule.has_port(query.port) && tool.stand_ins.contains(position(rule));
+                             }));
+  return lender != nullptr ? tool.stand_ins.at(position(*lender)) : for_public_addresses;
+}
+
+Decision decide_unmatched(const Tool& tool, const Query& query, const NearestMiss& miss) {
+  Decision decision = refuse_unmatched(tool, query, miss);
+  if (tool.enforce) return decision;
+  const Rule& stand_in = stand_in_for(tool, query);
+  if (auto status = check_literal_address(tool, stand_in, query); !status) return {nullptr, status.error()};
+  return {.rule = &stand_in, .suggestion = std::move(decision.suggestion), .waived = std::move(decision.refusal)};
+}
+
+}  // namespace
+
+Decision decide(const Tool& tool, const Query& query) {
+  if (!is_token(query.method) || any_override(query, [](std::string_view method) { return !is_token(method); })) {
+    return {nullptr, Error{Reason::bad_request, "the method, or a method-override header, is not a method name"}};
+  }
+  const bool whole_server = query.path.empty() || (query.path == "*" && query.method == "OPTIONS");
+  const std::string_view written = whole_server ? "/" : query.path;
+  if (auto status = check_path(written); !status) return {nullptr, status.error()};
+  const PathReadings path(written);
+
+  if (const Rule* deny = find_deny_of_request(tool, query, path)) return refuse_by_rule(tool, query, *deny);
+  NearestMiss miss;
+  std::any memo;
+  const Rule* allow = find_allow(tool, query.host, &path, miss,
+                                 [&](const Rule& rule) { return measure_request(rule, query, path, memo); });
+  if (allow == nullptr) return decide_unmatched(tool, query, miss);
+  if (auto status = check_credential(*allow, query); !status) return {allow, status.error()};
+  if (auto status = check_literal_address(tool, *allow, query); !status) return {allow, status.error()};
+  return {allow};
+}
+
+const Rule* find_opaque_rule(const Tool& tool, const Host& host, std::uint16_t port) {
+  const Rule* narrowest = nullptr;
+  tool.allow_index.for_kinds(host, [&](RuleIndex::Positions positions) {
+    for (const std::uint32_t position : positions) {
+      const Rule& rule = tool.allow[position];
+      if (!rule.is_opaque() || !rule.has_port(port)) continue;
+      if (narrowest == nullptr || narrowest->host.covers(rule.host)) narrowest = &rule;
+      return;
+    }
+  });
+  if (narrowest == nullptr) return nullptr;
+  const Rule* first = nullptr;
+  tool.allow_index.for_kinds(host, keep_first(tool.allow, first, [&](const Rule& rule) {
+                               return rule.mode == narrowest->mode && rule.has_port(port);
+                             }));
+  return first;
+}
+
+Decision decide_destination(const Tool& tool, const Host& host, std::uint16_t port) {
+  const Query query{host, port, false};
+  if (const Rule* deny =
+          find_deny(tool, host, nullptr, [&](const Rule& rule) { return denies_everything_on(rule, port); })) {
+    return refuse_by_rule(tool, query, *deny);
+  }
+  if (const Rule* opaque = find_opaque_rule(tool, host, port)) {
+    const Status reachable = check_literal_address(tool, *opaque, query);
+    return reachable ? Decision{opaque} : Decision{opaque, reachable.error()};
+  }
+  NearestMiss miss;
+  const Rule* first =
+      find_allow(tool, host, nullptr, miss, [&](const Rule& rule) { return measure_destination(rule, query); });
+  if (first == nullptr) return decide_unmatched(tool, query, miss);
+  const Status reachable = check_literal_address(tool, *first, query);
+  if (reachable) return {first};
+
+  // A later rule, for other methods or paths, may list the address.
+  const Rule* later = find_allow(tool, host, nullptr, miss, [&](const Rule& rule) {
+    return check_literal_address(tool, rule, query) ? measure_destination(rule, query) : Shortfall::host;
+  });
+  return later != nullptr ? Decision{later} : Decision{first, reachable.error()};
+}
+
+bool has_deny_rule(const Tool& tool, const Host& host, std::uint16_t port) {
+  return find_deny(tool, host, nullptr, [&](const Rule& rule) { return rule.has_port(port); }) != nullptr;
+}
+
+Status check_address(const Tool& tool, const Rule& rule, const Endpoint& upstream) {
+  const IpAddress& address = upstream.address;
+  const AddressClass kind = classify(address);
+  if (kind == AddressClass::forbidden) {
+    return Error{Reason::address_not_allowed,
+                 fmt::format("{} is a link-local, metadata, multicast or unspecified address, which no rule can allow",
+                             address.to_string())};
+  }
+  const Rule* deny = nullptr;
+  tool.deny_index.for_address(address, keep_first(tool.deny, deny, [&](const Rule& each) {
+                                return denies_everything_on(each, upstream.port);
+                              }));
+  if (deny != nullptr) {
+    return Error{Reason::denied_by_rule, fmt::format("the address {} is denied for tool '{}' by rule {}",
+                                                     upstream.to_string(), tool.name, deny->id)};
+  }
+  if (kind == AddressClass::global || any_contains(rule.addresses, address) || asks_for(rule.host, address)) return {};
+  return Error{Reason::address_not_allowed,
+               fmt::format("{0} is not a public address; `addresses: [\"{0}\"]` on {1} would allow it",
+                           address.to_string(), rule.id.empty() ? "a rule for this host" : "rule " + rule.id)};
+}
+
+}  // namespace penstock::policy

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "policy/base/error.hpp"
+#include "policy/base/host.hpp"
+#include "policy/rules/tool.hpp"
+
+namespace penstock::policy {
+
+struct Decision {
+  /// Points into the tool. The rule that decided; null when no rule matches or the request is malformed.
+  const Rule* rule = nullptr;
+  /// Its message may quote the path, so mask it before it is shown or logged.
+  std::optional<Error> refusal;
+  /// The allow rule, as YAML, that would lift the refusal; the message has it too. Empty if none would.
+  std::string suggestion;
+  /// The refusal that `enforce: false` set aside. `rule` is then a stand-in with no id, credential or limits.
+  std::optional<Error> waived;
+
+  bool allowed() const { return !refusal; }
+};
+
+/// Any matching deny rule wins; otherwise the first matching allow rule decides. Allocates nothing when it allows a
+/// plain path: one with no escape, parameter, backslash or empty segment.
+///
+/// One rule must allow the method and all its overrides, so that none borrows another rule's credential. A rule does
+/// not match a host that its credential's `hosts` leaves out. Opaque rules match no request.
+Decision decide(const Tool& tool, const Query& query);
+
+/// The rule that makes connections to this destination opaque, or null. The most specific host sets the mode, and the
+/// first rule of that mode is the one. Deny rules play no part.
+const Rule* find_opaque_rule(const Tool& tool, const Host& host, std::uint16_t port);
+
+/// For a CONNECT. With an opaque rule, this is the whole decision. Otherwise it says whether any request to this
+/// destination could be allowed, and each request inside still needs `decide`.
+Decision decide_destination(const Tool& tool, const Host& host, std::uint16_t port);
+
+/// Whether a deny rule refuses any request to this destination, which a tunnel would hide from it.
+bool has_deny_rule(const Tool& tool, const Host& host, std::uint16_t port);
+
+/// Whether a request that `rule` allowed may be sent to this address and port: `address_not_allowed` or
+/// `denied_by_rule` if not. Deny rules with methods or paths are not held against a resolved address.
+Status check_address(const Tool& tool, const Rule& rule, const Endpoint& upstream);
+
+}  // namespace penstock::policy

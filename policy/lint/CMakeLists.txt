@@ -1,0 +1,1 @@
+penstock_room(lint USES penstock_protocols)

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "policy/rules/policy.hpp"
+
+namespace penstock::policy {
+
+/// What loads but is risky or has no effect, in the order of the file.
+std::vector<Warning> find_warnings(const Policy& policy);
+
+/// Those of them that tell of `approval` rules with no admin API through which to decide.
+std::vector<Warning> find_unanswerable_approvals(const Policy& policy);
+
+}  // namespace penstock::policy

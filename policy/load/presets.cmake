@@ -1,0 +1,20 @@
+# Compiles the default policy, its schema and the presets into penstock_load, as embedded.hpp declares them.
+# Include it once that target exists.
+block()
+  set(default_file ${PROJECT_SOURCE_DIR}/configs/default.yaml)
+  set(schema_file ${PROJECT_SOURCE_DIR}/configs/policy.schema.json)
+  file(GLOB preset_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/presets/*.yaml)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${default_file} ${schema_file} ${preset_files})
+
+  file(READ ${default_file} default_policy)
+  file(READ ${schema_file} policy_schema)
+  set(presets "")
+  foreach(path IN LISTS preset_files)
+    cmake_path(GET path STEM name)
+    file(READ ${path} text)
+    string(APPEND presets "    {\"${name}\", R\"yaml(${text})yaml\"},\n")
+  endforeach()
+
+  configure_file(${CMAKE_CURRENT_LIST_DIR}/embedded.cpp.in embedded.cpp @ONLY)
+  target_sources(penstock_load PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
+endblock()

@@ -1,0 +1,117 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "policy/load/presets.hpp"
+#include "policy/load/rule_scope.hpp"
+#include "policy/load/sections/sections.hpp"
+#include "policy/load/values.hpp"
+#include "policy/protocols/registry.hpp"
+#include "policy/rules/aws_scope.hpp"
+
+namespace penstock::policy::loader {
+namespace {
+
+std::string read_rule_name(const Node& node) {
+  const std::string_view name = read_text(node, "a name");
+  // Brackets are kept for the ids of rules that have no name.
+  if (name.size() <= 128 && name.find('[') == std::string_view::npos) return std::string(name);
+  fail(node.position, "this cannot be a rule's name", "use up to 128 characters, with no [");
+}
+
+std::shared_ptr<const Credential> find_credential(const Node& node, const Context& context) {
+  if (node.is_map()) fail(node.position, "a rule only names its credential", "define it under 'credentials'");
+  const std::string_view name = read_text(node, "a credential's name");
+  if (const auto found = context.credentials.find(name); found != context.credentials.end()) return found->second;
+  std::vector<std::string_view> names;
+  names.reserve(context.credentials.size());
+  for (const auto& known : context.credentials) names.push_back(known.first);
+  fail(node.position, fmt::format("unknown credential {}", mention(name)),
+       names.empty() ? "define it under 'credentials'" : suggest(name, names));
+}
+
+void attach_credential(const Node& node, std::vector<Rule>& rules, const Context& context) {
+  const std::shared_ptr<const Credential> credential = find_credential(node, context);
+  for (Rule& rule : rules) {
+    if (credential->hosts.empty() && rule.host.is_wildcard()) {
+      fail(node.position, "this credential would go to every host that the wildcard matches",
+           fmt::format("add 'hosts' to the credential on line {}", credential->location.line));
+    }
+    if (const Injection& how = credential->inject; how.kind == Injection::Kind::sigv4 && !rule.host.is_wildcard()) {
+      const Result<AwsScope> scope = aws_scope_for(rule.host.to_string(), {how.region, how.service});
+      if (!scope) {
+        fail(node.position, scope.error().message,
+             fmt::format("the credential is on line {}", credential->location.line));
+      }
+    }
+    rule.credential = credential;
+  }
+}
+
+void read_mode(const Node& node, const Fields& fields, Rule& rule) {
+  rule.mode = static_cast<Mode>(read_choice(node, "rule mode", {"inspect", "passthrough", "tcp"}));
+  if (!rule.is_opaque()) return;
+  const std::string why = fmt::format("cannot be enforced with 'mode: {}', which sees no requests", name_of(rule.mode));
+  constexpr std::string_view fix = "remove it, or remove 'mode'";
+  fields.forbid(with_protocol_keys({"methods", "paths"}, {"approval", "credential", "redaction", "preset"}), why, fix);
+  if (rule.has_http_keys()) fail(node.position, "the path in 'host' " + why, fix);
+}
+
+void read_protocol(const Fields& fields, Rule& rule) {
+  for (std::size_t position = 0; position < std::size(all_protocols); ++position) {
+    const auto& [key, protocol] = all_protocols[position];
+    const Node* node = fields.find(key);
+    if (node == nullptr) continue;
+    std::vector<std::string_view> others = with_protocol_keys({"preset"});
+    std::erase(others, key);
+    fields.forbid(others, fmt::format("cannot share a rule with '{}'", key), "write a rule for each");
+    const std::shared_ptr<ProtocolRule> read = protocol->read(*node, fields, rule);
+    read->key = key;
+    read->position = position;
+    rule.protocol = read;
+  }
+}
+
+// The keys that do not change what a rule matches, but for the credential.
+void read_settings(const Fields& fields, Rule& rule) {
+  if (const Node* name = fields.find("name")) rule.name = read_rule_name(*name);
+  if (const Node* mode = fields.find("mode")) read_mode(*mode, fields, rule);
+  if (const Node* addresses = fields.find("addresses"); addresses != nullptr && !read_list(*addresses).empty()) {
+    rule.addresses = read_networks(*addresses, "addresses");
+  }
+  if (const Node* approval = fields.find("approval")) rule.approval = read_bool(*approval);
+  read_protocol(fields, rule);
+  if (const Node* limits = fields.find("limits")) rule.limits = read_limits(*limits);
+  if (const Node* redaction = fields.find("redaction")) rule.request_redaction = read_rule_redaction(*redaction);
+  if (const Node* audit = fields.find("audit")) rule.audit_detail = read_rule_audit(*audit);
+}
+
+}  // namespace
+
+std::vector<Rule> read_rule(const Node& node, Effect effect, Context& context) {
+  if (node.is_scalar()) {
+    if (std::ranges::count(preset_names(), node.text) != 0) {
+      fail(node.position, fmt::format("'{}' is a preset, not a host", node.text),
+           fmt::format("write 'preset: {0}', or 'host: {0}' for a host of that name", node.text));
+    }
+    return {read_scope(node, effect, context)};
+  }
+
+  static const auto keys =
+      with_protocol_keys({"host", "ports", "methods", "paths", "preset"},
+                         {"name", "mode", "addresses", "credential", "limits", "redaction", "approval", "audit"});
+  const Fields fields(node, "rule", keys);
+  if (effect == Effect::deny) {
+    fields.forbid(
+        with_protocol_keys({"preset"}, {"mode", "addresses", "credential", "limits", "approval", "redaction"}),
+        "has no meaning in a deny rule", "remove it, or move the rule to 'allow'");
+  }
+  PresetRules rules = fields.find("preset") != nullptr ? read_preset(fields, context)
+                                                       : PresetRules{.api = {read_scope(fields, effect, context)}};
+  if (const Node* credential = fields.find("credential")) attach_credential(*credential, rules.api, context);
+  std::ranges::move(rules.storage, std::back_inserter(rules.api));
+  for (Rule& rule : rules.api) read_settings(fields, rule);
+  return std::move(rules.api);
+}
+
+}  // namespace penstock::policy::loader

@@ -1,0 +1,155 @@
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "policy/base/text.hpp"
+#include "policy/decide/identify.hpp"
+#include "policy/load/sections/sections.hpp"
+#include "policy/load/values.hpp"
+
+namespace penstock::policy::loader {
+namespace {
+
+constexpr std::size_t max_rules = 100'000;
+constexpr std::size_t max_pairs_in_match = 1024;
+
+std::vector<std::uint32_t> read_uids(const Node& node) {
+  std::vector<std::uint32_t> uids;
+  for (const Node* item : read_filled_list(node, "uid")) {
+    const std::optional<std::uint64_t> uid = parse_unsigned(read_text(*item, "a user id"));
+    if (!uid || *uid >= UINT32_MAX)
+      fail(item->position, "this is not a user id", "write the number that `id -u USER` prints");
+    uids.push_back(static_cast<std::uint32_t>(*uid));
+  }
+  return uids;
+}
+
+Match read_match(const Node& node, const Context& context) {
+  const Fields fields(node, "match", {"source", "token", "uid"});
+  if (node.entries.empty()) fail(node.position, "this match is empty", "give it a 'source', a 'token' or a 'uid'");
+  Match match{.location = context.locate(node)};
+  if (const Node* token = fields.find("token")) match.token = read_secret_ref(*token, "token", context);
+  if (const Node* source = fields.find("source")) match.sources = read_networks(*source, "source");
+  if (const Node* uid = fields.find("uid")) match.uids = read_uids(*uid);
+  if (match.uids.size() > 1 && match.uids.size() * match.sources.size() > max_pairs_in_match) {
+    fail(node.position, "this match has more than 1,024 pairs of uid and source", "use wider ranges, or only 'uid'");
+  }
+  return match;
+}
+
+// A token comes with its tool's name, and the narrower of two claims wins, so only equal claims can tie.
+void check_no_ties(const std::vector<Tool>& tools) {
+  std::map<Claim, std::pair<const Tool*, int>> owners;
+  for (const Tool& tool : tools) {
+    for (const Match& match : tool.matches) {
+      for (const Claim& claim : claims_of(match)) {
+        const auto [owner, line] = owners.try_emplace(claim, &tool, match.location.line).first->second;
+        if (owner == &tool) continue;
+        fail({match.location.line, match.location.column},
+             fmt::format("{} also identifies the tool {} on line {}", claim.to_string(), mention(owner->name), line),
+             claim.uid ? "run each tool as its own user, or add a token" : "narrow one of the ranges, or add a token");
+      }
+    }
+  }
+}
+
+using NameLines = std::map<std::string, int>;
+
+std::vector<Rule> read_rules(const Node& node, Effect effect, const Tool& tool, NameLines& names, Context& context) {
+  std::vector<Rule> rules;
+  std::size_t index = 0;
+  for (const Node* item : read_list(node)) {
+    std::vector<Rule> group = read_rule(*item, effect, context);
+    context.rule_count += group.size();
+    if (context.rule_count > max_rules) {
+      fail(item->position, "the policy has more than 100,000 rules", "join some with wildcards or 'paths'");
+    }
+    if (!group.empty() && !group.front().name.empty()) {
+      if (const auto [first, is_new] = names.emplace(group.front().name, item->position.line); !is_new) {
+        fail(item->position, fmt::format("the rule on line {} has this name too", first->second), "rename one of them");
+      }
+    }
+    const std::string id = fmt::format("{}.{}[{}]", tool.name, effect == Effect::allow ? "allow" : "deny", index++);
+    for (Rule& rule : group) {
+      rule.id = rule.name.empty() ? id : rule.name;
+      rule.location = context.locate(*item);
+      rules.push_back(std::move(rule));
+    }
+  }
+  return rules;
+}
+
+std::vector<std::pair<std::string, std::string>> read_environment(const Node& node) {
+  std::vector<std::pair<std::string, std::string>> variables;
+  for (const auto& [name, value] : read_named(node, "env")) {
+    if (!value->is_scalar() || value->text.find('\0') != std::string::npos) {
+      fail(value->position, "a variable's value must be text", "put it in quotes, or write \"\" for an empty one");
+    }
+    variables.emplace_back(read_variable_name(*name), value->text);
+  }
+  return variables;
+}
+
+FileRules read_files(const Node& node, const Context& context) {
+  const Fields fields(node, "files", {"hide", "read_only", "writable"});
+  const auto read_paths = [&](std::string_view key) {
+    std::vector<std::string> paths;
+    const Node* list = fields.find(key);
+    if (list == nullptr) return paths;
+    // YAML takes a bare ~ for nothing.
+    if (list->is_null() || std::ranges::any_of(list->items, &Node::is_null))
+      fail(list->position, "this names no path", "list some, and write the home as \"~\"");
+    for (const Node* item : read_list(*list)) {
+      const std::string_view path = read_text(*item, "a path");
+      if (path.find("**") != std::string_view::npos) {
+        fail(item->position, "** is not supported here", "name a directory, or write one * for each level");
+      }
+      if (path.starts_with('~') && path != "~" && !path.starts_with("~/")) {
+        fail(item->position, "~ stands only for your own home", "write ~/PATH, or the whole path");
+      }
+      const Node written{
+          .kind = Node::Kind::scalar, .position = item->position, .text = path == "~" ? "~/" : item->text};
+      const bool is_relative = !path.starts_with('~') && !path.starts_with('$');
+      paths.push_back(is_relative ? std::string(path) : read_file_path(written, context));
+    }
+    return paths;
+  };
+  return {read_paths("hide"), read_paths("read_only"), read_paths("writable")};
+}
+
+Tool read_tool(const Node& name, const Node& node, Context& context) {
+  if (node.is_list() && (name.text == "allow" || name.text == "deny")) {
+    fail(name.position, "rules belong to a tool", "indent them under a tool's name, such as 'default:'");
+  }
+  const Fields fields(node, "tool", {"allow", "deny", "match", "limits", "env", "enforce", "grant_only", "files"});
+  Tool tool{.name = std::string(read_name(name)), .location = context.locate(name)};
+  if (const Node* matches = fields.find("match")) {
+    for (const Node* item : read_list(*matches)) tool.matches.push_back(read_match(*item, context));
+  }
+  if (const Node* enforce = fields.find("enforce")) tool.enforce = read_bool(*enforce);
+  NameLines names;
+  if (const Node* allow = fields.find("allow")) tool.allow = read_rules(*allow, Effect::allow, tool, names, context);
+  if (const Node* deny = fields.find("deny")) tool.deny = read_rules(*deny, Effect::deny, tool, names, context);
+  if (const Node* limits = fields.find("limits")) tool.limits = read_limits(*limits);
+  if (const Node* env = fields.find("env")) tool.env = read_environment(*env);
+  if (const Node* only = fields.find("grant_only")) tool.grant_only = read_bool(*only);
+  if (const Node* files = fields.find("files")) tool.files = read_files(*files, context);
+  prepare(tool);
+  check_modes(tool);
+  return tool;
+}
+
+}  // namespace
+
+std::vector<Tool> read_tools(const Node& node, Context& context) {
+  std::vector<Tool> tools;
+  for (const auto& [name, value] : read_named(node, "tools")) {
+    tools.push_back(read_tool(*name, *value, context));
+    context.tools.insert(name->text);
+  }
+  check_no_ties(tools);
+  return tools;
+}
+
+}  // namespace penstock::policy::loader

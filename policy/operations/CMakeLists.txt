@@ -1,1 +1,0 @@
-penstock_room(operations USES penstock_policy)

@@ -1,0 +1,1 @@
+penstock_room(protocols USES penstock_decide penstock_yaml)

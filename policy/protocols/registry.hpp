@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "policy/rules/tool.hpp"
+#include "policy/yaml/fields.hpp"
+
+// Every protocol, in the order in which their checks run. NAME is its key in a rule, and its folder here and in
+// proxy/protocols. The first defines NAME_protocol, and the second make_NAME_check.
+#define PENSTOCK_PROTOCOLS(PROTOCOL) \
+  PROTOCOL(git)                      \
+  PROTOCOL(mcp)                      \
+  PROTOCOL(graphql)
+
+namespace penstock::policy {
+
+struct Protocol {
+  /// Reads the key's value, or throws Mistake. `rule` has been read as far as its scope, from `rule_fields`.
+  std::shared_ptr<ProtocolRule> (*read)(const loader::Node& node, const loader::Fields& rule_fields, const Rule& rule);
+  /// Adds its warnings about a tool's rules. May be null.
+  void (*warn)(const Tool& tool, std::vector<Warning>& warnings) = nullptr;
+};
+
+#define PENSTOCK_DECLARE(name) extern const Protocol name##_protocol;
+PENSTOCK_PROTOCOLS(PENSTOCK_DECLARE)
+#undef PENSTOCK_DECLARE
+
+#define PENSTOCK_ENTRY(name) {#name, &name##_protocol},
+inline constexpr std::pair<std::string_view, const Protocol*> all_protocols[] = {PENSTOCK_PROTOCOLS(PENSTOCK_ENTRY)};
+#undef PENSTOCK_ENTRY
+
+/// `before`, then each protocol's key, then `after`.
+inline std::vector<std::string_view> with_protocol_keys(std::vector<std::string_view> before,
+                                                        std::initializer_list<std::string_view> after = {}) {
+  for (const auto& [key, protocol] : all_protocols) before.push_back(key);
+  before.insert(before.end(), after);
+  return before;
+}
+
+}  // namespace penstock::policy

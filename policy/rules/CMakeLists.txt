@@ -1,0 +1,1 @@
+penstock_room(rules USES penstock_redaction)

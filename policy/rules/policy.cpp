@@ -1,0 +1,49 @@
+#include "policy/rules/policy.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "policy/base/text.hpp"
+#include "policy/rules/networks.hpp"
+
+namespace penstock::policy {
+
+bool Listener::serves(const IpAddress& client) const { return from.empty() || any_contains(from, client); }
+
+std::string_view name_of(Listener::Mode mode) {
+  if (mode == Listener::Mode::dns) return "dns";
+  return mode == Listener::Mode::proxy ? "proxy" : "transparent";
+}
+
+bool Webhook::is_usable(std::string_view text) {
+  const bool has_scheme = text.starts_with("https://") || text.starts_with("http://");
+  return has_scheme && printable(text) == text && text.find(' ') == std::string_view::npos && Url::parse(text);
+}
+
+bool Server::has_dns_listener() const {
+  return std::ranges::find(listen, Listener::Mode::dns, &Listener::mode) != listen.end();
+}
+
+bool ParentProxy::carries(const Host& host) const {
+  return std::ranges::none_of(bypass, [&](const HostPattern& each) { return each.matches(host); });
+}
+
+const Tool* Policy::find_tool(std::string_view name) const {
+  const auto found = std::ranges::find(tools, name, &Tool::name);
+  return found == tools.end() ? nullptr : &*found;
+}
+
+Result<const Tool*> Policy::choose_tool(const std::optional<std::string>& name) const {
+  if (const Tool* tool = find_tool(name ? std::string_view(*name) : default_tool_name)) return tool;
+  if (!name && tools.size() == 1) return &tools.front();
+  if (tools.empty()) return Error{Reason::unknown_tool, "the policy has no tools"};
+
+  std::string names;
+  for (const Tool& tool : tools) names += (names.empty() ? "" : ", ") + tool.name;
+  return Error{Reason::unknown_tool,
+               name ? fmt::format("the policy has no tool '{}'; it has: {}", printable(*name), names)
+                    : fmt::format("say which tool is meant (--tool, or `tool` in a test); the policy has: {}", names)};
+}
+
+}  // namespace penstock::policy

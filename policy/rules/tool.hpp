@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "policy/rules/limit.hpp"
+#include "policy/rules/location.hpp"
+#include "policy/rules/rule.hpp"
+#include "policy/rules/rule_index.hpp"
+#include "policy/rules/secret_ref.hpp"
+
+namespace penstock::policy {
+
+/// The tool of a client that nothing else identifies.
+inline constexpr std::string_view default_tool_name = "default";
+
+/// One way to recognise a tool. Every key that is set must hold.
+struct Match {
+  Location location;
+  std::optional<SecretRef> token;
+  std::vector<Cidr> sources;        // Any of them. Empty: not set.
+  std::vector<std::uint32_t> uids;  // Likewise.
+};
+
+/// How `run` changes its default view of the files. Each is a glob: absolute, or relative to the project.
+struct FileRules {
+  std::vector<std::string> hide;
+  std::vector<std::string> read_only;
+  std::vector<std::string> writable;
+};
+
+struct Tool {
+  std::string name;
+  Location location;
+  std::vector<Match> matches;  // Any of them.
+  bool enforce = true;
+  std::vector<Rule> allow;
+  std::vector<Rule> deny;
+  std::vector<Limit> limits;
+  std::vector<std::pair<std::string, std::string>> env;
+  bool grant_only = false;
+  FileRules files;
+
+  RuleIndex allow_index;
+  RuleIndex deny_index;
+  bool has_binding_rules = false;
+  /// With `enforce: false`: by position in `allow`, a rule that keeps nothing but the addresses which that one reaches.
+  std::map<std::size_t, Rule> stand_ins;
+};
+
+/// Builds the indexes and sets each Limit::key. Call it once the name, rules and limits are in place.
+void prepare(Tool& tool);
+
+}  // namespace penstock::policy

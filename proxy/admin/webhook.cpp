@@ -1,0 +1,153 @@
+#include "proxy/admin/webhook.hpp"
+
+#include <fmt/format.h>
+
+#include "policy/base/json.hpp"
+#include "policy/base/text.hpp"
+#include "proxy/credentials/secret_reader.hpp"
+#include "proxy/net/deadline.hpp"
+#include "proxy/upstream/http_client.hpp"
+
+namespace penstock::server {
+namespace {
+
+constexpr std::size_t max_quote_size = 500;
+
+/// A code span that a sandbox's text cannot leave, and in which it mentions nobody and links to nothing.
+std::string quoted(std::string_view text) {
+  std::string span = "`";
+  for (const char c : printable(text.substr(0, max_quote_size))) {
+    constexpr std::string_view special = "&<>`";
+    constexpr std::string_view escapes[] = {"&amp;", "&lt;", "&gt;", "%60"};
+    const std::size_t index = special.find(c);
+    span += index == std::string_view::npos ? std::string_view(&c, 1) : escapes[index];
+  }
+  return span + (text.size() > max_quote_size ? "...`" : "`");
+}
+
+std::string text_of(const audit::Record& record, std::uint64_t dropped) {
+  const bool denied = record.decision == audit::Decision::deny;
+  const std::string request = fmt::format("{} {}:{}{}", record.method, record.host, record.port, record.path);
+  const bool asks = record.event == audit::Event::approval;
+  const std::string_view deed = denied ? "refused" : "found a secret in";
+  std::string text = fmt::format("penstock {} {} from {}", asks ? "needs approval for" : deed,
+                                 record.host.empty() ? "a request" : quoted(trim(request)),
+                                 quoted(record.tool.empty() ? record.client : record.tool));
+  if (asks) text += fmt::format("\nSee it with `penstock approvals show {}`", record.id);
+  if (denied && record.reason) text += ": " + quoted(code_of(*record.reason));
+  for (const audit::Finding& finding : record.findings) {
+    text += '\n' + quoted(fmt::format("{} in {}: {}", finding.detector, finding.where, finding.action));
+  }
+  if (dropped != 0) text += fmt::format("\n{} earlier events were dropped; the audit log has them all", dropped);
+  return text;
+}
+
+std::string body_of(std::string_view event, const audit::Record& record, std::uint64_t dropped) {
+  boost::json::object json{{"text", text_of(record, dropped)}};
+  const auto member = [&](std::string_view name, std::string_view value) {
+    if (!value.empty()) json[name] = value;
+  };
+  member("event", event);
+  member("id", record.id);
+  member("tool", record.tool);
+  member("grant", record.grant);
+  member("host", record.host);
+  if (record.reason) member("reason", code_of(*record.reason));
+  json["unfurl_links"] = json["unfurl_media"] = false;
+  return to_json(json);
+}
+
+/// Empty if it was delivered.
+net::Task<std::string> deliver(upstream::Connector& connector, std::string url, std::string body) {
+  upstream::HttpRequest request{.method = "POST", .url = std::move(url), .body = std::move(body)};
+  request.fields.add("Content-Type", "application/json");
+  auto sending = upstream::send_request(connector, std::move(request), upstream::Plaintext::anywhere);
+  const auto answer = co_await net::within(Webhook::time_limit, std::move(sending));
+  if (!answer) co_return "no answer within 10 s";
+  if (!*answer) co_return answer->error().message;
+  co_return (*answer)->ok() ? std::string() : fmt::format("the receiver answered {}", (*answer)->status);
+}
+
+}  // namespace
+
+Result<std::shared_ptr<const Webhook::Target>> Webhook::load(const policy::Webhook& settings,
+                                                             redaction::KnownSecrets& known) {
+  const auto unusable = [](const std::string& why) {
+    return Error{Reason::bad_configuration, "server.webhook.url: " + why};
+  };
+  Result<Secret> url = settings.secret_url ? credentials::read_and_make_known(*settings.secret_url, known)
+                                           : Result<Secret>(Secret(settings.url));
+  if (!url) return unusable(url.error().message);
+  if (settings.secret_url && !policy::Webhook::is_usable(url->reveal())) {
+    return unusable(credentials::describe(*settings.secret_url) + " must hold a URL such as https://HOST/PATH");
+  }
+  return std::make_shared<const Target>(Target{settings, std::move(*url)});
+}
+
+void Webhook::aim(std::shared_ptr<const Target> target) {
+  const std::lock_guard lock(mutex_);
+  target_ = std::move(target);
+  on_ = target_ != nullptr;
+  if (!target_) queue_.clear();
+}
+
+void Webhook::note(const audit::Record& record) {
+  const bool denied = record.decision == audit::Decision::deny;
+  const bool asks = record.event == audit::Event::approval && record.action == "ask";
+  if ((!denied && !asks && record.findings.empty()) || !on_) return;
+  const std::lock_guard lock(mutex_);
+  if (!target_) return;
+  const bool as_secret = target_->settings.on_secret && !record.findings.empty();
+  if (!as_secret && !(denied && target_->settings.on_deny) && !(asks && target_->settings.on_approval)) return;
+  const std::string_view event = as_secret ? "secret" : "deny";
+  if (queue_.size() == max_queued) {
+    ++counts_.dropped;
+    ++untold_drops_;
+    return;
+  }
+  queue_.push_back(body_of(asks ? "approval" : event, record, std::exchange(untold_drops_, 0)));
+  if (queue_.size() == 1 && sender_ != nullptr) sender_->post([this] { queued_.notify(); });
+}
+
+std::optional<Webhook::Post> Webhook::take() {
+  const std::lock_guard lock(mutex_);
+  sender_ = &net::Loop::current();
+  if (queue_.empty()) return std::nullopt;
+  Post post{target_, std::move(queue_.front())};
+  queue_.pop_front();
+  return post;
+}
+
+net::Task<> Webhook::run(upstream::Connector& connector) {
+  const net::Loop& loop = net::Loop::current();
+  for (Instant paid_until = loop.now();;) {
+    std::optional<Post> post = take();
+    if (!post) {
+      co_await queued_.wait();
+      continue;
+    }
+    net::Task<std::string> delivery = deliver(connector, std::string(post->target->url.reveal()), post->body);
+    const std::string failure = co_await delivery;
+    note_outcome(failure);
+    paid_until = std::max(paid_until, loop.now()) + interval;
+    const Duration ahead = paid_until - loop.now() - (burst - 1) * interval;
+    if (ahead > Duration::zero()) co_await net::sleep_for(ahead);
+  }
+}
+
+void Webhook::note_outcome(const std::string& failure) {
+  {
+    const std::lock_guard lock(mutex_);
+    ++(failure.empty() ? counts_.sent : counts_.failed);
+  }
+  if (std::exchange(reported_failure_, failure) == failure) return;
+  report_(failure.empty() ? "the webhook works again"
+                          : "the webhook failed: " + printable(secrets_.matcher()->masked_for_log(failure)));
+}
+
+Webhook::Counts Webhook::counts() const {
+  const std::lock_guard lock(mutex_);
+  return counts_;
+}
+
+}  // namespace penstock::server

@@ -1,1 +1,0 @@
-penstock_room(audit USES penstock_types Threads::Threads)

@@ -1,0 +1,1 @@
+penstock_room(audit_read USES penstock_audit_write penstock_load)

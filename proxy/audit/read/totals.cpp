@@ -1,0 +1,76 @@
+#include "proxy/audit/read/totals.hpp"
+
+#include <algorithm>
+
+#include "policy/base/json.hpp"
+#include "policy/base/text.hpp"
+
+namespace penstock::reports {
+namespace {
+
+constexpr std::size_t max_key_size = 264;  // A host and its port.
+constexpr std::size_t max_time_size = 40;
+
+void add_findings(Tally& tally, const Entry& entry, std::string_view host) {
+  const boost::json::value* findings = entry.members->if_contains("findings");
+  if (findings == nullptr || !findings->is_array()) return;
+  for (const boost::json::value& finding : findings->get_array()) {
+    if (!finding.is_object()) continue;
+    const auto part = [&](std::string_view name) { return string_member(finding.get_object(), name).value_or(""); };
+    tally.add({entry.tool, host, part("detector"), part("where"), part("action")});
+  }
+}
+
+}  // namespace
+
+void Tally::add(std::initializer_list<std::string_view> keys, const Sums& sums) {
+  key_.clear();
+  for (const std::string_view key : keys) key_.append(printable(key), 0, max_key_size).append(1, '\t');
+  auto row = sums_.find(key_);
+  if (row == sums_.end() && sums_.size() < max_rows) row = sums_.emplace(key_, Sums{}).first;
+  Sums& so_far = row == sums_.end() ? others_ : row->second;
+  std::ranges::transform(so_far, sums, so_far.begin(), std::plus());
+}
+
+std::vector<Tally::Row> Tally::rows() const {
+  std::vector<Row> rows;
+  for (const auto& [joined, sums] : sums_) {
+    Row& row = rows.emplace_back(Row{.sums = sums});
+    for (std::string_view rest = joined; !rest.empty();) row.keys.emplace_back(take_until(rest, '\t'));
+  }
+  if (others_[0] != 0) rows.push_back({std::vector<std::string>(key_names.size(), "(other)"), others_});
+  std::ranges::sort(rows, [](const Row& a, const Row& b) {
+    return a.sums[0] != b.sums[0] ? a.sums[0] > b.sums[0] : a.keys < b.keys;
+  });
+  return rows;
+}
+
+void Totals::add(const Entry& entry) {
+  if (const std::string_view time = entry.time.substr(0, max_time_size); !time.empty()) {
+    if (first_time.empty() || time < first_time) first_time = time;
+    if (time > last_time) last_time = time;
+  }
+  if (!entry.is_exchange()) return events.add({entry.event});
+
+  const bool is_denied = entry.decision == "deny";
+  const bool is_waived = entry.decision == "would_deny";
+  ++exchanges;
+  allowed += entry.decision == "allow" ? 1 : 0;
+  denied += is_denied ? 1 : 0;
+  would_deny += is_waived ? 1 : 0;
+  unfinished += entry.is_begin() ? 1 : 0;
+  bytes_up += entry.bytes_up;
+  bytes_down += entry.bytes_down;
+
+  const std::string host = entry.authority();
+  destinations.add({entry.tool, host}, {1, is_denied ? 1U : 0U, entry.bytes_up, entry.bytes_down});
+  if (entry.is_begin()) failures.add({entry.tool, host, "unfinished"});
+  if (is_denied || is_waived) {
+    refusals.add({entry.tool, host, entry.decision, entry.reason});
+  } else if (!entry.reason.empty()) {
+    failures.add({entry.tool, host, entry.reason});
+  }
+  add_findings(findings, entry, host);
+}
+
+}  // namespace penstock::reports

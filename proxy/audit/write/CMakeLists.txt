@@ -1,0 +1,1 @@
+penstock_room(audit_write USES penstock_os Threads::Threads)

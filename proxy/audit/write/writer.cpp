@@ -1,0 +1,283 @@
+#include "proxy/audit/write/writer.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include <fmt/format.h>
+
+#include "policy/base/text.hpp"
+
+namespace penstock::audit {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A batch is gathered for a quarter of the 100 ms that a record may take, or until it is this large.
+constexpr auto gathering_time = 25ms;
+constexpr std::size_t batch_size = std::size_t{256} << 10;
+constexpr auto retry_interval = 100ms;
+constexpr std::string_view backlog_is_full = "its backlog is full";
+
+// With every signal blocked, a closed pipe or a file size limit is an error to report and not the end of the process.
+template <class Function>
+std::thread start_without_signals(Function function) {
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::thread thread(std::move(function));
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return thread;
+}
+
+}  // namespace
+
+Writer::Writer(Destination destination, Chain chain, Chain::Resumption resumption, const Clock& clock, Bounds bounds,
+               Report report, const Keeping& keeping)
+    : destination_(std::move(destination)),
+      stderr_(Destination::inherit(STDERR_FILENO, "stderr")),
+      report_(std::move(report)),
+      clock_(clock),
+      bounds_(bounds),
+      syncs_(keeping.sync),
+      reopens_(keeping.reopens && destination_.is_regular_file()),
+      shared_(keeping.shared && destination_.is_regular_file()),
+      rotation_(keeping.rotation),
+      chain_(std::move(chain)),
+      thread_(start_without_signals([this, resumption = std::move(resumption)] { run(resumption); })) {}
+
+Writer::~Writer() {
+  {
+    const std::scoped_lock lock(mutex_);
+    closing_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+bool Writer::enqueue(std::string_view line) {
+  std::unique_lock lock(mutex_);
+  if (backlog_ >= bounds_.memory) {
+    ++lost_;
+    return false;
+  }
+  const std::size_t queued = queue_.size();
+  queue_ += line;
+  backlog_ += line.size();
+  if (backlog_ >= bounds_.backlog) full_ = true;
+  lock.unlock();
+  if (queued == 0 || (queued < batch_size && queued + line.size() >= batch_size)) wake_.notify_one();
+  return true;
+}
+
+void Writer::commit(Committed done) {
+  std::unique_lock lock(mutex_);
+  commits_.push_back(std::move(done));
+  const bool is_first = commits_.size() == 1;
+  lock.unlock();
+  if (is_first) wake_.notify_one();
+}
+
+void Writer::run(const Chain::Resumption& resumption) {
+  if (resumption.last_link_fails) {
+    tell_operator(fmt::format("warning: the chain in {} does not verify: it was edited, or audit.key has changed",
+                              destination_.name()));
+  }
+  if (!shared_) unwritten_ = resumption.repair;  // A shared file is repaired during a turn.
+  if (!deliver(unwritten_.size())) return give_up({});
+
+  std::string batch;
+  while (take_batch(batch)) {
+    if (std::string_view rest = batch; !write_batch(rest)) return give_up(rest);
+    if (!batch_commits_.empty() && !sync()) return give_up({});
+    settle_commits(true);
+    batch.clear();
+    if (batch.capacity() > 4 * batch_size) batch.shrink_to_fit();
+  }
+  if (syncs_) sync();
+}
+
+// False when the log is closing and nothing is left.
+bool Writer::take_batch(std::string& batch) {
+  std::unique_lock lock(mutex_);
+  wake_.wait(lock, [this] { return closing_ || !queue_.empty() || lost_ > 0 || !commits_.empty(); });
+  wake_.wait_for(lock, gathering_time, [this] { return closing_ || queue_.size() >= batch_size || !commits_.empty(); });
+  batch_commits_.swap(commits_);
+  batch.swap(queue_);
+  if (lost_ > 0) {
+    const std::size_t size_before = batch.size();
+    const auto message = fmt::format("{} records were dropped because the backlog was full", std::exchange(lost_, 0));
+    append_members(batch, {.event = Event::lost, .message = message}, clock_.wall_time());
+    batch += '\n';
+    backlog_ += batch.size() - size_before;
+  }
+  return !batch.empty() || !batch_commits_.empty();
+}
+
+bool Writer::write_batch(std::string_view& batch) {
+  if (reopens_ && !reopen_if_displaced()) return false;
+  std::optional<Destination::Turn> turn;
+  if (shared_) turn.emplace(destination_.descriptor());
+  if (turn && destination_.size() != size_after_turn_ && !catch_up()) return false;
+  while (!batch.empty()) {
+    if (!write_slice(batch)) return false;
+  }
+  if (turn) size_after_turn_ = destination_.size();
+  return true;
+}
+
+// Carries on from the last line that another writer added.
+bool Writer::catch_up() {
+  const bool resumed = persist([this]() -> Result<bool> {
+    auto resumption = chain_.resume(destination_.descriptor(), destination_.name(), clock_.wall_time());
+    if (!resumption) return resumption.error();
+    output_ = std::move(resumption->repair);
+    return true;
+  });
+  if (!resumed) return false;
+  unwritten_ = output_;
+  return deliver(unwritten_.size());
+}
+
+// A slice at a time, so that a long backlog is not held twice.
+bool Writer::write_slice(std::string_view& batch) {
+  const std::size_t size_before = batch.size();
+  const std::uint64_t file_size = rotation_ ? destination_.size() : 0;
+  std::size_t fitting = 0;  // How much of the output belongs in this file.
+  output_.clear();
+  while (!batch.empty() && fitting == output_.size() && fitting < batch_size) {
+    chain_.append_line(output_, take_until(batch, '\n'));
+    const bool is_first_line = file_size + fitting == 0;
+    const bool fits = !rotation_ || file_size + output_.size() <= excused_size_ + rotation_->max_size;
+    if (is_first_line || fits) fitting = output_.size();
+  }
+  unwritten_ = output_;
+  if (!deliver(fitting)) return false;
+  if (!unwritten_.empty() && !(rotate(chain_.last_number() - 1) && deliver(unwritten_.size()))) return false;
+  release(size_before - batch.size());
+  return true;
+}
+
+bool Writer::deliver(std::size_t size) {
+  const std::function<Result<bool>()> write_some = [this, &size]() -> Result<bool> {
+    const auto written = destination_.write_some(unwritten_.substr(0, size));
+    if (!written) return written.error();
+    unwritten_.remove_prefix(*written);
+    size -= *written;
+    return *written > 0;
+  };
+  while (size > 0) {
+    if (!persist(write_some)) return false;
+  }
+  return true;
+}
+
+bool Writer::rotate(std::uint64_t last_number) {
+  if (syncs_ && !sync()) return false;
+  const std::string path = destination_.name();
+  // A file that is too large is better than refusing every request.
+  if (const Status moved = set_aside(path, last_number, *rotation_); !moved) {
+    tell_operator("the audit log is not rotated: " + moved.error().message);
+    excused_size_ = destination_.size();
+    return true;
+  }
+  return persist([&]() -> Result<bool> {
+    Result<Destination> next = Destination::open(path);
+    if (!next) return next.error();
+    write_next_to(std::move(*next));
+    return true;
+  });
+}
+
+// Writes to a deleted file succeed, and nobody could ever read them.
+bool Writer::reopen_if_displaced() {
+  if (!destination_.is_displaced()) return true;
+  return persist([this]() -> Result<bool> {
+    Result<Destination> next = Destination::open(destination_.name());
+    if (!next) return destination_.is_deleted() ? next.error() : Result<bool>(true);
+    write_next_to(std::move(*next));
+    tell_operator(
+        fmt::format("the audit log {} was moved or deleted, so it has been opened anew", destination_.name()));
+    return true;
+  });
+}
+
+void Writer::write_next_to(Destination next) {
+  destination_ = std::move(next);
+  excused_size_ = 0;
+  name_is_synced_ = false;
+}
+
+bool Writer::sync() {
+  return persist([this]() -> Result<bool> {
+    Status synced = destination_.sync();
+    if (synced && !name_is_synced_) synced = destination_.sync_name();
+    if (!synced) return synced.error();
+    name_is_synced_ = true;
+    return true;
+  });
+}
+
+// Retries for as long as the log is open. The waiting is in real time, whatever clock stamps the records.
+bool Writer::persist(const std::function<Result<bool>()>& step) {
+  for (Instant patience_from = system_clock().now();;) {
+    const Result<bool> progressed = step();
+    if (!progressed || *progressed) failing_ = !progressed;
+    announce_change(progressed ? backlog_is_full : progressed.error().message);
+    if (progressed && *progressed) return true;
+    if (!progressed) {
+      settle_commits(false);
+      std::this_thread::sleep_for(retry_interval);
+    }
+    const Instant now = system_clock().now();
+    if (!closing_) {
+      patience_from = now;
+    } else if (now - patience_from >= bounds_.last_flush) {
+      return false;
+    }
+  }
+}
+
+// A failure is also that of the commits behind the batch.
+void Writer::settle_commits(bool on_disk) {
+  if (!on_disk) {
+    const std::scoped_lock lock(mutex_);
+    std::ranges::move(commits_, std::back_inserter(batch_commits_));
+    commits_.clear();
+  }
+  for (const Committed& done : batch_commits_) done(on_disk);
+  batch_commits_.clear();
+}
+
+void Writer::give_up(std::string_view batch) {
+  settle_commits(false);
+  const std::scoped_lock lock(mutex_);
+  for (const auto lines : {unwritten_, batch, std::string_view(queue_)}) lost_ += std::ranges::count(lines, '\n');
+  if (lost_ == 0) return;
+  tell_operator(fmt::format("{} audit records could not be written to {} and are lost", lost_, destination_.name()));
+}
+
+void Writer::release(std::size_t size) {
+  {
+    const std::scoped_lock lock(mutex_);
+    backlog_ -= size;
+    // Not as soon as there is room, or a slow reader would have the log come and go with each slice.
+    if (backlog_ <= bounds_.backlog / 2) full_ = false;
+  }
+  announce_change(backlog_is_full);
+}
+
+void Writer::announce_change(std::string_view cause) {
+  if (available() == announced_available_) return;
+  announced_available_ = !announced_available_;
+  tell_operator(announced_available_ ? "the audit log is being written again"
+                                     : fmt::format("the audit log is unavailable, so new requests get 503: {}", cause));
+}
+
+// One try, since stderr may be the very pipe that is stuck.
+void Writer::tell_operator(std::string_view message) const {
+  if (report_) return report_(std::string(message));
+  if (stderr_) std::ignore = stderr_->write_some(fmt::format("penstock: {}\n", message));
+}
+
+}  // namespace penstock::audit

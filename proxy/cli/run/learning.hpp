@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "policy/base/error.hpp"
+
+namespace penstock::cli {
+
+/// The file of `run --learn`. It is made before the command starts, so that the sandbox can be kept from choosing what
+/// it holds, and is removed again unless it is written.
+class Learning {
+ public:
+  explicit Learning(std::string path) : path_(std::move(path)) {}
+  Learning(const Learning&) = delete;
+  ~Learning();
+
+  const std::string& path() const { return path_; }
+
+  /// Fails if the file exists, or if the log is one that cannot be read back.
+  Status start(const std::string& log_path);
+  /// Once the log is complete. The log may hold other runs too, so only the records of this grant count.
+  Status finish(const std::string& grant);
+
+ private:
+  std::string path_;
+  std::string log_path_;
+  bool is_blank_ = false;
+};
+
+}  // namespace penstock::cli

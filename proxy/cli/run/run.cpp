@@ -1,0 +1,259 @@
+#include <algorithm>
+#include <future>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "policy/load/extra_rules.hpp"
+#include "policy/load/load.hpp"
+#include "proxy/audit/write/rotation.hpp"
+#include "proxy/cli/commands.hpp"
+#include "proxy/cli/output.hpp"
+#include "proxy/cli/run/learning.hpp"
+#include "proxy/cli/sandbox_variables.hpp"
+#include "proxy/net/socket.hpp"
+#include "proxy/os/file.hpp"
+#include "proxy/sandbox/file_plan.hpp"
+#include "proxy/sandbox/forward.hpp"
+#include "proxy/sandbox/run_policy.hpp"
+#include "proxy/sandbox/runs/retention.hpp"
+#include "proxy/sandbox/runs/run_record.hpp"
+#include "proxy/sandbox/sandbox.hpp"
+#include "proxy/sandbox/summary.hpp"
+#include "proxy/server/server.hpp"
+
+namespace penstock::cli {
+namespace {
+
+using sandbox::Sandbox;
+
+struct Trust {
+  certs::CertificateAuthority authority;
+  sandbox::TrustStores stores;
+};
+
+Result<Trust> make_trust() {
+  auto authority = certs::CertificateAuthority::create_in_memory(system_clock());
+  if (!authority) return authority.error();
+  auto stores = sandbox::TrustStores::make(authority->pem());
+  if (!stores) return stores.error();
+  return Trust{std::move(*authority), std::move(*stores)};
+}
+
+/// One run, from its options to the command's wait status.
+class Run {
+ public:
+  explicit Run(const Options& options) : options_(options), wanted_(options.run) {}
+
+  /// Nothing of the sandbox or the proxy is left when this returns.
+  Result<int> perform();
+  /// Tells the user what happened, and writes what was learnt.
+  Status conclude(const Result<int>& status);
+
+ private:
+  Result<policy::Tool> choose_tool(const policy::Policy& policy) const;
+  Status check_ports(const policy::Policy& policy) const;
+  Status open_records(const policy::Policy& policy, const policy::Tool& tool);
+  Status plan_files(const policy::Policy& policy, const policy::Tool& tool);
+  server::Options server_options(sandbox::Listeners& listeners, const policy::Tool& tool);
+  Status join_ports(sandbox::Forwarder& forwarder, const Sandbox& box, std::vector<Descriptor> forwarded) const;
+  Result<int> run_command(Sandbox& box, const CommandEnvironment& environment);
+
+  const Options& options_;
+  const RunOptions& wanted_;
+  const policy::Machine machine_ = policy::this_machine();
+  std::optional<sandbox::RunRecord> record_;  // Unset if there is no state directory to write to.
+  std::string audit_path_;
+  std::optional<audit::Destination> log_lock_;  // Keeps other runs from rotating the log.
+  std::string grant_;
+  sandbox::FilePlan files_{machine_};
+  sandbox::Summary summary_;
+  std::vector<std::string> closing_notices_;
+  std::optional<Learning> learning_;
+  std::future<Result<sandbox::Removed>> pruning_;
+};
+
+Result<policy::Tool> Run::choose_tool(const policy::Policy& policy) const {
+  const auto chosen = policy.choose_tool(options_.tool);
+  if (!chosen) return chosen.error();
+  policy::Tool tool = **chosen;
+  if (wanted_.learn) {
+    tool.enforce = false;
+    policy::prepare(tool);
+  }
+  if (wanted_.allow.empty() && wanted_.presets.empty()) return tool;
+  if (policy.file == policy::built_in_file) tool.allow.clear();
+  const Status added = policy::add_rules(tool, wanted_.allow, wanted_.presets, policy, machine_);
+  if (!added) return added.error();
+  return tool;
+}
+
+Status Run::check_ports(const policy::Policy& policy) const {
+  const auto is_forwarded = [this](std::uint16_t port) { return std::ranges::count(wanted_.forward, port) != 0; };
+  if (const auto& admin = policy.server.admin; admin && admin->address && is_forwarded(admin->address->port)) {
+    return Error{Reason::bad_configuration, "--forward names the admin API's port, which no sandbox may reach"};
+  }
+  for (const std::uint16_t port : wanted_.publish) {
+    if (is_forwarded(port) || port == sandbox::dns_port || port == sandbox::transparent_port) {
+      return Error{Reason::bad_configuration, fmt::format("cannot publish port {}: in the sandbox it belongs to {}",
+                                                          port, is_forwarded(port) ? "--forward" : "the proxy")};
+    }
+  }
+  return {};
+}
+
+Status Run::open_records(const policy::Policy& policy, const policy::Tool& tool) {
+  const auto state = state_directory();
+  auto record = state ? sandbox::RunRecord::create(*state, system_clock().wall_time()) : state.error();
+  const auto& named = wanted_.audit ? wanted_.audit : policy.audit.path;
+  if (!record && !named) return record.error();
+  if (record) record_ = std::move(*record);
+  audit_path_ = named ? *named : record_->default_log();
+
+  // The log must exist before it can be hidden.
+  std::optional<audit::Rotation> rotation;
+  if (policy.audit.max_size) rotation = {*policy.audit.max_size, policy.audit.keep};
+  auto opened = audit::open_shared(audit_path_, rotation);
+  if (!opened) return opened.error();
+  log_lock_ = std::move(*opened);
+  if (!record_) return {};
+  return record_->describe({.tool = tool.name,
+                            .directory = real_path("."),
+                            .program = wanted_.command.front(),
+                            .log = real_path(audit_path_)});
+}
+
+Status Run::plan_files(const policy::Policy& policy, const policy::Tool& tool) {
+  const policy::FileRules flags{wanted_.hide, wanted_.read_only, wanted_.writable};
+  sandbox::FilePlan::Request request{.policy = policy,
+                                     .tool = tool,
+                                     .flags = flags,
+                                     .all_files = wanted_.all_files,
+                                     .program = wanted_.command.front(),
+                                     .log = audit_path_};
+  if (learning_) request.frozen.push_back(learning_->path());
+  if (record_) request.scratch = record_->scratch();
+  return files_.make(request);
+}
+
+server::Options Run::server_options(sandbox::Listeners& listeners, const policy::Tool& tool) {
+  server::Options options{.on_refusal = [this](const pipeline::Refused& refused) { summary_.add(refused); },
+                          .report = [this](const std::string& message) { summary_.add(message); },
+                          .sole_tool = tool.name,
+                          .serves_approvals = sandbox::asks_for_approval(tool)};
+  options.sockets.push_back({std::move(listeners.transparent)});
+  options.sockets.push_back({std::move(listeners.dns_tcp), std::move(listeners.dns_udp)});
+  return options;
+}
+
+Status Run::join_ports(sandbox::Forwarder& forwarder, const Sandbox& box, std::vector<Descriptor> forwarded) const {
+  std::vector<Descriptor> published;
+  for (const std::uint16_t port : std::set(wanted_.publish.begin(), wanted_.publish.end())) {
+    if (Status made = sandbox::listen_on_loopback(port, published); !made) return made;
+  }
+  for (Descriptor& listener : forwarded) {
+    if (Status added = forwarder.add(std::move(listener), net::open_tcp); !added) return added;
+  }
+  for (Descriptor& listener : published) {
+    Status added = forwarder.add(std::move(listener), [&box](int family) { return box.open_socket(family); });
+    if (!added) return added;
+  }
+  return {};
+}
+
+Result<int> Run::run_command(Sandbox& box, const CommandEnvironment& environment) {
+  // Said now, since the command may take over the screen.
+  std::ranges::for_each(files_.notices(), tell);
+  std::ranges::for_each(box.take_notices(), tell);
+  if (const std::vector<std::string>& names = environment.withheld; !names.empty()) {
+    tell(fmt::format("withheld {}, which may be secret; to pass one, add --env {}", fmt::join(names, ", "),
+                     names.size() == 1 ? names.front() : "NAME"));
+  }
+  // Removing a large layer takes seconds, so it is done while the command runs.
+  if (record_ && sandbox::claim_pruning(*state_directory(), system_clock().wall_time()))
+    pruning_ = std::async(std::launch::async, sandbox::prune, *state_directory(), sandbox::default_retention,
+                          system_clock().wall_time());
+  files_.note_start();
+  Result<int> status = box.run(policy::as_entries(environment.variables));
+  closing_notices_ = box.take_notices();
+  std::ranges::move(files_.review(), std::back_inserter(closing_notices_));
+  return status;
+}
+
+Result<int> Run::perform() {
+  if (Status usable = sandbox::check_standard_streams(); !usable) return usable.error();
+  // This takes as long as all the planning. Its thread has ended by the time that the sandbox is made.
+  std::future<Result<Trust>> making_trust = std::async(std::launch::async, make_trust);
+  auto policy = policy::load_chosen(options_.policy, machine_);
+  if (!policy) return policy.error();
+  auto tool = choose_tool(*policy);
+  if (!tool) return tool.error();
+  if (Status usable = check_ports(*policy); !usable) return usable.error();
+  if (Status opened = open_records(*policy, *tool); !opened) return opened.error();
+  if (wanted_.learn) {
+    if (Status begun = learning_.emplace(*wanted_.learn).start(audit_path_); !begun) return begun.error();
+  } else if (!tool->enforce) {
+    warn(fmt::format("egress is open, since tool '{}' has `enforce: false`", tool->name));
+  }
+  if (Status planned = plan_files(*policy, *tool); !planned) return planned.error();
+  Result<Trust> trust = making_trust.get();
+  if (!trust) return trust.error();
+  if (Status planned = files_.finish(trust->stores); !planned) return planned.error();
+
+  std::unique_ptr<server::Server> proxy;  // Outlives the sandbox, so that the log has all that the sandbox did.
+  const auto made = Sandbox::create({wanted_.command,
+                                     files_.view(),
+                                     files_.layer(),
+                                     machine_.project,
+                                     {wanted_.forward.begin(), wanted_.forward.end()}});
+  if (!made) return made.error();
+  Sandbox& box = **made;
+
+  const std::vector<policy::SecretRef> named = sandbox::secrets_named(*policy);
+  const Variables added = sandbox_variables(*tool, {}, files_.ca_bundle());
+  sandbox::narrow(*policy, std::move(*tool));
+  policy->audit.path = audit_path_;
+  policy->audit.max_size.reset();  // The command could read and write a file that is made from now on.
+  sandbox::Listeners listeners = box.take_listeners();
+  server::Options serving = server_options(listeners, policy->tools.front());
+  const bool may_ask = serving.serves_approvals;
+  auto started =
+      server::Server::start(std::move(*policy), std::move(trust->authority), system_clock(), std::move(serving));
+  if (!started) return started.error();
+  proxy = std::move(*started);
+  grant_ = proxy->standing_grant();
+  const CommandEnvironment environment =
+      command_environment(machine_.environment, named, *proxy->matcher(), added, wanted_.env);
+  if (Status isolated = box.await_isolation(); !isolated) return isolated.error();
+
+  sandbox::Forwarder forwarder;
+  if (Status joined = join_ports(forwarder, box, std::move(listeners.forwarded)); !joined) return joined.error();
+  for (const std::string& warning : proxy->warnings()) warn(warning);
+  if (may_ask) tell("some requests will wait for `penstock approvals`, in another terminal");
+  return run_command(box, environment);
+}
+
+Status Run::conclude(const Result<int>& status) {
+  std::fputs(summary_.text(audit_path_, machine_).c_str(), stderr);
+  std::ranges::for_each(closing_notices_, tell);
+  Status done = !status ? Status(status.error()) : learning_ ? learning_->finish(grant_) : Status();
+  if (record_) record_->finish(done ? sandbox::exit_code_of(*status) : sandbox::exit_cannot_isolate);
+  if (const auto pruned = pruning_.valid() ? pruning_.get() : sandbox::Removed(); !pruned) warn(pruned.error().message);
+  return done;
+}
+
+}  // namespace
+
+Exit run(const Options& options) {
+  Result<int> status;
+  {
+    Run run(options);
+    status = run.perform();
+    if (const Status done = run.conclude(status); !done) status = done.error();
+  }
+  if (status) return static_cast<Exit>(sandbox::end_like(*status));
+  fail(status.error().message);
+  return Exit::cannot_run;
+}
+
+}  // namespace penstock::cli

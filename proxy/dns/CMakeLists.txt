@@ -1,0 +1,1 @@
+penstock_room(dns USES penstock_tls penstock_rules PkgConfig::cares)

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "policy/base/address.hpp"
+#include "policy/base/error.hpp"
+#include "proxy/net/deadline.hpp"
+#include "proxy/net/watch.hpp"
+
+struct ares_channeldata;
+
+namespace penstock::net {
+
+struct DnsAnswer {
+  std::vector<IpAddress> addresses;
+  Duration time_to_live;
+};
+
+/// Drives c-ares on the current Loop. It asks for exactly the name given: no search list, no aliases.
+class DnsClient {
+ public:
+  using Callback = std::function<void(Result<DnsAnswer>)>;
+
+  /// With no servers, the system's are used.
+  static Result<std::unique_ptr<DnsClient>> create(std::span<const Endpoint> servers);
+  ~DnsClient();
+
+  /// Calls back once, perhaps before returning, unless the client is destroyed first.
+  void look_up(const std::string& name, Callback callback);
+
+ private:
+  struct Socket {
+    explicit Socket(int descriptor) : watch(descriptor) {}
+
+    Watch watch;
+    std::optional<Task<>> reading;
+    std::optional<Task<>> writing;
+  };
+  struct Event {
+    int readable;
+    int writable;
+  };
+
+  DnsClient() = default;
+
+  static void on_socket_state(void* self, int descriptor, int wants_read, int wants_write);
+  Task<> report_ready(Watch& watch, Event event);
+  Task<> process_events();
+  Task<> await_work();
+
+  ares_channeldata* channel_ = nullptr;
+  std::map<int, Socket> sockets_;
+  std::vector<Event> events_;
+  Signal work_;
+  std::optional<Task<>> processing_;
+};
+
+}  // namespace penstock::net

@@ -1,0 +1,1 @@
+penstock_room(firewall USES penstock_rules penstock_os)

@@ -1,0 +1,1 @@
+penstock_room(os USES penstock_base)

@@ -1,0 +1,72 @@
+#include "proxy/pipeline/admit/admission.hpp"
+
+#include "proxy/net/deadline.hpp"
+#include "proxy/net/handover.hpp"
+#include "proxy/net/until.hpp"
+
+namespace penstock::pipeline {
+
+void Admission::allow(const upstream::Target& target, const http::RequestHead* request) {
+  request_ = request;
+  context_.record.allow();
+  reload_check_.note_allowed(target, request);
+}
+
+net::Task<Status> Admission::take_limits() {
+  const auto& [tool, rule] = std::tie(target().tool, target().rule);
+  const grants::GrantPtr& grant = context_.client.grant_binding->grant();
+  const limits::Client counted =
+      grant ? limits::Client(grant->number) : limits::Client(context_.client.endpoint.address);
+  limits::Ticket ticket = context_.services.limiter.reserve(tool.limits, rule.limits, counted);
+  if (ticket.state() == limits::Ticket::State::queued) {
+    net::Handover<bool> turn;
+    ticket.when_ready([send = turn.sender()] { send(true); });
+    co_await net::within(limits::queue_timeout, turn.value());
+    ticket.give_up();
+  }
+  if (ticket.state() != limits::Ticket::State::granted) co_return ticket.refusal().error;
+  ticket_.emplace(std::move(ticket));
+  account_ = context_.services.limiter.account_for(tool.limits, rule.limits, counted);
+  if (!account_) co_return Status();
+
+  constexpr std::uint64_t beyond_any_budget = std::uint64_t{1} << 52U;
+  head_size_ = request_ != nullptr ? size_of(*request_) : 0;
+  const std::uint64_t body_size = request_ != nullptr ? request_->content_length.value_or(0) : 0;
+  co_return co_await account_->open(head_size_ + std::min(body_size, beyond_any_budget));
+}
+
+net::Task<Status> Admission::try_limits() {
+  const Status fits = co_await take_limits();
+  release();
+  co_return fits;
+}
+
+net::Task<Status> Admission::reserve() {
+  Status status = co_await take_limits();
+  if (status && context_.policy().audit.sync) status = co_await context_.record.commit_begin();
+  co_return status;
+}
+
+Status Admission::before_dial() {
+  Status kept = reload_check_.review();
+  is_spent_ = is_spent_ || kept.has_value();
+  return kept;
+}
+
+net::Task<Status> Admission::under_review(net::Task<Status> work) {
+  net::Task<Status> running = std::move(work);  // A local ends with the body; a parameter would outlive it.
+  while (!running.done()) {
+    co_await net::until(context_.services.reloaded, running);
+    if (Status kept = running.done() ? Status() : reload_check_.review(); !kept) co_return kept;
+  }
+  co_return running.result();
+}
+
+void Admission::release() {
+  if (ticket_ && !is_spent_) ticket_->refund();
+  if (account_ && !is_spent_) account_->refund();
+  account_.reset();
+  ticket_.reset();
+}
+
+}  // namespace penstock::pipeline

@@ -1,0 +1,89 @@
+#include "proxy/pipeline/admit/identity.hpp"
+
+#include "proxy/grants/registry.hpp"
+#include "proxy/grants/token.hpp"
+#include "proxy/net/loop.hpp"
+
+namespace penstock::pipeline {
+namespace {
+
+/// Unset if no grant is in play. Null if the client relies on one that is wrong or has ended.
+std::optional<grants::GrantPtr> grant_of(const Services& services, const policy::Listener& listener,
+                                         const Client& client) {
+  const auto if_live = [](const grants::GrantPtr& grant) {
+    return grant && grant->is_live(net::Loop::current().now()) ? grant : nullptr;
+  };
+  if (services.standing_grant) return if_live(services.standing_grant);
+
+  const IpAddress& address = client.endpoint.address;
+  if (const std::optional<Login>& login = client.login; login && grants::looks_like_token(login->token)) {
+    if (!login->grant) login->grant = services.grants.by_token(login->token);
+    grants::GrantPtr grant = if_live(login->grant);
+    if (!grant || grant->tool != login->tool || grant->source.value_or(address) != address) return nullptr;
+    if (listener.honours_grant(grant->tool)) return grant;
+  } else if (login && !listener.tool) {
+    return std::nullopt;
+  }
+
+  // A connection that is about to be closed must not become another tool's, or the next grant's, meanwhile.
+  if (const grants::GrantPtr& held = client.grant_binding->grant(); held && !if_live(held)) return nullptr;
+  grants::GrantPtr bound = services.grants.by_source(address);
+  if (bound && listener.honours_grant(bound->tool)) return bound;
+  return std::nullopt;
+}
+
+bool presents_token(const Client& client) { return client.login && grants::looks_like_token(client.login->token); }
+
+bool grants_are_stale(const Services& services) {
+  const grants::Registry* registry = services.grants.registry();
+  return registry != nullptr && !registry->is_current();
+}
+
+}  // namespace
+
+bool must_learn_grant(const Services& services, const Client& client) {
+  if (services.grants.registry() == nullptr) return false;
+  if (!presents_token(client)) return grants_are_stale(services) && services.grants.by_source(client.endpoint.address);
+  if (!client.login->grant) client.login->grant = services.grants.by_token(client.login->token);
+  return !client.login->grant || grants_are_stale(services);
+}
+
+net::Task<> learn_grant(const Services& services) {
+  // A failure leaves the grants stale, which `identify` reports.
+  [[maybe_unused]] const Status learnt = co_await services.grants.registry()->catch_up();
+}
+
+Result<Identity> identity_of(const Services& services, const Snapshot& snapshot, const Client& client) {
+  const policy::Listener& listener = snapshot.policy.server.listen[client.listener];
+  if (client.find_uid && snapshot.identifier.needs_uid(listener)) client.uid = std::exchange(client.find_uid, {})();
+  std::optional<policy::ProxyLogin> login;
+  if (client.login) login = {client.login->tool, client.login->token};
+  std::optional<grants::GrantPtr> found = grant_of(services, listener, client);
+  grants::GrantPtr grant = found ? std::move(*found) : nullptr;
+  std::optional<policy::GrantClaim> claim;
+  if (found) claim = grant ? policy::GrantClaim{true, grant->tool} : policy::GrantClaim{};
+  const Result<const policy::Tool*> tool =
+      snapshot.identifier.identify(listener, client.endpoint.address, login, client.uid, claim);
+  if (!tool) return tool.error();
+  return Identity{*tool, std::move(grant)};
+}
+
+Result<const policy::Tool*> identify(RequestContext& context) {
+  Services& services = context.services;
+  const Client& client = context.client;
+  if (client.turned_away) return *client.turned_away;
+  if (!services.log.available()) {
+    return Error{Reason::audit_unavailable, "the audit log cannot be written, and nothing passes unrecorded"};
+  }
+  Result<Identity> identity = identity_of(services, *context.snapshot, client);
+  if (grants_are_stale(services) && (identity ? identity->grant != nullptr : presents_token(client))) {
+    return Error{Reason::store_unavailable, "the store that holds grants is unavailable; try again shortly", 0, 1};
+  }
+  if (!identity) return identity.error();
+  services.grant_bindings.bind(*client.grant_binding, identity->grant);
+  context.tool = identity->tool;
+  context.grant = std::move(identity->grant);
+  return identity->tool;
+}
+
+}  // namespace penstock::pipeline

@@ -1,0 +1,72 @@
+#include "proxy/pipeline/admit/reload_check.hpp"
+
+#include "proxy/pipeline/admit/identity.hpp"
+#include "proxy/pipeline/admit/protocol_step.hpp"
+#include "proxy/pipeline/request_fields.hpp"
+
+namespace penstock::pipeline {
+namespace {
+
+Error withdrawn(Error error) {
+  error.message = "the policy was reloaded: " + error.message;
+  return error;
+}
+
+}  // namespace
+
+void ReloadCheck::note_allowed(const upstream::Target& target, const http::RequestHead* request) {
+  target_.emplace(target);
+  request_ = request;
+  has_body_ = request != nullptr && request->has_body;
+}
+
+Status ReloadCheck::judge() const {
+  const Result<Identity> identity = identity_of(context_.services, *context_.services.snapshot, context_.client);
+  if (!identity) return withdrawn(identity.error());
+  const policy::Tool& tool = *identity->tool;
+  const Result<const policy::Rule*> rule = request_ != nullptr ? rule_for_request(tool) : rule_for_tunnel(tool);
+  if (!rule) return withdrawn(rule.error());
+  if (!address_) return {};
+  const upstream::Target target{target_->authority, target_->tls, tool, **rule};
+  const auto checked = context_.services.pool.connector().address_check().check(target, *address_);
+  return checked ? Status() : withdrawn(checked.error());
+}
+
+Result<const policy::Rule*> ReloadCheck::rule_for_request(const policy::Tool& tool) const {
+  const std::vector<std::string_view> overrides = method_overrides(request_->fields);
+  const policy::Query query{.host = target_->authority.host,
+                            .port = target_->authority.port,
+                            .tls = target_->tls,
+                            .method = request_->method,
+                            .path = context_.path,
+                            .method_overrides = overrides,
+                            .has_body = has_body_};
+  const policy::Decision decision = policy::decide(tool, query);
+  if (decision.refusal) return *decision.refusal;
+  const auto& used = target_->rule.credential;
+  if (used && (!decision.rule->credential || decision.rule->credential->name != used->name)) {
+    return Error{Reason::denied_by_rule, "this request no longer gets the credential '" + used->name + "'"};
+  }
+  if (Status bound = judge_bindings(policy::bindings_for(tool, query)); !bound) return bound.error();
+  return decision.rule;
+}
+
+Status ReloadCheck::judge_bindings(const policy::Bindings& now) const {
+  if (!now.approval.empty() && bindings_->approval.empty()) {
+    return Error{Reason::denied_by_rule, "rule " + now.approval.front()->id + " now needs approval; try again"};
+  }
+  return protocols_->review(now);
+}
+
+Result<const policy::Rule*> ReloadCheck::rule_for_tunnel(const policy::Tool& tool) const {
+  const auto& [host, port] = target_->authority;
+  const policy::Decision decision = policy::decide_destination(tool, host, port);
+  if (decision.refusal) return *decision.refusal;
+  const policy::Rule* opaque = policy::find_opaque_rule(tool, host, port);
+  const bool stays_opaque = opaque != nullptr ? opaque->mode == policy::Mode::tcp || opaque->mode == target_->rule.mode
+                                              : decision.waived && !policy::needs_inspection(tool, host, port);
+  if (stays_opaque) return decision.rule;
+  return Error{Reason::denied_by_rule, target_->authority.to_string() + " now has another mode"};
+}
+
+}  // namespace penstock::pipeline

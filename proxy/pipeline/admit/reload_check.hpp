@@ -1,0 +1,47 @@
+#pragma once
+
+#include "policy/decide/binding.hpp"
+#include "proxy/pipeline/request_context.hpp"
+
+namespace penstock::pipeline {
+
+class ProtocolStep;
+
+/// Remembers what a running exchange was allowed to do, and checks that again after each reload. Borrows everything.
+class ReloadCheck {
+ public:
+  explicit ReloadCheck(const RequestContext& context) : context_(context) {}
+
+  /// `request` is null for a tunnel.
+  void note_allowed(const upstream::Target& target, const http::RequestHead* request);
+  const upstream::Target& target() const { return *target_; }
+  /// Call this for every request, after `note_allowed`.
+  void note_bound(const policy::Bindings& bindings, const ProtocolStep& operation) {
+    bindings_ = &bindings;
+    protocols_ = &operation;
+  }
+  /// Also calls `review`, because the policy may have been reloaded while the proxy was connecting.
+  Status note_address(const IpAddress& address) {
+    address_ = address;
+    return review();
+  }
+
+  /// Fails if the policy now in force would not allow the exchange. One comparison, unless there has been a reload.
+  Status review() const { return context_.services.snapshot == context_.snapshot || !target_ ? Status() : judge(); }
+
+ private:
+  Status judge() const;
+  Result<const policy::Rule*> rule_for_request(const policy::Tool& tool) const;
+  Status judge_bindings(const policy::Bindings& now) const;
+  Result<const policy::Rule*> rule_for_tunnel(const policy::Tool& tool) const;
+
+  const RequestContext& context_;
+  std::optional<upstream::Target> target_;
+  const http::RequestHead* request_ = nullptr;
+  const policy::Bindings* bindings_ = nullptr;
+  const ProtocolStep* protocols_ = nullptr;
+  bool has_body_ = false;
+  std::optional<IpAddress> address_;
+};
+
+}  // namespace penstock::pipeline

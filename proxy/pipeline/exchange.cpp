@@ -1,0 +1,256 @@
+#include "proxy/pipeline/exchange.hpp"
+
+#include "policy/decide/binding.hpp"
+#include "proxy/http/codings/coding.hpp"
+#include "proxy/http/websocket/handshake.hpp"
+#include "proxy/net/deadline.hpp"
+#include "proxy/pipeline/admit/admission.hpp"
+#include "proxy/pipeline/admit/approval_step.hpp"
+#include "proxy/pipeline/admit/credential_step.hpp"
+#include "proxy/pipeline/admit/identity.hpp"
+#include "proxy/pipeline/admit/protocol_step.hpp"
+#include "proxy/pipeline/body/outgoing_body.hpp"
+#include "proxy/pipeline/destination.hpp"
+#include "proxy/pipeline/refusal.hpp"
+#include "proxy/pipeline/relay/relay.hpp"
+#include "proxy/pipeline/request_fields.hpp"
+
+namespace penstock::pipeline {
+namespace {
+
+using policy::websocket_method;
+using redaction::Action;
+
+/// Whether any rule sends this host a credential. A response under another rule could echo it back.
+bool has_credential_for(const policy::Tool& tool, const Host& host) {
+  bool found = false;
+  tool.allow_index.for_kinds(host, [&](policy::RuleIndex::Positions positions) {
+    for (const std::uint32_t position : positions) found = found || tool.allow[position].credential != nullptr;
+  });
+  return found;
+}
+
+/// Whether the proxy refused the request. A spent budget does not count, because part of the request was sent.
+bool was_refused(const Status& relayed) {
+  return !relayed && status_of(relayed.error().reason) < 500 && relayed.error().reason != Reason::budget_exhausted;
+}
+
+bool found_it_dead(const Status& relayed, const upstream::Lease& lease) {
+  return !relayed && relayed.error().reason == Reason::upstream_failed && lease.reused && !lease.side->has_answered();
+}
+
+/// One request, and what its phases learn of it. The phases that never wait are plain functions, so that they cost no
+/// coroutine frame. Borrows everything.
+class Exchange {
+ public:
+  Exchange(RequestContext& context, const Arrival& arrival, http::RequestHead& request, http::ClientSide& client)
+      : context_(context), arrival_(arrival), request_(request), client_(client) {}
+
+  net::Task<> run();
+
+ private:
+  net::Task<Status> pass();
+  Status identify_and_canonicalise();
+  Status decide();
+  Status scan_head();
+  net::Task<Status> check_protocols();
+  bool needs_approval() const { return !bindings_.approval.empty() && !protocols_.is_preliminary(bindings_.approval); }
+  net::Task<Status> approve();
+  net::Task<Status> prepare_body();
+  net::Task<Status> forward();
+
+  const Host& host() const { return destination_->authority.host; }
+  const policy::Rule& rule() const { return admission_.target().rule; }
+
+  RequestContext& context_;
+  const Arrival& arrival_;
+  http::RequestHead& request_;
+  http::ClientSide& client_;
+
+  // In the order that the phases set them.
+  std::optional<Destination> destination_;
+  Admission admission_{context_};
+  policy::Bindings bindings_;
+  ProtocolStep protocols_;
+  CredentialStep credential_{context_};
+  std::optional<SecretFilter> outbound_;
+  Action on_response_ = Action::none;
+  std::optional<OutgoingBody> body_;
+  http::Source* to_send_ = nullptr;
+};
+
+net::Task<Status> Exchange::pass() {
+  if (must_learn_grant(context_.services, context_.client)) co_await learn_grant(context_.services);
+  Status status = identify_and_canonicalise();
+  if (status) status = decide();
+  if (status) status = scan_head();
+  if (status && !protocols_.empty()) status = co_await check_protocols();
+  if (status && needs_approval()) status = co_await approve();
+  if (status) status = co_await admission_.reserve();
+  if (status) status = co_await prepare_body();
+  if (status) status = co_await forward();
+  co_return status;
+}
+
+/// The two go together, so that the record of a stranger's request still says where it was going.
+Status Exchange::identify_and_canonicalise() {
+  const Result<const policy::Tool*> tool = identify(context_);
+  Result<Destination> destination = destination_of(request_, arrival_.route);
+  if (destination) context_.record.note_destination(destination->authority, destination->tls);
+  if (!destination && arrival_.route) context_.record.note_route(*arrival_.route);
+  if (!tool) return tool.error();
+  if (!destination) return destination.error();
+  if (!request_.websocket && equals_ignoring_case(request_.method, websocket_method)) {
+    return Error{Reason::bad_request, "WEBSOCKET is not an HTTP method; send a GET with Upgrade: websocket"};
+  }
+  destination_ = std::move(*destination);
+  if (request_.stated_authority().empty()) request_.host = destination_->authority.to_string();
+  return {};
+}
+
+Status Exchange::decide() {
+  const std::vector<std::string_view> overrides = method_overrides(request_.fields);
+  const policy::Query query{.host = host(),
+                            .port = destination_->authority.port,
+                            .tls = destination_->tls,
+                            .method = request_.method,
+                            .path = request_.path(),
+                            .method_overrides = overrides,
+                            .has_body = request_.has_body};
+  policy::Decision decision = policy::decide(*context_.tool, query);
+  context_.record.note_decision(decision);
+  context_.record.note_content(request_);
+  if (!decision.allowed()) return std::move(*decision.refusal);
+  admission_.allow({destination_->authority, destination_->tls, *context_.tool, *decision.rule, request_.websocket,
+                    request_.version == http::Version::http_2},
+                   &request_);
+  admission_.reload_check().note_bound(bindings_, protocols_);
+  if (!context_.tool->has_binding_rules) return {};
+  bindings_ = policy::bindings_for(*context_.tool, query);
+  return protocols_.open(bindings_, request_, context_.services);
+}
+
+/// Removes the fields that are never forwarded, scans the rest for secrets, and wraps the body in the filter.
+Status Exchange::scan_head() {
+  const policy::Credential* credential = rule().credential.get();
+  request_.fields.remove("Proxy-Authorization");
+  if (request_.websocket) request_.fields.remove(http::websocket::extensions_field);
+  const Result<http::Source*> unsigned_body = credential_.open(credential, request_, host(), client_.body());
+  if (!unsigned_body) return unsigned_body.error();
+
+  outbound_.emplace(Direction::request, rule().request_redaction.value_or(context_.policy().redaction.requests),
+                    context_);
+  if (Status clean = outbound_->check(request_, host()); !clean) return clean;
+  if (credential != nullptr || has_credential_for(*context_.tool, host())) {
+    on_response_ = Action::mask;
+    http::codings::offer_only_readable(request_.fields, "Accept-Encoding");
+    http::codings::offer_only_readable(request_.fields, "grpc-accept-encoding");
+  }
+  body_.emplace(request_, context_.record.follow_request(request_, **unsigned_body), credential,
+                context_.idle_timeout());
+  return body_->open(*outbound_);
+}
+
+net::Task<Status> Exchange::check_protocols() {
+  Status status;
+  if (!body_->is_settled()) status = co_await body_->settle();
+  if (status) status = co_await protocols_.check(request_, body_->held(), context_);
+  co_return status;
+}
+
+net::Task<Status> Exchange::approve() {
+  const Question question{admission_, *bindings_.approval.front(), *destination_, request_,
+                          *body_,     protocols_.summary()};
+  co_return co_await obtain_approval(question, context_);
+}
+
+/// Masks a compressed body and hashes a signed one. Both change the head, so they come before it is sent.
+net::Task<Status> Exchange::prepare_body() {
+  if (!body_->is_settled()) {
+    if (Status settled = co_await body_->settle(); !settled) co_return settled;
+  }
+  Result<http::Source*> body = &body_->source();
+  if (!credential_.empty()) body = co_await credential_.prepare(**body);
+  if (!body) co_return body.error();
+  to_send_ = *body;
+  co_return Status();
+}
+
+/// Connects, signs and relays. A request that is safe to repeat is sent again if a pooled connection turns out dead.
+net::Task<Status> Exchange::forward() {
+  const bool replayable = !needs_approval() && (request_.websocket || (!request_.has_body && request_.is_idempotent()));
+  const Meters meters = admission_.meters();
+  for (auto reuse = replayable ? upstream::Reuse::freely : upstream::Reuse::if_checked;;
+       reuse = upstream::Reuse::never) {
+    if (Status kept = admission_.before_dial(); !kept) co_return kept;
+    const Result<upstream::Lease> lease = co_await context_.services.pool.lease(admission_.target(), reuse);
+    Status status = admission_.after_dial(lease);
+    if (status && !credential_.empty()) status = co_await credential_.sign();
+    if (status && meters.up) status = co_await admission_.charge_head();
+    if (!status) co_return status;
+
+    // Made after signing, so that it knows a secret that has just changed.
+    SecretFilter inbound(Direction::response, on_response_, context_);
+    const RelayParts parts{
+        request_, *to_send_,   client_, *lease->side, *outbound_, inbound, context_.policy().upstream.timeouts,
+        context_, credential_, meters,  protocols_};
+    admission_.note_spent(true);
+    net::Task<Status> relaying = relay(parts);
+    const bool nothing_left_the_proxy = relaying.done() && context_.bytes_up == 0;
+    Status relayed = co_await relaying;
+    admission_.note_spent(!nothing_left_the_proxy || !was_refused(relayed));
+    if (!replayable || !found_it_dead(relayed, *lease)) co_return relayed;
+  }
+}
+
+/// Records the refusal and builds its response. Empty if the client can no longer be told.
+std::optional<Refusal> note_refusal(RequestContext& context, Error error, const http::RequestHead& request,
+                                    const ProtocolStep& protocols) {
+  context.record.fail(error);
+  context.record.note_content(request);
+  if (context.has_responded() || !can_be_told(error.reason)) return std::nullopt;
+
+  error.message = context.services.secrets.matcher()->masked_for_log(error.message);
+  Refusal refusal = make_refusal(error, request, context.id.text());
+  protocols.recast(error, refusal);
+  context.status = refusal.head.status;
+  return refusal;
+}
+
+net::Task<> send(const Refusal& refusal, http::ClientSide& client, Duration idle_timeout) {
+  client.send_head(refusal.head);
+  if (refusal.head.has_body) client.write(refusal.body);
+  client.finish({});
+  co_await net::within(idle_timeout, client.flush());
+}
+
+net::Task<> Exchange::run() {
+  net::Task<Status> passing = admission_.under_review(pass());
+  const Status passed = co_await passing;
+  admission_.release();
+  if (passed) co_return context_.record.complete();
+
+  const std::optional<Refusal> refusal = note_refusal(context_, passed.error(), request_, protocols_);
+  if (!refusal) co_return;
+  if (body_ && protocols_.listens_only_after_sending()) co_await body_->discard_rest();
+  co_await send(*refusal, client_, context_.idle_timeout());
+}
+
+}  // namespace
+
+net::Task<> run_exchange(Services& services, const Arrival& arrival, http::RequestHead& request,
+                         http::ClientSide& client) {
+  RequestContext context(services, arrival.client, audit::Event::request);
+  if (request.websocket) request.method = websocket_method;
+  context.record.note_request(request);
+  Exchange exchange(context, arrival, request, client);
+  co_await exchange.run();
+}
+
+net::Task<> refuse(RequestContext& context, Error error, const http::RequestHead& request, http::ClientSide& client) {
+  const ProtocolStep no_protocols;
+  const std::optional<Refusal> refusal = note_refusal(context, std::move(error), request, no_protocols);
+  if (refusal) co_await send(*refusal, client, context.idle_timeout());
+}
+
+}  // namespace penstock::pipeline

@@ -1,0 +1,55 @@
+#include "proxy/pipeline/relay/body_pump.hpp"
+
+namespace penstock::pipeline {
+
+net::Task<Status> BodyPump::run(http::Source& source, http::Sink& sink) {
+  for (bool last = false; !last;) {
+    net::Task<Result<http::Chunk>> reading = source.read();
+    if (!reading.done()) {
+      waiting_ = Waiting::sink;
+      if (Status flushed = co_await sink.flush(); !flushed) co_return flushed;
+      waiting_ = Waiting::source;
+    }
+    const Result<http::Chunk> chunk = co_await reading;
+    if (!chunk) co_return chunk.error();
+    last = chunk->last;
+    deadline_.reset(idle_);
+    if (meter_ && !meter_.try_charge(chunk->data.size())) {
+      if (Status paid = co_await write_metered(chunk->text(), sink); !paid) co_return paid;
+    } else {
+      bytes_ += chunk->data.size();
+      sink.write(chunk->text());
+    }
+    if (last && meter_) {
+      Status paid = co_await meter_.charge_all(size_of(source.trailers()));
+      cut_ = !paid;
+      if (cut_) co_return paid;
+    }
+    if (last) sink.finish(source.trailers());
+    if (last || sink.full()) {
+      waiting_ = Waiting::sink;
+      if (Status flushed = co_await sink.flush(); !flushed) co_return flushed;
+    }
+  }
+  waiting_ = Waiting::nothing;
+  co_return Status();
+}
+
+net::Task<Status> BodyPump::write_metered(std::string_view data, http::Sink& sink) {
+  while (!data.empty()) {
+    const Result<std::uint64_t> paid = co_await meter_.charge_some(data.size());
+    if (!paid) {
+      waiting_ = Waiting::sink;
+      co_await net::within(time_to_flush_a_cut, sink.flush());
+      waiting_ = Waiting::nothing;
+      cut_ = true;
+      co_return paid.error();
+    }
+    bytes_ += *paid;
+    sink.write(data.substr(0, *paid));
+    data.remove_prefix(*paid);
+  }
+  co_return Status();
+}
+
+}  // namespace penstock::pipeline

@@ -1,0 +1,73 @@
+#include "proxy/pipeline/relay/byte_relay.hpp"
+
+#include "proxy/pipeline/relay/body_pump.hpp"
+
+namespace penstock::pipeline {
+namespace {
+
+constexpr Duration reset_poll_interval = std::chrono::seconds(1);
+
+/// A connection as a body each way, which a half-close ends.
+class RawSide final : public http::Source, public http::Sink {
+ public:
+  explicit RawSide(net::Stream& stream) : stream_(stream) {}
+
+  net::Task<Result<http::Chunk>> read() override {
+    if (stream_.input().empty()) {
+      const net::Input outcome = co_await stream_.fill();
+      if (outcome == net::Input::failed) co_return stream_.broken();
+      if (outcome == net::Input::end) co_return http::Chunk{{}, true};
+    }
+    co_return http::Chunk{stream_.input().take(stream_.input().size())};
+  }
+  void write(std::string_view data) override {
+    if (!data.empty()) stream_.write(data);
+  }
+  void finish(const http::Fields& /*trailers*/) override { finished_ = true; }
+  bool full() const override { return stream_.full(); }
+  net::Task<Status> flush() override { return finished_ ? stream_.end_output() : stream_.flush(); }
+
+ private:
+  net::Stream& stream_;
+  bool finished_ = false;
+};
+
+/// Nothing reads from a peer that has finished sending, so nothing else would notice its reset.
+net::Task<> reset_of(net::Stream& stream) {
+  while (stream.wire().peer_state() != net::PeerState::gone) co_await net::sleep_for(reset_poll_interval);
+}
+
+}  // namespace
+
+net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, RequestContext& context, Meters meters) {
+  const Duration idle = context.idle_timeout();
+  RawSide client_side(client);
+  RawSide upstream_side(upstream);
+  net::Deadline deadline(idle);
+  BodyPump up(context.bytes_up, deadline, idle, meters.up);
+  BodyPump down(context.bytes_down, deadline, idle, meters.down);
+  net::Task<Status> sending = up.run(client_side, upstream_side);
+  net::Task<Status> returning = down.run(upstream_side, client_side);
+  net::Task<> expiry = deadline.expired();
+  const auto timed_out = [&] {
+    return Error{down.is_waiting_for_sink() ? Reason::client_timeout : Reason::upstream_timeout,
+                 "nothing moved in the tunnel for longer than upstream.timeouts.idle"};
+  };
+
+  co_await net::first_of(sending, returning, expiry);
+  if (!sending.done() && !returning.done()) co_return timed_out();
+  const bool client_is_done = sending.done();
+  net::Task<Status>& remaining = client_is_done ? returning : sending;
+  Status first = (client_is_done ? sending : returning).result();
+  // A peer that takes no more may have sent its reason first, so the other direction runs to its own end.
+  if (!first && !(client_is_done ? up : down).is_waiting_for_sink()) co_return first;
+
+  net::Stream& quiet = client_is_done ? client : upstream;
+  net::Task<> reset = reset_of(quiet);
+  co_await net::first_of(remaining, reset, expiry);
+  if (!first) co_return first;
+  if (remaining.done()) co_return remaining.result();
+  co_return reset.done() ? quiet.broken() : timed_out();
+}
+
+}  // namespace penstock::pipeline

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "proxy/pipeline/relay/meter.hpp"
+#include "proxy/pipeline/request_context.hpp"
+#include "proxy/tls/stream.hpp"
+
+namespace penstock::pipeline {
+
+/// Moves bytes both ways unread, starting with what the streams' inputs hold, and passes on the end of each direction.
+/// Succeeds once both have ended. Fails on a reset, when a budget runs out, or when nothing has moved for the idle
+/// timeout.
+net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, RequestContext& context, Meters meters);
+
+}  // namespace penstock::pipeline

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "proxy/audit/write/id.hpp"
+#include "proxy/pipeline/arrival.hpp"
+#include "proxy/pipeline/record/record_builder.hpp"
+#include "proxy/pipeline/services.hpp"
+
+namespace penstock::pipeline {
+
+/// What the phases of one request or tunnel know about it. It lives on one worker, and borrows the client.
+struct RequestContext {
+  RequestContext(Services& worker, const Client& caller, audit::Event event)
+      : services(worker), client(caller), snapshot(worker.snapshot), record(*this, event) {}
+
+  const policy::Policy& policy() const { return snapshot->policy; }
+  Duration idle_timeout() const { return policy().upstream.timeouts.idle; }
+  /// A client that has been sent the head of a response can no longer be sent a refusal.
+  bool has_responded() const { return status != 0; }
+
+  Services& services;
+  const Client& client;
+  const SnapshotPtr snapshot;  // The policy that was in force at the start.
+  const audit::Id id = audit::Id::generate();
+  const policy::Tool* tool = nullptr;  // Null until the client is identified.
+  grants::GrantPtr grant;              // Null if it has none.
+  std::string path;                    // As the client wrote it.
+  int status = 0;
+  std::uint64_t bytes_up = 0;
+  std::uint64_t bytes_down = 0;
+  RecordBuilder record;  // Last, because it reads the others when it is destroyed.
+};
+
+}  // namespace penstock::pipeline

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "proxy/http/body.hpp"
+#include "proxy/pipeline/scan/secret_filter.hpp"
+
+namespace penstock::pipeline {
+
+class CompressedBody;
+
+/// Wraps a body in the plain or the compressed filter, as its head requires.
+class FilteredBody {
+ public:
+  explicit FilteredBody(http::Source& source) : source_(source) {}
+
+  /// Fails if the body is in a coding that cannot be read.
+  Status open(const http::Head& head, SecretFilter& filter, Content content);
+
+  http::Source& source() { return filtered_ ? *filtered_ : source_; }
+  /// Null unless it is compressed and filtered.
+  CompressedBody* compressed() { return compressed_; }
+
+ private:
+  http::Source& source_;
+  std::unique_ptr<http::Source> filtered_;
+  CompressedBody* compressed_ = nullptr;
+};
+
+}  // namespace penstock::pipeline

@@ -1,0 +1,1 @@
+penstock_room(protocol_checks USES penstock_pipeline)

@@ -1,0 +1,1 @@
+penstock_room(redis USES penstock_limits penstock_grants penstock_upstream PkgConfig::hiredis)

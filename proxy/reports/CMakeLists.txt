@@ -1,1 +1,0 @@
-penstock_room(reports USES penstock_audit penstock_policy PkgConfig::re2)

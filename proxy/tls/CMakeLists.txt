@@ -1,0 +1,1 @@
+penstock_room(tls USES penstock_net OpenSSL::SSL)

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "proxy/net/wire.hpp"
+#include "proxy/tls/context.hpp"
+
+struct bio_st;
+
+namespace penstock::net {
+
+/// OpenSSL over a Wire. It reads straight from the socket, and writes to the wire's output, so a write never blocks.
+class TlsLayer {
+ public:
+  /// `already_read` is the start of the peer's handshake.
+  TlsLayer(Ssl ssl, Wire& wire, Buffer already_read);
+  TlsLayer(const TlsLayer&) = delete;
+
+  /// `data` means that the handshake is complete.
+  Input continue_handshake();
+  Received read(std::span<char> into);
+  /// Small pieces are gathered into one record until `seal`.
+  void write(std::string_view bytes);
+  bool seal();
+  bool write_close_notify();
+
+  /// What ALPN chose, if anything.
+  std::string_view protocol() const;
+  std::size_t unsealed() const { return gathered_.size(); }
+  /// Why OpenSSL failed; empty if the cause was the socket's.
+  const std::string& failure() const { return failure_; }
+
+ private:
+  static int read_for_openssl(bio_st* bio, char* into, int size);
+  static int write_for_openssl(bio_st* bio, const char* bytes, int size);
+  static long control_for_openssl(bio_st* bio, int command, long number, void* pointer);
+
+  Input outcome_of(int result);
+  void encrypt(std::string_view bytes);
+
+  Ssl ssl_;
+  Wire& wire_;
+  Buffer already_read_;
+  Buffer gathered_;
+  std::string failure_;
+  std::size_t provoked_ = 0;  // Bytes that OpenSSL wrote in answer to what it read, after the handshake.
+  bool reading_ = false;
+  bool needs_wire_ = false;  // OpenSSL holds nothing that a read would give.
+  bool at_end_ = false;
+  bool write_failed_ = false;
+};
+
+}  // namespace penstock::net

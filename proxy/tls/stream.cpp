@@ -1,0 +1,83 @@
+#include "proxy/tls/stream.hpp"
+
+#include "policy/base/text.hpp"
+#include "proxy/net/deadline.hpp"
+
+namespace penstock::net {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t least_read = 16 * 1024;
+constexpr Duration max_lingering = 30s;
+constexpr Duration max_lingering_silence = 5s;
+
+Task<bool> linger(Stream& stream) {
+  if (const Status ended = co_await stream.end_output(); !ended) co_return false;
+  for (;;) {
+    stream.input().clear();
+    const auto outcome = co_await within(max_lingering_silence, stream.fill());
+    if (outcome != Input::data) co_return true;
+  }
+}
+
+}  // namespace
+
+Task<bool> Stream::start_tls(Ssl ssl) {
+  if (!ssl) co_return false;
+  tls_ = std::make_unique<TlsLayer>(std::move(ssl), wire_, std::move(input_));
+  for (;;) {
+    const Input outcome = tls_->continue_handshake();
+    const bool sent = co_await wire_.send();  // After a failure this is the alert.
+    if (!sent || outcome != Input::would_block) co_return sent&& outcome == Input::data;
+    co_await wire_.await_input();
+  }
+}
+
+Task<Input> Stream::fill() {
+  for (;;) {
+    const std::span<char> room = input_.prepare(input_.empty() ? Buffer::block_size : least_read);
+    const Received received = tls_ ? tls_->read(room) : wire_.receive(room);
+    input_.commit(received.size);
+    if (received.outcome != Input::would_block) co_return received.outcome;
+    input_.shrink();
+    co_await wire_.await_input();
+  }
+}
+
+void Stream::write(std::string_view bytes) {
+  if (tls_) {
+    tls_->write(bytes);
+  } else {
+    wire_.output().append(bytes);
+  }
+}
+
+Task<Status> Stream::flush() {
+  if (tls_ && !tls_->seal()) co_return broken();
+  if (const bool sent = co_await wire_.send(); !sent) co_return broken();
+  co_return Status();
+}
+
+Task<Status> Stream::end_output() {
+  if (output_ended_) co_return Status();
+  if (tls_ && !tls_->write_close_notify()) co_return broken();
+  if (const bool sent = co_await wire_.send_last(); !sent) co_return broken();
+  wire_.end_output();
+  output_ended_ = true;
+  co_return Status();
+}
+
+std::string Stream::failure() const {
+  if (tls_ && !tls_->failure().empty()) return tls_->failure();
+  return wire_.error_number() != 0 ? describe_errno(wire_.error_number()) : "the connection was closed";
+}
+
+Error Stream::broken() const {
+  if (peer_ == Peer::client) return {Reason::client_closed, "the client went away: " + failure()};
+  return {Reason::upstream_failed, "the upstream went away: " + failure()};
+}
+
+Task<> close_gently(Stream& stream) { co_await within(max_lingering, linger(stream)); }
+
+}  // namespace penstock::net

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "policy/base/error.hpp"
+#include "proxy/net/wire.hpp"
+#include "proxy/tls/layer.hpp"
+
+namespace penstock::net {
+
+enum class Peer { client, upstream };
+
+/// A buffered TCP connection, with TLS or without. It lives on one Loop; one task may read while others write.
+/// It has no time limits of its own: race it with a Deadline.
+class Stream {
+ public:
+  Stream(Descriptor socket, Peer peer) : wire_(std::move(socket)), peer_(peer) {}
+
+  /// What `input` holds already counts as the start of the peer's handshake.
+  Task<bool> start_tls(Ssl ssl);
+  bool is_tls() const { return tls_ != nullptr; }
+  bool chose_http_2() const { return tls_ && tls_->protocol() == "h2"; }
+
+  Buffer& input() { return input_; }
+  /// Adds to `input`, which ends the life of whatever was taken from it. Never `would_block`.
+  Task<Input> fill();
+
+  /// Only queues. The caller bounds the queue, by flushing when it is `full`.
+  void write(std::string_view bytes);
+  std::size_t unsent() const { return wire_.output().size() + (tls_ ? tls_->unsealed() : 0); }
+  /// Large sends are cheaper, but a slow peer would pin their memory.
+  bool full() const {
+    return unsent() >= (wire_.peer_keeps_up() ? Buffer::block_size * 3 / 4 : Buffer::block_size / 5);
+  }
+  Task<Status> flush();
+  /// Flushes, then tells the peer that no more will come. Reading goes on.
+  Task<Status> end_output();
+
+  /// The error for a connection that ended or failed too soon.
+  Error broken() const;
+  /// The cause alone.
+  std::string failure() const;
+  Peer peer() const { return peer_; }
+  Wire& wire() { return wire_; }
+
+ private:
+  Wire wire_;
+  Peer peer_;
+  bool output_ended_ = false;
+  std::unique_ptr<TlsLayer> tls_;
+  Buffer input_;
+};
+
+/// Ends the output, and discards input until the peer closes or a limit passes. Closing with input unread would
+/// reset the connection, and the peer could lose the reply that it has not read yet.
+Task<> close_gently(Stream& stream);
+
+}  // namespace penstock::net

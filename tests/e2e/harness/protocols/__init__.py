@@ -1,0 +1,1 @@
+"""Speaking each protocol from either side."""

@@ -1,0 +1,1 @@
+"""Real and mock programs that the proxy works with."""
