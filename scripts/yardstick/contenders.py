@@ -277,7 +277,7 @@ def nginx_tunnel(job: Job) -> Command:
     return ["nginx", "-e", "stderr", "-p", job.directory, "-c", configuration]
 
 
-def all_contenders(product_binary: Path | None) -> dict[str, Contender]:
+def all_contenders(builds: dict[str, Path]) -> dict[str, Contender]:
     contenders = [
         Contender("squid", squid, ["squid", "-v"], speaks_http2=False, variants=(Variant.CONNECT, Variant.WILDCARD)),
         Contender("haproxy", haproxy, ["haproxy", "-v"], variants=(Variant.TUNNEL,)),
@@ -287,10 +287,9 @@ def all_contenders(product_binary: Path | None) -> dict[str, Contender]:
     if found := shutil.which(os.environ.get("MITMDUMP", "mitmdump")):
         mitmdump = os.path.abspath(found)
         contenders.insert(1, Contender("mitmproxy", partial(mitmproxy, mitmdump), [mitmdump, "--version"]))
-    if product_binary:
-        binary = product_binary.resolve()
-        penstock = Contender("product", partial(product, binary), [binary, "--version"], variants=tuple(Variant))
-        contenders.insert(0, penstock)
+    for name, path in reversed(builds.items()):
+        binary = path.resolve()
+        contenders.insert(0, Contender(name, partial(product, binary), [binary, "--version"], variants=tuple(Variant)))
     return {contender.name: contender for contender in contenders}
 
 
