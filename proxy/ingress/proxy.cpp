@@ -68,7 +68,7 @@ net::Task<> ProxyRequests::connect(const http::RequestHead& request, http::Clien
 
 }  // namespace
 
-net::Task<> serve_proxy_client(Context& context, net::Stream& stream, pipeline::Client client) {
+net::Task<> serve_proxy_client(Context& context, net::Stream& stream, pipeline::Client& client) {
   pipeline::Arrival arrival{std::move(client), std::nullopt};
   const std::optional<net::Input> arrived = co_await http::await_client(stream, first_byte_timeout);
   if (arrived != net::Input::data) co_return;

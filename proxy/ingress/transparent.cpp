@@ -28,7 +28,7 @@ pipeline::Route route_of(int socket, const IpAddress& client, dns::NameTable* na
 
 }  // namespace
 
-net::Task<> serve_transparent_client(Context& context, net::Stream& stream, pipeline::Client client) {
+net::Task<> serve_transparent_client(Context& context, net::Stream& stream, pipeline::Client& client) {
   pipeline::Arrival arrival{std::move(client), std::nullopt};
   pipeline::Opening opening(context.services, arrival);
   pipeline::Route route = route_of(stream.wire().descriptor(), arrival.client.endpoint.address, context.names);

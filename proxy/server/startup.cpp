@@ -1,17 +1,57 @@
+#include "policy/base/encoding.hpp"
 #include "policy/lint/warnings.hpp"
+#include "policy/redaction/known_secrets.hpp"
 #include "proxy/admin/approval_routes.hpp"
 #include "proxy/admin/grant_routes.hpp"
 #include "proxy/admin/reload_route.hpp"
+#include "proxy/audit/write/record.hpp"
+#include "proxy/credentials/mint_event.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/ingress/socket_owner.hpp"
 #include "proxy/net/deadline.hpp"
-#include "proxy/server/mint_record.hpp"
 #include "proxy/server/parts.hpp"
 #include "proxy/server/settings/audit_log.hpp"
-#include "proxy/server/settings/parent_login.hpp"
+#include "proxy/upstream/parent.hpp"
 
 namespace penstock::server {
 namespace {
+
+/// Borrows what the event borrows.
+audit::Record record_of(const credentials::MintEvent& event) {
+  audit::Record record;
+  record.event = audit::Event::mint;
+  record.action = event.kind == credentials::MintEvent::Kind::mint ? "create" : "revoke";
+  record.tool = event.caller.tool;
+  record.grant = event.caller.grant;
+  record.labels = event.caller.labels;
+  record.credential = event.credential;
+  record.duration = event.took;
+  if (event.failure) {
+    record.reason = Reason::credential_unavailable;
+    record.message = *event.failure;
+  }
+  return record;
+}
+
+/// Reads the parent's login, if it has one, and makes it a known secret. Borrows the settings.
+Result<upstream::Parent> load_parent(const policy::ParentProxy& settings, redaction::KnownSecrets& known) {
+  if (!settings.auth) return upstream::Parent{settings, std::nullopt};
+  const std::string name = "upstream.proxy.auth";
+  const auto unusable = [&](const std::string& why) { return Error{Reason::bad_configuration, name + ": " + why}; };
+  const Result<Secret> login = credentials::read_secret(*settings.auth);
+  if (!login) return unusable(login.error().message);
+  const std::size_t colon = login->reveal().find(':');
+  if (colon == std::string_view::npos)
+    return unusable(credentials::describe(*settings.auth) + " must hold USER:PASSWORD");
+
+  const Secret encoded = credentials::seal(base64_encode(login->reveal()));
+  const Secret password(login->reveal().substr(colon + 1));
+  for (const Secret* form : {&*login, &encoded, &password}) {
+    if (form->size() == 0) continue;
+    if (const Status added = known.add(name, *form); !added) return unusable(added.error().message);
+  }
+  return upstream::Parent{settings, encoded};
+}
 
 constexpr Duration expiry_interval = std::chrono::milliseconds(200);
 
