@@ -15,7 +15,7 @@ using protocols::ListingFilter;
 json::value tree_of(std::string_view text) {
   json::parse_options options;
   options.max_depth = protocols::max_nesting;
-  json::error_code error;
+  boost::system::error_code error;
   json::value tree = json::parse(text, error, {}, options);
   return error ? json::value() : tree;
 }

@@ -27,6 +27,7 @@ jobs:
           - {name: tests, command: scripts/test release -DPENSTOCK_WERROR=ON}
           - {name: sanitizers, command: scripts/test asan}
           - {name: threads, command: scripts/test tsan}
+          - {name: newest-libraries, command: scripts/newest}
           - {name: linters, command: scripts/lint}
           - {name: fuzzing, command: scripts/fuzz 15}
     steps:

@@ -1,5 +1,6 @@
 #include "policy/base/error.hpp"
 
+#include <cstdlib>
 namespace penstock {
 namespace {
 
@@ -90,5 +91,7 @@ constexpr Description describe(Reason reason) {
 std::string_view code_of(Reason reason) { return describe(reason).code; }
 
 int status_of(Reason reason) { return describe(reason).status; }
+
+void throw_exception_from_error(const Error& /*error*/, const boost::source_location& /*where*/) { std::abort(); }
 
 }  // namespace penstock

@@ -63,6 +63,9 @@ struct Error {
   int retry_after = 0;  // Seconds, where waiting will help.
 };
 
+/// Newer Boost calls this when a failed Result is dereferenced, which is a bug. It aborts.
+[[noreturn]] void throw_exception_from_error(const Error& error, const boost::source_location& where);
+
 template <class T>
 using Result = boost::system::result<T, Error>;
 

@@ -14,7 +14,7 @@
 namespace penstock::protocols {
 namespace {
 
-using boost::json::error_code;
+using boost::system::error_code;
 using Piece = boost::json::string_view;
 
 /// A handler for Boost's parser that keeps nothing but the keys of the objects that are open.

@@ -50,7 +50,10 @@ Result<std::unique_ptr<DnsClient>> DnsClient::create(std::span<const Endpoint> s
   options.sock_state_cb = on_socket_state;
   options.sock_state_cb_data = client.get();
   // ares_getaddrinfo of 1.18 ignores ARES_FLAG_NOSEARCH, so the search list is also set, to nothing.
-  const int given = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB | ARES_OPT_DOMAINS;
+  int given = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB | ARES_OPT_DOMAINS;
+#ifdef ARES_OPT_QUERY_CACHE
+  given |= ARES_OPT_QUERY_CACHE;  // With a lifetime of 0 it is off. The Resolver has its own bounded cache.
+#endif
   int status = ares_init_options(&client->channel_, &options, given);
   if (status == ARES_SUCCESS && !servers.empty()) {
     std::string list;

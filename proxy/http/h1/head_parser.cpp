@@ -121,6 +121,9 @@ class Grammar final : public beast::http::basic_parser<IsRequest> {
     raw_.is_1_0 = version == 10;
   }
   void on_field_impl(beast::http::field, Text name, Text value, Code&) override { raw_.add_field({name, value}); }
+#if BOOST_VERSION >= 109000
+  void on_trailer_field_impl(beast::http::field, Text, Text, Code&) override {}
+#endif
   void on_header_impl(Code&) override {}
   void on_body_init_impl(const boost::optional<std::uint64_t>&, Code&) override {}
   std::size_t on_body_impl(Text, Code&) override { return 0; }
