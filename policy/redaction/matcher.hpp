@@ -38,9 +38,9 @@ class Matcher {
 
   /// Whether anything was found. Writes to the text only under `mask`. Refuse it if `findings.blocked()`.
   bool screen(std::span<char> text, Treatment treatment, Findings& findings) const;
-  /// Screens for both kinds under `log`.
+  /// Looks for both kinds under `log`.
   bool find(std::string_view text, Findings& findings) const;
-  /// Screens for both kinds under `mask`.
+  /// Looks for both kinds under `mask`.
   bool mask(std::span<char> text, Findings& findings) const {
     return screen(text, Treatment::text(Action::mask), findings);
   }

@@ -53,7 +53,8 @@ std::string body_of(std::string_view event, const audit::Record& record, std::ui
   member("grant", record.grant);
   member("host", record.host);
   if (record.reason) member("reason", code_of(*record.reason));
-  json["unfurl_links"] = json["unfurl_media"] = false;
+  json["unfurl_links"] = false;
+  json["unfurl_media"] = false;
   return to_json(json);
 }
 

@@ -42,9 +42,10 @@ void warn(const policy::Warning& warning) { warn(warning.location.to_string() + 
 
 void print_json(const boost::json::object& json) { fmt::print("{}\n", to_json(json)); }
 
-boost::json::object with_location(boost::json::object json, const policy::Location& location) {
-  json.insert({{"file", location.file}, {"line", location.line}, {"column", location.column}});
-  return json;
+boost::json::object with_location(const boost::json::object& json, const policy::Location& location) {
+  boost::json::object located{{"file", location.file}, {"line", location.line}, {"column", location.column}};
+  located.insert(json.begin(), json.end());
+  return located;
 }
 
 Exit flush_output(Exit exit) {

@@ -26,7 +26,7 @@ void warn(const policy::Warning& warning);
 /// One line on stdout.
 void print_json(const boost::json::object& json);
 /// Adds the members `file`, `line` and `column`.
-boost::json::object with_location(boost::json::object json, const policy::Location& location);
+boost::json::object with_location(const boost::json::object& json, const policy::Location& location);
 
 /// The command's exit code, unless stdout could not take all of its output.
 Exit flush_output(Exit exit);

@@ -11,6 +11,7 @@ namespace penstock::net {
 void set_blocked(std::span<const int> signals, bool blocked);
 
 /// Unblocks the signals on this thread and hands over each that arrives. When it is cancelled they are blocked again.
+/// Throws if descriptors have run out, so do not call it from a task.
 Task<> receive_signals(std::span<const int> signals, std::function<void(int)> take);
 
 }  // namespace penstock::net

@@ -91,6 +91,8 @@ Task<> accept_each(int listener, std::function<void(Accepted)> take) {
   const std::unique_ptr<decltype(acceptor), decltype([](auto* lent) { lent->release(); })> lending(&acceptor);
   acceptor.assign(Protocol(AF_UNSPEC, 0), listener);
   acceptor.non_blocking(true);
+  // Otherwise Asio blocks the thread after an aborted connection, until the next one comes.
+  acceptor.set_option(boost::asio::socket_base::enable_connection_aborted(true));
   for (;;) {
     Handover<ErrorCode> readable;
     acceptor.async_wait(AsioSocket::wait_read, readable.sender());
@@ -104,7 +106,8 @@ Task<> accept_each(int listener, std::function<void(Accepted)> take) {
       accepted.native_non_blocking(true);
       take({Descriptor(accepted.release()), endpoint_of(peer.data())});
     }
-    if (error && error != boost::asio::error::would_block) co_await sleep_for(pause_after_failed_accept);
+    const bool is_routine = error == boost::asio::error::would_block || error == boost::asio::error::connection_aborted;
+    if (error && !is_routine) co_await sleep_for(pause_after_failed_accept);
   }
 }
 

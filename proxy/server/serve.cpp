@@ -42,7 +42,6 @@ class Supervisor {
 
   /// Until it is told to stop, or has drained. A policy that is tightened holds during a drain too.
   net::Task<> run() {
-    const net::Task<> listening = net::receive_signals(signals, [this](int signal) { on_signal(signal); });
     const net::Task<> watching = watch_file();
     while (!must_stop_ && !drain_ends_) co_await changed_.wait();
     while (!must_stop_ && !server_.is_drained()) {
@@ -85,6 +84,7 @@ class Supervisor {
   std::optional<Instant> drain_ends_;
   bool must_stop_ = false;
   net::Signal changed_;
+  net::Task<> listening_ = net::receive_signals(signals, [this](int signal) { on_signal(signal); });
 };
 
 }  // namespace
@@ -110,6 +110,7 @@ Status serve(policy::Policy policy, PolicyFile& file, std::function<Status()> co
   const net::Task<> supervising = supervisor.emplace(**server, file).run();
   announce(**server);
   while (!supervising.done()) loop.run_once(true);
+  net::set_blocked(signals, true);
   return {};
 }
 

@@ -76,6 +76,7 @@ void Server::tidy() { parts_->generations.reap(); }
 void Server::drain() {
   parts_->draining = true;
   for (const auto& worker : parts_->workers) worker->drain();
+  if (parts_->control) parts_->control->post(http::begin_drain);
 }
 
 bool Server::is_drained() const { return parts_->accepting == 0 && parts_->connections.total() == 0; }

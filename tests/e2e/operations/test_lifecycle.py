@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +11,7 @@ from harness.network import bound_socket
 from harness.operations import METRICS, monitor
 from harness.protocols.versions import StreamClient
 from harness.protocols.wire import CHUNKED, Cut, chunk, head
-from harness.support import wait_for
+from harness.support import PENSTOCK, program, wait_for
 
 
 def test_a_taken_port_stops_the_start(lab):
@@ -46,6 +47,7 @@ def test_a_drain_lets_running_requests_finish_and_closes_the_rest(lab, upstream)
 
     drain(proxy)
     assert (monitor(proxy, "/readyz").status, monitor(proxy, "/healthz").status) == (503, 200)
+    assert monitor(proxy, "/readyz").header("Connection") == "close"
     assert idle.drain() == silent.drain() == b""
     wait_for(lambda: is_refused(proxy), "the listener to close")
     release.set()
@@ -100,3 +102,18 @@ def test_a_failed_accept_is_survived(lab):
     for client in crowd:
         client.close()
     assert proxy.fetch(upstream).status == 200
+
+
+def test_a_start_with_too_few_descriptors_ends_in_a_message(lab):
+    proxy = lab.proxy()
+    proxy.stop()
+    for limit in range(10, 100):
+        command = [program("prlimit"), f"--nofile={limit}", PENSTOCK, "serve", "--policy", proxy.policy_file]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=proxy.env) as serving:
+            said = next((line for line in serving.stderr if "ready" in line or "open files" in line), "")
+            serving.terminate()
+            serving.stderr.read()
+        assert said and serving.returncode == (0 if "ready" in said else 2), limit
+        if "ready" in said:
+            break
+    assert "ready" in said and limit > 10
