@@ -65,12 +65,10 @@ CommandEnvironment command_environment(const policy::Environment& inherited,
   }
   for (const auto& [name, value] : inherited) {
     redaction::Findings findings;
-    if (std::ranges::count(passed, name) != 0) {
-      environment.variables[name] = value;
-    } else if (environment.variables.contains(name) || is_proxy_variable(name)) {
-      continue;
-    } else if (secrets.find(value, findings) ||
-               std::ranges::count(named, policy::SecretRef{policy::SecretRef::Kind::env, name}) != 0) {
+    const bool is_passed = std::ranges::count(passed, name) != 0;
+    if (!is_passed && (environment.variables.contains(name) || is_proxy_variable(name))) continue;
+    if (!is_passed && (secrets.find(value, findings) ||
+                       std::ranges::count(named, policy::SecretRef{policy::SecretRef::Kind::env, name}) != 0)) {
       environment.withheld.push_back(name);
     } else {
       environment.variables[name] = value;

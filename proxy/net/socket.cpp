@@ -123,7 +123,7 @@ Task<Result<Descriptor>> connect_to(Endpoint endpoint, Descriptor socket) {
   const Protocol::endpoint peer(address.get(), address.size);
   AsioSocket connecting(Loop::current().core().io.get_executor());
   ErrorCode error;
-  connecting.assign(peer.protocol(), socket.get(), error);
+  connecting.assign(peer.protocol(), socket.get(), error);  // NOLINT(bugprone-unused-return-value): same as error
   if (!error) {
     socket.release();
     Handover<ErrorCode> outcome;

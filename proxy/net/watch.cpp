@@ -36,7 +36,7 @@ struct Watch::State {
 Watch::Watch(int descriptor) : state_(std::make_shared<State>()) {
   // A socket that the kernel will not watch can never be served, so its next operation is made to fail.
   boost::system::error_code error;
-  state_->descriptor.assign(descriptor, error);
+  state_->descriptor.assign(descriptor, error);  // NOLINT(bugprone-unused-return-value): same as error
   if (error) ::shutdown(descriptor, SHUT_RDWR);
 }
 

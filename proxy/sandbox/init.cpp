@@ -1,5 +1,6 @@
 #include "proxy/sandbox/init.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>

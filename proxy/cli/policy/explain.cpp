@@ -70,7 +70,7 @@ void print_as_json(const Explanation& explanation) {
                             {"url", explanation.url.to_string()}});
   if (const policy::Rule* rule = explanation.rule()) {
     json["rule"] = rule->id;
-    json = with_location(std::move(json), rule->location);
+    json = with_location(json, rule->location);
     if (!rule->preset.empty()) json["preset"] = rule->preset;
     if (rule->is_opaque()) json["mode"] = name_of(rule->mode);
   }

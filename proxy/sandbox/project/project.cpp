@@ -209,7 +209,9 @@ std::vector<std::string> Project::review(const View& view) const {
     std::vector<std::string> names(paths.size());
     std::ranges::transform(paths, names.begin(), shown);
     // Shallow paths matter most, and a flood of deep ones must not push them off the list.
-    std::ranges::stable_sort(names, {}, [](const std::string& name) { return std::ranges::count(name, '/'); });
+    std::ranges::sort(names, {}, [](const std::string& name) {
+      return std::pair(std::ranges::count(name, '/'), std::string_view(name));
+    });
     if (!names.empty()) messages.push_back(fmt::format("{}: {}", what, as_list(std::move(names))));
   };
   tell("these are new or changed, and can run code outside the sandbox; check them before you use the project",

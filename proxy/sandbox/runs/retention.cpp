@@ -72,7 +72,7 @@ Result<Removed> prune(const std::string& state, const Retention& retention, Wall
     const bool is_default_log = name.starts_with("run-") && name.ends_with(log_suffix);
     if (is_default_log) runs[name.substr(0, name.size() - log_suffix.size())].add(child_of(state, name));
   }
-  for (auto [items, directory] :
+  for (const auto& [items, directory] :
        {std::pair(&runs, RunRecord::directory_in(state)), {&layers, Layer::directory_in(state)}}) {
     for (const std::string& name : names_in(directory)) (*items)[name].add(child_of(directory, name));
   }

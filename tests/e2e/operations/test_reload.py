@@ -229,12 +229,13 @@ def test_a_tunnel_lasts_as_long_as_its_rule(lab, inspected):
 def test_a_tunnel_that_a_reload_refuses_before_it_dials_uses_no_limit(lab, upstream):
     rule = upstream.rule(mode="passthrough", limits={"requests": "1/min"})
     proxy = lab.proxy(rule, server=ADMIN)
-    client = proxy.tunnel(upstream)
+    client, answer = proxy.connect(upstream.authority)
+    assert answer.status == 200
     assert reload(proxy, upstream.rule()).status == 200
     with pytest.raises(OSError):
-        proxy.trust.wrap_socket(client.socket, server_hostname=upstream.host)
+        client.start_tls(proxy.trust, server_hostname=upstream.host)
     assert reload(proxy, rule).status == 200
-    proxy.tunnel(upstream)
+    assert proxy.connect(upstream.authority)[1].status == 200
 
 
 def test_a_websocket_lasts_as_long_as_its_rule(lab):
