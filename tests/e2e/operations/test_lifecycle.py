@@ -7,6 +7,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from harness.faults import is_sanitized
 from harness.network import bound_socket
 from harness.operations import METRICS, monitor
 from harness.protocols.versions import StreamClient
@@ -105,6 +106,8 @@ def test_a_failed_accept_is_survived(lab):
 
 
 def test_a_start_with_too_few_descriptors_ends_in_a_message(lab):
+    if is_sanitized():
+        pytest.skip("UBSan needs a pipe to check a virtual call, and reports a false error without one")
     proxy = lab.proxy()
     proxy.stop()
     for limit in range(10, 100):
