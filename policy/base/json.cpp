@@ -24,6 +24,8 @@ std::string to_json(const boost::json::object& object) {
   return text;
 }
 
+std::string as_json_text(std::string_view bytes) { return is_utf8(bytes) ? std::string(bytes) : printable(bytes); }
+
 boost::json::object stored_object(std::string_view text) {
   return parse_json_object(text).value_or(boost::json::object());
 }

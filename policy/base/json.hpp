@@ -16,6 +16,8 @@ std::optional<boost::json::object> parse_json_object(std::string_view text);
 
 /// On one line of printable ASCII, whatever its strings hold. Invalid UTF-8 becomes U+FFFD.
 std::string to_json(const boost::json::object& object);
+/// For a JSON string, which cannot hold bytes that are not UTF-8. A text with such bytes is escaped, so none is lost.
+std::string as_json_text(std::string_view bytes);
 /// Reads back what `to_json` made. An empty text gives an empty object.
 boost::json::object stored_object(std::string_view text);
 

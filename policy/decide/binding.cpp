@@ -65,13 +65,6 @@ bool binds_port(const Rule& rule, std::uint16_t port) {
   return port == 80 || port == 443 ? rule.has_port(80) || rule.has_port(443) : rule.has_port(port);
 }
 
-std::span<const Rule* const> Bindings::of(std::string_view key) const {
-  for (const auto& [position, rules] : protocols) {
-    if (rules.front()->protocol->key == key) return rules;
-  }
-  return {};
-}
-
 Bindings bindings_for(const Tool& tool, const Query& query) {
   Bindings bindings;
   const std::string_view path = query.path.starts_with('/') ? query.path : "/";

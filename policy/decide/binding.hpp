@@ -10,9 +10,6 @@ namespace penstock::policy {
 /// The rules that bind one request, whichever rule allowed it, by the key that makes them bind. Each list is in the
 /// policy's order, and points into the tool.
 struct Bindings {
-  /// Empty if no rule with that protocol's key binds the request.
-  std::span<const Rule* const> of(std::string_view key) const;
-
   std::map<std::size_t, std::vector<const Rule*>> protocols;  // By position in the registry.
   std::vector<const Rule*> approval;
 };

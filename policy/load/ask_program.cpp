@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include "policy/base/encoding.hpp"
 #include "policy/base/text.hpp"
 #include "proxy/os/file.hpp"
 #include "proxy/os/process.hpp"
@@ -51,7 +52,7 @@ std::string ask_for_setting(const std::string& program, const std::string& key, 
   if (path.empty() || ::stat(path.c_str(), &status) != 0) return {};
   const std::string question = fmt::format("{} {} {} {}", real_path(path), status.st_ino, status.st_ctime, settings);
   const std::string cache = fmt::format("{}/{}-{}", machine.cache_directory, program, key);
-  const std::string heading = fmt::format("{:x}\n", std::hash<std::string>()(question));
+  const std::string heading = short_digest(question) + '\n';
 
   if (const auto kept = read_file(cache, max_answer); kept && kept->starts_with(heading)) {
     const bool is_recent =

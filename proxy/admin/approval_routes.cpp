@@ -17,12 +17,9 @@
 namespace penstock::server {
 namespace {
 
-/// JSON has no way to write bytes that are not UTF-8, and none may be lost.
-std::string as_text(std::string_view bytes) { return is_utf8(bytes) ? std::string(bytes) : printable(bytes); }
-
 boost::json::array as_pairs(const approvals::Request::Fields& fields) {
   boost::json::array pairs;
-  for (const auto& [name, value] : fields) pairs.push_back(boost::json::array{as_text(name), as_text(value)});
+  for (const auto& [name, value] : fields) pairs.push_back(boost::json::array{as_json_text(name), as_json_text(value)});
   return pairs;
 }
 
@@ -34,7 +31,7 @@ boost::json::object body_json(const approvals::Request& request, std::size_t max
     if ((static_cast<unsigned char>(whole[shown.size()]) & 0xc0U) == 0x80) shown.remove_suffix(1);
   }
   boost::json::object body{{"size", whole.size()}};
-  if (!request.decoded_from.empty()) body["decoded_from"] = as_text(request.decoded_from);
+  if (!request.decoded_from.empty()) body["decoded_from"] = as_json_text(request.decoded_from);
   is_utf8(shown) ? body["text"] = shown : body["base64"] = base64_encode(shown);
   if (shown.size() < whole.size()) body["truncated"] = true;
   return body;
@@ -46,7 +43,7 @@ boost::json::object approval_json(const approvals::Request& request, std::size_t
                            {"created_at", audit::format_time(request.created_at)},
                            {"expires_at", audit::format_time(request.expires_at)}};
   const auto add = [&](std::string_view name, std::string_view text) {
-    if (!text.empty()) json[name] = as_text(text);
+    if (!text.empty()) json[name] = as_json_text(text);
   };
   add("tool", request.tool);
   add("grant", request.grant);

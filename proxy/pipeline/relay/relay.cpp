@@ -60,8 +60,8 @@ net::Task<Status> Relay::return_response() {
     if (head->status == 100) continue;          // The client side has sent its own.
     head->fields.remove("Proxy-Authenticate");  // Or an upstream could ask for the client's proxy token.
     Result<http::Source*> unfiltered = &parts_.context.record.follow_response(*head, parts_.upstream.body());
-    if (!parts_.operation.empty() && !head->is_interim()) {
-      unfiltered = co_await parts_.operation.filter_response(*head, **unfiltered);
+    if (!parts_.protocols.empty() && !head->is_interim()) {
+      unfiltered = co_await parts_.protocols.filter_response(*head, **unfiltered);
       if (!unfiltered) co_return unfiltered.error();
     }
     FilteredBody body(**unfiltered);

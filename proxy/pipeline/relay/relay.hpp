@@ -21,7 +21,7 @@ struct RelayParts {
   RequestContext& context;
   CredentialStep& credential;
   const Meters& meters;
-  ProtocolStep& operation;
+  ProtocolStep& protocols;
 };
 
 /// Sends the request and returns the response, both at once, each through its filter. After a 101 it goes on to

@@ -15,8 +15,8 @@ struct Lane {
   /// Ends in an error only if the source or a budget failed. If the sink did, its peer may still have left a reason to
   /// be read.
   net::Task<Status> run() {
-    const Status ran = co_await flow.run(frames, sink);
-    if (frames.has_failed() || flow.was_cut()) co_return ran;
+    const Status ran = co_await pump.run(frames, sink);
+    if (frames.has_failed() || pump.was_cut()) co_return ran;
     if (!frames.has_seen_close()) delivery = ran;
     co_return Status();
   }
@@ -29,7 +29,7 @@ struct Lane {
 
   FilteredFrames frames;
   http::Sink& sink;
-  BodyPump flow;
+  BodyPump pump;
   Status delivery{};
 };
 
@@ -60,7 +60,7 @@ class WebSocketRelay {
 
 Error WebSocketRelay::time_out() {
   timed_out_ = true;
-  if (down_.flow.is_waiting_for_sink()) {
+  if (down_.pump.is_waiting_for_sink()) {
     return {Reason::client_timeout, "the client stalled for longer than upstream.timeouts.idle"};
   }
   return {Reason::upstream_timeout, "nothing moved on the WebSocket for longer than upstream.timeouts.idle"};

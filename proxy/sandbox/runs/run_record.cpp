@@ -34,13 +34,12 @@ Result<RunRecord> RunRecord::create(const std::string& state, WallTime now) {
 }
 
 Status RunRecord::describe(const RunInfo& info) const {
-  const auto valid = [](const std::string& text) { return is_utf8(text) ? text : printable(text); };
   const boost::json::object members{{"started", format_iso_time(started_)},
                                     {"pid", ::getpid()},
                                     {"tool", info.tool},
-                                    {"directory", valid(info.directory)},
-                                    {"program", valid(info.program)},
-                                    {"log", valid(info.log)}};
+                                    {"directory", as_json_text(info.directory)},
+                                    {"program", as_json_text(info.program)},
+                                    {"log", as_json_text(info.log)}};
   return create_file(path_ + "/run.json", boost::json::serialize(members), 0600);
 }
 

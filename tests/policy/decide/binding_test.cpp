@@ -3,11 +3,12 @@
 #include <gtest/gtest.h>
 
 #include "tests/policy/loaded.hpp"
+#include "tests/support/bound_rules.hpp"
 
 namespace penstock::policy {
 namespace {
 
-class Binding : public testing::Test {
+class Binding : public ::testing::Test {
  protected:
   Bindings of(std::string_view method, std::string_view path, std::uint16_t port = 443,
               std::span<const std::string_view> overrides = {}) const {
@@ -31,9 +32,9 @@ tools:
 
 TEST_F(Binding, AScopeTakesInEverySpellingOfItsPath) {
   for (const char* path : {"/graphql", "/graphql/", "/GraphQL//", "//graphql", "/graph%71l;x", "/graphql%2F"}) {
-    EXPECT_EQ(of("POST", path).of("graphql").size(), 1U) << path;
+    EXPECT_EQ(testing::bound_rules(of("POST", path), "graphql").size(), 1U) << path;
   }
-  EXPECT_TRUE(of("POST", "/graphqlx").of("graphql").empty());
+  EXPECT_TRUE(testing::bound_rules(of("POST", "/graphqlx"), "graphql").empty());
   EXPECT_EQ(of("DELETE", "/items").approval.size(), 1U);
 }
 
@@ -56,33 +57,33 @@ TEST_F(Binding, SoDoesADenyRule) {
 
 TEST_F(Binding, APathTooTangledToReadIsInEveryScope) {
   const std::string odd = "/x%2F;\\/";
-  EXPECT_TRUE(of("POST", odd + std::string(2000, 'x')).of("graphql").empty());
-  EXPECT_TRUE(of("POST", '/' + std::string(60'000, 'x')).of("graphql").empty());
+  EXPECT_TRUE(testing::bound_rules(of("POST", odd + std::string(2000, 'x')), "graphql").empty());
+  EXPECT_TRUE(testing::bound_rules(of("POST", '/' + std::string(60'000, 'x')), "graphql").empty());
   const Bindings tangled = of("POST", odd + std::string(2048, 'x'));
-  EXPECT_EQ(tangled.of("graphql").size(), 1U);
-  EXPECT_EQ(tangled.of("git").size(), 1U);
+  EXPECT_EQ(testing::bound_rules(tangled, "graphql").size(), 1U);
+  EXPECT_EQ(testing::bound_rules(tangled, "git").size(), 1U);
 }
 
 TEST_F(Binding, MethodsNarrowOnlyApproval) {
   const std::string_view overrides[] = {"delete"};
-  EXPECT_EQ(of("GET", "/graphql").of("graphql").size(), 1U);
+  EXPECT_EQ(testing::bound_rules(of("GET", "/graphql"), "graphql").size(), 1U);
   EXPECT_TRUE(of("POST", "/items/").approval.empty());
   EXPECT_EQ(of("POST", "/items/", 443, overrides).approval.size(), 1U);
 }
 
 TEST_F(Binding, TheTwoWebPortsStandForEachOther) {
-  EXPECT_EQ(of("POST", "/graphql", 80).of("graphql").size(), 1U);
-  EXPECT_TRUE(of("POST", "/graphql", 8443).of("graphql").empty());
+  EXPECT_EQ(testing::bound_rules(of("POST", "/graphql", 80), "graphql").size(), 1U);
+  EXPECT_TRUE(testing::bound_rules(of("POST", "/graphql", 8443), "graphql").empty());
   EXPECT_TRUE(needs_inspection(tool(), host_, 80));
   EXPECT_FALSE(needs_inspection(tool(), host_, 8443));
 }
 
 TEST_F(Binding, AGitRuleBindsAllOfGitButHoldsOnlyItsOwnRepositories) {
-  EXPECT_EQ(of("POST", "/c/d/git-upload-pack").of("git").size(), 1U);
+  EXPECT_EQ(testing::bound_rules(of("POST", "/c/d/git-upload-pack"), "git").size(), 1U);
   EXPECT_TRUE(of("POST", "/c/d/git-upload-pack").approval.empty());
   EXPECT_EQ(of("POST", "/a/b/git-upload-pack").approval.size(), 1U);
   EXPECT_EQ(of("POST", "/a//b/git-upload-pack").approval.size(), 1U);
-  EXPECT_TRUE(of("GET", "/a/b").of("git").empty());
+  EXPECT_TRUE(testing::bound_rules(of("GET", "/a/b"), "git").empty());
 }
 
 }  // namespace

@@ -6,15 +6,16 @@
 #include "policy/lint/warnings.hpp"
 #include "policy/protocols/git/request.hpp"
 #include "tests/policy/loaded.hpp"
+#include "tests/support/bound_rules.hpp"
 
 namespace penstock::protocols {
 namespace {
 
 using namespace std::string_literals;
 using Service = policy::GitEndpoint::Service;
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::IsEmpty;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
 
 std::string packet(const std::string& text) { return fmt::format("{:04x}", text.size() + 4) + text; }
 
@@ -46,8 +47,9 @@ std::string verdict(const std::string& rules, const std::string& method, const s
     return decision.refusal->message;
   }
   const policy::Bindings bindings = bindings_for(policy.tools[0], query);
-  if (bindings.of("git").empty()) return "ok";
-  const Status judged = judge_git(bindings.of("git"), {.endpoint = git_endpoint_of(query), .push = std::move(push)});
+  if (testing::bound_rules(bindings, "git").empty()) return "ok";
+  const Status judged =
+      judge_git(testing::bound_rules(bindings, "git"), {.endpoint = git_endpoint_of(query), .push = std::move(push)});
   return judged ? "ok" : judged.error().message;
 }
 
