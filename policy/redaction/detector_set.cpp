@@ -12,11 +12,15 @@
 
 #include "policy/redaction/detectors/catalogue.hpp"
 #include "policy/redaction/encoded_runs.hpp"
+#include "policy/redaction/findings.hpp"
 #include "policy/redaction/lanes.hpp"
 #include "policy/redaction/outline.hpp"
+#include "policy/redaction/spellings.hpp"
 
 namespace penstock::redaction {
 namespace {
+
+constexpr Detector project_secret = {.name = project_secret_detector};
 
 RE2::Options options_for(RE2::Options::Encoding encoding) {
   RE2::Options options;
@@ -171,7 +175,9 @@ Result<std::shared_ptr<const DetectorSet>> DetectorSet::compile(const DetectorCh
 }
 
 DetectorSet::DetectorSet(const DetectorChoice& choice)
-    : spans_words_(choice.pii || !choice.patterns.empty()), anchors_(add_entries(choice)) {}
+    : spans_words_(choice.pii || !choice.patterns.empty()), anchors_(add_entries(choice)) {
+  for (const Secret& value : choice.values) add_value(value);
+}
 
 DetectorSet::~DetectorSet() = default;
 
@@ -193,7 +199,23 @@ std::vector<AnchorSet::Anchor> DetectorSet::add_entries(const DetectorChoice& ch
   return anchors;
 }
 
+void DetectorSet::add_value(const Secret& value) {
+  if (value.size() < LiteralSet::min_size) return;
+  if (!values_) values_ = std::make_unique<LiteralSet>();
+  for (Secret& spelling : spellings_of(value)) {
+    if (spelling.size() >= LiteralSet::min_size) values_->add(std::move(spelling));
+  }
+  values_filter_ = values_->filter();
+  longest_value_ = std::max(longest_value_, value.size());
+  spans_words_ |= find_byte(value.reveal(), 0, ends_word) < value.size();
+}
+
 void DetectorSet::find(std::string_view text, Hits& hits) const {
+  if (values_) {
+    const std::size_t first = hits.size();
+    values_->find(text, *values_filter_, hits);
+    for (Hit& hit : std::span(hits).subspan(first)) hit.detector = &project_secret;
+  }
   for (const Entry* entry : unanchored_) entry->find_anywhere(text, hits);
 
   thread_local std::vector<AnchorSet::Sighting> sightings;

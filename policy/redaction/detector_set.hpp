@@ -7,8 +7,10 @@
 #include <vector>
 
 #include "policy/base/error.hpp"
+#include "policy/base/secret.hpp"
 #include "policy/redaction/anchor_set.hpp"
 #include "policy/redaction/hit.hpp"
+#include "policy/redaction/literal_set.hpp"
 
 namespace penstock::redaction {
 
@@ -26,6 +28,9 @@ struct DetectorChoice {
   bool credentials = true;
   bool pii = false;
   std::vector<Pattern> patterns = {};
+  /// A project's own secrets, found as `project_secret` in the spellings of a known secret. Unlike those, they are
+  /// guesses that the sandbox holds, so they get a detector's treatment. One under 12 bytes is left out.
+  std::vector<Secret> values = {};
 };
 
 /// Says what is wrong with the expression, without quoting it.
@@ -38,9 +43,11 @@ class DetectorSet {
   static Result<std::shared_ptr<const DetectorSet>> compile(const DetectorChoice& choice);
   ~DetectorSet();
 
-  bool empty() const { return entries_.empty(); }
+  bool empty() const { return entries_.empty() && !values_; }
   /// Whether a hit may hold a space.
   bool spans_words() const { return spans_words_; }
+  /// The size of the longest of the choice's values, or 0.
+  std::size_t longest_value() const { return longest_value_; }
 
   /// Appends to `hits`, in no order.
   void find(std::string_view text, Hits& hits) const;
@@ -50,11 +57,15 @@ class DetectorSet {
 
   explicit DetectorSet(const DetectorChoice& choice);
   std::vector<AnchorSet::Anchor> add_entries(const DetectorChoice& choice);
+  void add_value(const Secret& value);
 
   std::vector<std::unique_ptr<const Entry>> entries_;
   std::vector<const Entry*> unanchored_;
   bool spans_words_;
   AnchorSet anchors_;
+  std::unique_ptr<LiteralSet> values_;  // Null if there are none.
+  std::shared_ptr<const LiteralSet::Filter> values_filter_;
+  std::size_t longest_value_ = 0;
 };
 
 /// Appends a hit for each line of the private key whose body goes on at this offset.

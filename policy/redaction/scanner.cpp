@@ -113,7 +113,8 @@ std::size_t Scanner::size_to_hold(std::string_view window) const {
 std::size_t Scanner::size_to_keep(std::string_view window) const {
   const std::string_view tail = last_bytes(window, matcher_->longest_match());
   const std::size_t for_known = matcher_->parts_.a_secret_spans_words ? tail.size() : size_after_last(tail, ends_word);
-  const std::size_t for_detectors = treatment_.detected == Action::none ? 0 : detector_context;
+  const std::size_t for_detectors =
+      treatment_.detected == Action::none ? 0 : detector_context + 2 * matcher_->parts_.detectors->longest_value();
   return std::min(window.size(), std::max(for_known, pending_ + for_detectors));
 }
 
