@@ -135,6 +135,9 @@ constexpr std::array advice{
            "add the missing ] or comma, and quote any value that holds ?, [ or {"},
     Advice{"end of map flow", "a { mapping is not closed",
            "add the missing } or comma, and quote any value that holds ?, [ or {"},
+    Advice{"unknown token", "YAML cannot read a character here",
+           "quote the value: inside [ ] or { }, one that holds ?, [ or { needs quotes, as does any that starts with @, "
+           "% or `"},
     Advice{"illegal flow end", "this bracket closes nothing", "remove it, or match it to the one that is open"},
     Advice{"illegal map value", "a key cannot start here",
            "check the indentation and the colon on the line above, or quote a value that holds ': '"},

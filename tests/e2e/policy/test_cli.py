@@ -229,3 +229,9 @@ def test_the_manual_shows_real_output(cli):
     assert examples
     for command, shown in examples:
         assert cli.run(*shlex.split(command), code=int(shown.startswith("deny"))).stdout == shown
+
+
+def test_a_value_that_yaml_cannot_read_unquoted_gets_that_advice(lab):
+    (lab.directory / "a.yaml").write_text("version: 1\ntools:\n  a:\n    allow:\n      - host: a.test\n"
+                                          "        paths: [re:/v1/notes?]\n")
+    assert "quote" in lab.run(BINARY, "check", "--policy", "a.yaml", check=False).stderr
