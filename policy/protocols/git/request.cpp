@@ -17,9 +17,21 @@ using Service = policy::GitEndpoint::Service;
 
 /// With these a push does more than move its refs: it merges (GitLab, Gerrit), or makes the repository public (Gitea).
 bool reaches_past_the_refs(std::string_view option) {
-  const std::string name = lower_case(trim(take_until(option, '=')));
+  std::string name = lower_case(trim(take_until(option, '=')));
+  name.erase(0, name.find_first_not_of('-'));  // Gerrit takes "--submit" too.
   return name.find("auto_merge") != std::string::npos || name.find("merge_when_") != std::string::npos ||
          name == "submit" || name.starts_with("repo.");
+}
+
+/// Gerrit also takes push options after a % in the name of a ref.
+bool ref_has_such_an_option(const RefUpdate& update) {
+  std::string_view options = update.ref;
+  if (options.starts_with("refs/heads/") || options.starts_with("refs/tags/")) return false;
+  take_until(options, '%');
+  while (!options.empty()) {
+    if (reaches_past_the_refs(take_until(options, ','))) return true;
+  }
+  return false;
 }
 
 Error refuse(const GitRequest& request, std::string_view why) {
@@ -33,7 +45,10 @@ Status judge_commands(std::span<const Rule* const> deciding, const GitRequest& r
     const std::string objection = objection_to(update, deciding);
     if (!objection.empty()) return refuse(request, fmt::format("{}: {}", printable(update.ref), objection));
   }
-  if (std::ranges::none_of(request.push->options, reaches_past_the_refs)) return {};
+  if (std::ranges::none_of(request.push->options, reaches_past_the_refs) &&
+      std::ranges::none_of(request.push->updates, ref_has_such_an_option)) {
+    return {};
+  }
   return refuse(request, "it has a push option that would merge, or change the repository's settings; leave that out");
 }
 

@@ -124,10 +124,22 @@ def test_a_pack_larger_than_can_be_held_streams_or_is_rejected_in_words(forge):
 
 def test_push_options_pass_unless_they_reach_past_the_refs(forge):
     forge.configure("receive.advertisePushOptions", "true")
-    for option in ("merge_request.auto_merge", "repo.private=false"):
+    for option in ("merge_request.auto_merge", "repo.private=false", "--submit"):
         assert "push option" in forge.refused_push("-o", option, "main:agent/x")
     forge.push("-o", "ci.skip", "main:agent/x")
     assert forge.proxy.audit.one(path=PUSH, decision="allow", status=200)["operation"]["options"] == ["ci.skip"]
+
+
+def test_an_option_in_the_name_of_a_gerrit_ref_is_judged_too(lab, upstream):
+    proxy = lab.proxy(upstream.rule(git={"repos": "acme/app", "push": "refs/for/*"}))
+
+    def push(ref):
+        command = f"{'0' * 40} {'1' * 40} {ref}\0".encode()
+        fields = {"Content-Type": "application/x-git-receive-pack-request"}
+        body = b"%04x%s0000" % (len(command) + 4, command)
+        return proxy.fetch(upstream, "POST", "/acme/app.git/git-receive-pack", fields, body).outcome
+
+    assert [push(f"refs/for/main%{each}") for each in ("topic=a", "topic=a,submit")] == [200, "operation_not_allowed"]
 
 
 def test_a_signed_push(lab, forge):
