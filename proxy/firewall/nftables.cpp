@@ -93,13 +93,16 @@ std::string spell_table(const Ruleset& ruleset) {
 /// Each line of a table after the name of its chain.
 Lines placed_lines(std::string_view table) {
   constexpr std::string_view opening = "chain ";
+  constexpr std::string_view newer_fib = "iif check missing";  // As newer releases of nft list it.
   Lines placed;
   std::string chain;
   for (const std::string& line : lines_of(table)) {
     if (line.starts_with(opening)) {
       chain = line.substr(opening.size(), line.rfind(' ') - opening.size()) + ": ";
     } else if (line != "}" && !line.starts_with(nftables_table)) {
-      placed.push_back(chain + line);
+      std::string& rule = placed.emplace_back(chain + line);
+      if (const auto at = rule.find(newer_fib); at != std::string::npos)
+        rule.replace(at, newer_fib.size(), "iif oif missing");
     }
   }
   return placed;

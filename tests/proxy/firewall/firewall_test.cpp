@@ -35,6 +35,14 @@ TEST(Firewall, TheNarrowestFromGetsAClient) {
   EXPECT_THAT(iptables_script(rules, Family::v6, ""), Not(HasSubstr("-p tcp")));
 }
 
+TEST(Firewall, ReadsANewerListingOfTheSpoofingRule) {
+  const Ruleset rules = must(gateway_rules(on_a_subnet(), {"a*"}));
+  std::string listing = nftables_script(rules);
+  listing.erase(0, listing.rfind("table inet"));
+  listing.replace(listing.find("oif missing"), 3, "check");
+  EXPECT_THAT(nftables_differences(rules, listing), IsEmpty());
+}
+
 TEST(Firewall, RefusesWhatItCannotSpell) {
   for (const char* name : {"", "*", "a b", "a\" accept", "a\n", "a+", "a*b", "-a", "sixteen-letters0", "lo", "l*"}) {
     EXPECT_FALSE(gateway_rules(on_a_subnet(), {"good", name})) << name;
