@@ -7,7 +7,9 @@ mirror:
     paths:
       - /*/resolve/**
       - /*/*/resolve/**
+      - /datasets/*/resolve/**
       - /datasets/*/*/resolve/**
+      - /kernels/*/*/resolve/**
       - /spaces/*/*/resolve/**
       - /api/resolve-cache/**
       - /api/whoami-v2
@@ -18,6 +20,7 @@ mirror:
       - /api/datasets/*
       - /api/datasets/*/*
       - /api/spaces/*/*
+      - /api/kernels/*/*
       - /api/*/*/revision/**
       - /api/*/*/*/revision/**
       - /api/*/*/tree/**
@@ -27,10 +30,18 @@ mirror:
       - /api/*/*/*/commits/**
       - /api/*/*/*/refs
       - /api/*/*/*/auth-check
+      # With no owner, a wildcard would also match the endpoints for uploads of a repository named `commits`.
+      - 're:/api/(models|datasets)/[^/]+/commits/(main|master|[0-9a-f]{7,40}|v[0-9][^/]*|refs(/|%2[Ff]).+)'
   # This only asks for the sizes and hashes of files.
   - &sizes
     methods: POST
-    paths: ['/api/models/*/*/paths-info/*', '/api/datasets/*/*/paths-info/*', '/api/spaces/*/*/paths-info/*']
+    paths:
+      - /api/models/*/*/paths-info/**
+      - /api/datasets/*/*/paths-info/**
+      - /api/spaces/*/*/paths-info/**
+      - /api/kernels/*/*/paths-info/**
+      # Likewise.
+      - 're:/api/(models|datasets)/[^/]+/paths-info/(main|master|[0-9a-f]{7,40}|v[0-9][^/]*|refs(/|%2[Ff]).+)'
 api:
   - {<<: *files, host: "https://huggingface.co"}
   - {<<: *sizes, host: "https://huggingface.co"}

@@ -29,7 +29,14 @@ CASES = {
         ["GET proxy.golang.org/rsc.io/quote/@v/list", "GET storage.googleapis.com/proxy-golang-org-prod/a.zip"],
         ["GET storage.googleapis.com/other/a.zip", "PUT storage.googleapis.com/proxy-golang-org-prod/a.zip"],
     ),
-    "maven": (["GET repo.maven.apache.org/maven2/a/1/a-1.pom"], ["PUT repo.maven.apache.org/maven2/a/1/a-1.pom"]),
+    "maven": (
+        [
+            "GET repo.maven.apache.org/maven2/a/1/a-1.pom",
+            "GET plugins.gradle.org/m2/a/1/a-1.pom",
+            "GET services.gradle.org/distributions/gradle-9.0-bin.zip",
+        ],
+        ["PUT repo.maven.apache.org/maven2/a/1/a-1.pom", "GET github.com/a/b"],
+    ),
     "npm": (
         ["GET registry.test/@a%2fb", "POST registry.test/-/npm/v1/security/advisories/bulk"],
         ["PUT registry.test/@a%2fb", "POST registry.test/-/v1/login", "DELETE registry.test/a/-rev/1"],
@@ -54,12 +61,18 @@ CASES = {
             "GET huggingface.co/api/models/a/b/revision/main",
             "GET huggingface.co/api/models/a/b/xet-read-token/main",
             "POST huggingface.co/api/datasets/a/b/paths-info/main",
+            "POST huggingface.co/api/datasets/a/b/paths-info/refs%2Fconvert%2Fparquet",
+            "POST huggingface.co/api/models/gpt2/paths-info/refs%2Fpr%2F1",
+            "GET huggingface.co/datasets/squad/resolve/main/a.json",
+            "GET huggingface.co/kernels/a/b/resolve/main/c.so",
             "GET cas-server.xethub.hf.co/v1/reconstructions/ab12",
             "GET us.aws.cdn.hf.co/xet-bridge-us/ab12",
         ],
         [
             "GET huggingface.co/api/models/a/b/xet-write-token/main",
             "POST huggingface.co/api/models/a/b/commit/main",
+            "POST huggingface.co/api/models/a/paths-info/commit/main",
+            "GET huggingface.co/api/models/a/commits/xet-write-token/main",
             "POST huggingface.co/api/repos/create",
             "POST huggingface.co/api/jobs/a/b/paths-info/main",
             "POST cas-server.xethub.hf.co/v1/shards",
@@ -129,7 +142,7 @@ def test_what_a_preset_allows(lab, penstock, name):
 
 
 def test_read_only_presets_have_no_write_but_the_posts_that_only_ask(penstock):
-    asking = ("/-/npm/v1/security/", "s/*/*/paths-info/", "/*/*/git-upload-pack")
+    asking = ("/-/npm/v1/security/", "s/*/*/paths-info/", "[^/]+/paths-info/", "/*/*/git-upload-pack")
     for name in set(NAMES) - MODELS:
         sections = yaml.safe_load(penstock("presets", name).stdout)
         for section, rule in [(section, rule) for section, rules in sections.items() for rule in rules]:
