@@ -13,21 +13,62 @@ namespace {
 constexpr std::string_view domains[] = {".amazonaws.com", ".amazonaws.com.cn", ".api.aws", ".on.aws"};
 
 // With no region in the name, these are signed for us-east-1.
-constexpr std::string_view global_services[] = {"s3", "sts", "iam", "route53", "cloudfront", "budgets", "waf"};
+constexpr std::string_view global_services[] = {"s3",      "sts", "iam",          "route53", "cloudfront",
+                                                "budgets", "waf", "savingsplans", "sdb"};
 
+// The services that do not sign under the last label before the region. `*` is any text, and the first match counts.
 constexpr std::pair<std::string_view, std::string_view> signing_names[] = {
+    {"sms-voice.pinpoint", "sms-voice"},  // Before "pinpoint".
+    {"*-ats.iot", "iotdata"},
+    {"*-chime", "chime"},
+    {"*-lakeformation", "lakeformation"},
+    {"*-omics", "omics"},
+    {"*-v2-lex", "lex"},
+    {"*.jobs.iot", "iot-jobs-data"},
+    {"*marketplace", "aws-marketplace"},
+    {"api.tunneling.iot", "IoTSecuredTunneling"},
     {"appconfigdata", "appconfig"},
+    {"appstream2", "appstream"},
     {"appsync-api", "appsync"},
     {"aps-workspaces", "aps"},
     {"bedrock-agent", "bedrock"},
     {"bedrock-agent-runtime", "bedrock"},
+    {"bedrock-agentcore-control", "bedrock-agentcore"},
+    {"bedrock-data-automation", "bedrock"},
+    {"bedrock-data-automation-runtime", "bedrock"},
     {"bedrock-runtime", "bedrock"},
+    {"cassandra-streams", "cassandra"},
+    {"cloudhsmv2", "cloudhsm"},
+    {"cloudsearchdomain", "cloudsearch"},
+    {"contact-lens", "connect"},
+    {"data-servicediscovery", "servicediscovery"},
+    {"data-signer", "signer"},
+    {"data.iot", "iotdata"},
+    {"data.iotevents", "ioteventsdata"},
     {"email", "ses"},
+    {"forecastquery", "forecast"},
+    {"ivsrealtime", "ivs"},
     {"lambda-url", "lambda"},
+    {"mail-manager", "ses"},
+    {"maps.geo", "geo-maps"},
+    {"memory-db", "memorydb"},
+    {"migrationhub-config", "mgh"},
+    {"oidc", "sso-oauth"},
+    {"participant.connect", "execute-api"},
+    {"personalize-events", "personalize"},
+    {"personalize-runtime", "personalize"},
+    {"pinpoint", "mobiletargeting"},
+    {"places.geo", "geo-places"},
+    {"portal.sso", "awsssoportal"},
+    {"routes.geo", "geo-routes"},
+    {"runtime-medical-imaging", "medical-imaging"},
     {"s3-accelerate", "s3"},
     {"s3-accesspoint", "s3"},
     {"s3-control", "s3"},
     {"s3-external-1", "s3"},
+    {"servicecatalog-appregistry", "servicecatalog"},
+    {"stream-logs", "logs"},
+    {"sync-states", "states"},
 };
 
 /// As us-east-1 and us-gov-west-1 are.
@@ -47,22 +88,30 @@ std::string_view take_last(std::string_view& name) {
   }
 }
 
-std::string signing_name(std::string_view label) {
-  for (const auto& [endpoint, name] : signing_names) {
-    if (label == endpoint) return std::string(name);
+/// `name` is all that comes before the region.
+std::string signing_name(std::string_view name) {
+  const std::string_view last = take_last(name);
+  std::string ending = '.' + std::string(last);
+  for (int count = 0; count < 2 && !name.empty(); ++count) ending.insert(0, '.' + std::string(take_last(name)));
+  for (const auto& [endpoint, service] : signing_names) {
+    const std::string wanted =
+        endpoint.starts_with('*') ? std::string(endpoint.substr(1)) : '.' + std::string(endpoint);
+    if (ending.ends_with(wanted)) return std::string(service);
   }
-  return std::string(label);
+  return std::string(last);
 }
 
 /// Reads from the right, because a customer chooses the labels on the left.
 AwsScope implied_by(std::string_view host) {
+  if (host.ends_with(".signin.aws.amazon.com")) return {std::string(take_until(host, '.')), "signin"};
   const auto* domain = std::ranges::find_if(domains, [&](std::string_view each) { return host.ends_with(each); });
   if (domain == std::end(domains)) return {};
   host.remove_suffix(domain->size());
 
   const std::string_view last = take_last(host);
+  if (is_region(last)) return {std::string(last), signing_name(host)};
+  if (last == "global") return {"us-east-1", signing_name(host)};
   const std::string_view before = take_last(host);
-  if (is_region(last)) return {std::string(last), signing_name(before)};
   if (last.starts_with("s3-") && is_region(last.substr(3))) return {std::string(last.substr(3)), "s3"};
   if ((last == "es" || last == "aoss") && is_region(before)) return {std::string(before), std::string(last)};
   if (last == "s3-accelerate") return {"", "s3"};
