@@ -32,7 +32,8 @@ struct OAuth2Source {
   std::optional<SecretRef> subject_token;
   std::optional<SecretRef> service_account;
   std::string audience;
-  std::string subject_token_type;  // Empty: by the token's shape.
+  std::vector<std::string> resources;  // RFC 8707
+  std::string subject_token_type;      // Empty: by the token's shape.
 
   bool operator==(const OAuth2Source&) const = default;
 };
@@ -54,10 +55,11 @@ struct AwsSource {
   std::optional<SecretRef> secret_access_key;
   std::optional<SecretRef> session_token;
   std::string role_arn;
+  std::string external_id;
   std::optional<SecretRef> web_identity_token;
   std::string session_policy;  // JSON, or empty.
   Duration ttl = std::chrono::minutes(15);
-  std::string sts_url = "https://sts.amazonaws.com";
+  std::string sts_url;
 
   bool operator==(const AwsSource&) const = default;
 };

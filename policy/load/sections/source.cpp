@@ -102,7 +102,7 @@ void read_command(const Node& node, const Context& context, SourceSettings& sett
 void read_oauth2(const Node& node, const Context& context, SourceSettings& settings) {
   const Keys keys(node,
                   {"token_url", "client_id", "client_secret", "scopes", "refresh_token", "subject_token",
-                   "service_account", "audience", "subject_token_type", "plaintext"},
+                   "service_account", "audience", "resource", "subject_token_type", "plaintext"},
                   context, settings);
   OAuth2Source oauth2{.client_secret = keys.optional_secret("client_secret"),
                       .scopes = keys.texts("scopes"),
@@ -122,6 +122,7 @@ void read_oauth2(const Node& node, const Context& context, SourceSettings& setti
     oauth2.client_id = keys.text("client_id", "my-client");
   }
   if (keys.find("audience") != nullptr) oauth2.audience = keys.text("audience", "https://api.example.com");
+  oauth2.resources = keys.texts("resource");
   if (!oauth2.subject_token) keys.forbid({"subject_token_type"}, "describes a subject token", "add 'subject_token'");
   if (keys.find("subject_token_type") != nullptr) {
     oauth2.subject_token_type = keys.text("subject_token_type", "urn:ietf:params:oauth:token-type:id_token");
@@ -183,15 +184,22 @@ std::string read_session_policy(const Node& node) {
   return json;
 }
 
+/// A regional endpoint in the role's partition. The global endpoint's tokens fail in regions that are off by default.
+std::string default_sts_url(std::string_view role_arn) {
+  if (role_arn.starts_with("arn:aws-cn:")) return "https://sts.cn-north-1.amazonaws.com.cn";
+  if (role_arn.starts_with("arn:aws-us-gov:")) return "https://sts.us-gov-west-1.amazonaws.com";
+  return "https://sts.us-east-1.amazonaws.com";
+}
+
 void read_aws(const Node& node, const Context& context, SourceSettings& settings) {
   const Keys keys(node,
                   {"access_key_id", "secret_access_key", "session_token", "role_arn", "web_identity_token",
-                   "session_policy", "ttl", "sts_url", "plaintext"},
+                   "external_id", "session_policy", "ttl", "sts_url", "plaintext"},
                   context, settings);
   AwsSource aws{.web_identity_token = keys.optional_secret("web_identity_token")};
   if (aws.web_identity_token) {
-    keys.forbid({"access_key_id", "secret_access_key", "session_token"}, "is not used with a web identity",
-                "remove it");
+    keys.forbid({"access_key_id", "secret_access_key", "session_token", "external_id"},
+                "is not used with a web identity", "remove it");
   } else {
     aws.access_key_id = keys.secret("access_key_id");
     aws.secret_access_key = keys.secret("secret_access_key");
@@ -200,14 +208,16 @@ void read_aws(const Node& node, const Context& context, SourceSettings& settings
   if (aws.web_identity_token || keys.find("role_arn") != nullptr) {
     aws.role_arn = keys.text("role_arn", "arn:aws:iam::123456789012:role/agent");
   } else {
-    keys.forbid({"session_policy", "ttl", "sts_url", "plaintext"}, "applies only to a role", "add 'role_arn'");
+    keys.forbid({"external_id", "session_policy", "ttl", "sts_url", "plaintext"}, "applies only to a role",
+                "add 'role_arn'");
   }
+  if (keys.find("external_id") != nullptr) aws.external_id = keys.text("external_id", "my-customer-id");
   if (const Node* policy = keys.find("session_policy")) aws.session_policy = read_session_policy(*policy);
   keys.duration("ttl", aws.ttl);
   if (aws.ttl < 15min || aws.ttl > 12h) {
     fail(keys.find("ttl")->position, "AWS gives no session of this length", "write a duration from 15m to 12h");
   }
-  if (keys.find("sts_url") != nullptr) aws.sts_url = keys.url("sts_url");
+  aws.sts_url = keys.find("sts_url") != nullptr ? keys.url("sts_url") : default_sts_url(aws.role_arn);
   settings.kind = std::move(aws);
 }
 

@@ -74,6 +74,7 @@ class Aws final : public TokenSource {
     append_form_field(form, "RoleArn", settings_.role_arn);
     append_form_field(form, "RoleSessionName", session_name(subject));
     append_form_field(form, "DurationSeconds", std::to_string(settings_.ttl / std::chrono::seconds(1)));
+    if (!settings_.external_id.empty()) append_form_field(form, "ExternalId", settings_.external_id);
     if (!settings_.session_policy.empty()) append_form_field(form, "Policy", settings_.session_policy);
 
     if (settings_.web_identity_token) {

@@ -141,6 +141,7 @@ Grant OAuth2::new_grant(std::string_view type) const {
   append_form_field(grant.form, "grant_type", type);
   if (!scope_.empty()) append_form_field(grant.form, "scope", scope_);
   if (!settings_.audience.empty()) append_form_field(grant.form, "audience", settings_.audience);
+  for (const std::string& resource : settings_.resources) append_form_field(grant.form, "resource", resource);
   return grant;
 }
 

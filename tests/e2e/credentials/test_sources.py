@@ -59,10 +59,10 @@ def oauth2(lab):
 
 @pytest.mark.parametrize("flow", ["client_credentials", "refresh_token", "subject_token", "service_account"])
 def test_each_oauth2_flow(lab, upstream, oauth2, flow):
-    proxy = start(lab, upstream, oauth2.source(flow, scopes=["read", "a:b"]))
+    proxy = start(lab, upstream, oauth2.source(flow, scopes=["read", "a:b"], resource="https://api.test/"))
     assert oauth2.forms == []
     assert [bearer(proxy, upstream), bearer(proxy, upstream)] == 2 * oauth2.issued
-    assert oauth2.forms[0]["scope"] == "read a:b"
+    assert (oauth2.forms[0]["scope"], oauth2.forms[0]["resource"]) == ("read a:b", "https://api.test/")
 
 
 def test_an_issuer_that_wants_the_secret_in_the_form(lab, upstream, oauth2):
@@ -215,7 +215,8 @@ def test_a_role_is_assumed(lab, upstream, web_identity):
 def test_a_regional_sts_gets_its_regions_signature(lab, upstream):
     sts = StsIssuer(lab, "sts.eu-west-1.amazonaws.com", "eu-west-1")  # The lab's resolver gives it a local address.
     sts.keys = AwsKeys.new(temporary=True)
-    assert start(lab, upstream, sts.source()).fetch(upstream).outcome == 200
+    assert start(lab, upstream, sts.source(external_id="customer-7")).fetch(upstream).outcome == 200
+    assert sts.issued[0][1]["ExternalId"] == "customer-7"
 
 
 def test_sts_refuses_a_wrong_key(lab, upstream):
