@@ -27,6 +27,14 @@ Error refusal(const upstream::HttpResponse& response) {
   return source_error(std::move(message));
 }
 
+/// With its slash, or empty. A lease's id starts with the path that was read, less the namespace in front.
+std::string_view namespace_of(std::string_view path, std::string_view lease) {
+  path = path.substr(0, path.find('?'));
+  while (path.ends_with('/')) path.remove_suffix(1);
+  const std::string inner = '/' + std::string(lease.substr(0, lease.rfind('/')));
+  return path.ends_with(inner) ? path.substr(0, path.size() - inner.size() + 1) : std::string_view();
+}
+
 class Vault final : public TokenSource {
  public:
   explicit Vault(const policy::VaultSource& settings) : settings_(settings) {}
@@ -54,7 +62,8 @@ class Vault final : public TokenSource {
  private:
   net::Task<Status> end_lease(Context& context, std::string_view lease) const {
     std::string body = boost::json::serialize(boost::json::object{{"lease_id", lease}});
-    const Result<upstream::HttpResponse> response = co_await call(context, "PUT", "sys/leases/revoke", std::move(body));
+    const std::string path = std::string(namespace_of(settings_.path, lease)) + "sys/leases/revoke";
+    const Result<upstream::HttpResponse> response = co_await call(context, "PUT", path, std::move(body));
     co_return response ? Status() : response.error();
   }
 

@@ -1,5 +1,6 @@
 """The vault source, against a real Vault."""
 
+from harness.services.issuers import json_response
 from harness.services.vault import Vault
 from harness.support import new_secret, wait_for
 
@@ -59,3 +60,15 @@ def test_each_tool_has_a_lease_that_is_honoured_and_revoked(lab, upstream):
     wait_for(lambda: not vault.leases("secret/long"), "the leases to end")
     revoked = proxy.audit.wait(2, event="mint", action="revoke", credential="long")
     assert {(record["tool"], record.get("reason")) for record in revoked} == {("default", None), ("other", None)}
+
+
+def test_a_lease_is_revoked_in_its_namespace(lab, upstream):
+    """Against a mock, since only Vault Enterprise has namespaces."""
+    vault = lab.upstream("vault.test")
+    lease = {"lease_id": "db/creds/app/a1.b2", "lease_duration": 3600, "data": {"key": new_secret()}}
+    vault.reply(json_response("200 OK", **lease))
+    source = {"address": vault.url(""), "token": {"env": "API_KEY"}, "path": "team/a/db/creds/app", "field": "key"}
+    proxy = lab.injecting_proxy(upstream, credential={"source": {"vault": source}})
+    assert proxy.fetch(upstream).status == 200
+    proxy.stop()
+    assert vault.requests[-1].target == "/v1/team/a/sys/leases/revoke"
