@@ -60,10 +60,7 @@ Status Minter::check() {
 
 net::Task<std::shared_ptr<const Token>> Minter::mint(Subject subject) {
   const Instant began = clock().now();
-  for (; !retired_.empty() && retired_.begin()->first <= began; retired_.erase(retired_.begin())) {
-    surroundings_.known.forget(retired_.begin()->second);
-  }
-
+  forget_expired();
   const auto fetch = [&] { return source_->fetch(*this, subject); };
   std::optional<Result<Minted>> fetched = co_await net::within(time_limit, in_turn<Minted>(fetch));
   if (!fetched) fetched.emplace(too_slow());
@@ -80,7 +77,7 @@ net::Task<std::shared_ptr<const Token>> Minter::mint(Subject subject) {
   if (!token && *fetched && (*fetched)->revocation) {
     // Or each retry would leave another lease behind.
     const std::shared_ptr<const Token> unused = only_to_revoke(std::move(**fetched));
-    co_await revoke(subject, unused);
+    co_await try_to_revoke(subject, *unused, true);
   }
   co_return token ? *token : nullptr;
 }
@@ -119,19 +116,58 @@ Result<std::shared_ptr<const Token>> Minter::adopt(Minted minted, Instant began)
 }
 
 net::Task<> Minter::revoke(Subject subject, std::shared_ptr<const Token> token) {
-  // Nothing retries a revocation, so its time starts with its turn: thousands of grants may end at once.
+  bool is_done = co_await try_to_revoke(subject, *token, true);
+  if (is_done || revocations_retried_ == max_revocations_retried) co_return;
+  ++revocations_retried_;
+  for (Duration pause = 1s; !is_done && retries_; pause = std::min<Duration>(2 * pause, 1min)) {
+    net::Task<> pausing = net::sleep_for(pause);
+    net::Task<> stopping = until_stopped();
+    co_await net::first_of(pausing, stopping);
+    is_done = co_await try_to_revoke(subject, *token, false);
+  }
+  --revocations_retried_;
+}
+
+net::Task<bool> Minter::try_to_revoke(const Subject& subject, const Token& token, bool is_first) {
+  // Its time starts with its turn, since thousands of grants may end at once.
   while (calls_ == max_calls_at_once) co_await call_ended_.wait();
   const Instant began = clock().now();
-  if (began >= token->expires) co_return;
-  const auto call = [&] { return source_->revoke(*this, token->minted); };
+  if (began >= token.expires) co_return true;
+  const auto call = [&] { return source_->revoke(*this, token.minted); };
   const std::optional<Status> revoked = co_await net::within(time_limit, in_turn<void>(call));
+  const bool has_worked = revoked && *revoked;
   MintEvent event{MintEvent::Kind::revoke, credential_.name, caller_of(subject), clock().now() - began};
   std::string cause;
-  if (!revoked || !*revoked) {
+  if (!has_worked) {
+    if (!is_first) co_return false;
     event.failure = cause = cause_of(revoked ? revoked->error() : too_slow());
     surroundings_.report(fmt::format("a token of credential '{}' could not be revoked: {}", credential_.name, cause));
   }
   surroundings_.observe(event);
+  co_return has_worked;
+}
+
+void Minter::stop_retrying() {
+  retries_ = false;
+  stopped_.notify();
+}
+
+net::Task<> Minter::until_stopped() {
+  while (retries_) co_await stopped_.wait();
+}
+
+void Minter::forget_expired() {
+  const Instant now = clock().now();
+  for (; !retired_.empty() && retired_.begin()->first <= now; retired_.erase(retired_.begin())) {
+    surroundings_.known.forget(retired_.begin()->second);
+  }
+}
+
+net::Task<> Minter::forget_regularly() {
+  for (;;) {
+    co_await net::sleep_for(1min);
+    forget_expired();
+  }
 }
 
 void Minter::retire(const Token& token) {

@@ -29,6 +29,7 @@ class Minter final : public Context {
   static constexpr Duration time_limit = std::chrono::seconds(30);
   static constexpr Duration known_after_expiry = std::chrono::minutes(10);
   static constexpr std::size_t max_calls_at_once = 32;
+  static constexpr std::size_t max_revocations_retried = 16384;
 
   /// What all minters share. It outlives them.
   struct Surroundings {
@@ -47,9 +48,14 @@ class Minter final : public Context {
   Status check();
   /// Null if it failed.
   net::Task<std::shared_ptr<const Token>> mint(Subject subject);
+  /// Tries until it works or the token expires.
   net::Task<> revoke(Subject subject, std::shared_ptr<const Token> token);
-  /// The token will not be used again. The scanner forgets it at the first mint that comes well after its expiry.
+  /// Each revocation that has failed gets one last try, now.
+  void stop_retrying();
+  /// The token will not be used again. The scanner forgets it well after its expiry.
   void retire(const Token& token);
+  /// Never ends.
+  net::Task<> forget_regularly();
 
   const Clock& clock() const override { return surroundings_.clock; }
   const std::string& credential_name() const override { return credential_.name; }
@@ -63,6 +69,10 @@ class Minter final : public Context {
   template <class T, class Call>
   net::Task<Result<T>> in_turn(const Call& call);
   Result<std::shared_ptr<const Token>> adopt(Minted minted, Instant began);
+  void forget_expired();
+  /// False if it failed. Only a first failure is recorded and reported.
+  net::Task<bool> try_to_revoke(const Subject& subject, const Token& token, bool is_first);
+  net::Task<> until_stopped();
   std::string cause_of(const Error& error) const;
 
   const policy::Credential& credential_;
@@ -70,6 +80,9 @@ class Minter final : public Context {
   const Surroundings& surroundings_;
   std::size_t calls_ = 0;
   net::Signal call_ended_;
+  std::size_t revocations_retried_ = 0;
+  bool retries_ = true;
+  net::Signal stopped_;
   std::uint64_t serial_ = 0;
   std::multimap<Instant, std::string> retired_;  // As many as KnownSecrets::max_names allows.
   std::string reported_cause_;

@@ -42,6 +42,8 @@ Status Minting::start(const std::function<Result<upstream::Connector>()>& connec
   surroundings_.send = [thread = thread_.get()](upstream::HttpRequest request, upstream::Plaintext plaintext) {
     return upstream::send_request(thread->local(), std::move(request), plaintext);
   };
+  for (const auto& named : entries_)
+    thread_->spawn([&minter = named.second->minter] { return minter.forget_regularly(); });
   return {};
 } catch (const std::system_error& error) {
   // No descriptor or thread is left, which must cost a reload and not the process.
@@ -62,6 +64,7 @@ void Minting::stop() {
 }
 
 net::Task<> Minting::settle(std::shared_ptr<std::promise<void>> settled) {
+  for (const auto& named : entries_) named.second->minter.stop_retrying();
   for (const auto& named : entries_) co_await named.second->cache.settled();
   settled->set_value();
 }

@@ -27,6 +27,8 @@ struct Script {
   Duration lifetime = 100s;
   bool shared = false;
   std::string failure;
+  bool refuses_revocations = false;
+  int revocations = 0;
   std::vector<std::string> revoked;
 };
 
@@ -43,6 +45,8 @@ class Scripted final : public TokenSource {
   }
   net::Task<Status> revoke(Context& /*context*/, const Minted& minted) override {
     if (script_.revocation_delay > 0s) co_await net::sleep_for(script_.revocation_delay);
+    ++script_.revocations;
+    if (script_.refuses_revocations) co_return source_error("down");
     script_.revoked.emplace_back(minted.revocation->reveal());
     co_return Status();
   }
@@ -176,6 +180,37 @@ TEST_F(MintingTest, EndingAGrantRevokesItsTokensAndNoOthers) {
   cache.end_all();
   loop.run(cache.settled());
   EXPECT_THAT(script.revoked, ElementsAre(token(1), token(3), token(2)));
+}
+
+TEST_F(MintingTest, ARevocationIsRetriedUntilItWorks) {
+  ask({"coder", "g1"});
+  script.refuses_revocations = true;
+  cache.end_grant("g1");
+  for (const Duration pause : {1s, 2s}) loop.advance(pause);
+  script.refuses_revocations = false;
+  for (const Duration pause : {4s, 60s}) loop.advance(pause);
+  EXPECT_EQ(script.revocations, 4);
+  EXPECT_THAT(script.revoked, ElementsAre(token(1)));
+  EXPECT_THAT(reports, ElementsAre(HasSubstr("could not be revoked")));
+}
+
+TEST_F(MintingTest, ARevocationIsGivenUpWhenItsTokenExpires) {
+  ask({"coder", "g1"});
+  script.refuses_revocations = true;
+  cache.end_grant("g1");
+  loop.advance(script.lifetime);
+  loop.run(cache.settled());
+  EXPECT_EQ(script.revocations, 1);
+}
+
+TEST_F(MintingTest, AnEndedGrantsTokenIsForgottenThoughNothingMoreIsMinted) {
+  const net::Task<> sweeping = minter.forget_regularly();
+  ask({"coder", "g1"});
+  cache.end_grant("g1");
+  loop.advance(script.lifetime);
+  EXPECT_TRUE(is_known(1));
+  loop.advance(Minter::known_after_expiry);
+  EXPECT_FALSE(is_known(1));
 }
 
 TEST_F(MintingTest, ATokenThatArrivesAfterItsGrantEndedIsRevokedUnused) {
