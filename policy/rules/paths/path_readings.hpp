@@ -8,7 +8,8 @@
 
 namespace penstock::policy {
 
-/// Refuses, as `bad_request`, a path that no rule could judge: above all one with a dot segment in any spelling.
+/// Refuses, as `bad_request`, a path that no rule could judge: above all one with a `..` segment in any spelling. A `.`
+/// segment passes only if it is written plainly.
 Status check_path(std::string_view path);
 
 /// A path as each kind of upstream would read it. In every reading, escapes are decoded except those of `/`, `%` and
@@ -22,6 +23,7 @@ class PathReadings {
     merges_slashes = 1U << 2U,
     drops_parameters_before_decoding = 1U << 3U,
     drops_parameters_after_decoding = 1U << 4U,
+    drops_single_dots = 1U << 5U,
   };
 
   explicit PathReadings(std::string_view path);

@@ -51,7 +51,7 @@ Secret hmac(const Secret& key, std::string_view text) {
   return seal(std::move(digest));
 }
 
-/// S3 signs each segment encoded once. Other services merge slashes, and encode again what was sent.
+/// S3 signs each segment encoded once. Other services merge slashes, drop `.` segments, and encode again what was sent.
 std::string canonical_path(std::string_view path, bool s3) {
   std::string canonical;
   const bool ends_in_slash = path.ends_with('/');
@@ -59,7 +59,7 @@ std::string canonical_path(std::string_view path, bool s3) {
     const std::string_view segment = take_until(path, '/');
     if (s3) {
       canonical.append("/").append(percent_encode(percent_decode(segment)));
-    } else if (!segment.empty()) {
+    } else if (!segment.empty() && segment != ".") {
       canonical.append("/").append(percent_encode(segment));
     }
   }

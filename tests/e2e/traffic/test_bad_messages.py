@@ -47,7 +47,7 @@ def test_a_bad_chunk_never_completes_the_request(client, upstream, proxy, framin
 
 def test_dot_segments_get_400_in_any_spelling(lab, upstream):
     proxy = lab.proxy(upstream.rule(paths=["/pub/**"]))
-    for path in ["/pub/../x", "/pub/%2e%2e/x", "/pub/.%2E/x", "/pub/./x", "/pub/..%2fx", "/pub/..;a/x", "/pub/.."]:
+    for path in ["/pub/../x", "/pub/%2e%2e/x", "/pub/.%2E/x", "/pub/%2e/x", "/pub/..%2fx", "/pub/..;a/x", "/pub/.."]:
         assert proxy.fetch(upstream, "GET", path).outcome == "bad_request", path
     assert upstream.requests == []
 

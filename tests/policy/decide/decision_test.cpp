@@ -125,9 +125,10 @@ TEST(Decision, AnyDenyWins) {
 TEST(Decision, RefusesDotSegmentsInAnySpelling) {
   const Tool tool = tool_with("    allow: [{name: pub, host: a.test, paths: /pub/**}]");
   for (const std::string tail : {"..",
-                                 ".",
+                                 "%2e",
                                  "../x",
-                                 "./x",
+                                 "./../x",
+                                 ".;a/x",
                                  "%2e%2e/x",
                                  ".%2E/x",
                                  "..%2fx",
@@ -148,9 +149,16 @@ TEST(Decision, RefusesDotSegmentsInAnySpelling) {
     EXPECT_EQ(outcome(ask(tool, "GET a.test/pub/" + tail)), "bad_request") << tail;
   }
   for (const std::string tail :
-       {".well-known/x", "a..b", "...", "..a", "a.", "v1...v2", "100%", "%25", "@scope%2fpkg"}) {
+       {".", "./x", ".well-known/x", "a..b", "...", "..a", "a.", "v1...v2", "100%", "%25", "@scope%2fpkg"}) {
     EXPECT_EQ(outcome(ask(tool, "GET a.test/pub/" + tail)), "pub") << tail;
   }
+}
+
+TEST(Decision, ASingleDotIsReadBothWays) {
+  const Tool tool = tool_with("    allow: [{name: pub, host: a.test, paths: /pub/**}]\n    deny: [a.test/pub/key]");
+  EXPECT_EQ(outcome(ask(tool, "GET a.test/pub/./key")), outcome(ask(tool, "GET a.test/pub/key")));
+  EXPECT_NE(outcome(ask(tool, "GET a.test/pub/./key")), "pub");
+  EXPECT_EQ(outcome(ask(tool, "GET a.test/./pub/x")), "path_not_allowed");
 }
 
 TEST(Decision, RefusesATargetThatIsNoPath) {
