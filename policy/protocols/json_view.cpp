@@ -79,7 +79,30 @@ class KeyChecker {
   std::string complaint_;
 };
 
+/// The UTF-16 unit of the escape at the start of the text, or 0.
+std::uint64_t unit_at(std::string_view text) {
+  return text.size() >= 6 && text.starts_with("\\u") ? parse_unsigned(text.substr(2, 4), 16).value_or(0) : 0;
+}
+
+/// JavaScript writes half of a surrogate pair where it has cut a text, and Boost's parser refuses that. A NUL in its
+/// place passes in a value, and is refused in a key. Empty if there is none.
+std::string without_lone_surrogates(std::string_view text) {
+  std::string copy;
+  for (std::size_t at = text.find('\\'); at < text.size(); at = text.find('\\', at + 2)) {
+    const std::uint64_t unit = unit_at(text.substr(at));
+    if ((unit & 0xfc00U) == 0xd800 && (unit_at(text.substr(at + 6)) & 0xfc00U) == 0xdc00) {
+      at += 6;
+    } else if ((unit & 0xf800U) == 0xd800) {
+      if (copy.empty()) copy = text;
+      copy.replace(at + 2, 4, "0000");
+    }
+  }
+  return copy;
+}
+
 Status validate(std::string_view text, bool check_keys) {
+  const std::string repaired = without_lone_surrogates(text);
+  if (!repaired.empty()) text = repaired;
   boost::json::parse_options options;
   options.max_depth = max_nesting;
   boost::json::basic_parser<KeyChecker> parser(options, check_keys);

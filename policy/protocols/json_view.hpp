@@ -29,9 +29,10 @@ class JsonView {
   std::string_view text() const { return text_; }
   bool is_object() const { return text_.front() == '{'; }
   bool is_array() const { return text_.front() == '['; }
+  bool is_string() const { return text_.front() == '"'; }
   bool is_null() const { return text_.front() == 'n'; }
 
-  /// Decoded. Empty for any other type.
+  /// Decoded. Empty for any other type, and for a string with half of a surrogate pair, which parsers read differently.
   std::optional<std::string> string() const;
   /// Each of these finds nothing in a value of another type.
   std::vector<JsonView> items() const;

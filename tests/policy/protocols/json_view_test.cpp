@@ -31,9 +31,16 @@ TEST(JsonView, RefusesKeysThatParsersResolveDifferently) {
 
 TEST(JsonView, RefusesWhatOnlyALaxParserTakes) {
   for (const std::string_view text : {"", " ", "{} {}", "{}x", "[1,]", "[1]//", "{'a':1}", "[NaN]", "[01]",
-                                      "[\"\xff\"]", "\xef\xbb\xbf{}", R"(["\ud800"])", "[\"\n\"]"}) {
+                                      "[\"\xff\"]", "\xef\xbb\xbf{}", "[\"\n\"]"}) {
     EXPECT_FALSE(JsonView::parse(text)) << text;
   }
+}
+
+TEST(JsonView, HalfOfASurrogatePairIsNoTextAndNoUnambiguousKey) {
+  const std::string_view text = R"({"\ud800":"\udc00","a":1})";
+  EXPECT_FALSE(JsonView::parse_unambiguous(text));
+  EXPECT_EQ(JsonView::parse(text)->find("a")->text(), "1");
+  EXPECT_FALSE(JsonView::parse(R"("\ud800")")->string());
 }
 
 TEST(JsonView, BoundsKeysAndBatches) {
