@@ -19,6 +19,9 @@ namespace penstock::certs {
 namespace {
 
 constexpr std::chrono::days authority_lifetime{3650};
+// Clients need this long to pick up the renewed certificate before their copy expires.
+constexpr std::chrono::days renewal_lead{365};
+constexpr std::string_view name_opening = "penstock CA ";
 
 // A file that cannot be looked at is not missing: reading it will say what is wrong.
 bool is_missing(const std::string& path) {
@@ -26,11 +29,7 @@ bool is_missing(const std::string& path) {
   return ::lstat(path.c_str(), &status) != 0 && errno == ENOENT;
 }
 
-Result<Certificate> self_sign(const Key& key, Date now) {
-  // Clients look a root up by its name, and may trust the CAs of several machines.
-  std::array<char, 4> tag{};
-  if (RAND_bytes(reinterpret_cast<unsigned char*>(tag.data()), tag.size()) != 1) return openssl_error("name the CA");
-  const std::string name = "penstock CA " + hex_encode({tag.data(), tag.size()});
+Result<Certificate> self_sign(const Key& key, std::string_view name, Date now) {
   const Blueprint blueprint{
       .common_name = name,
       .not_before = now - backdating,
@@ -39,6 +38,34 @@ Result<Certificate> self_sign(const Key& key, Date now) {
                      {NID_key_usage, "critical,keyCertSign,cRLSign"}},
   };
   return issue(blueprint, key.get(), nullptr, key.get());
+}
+
+Result<Certificate> self_sign(const Key& key, Date now) {
+  // Clients look a root up by its name, and may trust the CAs of several machines.
+  std::array<char, 4> tag{};
+  if (RAND_bytes(reinterpret_cast<unsigned char*>(tag.data()), tag.size()) != 1) return openssl_error("name the CA");
+  return self_sign(key, std::string(name_opening) + hex_encode({tag.data(), tag.size()}), now);
+}
+
+// The key and the name stay, so the old certificate and the new one vouch for the same leaves. Gives when the old one
+// expires. What goes wrong here is left for loading to explain, or for the warnings of expiry.
+std::optional<Date> renew_if_due(const std::string& cert_path, const std::string& key_path, Date now) {
+  const auto certificates = read_certificates(cert_path);
+  if (!certificates || certificates->size() != 1) return std::nullopt;
+  X509* const old = certificates->front().get();
+  const Date old_end = date_of(X509_get0_notAfter(old));
+  std::array<char, ub_common_name + 1> name{};
+  X509_NAME_get_text_by_NID(X509_get_subject_name(old), NID_commonName, name.data(), name.size());
+  if (old_end - now > renewal_lead || !std::string_view(name.data()).starts_with(name_opening)) return std::nullopt;
+
+  const auto key = read_key(key_path);
+  if (!key) return std::nullopt;
+  const auto renewed = self_sign(*key, name.data(), now);
+  const bool is_same_ca = renewed && X509_check_private_key(old, key->get()) == 1 &&
+                          X509_NAME_cmp(X509_get_issuer_name(old), X509_get_subject_name(renewed->get())) == 0;
+  if (!is_same_ca) return std::nullopt;
+  const auto pem = to_pem({&*renewed, 1});
+  return pem && replace_file(cert_path, *pem, 0644) ? std::optional(old_end) : std::nullopt;
 }
 
 Status create(const std::string& cert_path, const std::string& key_path, Date now) {
@@ -94,11 +121,21 @@ Result<CertificateAuthority> CertificateAuthority::load_or_create(const std::str
 
   const std::string cert_path = certificate_path_in(directory);
   const std::string key_path = directory + "/ca.key";
-  if (const auto pair = ensure_pair(cert_path, key_path, date_of(clock.wall_time())); !pair) return pair.error();
-  auto authority = load(cert_path, key_path, clock);
-  if (authority) return authority;
-  return Error{Reason::bad_configuration,
-               fmt::format("{} (to have a new CA made, delete ca.pem and ca.key there)", authority.error().message)};
+  const Date now = date_of(clock.wall_time());
+  if (const auto pair = ensure_pair(cert_path, key_path, now); !pair) return pair.error();
+  const std::optional<Date> old_end = renew_if_due(cert_path, key_path, now);
+  auto issuer = Issuer::read(cert_path, key_path, now);
+  if (!issuer) {
+    return Error{Reason::bad_configuration,
+                 fmt::format("{} (to have a new CA made, delete ca.pem and ca.key there)", issuer.error().message)};
+  }
+  if (old_end) {
+    issuer->warning = fmt::format(
+        "the CA in {} has been renewed; copies of the old certificate work until {}, so "
+        "give clients the output of `penstock ca` again",
+        cert_path, describe(*old_end));
+  }
+  return CertificateAuthority(std::make_shared<const Issuer>(std::move(*issuer)));
 }
 
 Result<CertificateAuthority> CertificateAuthority::create_in_memory(const Clock& clock) {
@@ -115,6 +152,8 @@ Result<CertificateAuthority> CertificateAuthority::create_in_memory(const Clock&
 }
 
 const std::string& CertificateAuthority::pem() const { return issuer_->pem; }
+
+std::chrono::sys_seconds CertificateAuthority::not_after() const { return issuer_->not_after; }
 
 const std::string& CertificateAuthority::warning() const { return issuer_->warning; }
 

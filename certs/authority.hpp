@@ -18,13 +18,15 @@ class CertificateAuthority {
   static Result<CertificateAuthority> load(const std::string& cert_path, const std::string& key_path,
                                            const Clock& clock);
   /// The CA kept as ca.pem and ca.key in `directory`. The first caller makes it, however many processes start at once.
+  /// In its last year it is renewed, with the same key and name.
   static Result<CertificateAuthority> load_or_create(const std::string& directory, const Clock& clock);
   /// A new CA whose key never leaves this process.
   static Result<CertificateAuthority> create_in_memory(const Clock& clock);
 
   /// What a client must trust: the CA's certificate and its chain, never a key.
   const std::string& pem() const;
-  /// For the operator, when only lenient clients will accept the CA. Usually empty.
+  std::chrono::sys_seconds not_after() const;
+  /// For the operator, when the CA has just been renewed or only lenient clients will accept it. Usually empty.
   const std::string& warning() const;
 
  private:

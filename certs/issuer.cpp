@@ -145,7 +145,7 @@ Result<Issuer> Issuer::assemble(std::vector<Certificate> certificates, Key key, 
 Result<Certificate> Issuer::sign_leaf(const Host& host, Date now) const {
   if (now >= not_after) {
     return Error{Reason::bad_configuration,
-                 fmt::format("the CA expired on {}; replace it and restart", describe(not_after))};
+                 fmt::format("the CA expired on {}; replace it and reload", describe(not_after))};
   }
   const Blueprint blueprint{
       .common_name = host.text(),

@@ -9,10 +9,11 @@ Result<std::shared_ptr<const Leaf>> LeafCache::leaf_for(const Host& host) {
   const WallTime now = clock_.wall_time();
   if (auto cached = find(host.text(), now)) return cached;
 
-  auto minted = Leaf::mint(authority_.issuer_, host, now);
+  const CertificateAuthority signer = authority();
+  auto minted = Leaf::mint(signer.issuer_, host, now);
   if (!minted) return minted.error();
   auto leaf = std::make_shared<const Leaf>(std::move(*minted));
-  keep(host.text(), leaf);
+  keep(host.text(), leaf, signer);
   return leaf;
 }
 
@@ -24,8 +25,21 @@ std::shared_ptr<const Leaf> LeafCache::find(std::string_view host, WallTime now)
   return found->second->leaf;
 }
 
-void LeafCache::keep(const std::string& host, std::shared_ptr<const Leaf> leaf) {
+CertificateAuthority LeafCache::authority() const {
   const std::scoped_lock lock(mutex_);
+  return authority_;
+}
+
+void LeafCache::replace(CertificateAuthority authority) {
+  const std::scoped_lock lock(mutex_);
+  authority_ = std::move(authority);
+  index_.clear();
+  entries_.clear();
+}
+
+void LeafCache::keep(const std::string& host, std::shared_ptr<const Leaf> leaf, const CertificateAuthority& signer) {
+  const std::scoped_lock lock(mutex_);
+  if (signer.issuer_ != authority_.issuer_) return;
   if (auto replaced = index_.extract(host)) entries_.erase(replaced.mapped());
   entries_.push_front({host, std::move(leaf)});
   index_.emplace(entries_.front().host, entries_.begin());

@@ -26,6 +26,10 @@ class LeafCache {
   /// A leaf that is valid now. Fails once the CA has expired.
   Result<std::shared_ptr<const Leaf>> leaf_for(const Host& host);
 
+  CertificateAuthority authority() const;
+  /// Forgets the leaves of the CA before it.
+  void replace(CertificateAuthority authority);
+
  private:
   struct Entry {
     std::string host;
@@ -33,13 +37,13 @@ class LeafCache {
   };
 
   std::shared_ptr<const Leaf> find(std::string_view host, WallTime now);
-  void keep(const std::string& host, std::shared_ptr<const Leaf> leaf);
+  void keep(const std::string& host, std::shared_ptr<const Leaf> leaf, const CertificateAuthority& signer);
 
-  const CertificateAuthority authority_;
+  CertificateAuthority authority_;  // Guarded, like the entries.
   const Clock& clock_;
   const std::size_t capacity_;
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::list<Entry> entries_;                                                // The most recently used first.
   std::unordered_map<std::string_view, std::list<Entry>::iterator> index_;  // Keys point into the entries.
 };

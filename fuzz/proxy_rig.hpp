@@ -79,6 +79,7 @@ class Worker : public ManualLoop {
 
  private:
   Installation& shared_;
+  net::MemoryBudget memory_{std::size_t{1} << 30U};
   limits::Limiter limiter_{clock};
   upstream::Pool pool_{{net::Resolver(*net::DnsClient::create({&shared_.resolver.endpoint, 1})), shared_.check,
                         shared_.upstream_tls, shared_.policy.upstream.timeouts.connect}};
@@ -88,7 +89,8 @@ class Worker : public ManualLoop {
       limiter_,
       redaction::KnownSecrets::View(shared_.secrets),
       pool_,
-      shared_.grants};
+      shared_.grants,
+      memory_};
   ingress::Context context_{services_, shared_.leaves, shared_.client_tls, nullptr, [](const std::string&) {}};
 };
 

@@ -100,6 +100,7 @@ struct Server {
   std::optional<CaFiles> ca;                   // Unset: made once in the state directory.
   std::optional<std::size_t> max_connections;  // Unset: from the descriptor limit.
   std::size_t max_connections_per_client = 8192;
+  std::optional<std::size_t> max_memory;           // Unset: from what the process may use.
   Cidr dns_range = *Cidr::parse("198.18.0.0/15");  // IPv4, and a /24 or wider.
   std::optional<Admin> admin;
   Duration approval_timeout = std::chrono::minutes(5);

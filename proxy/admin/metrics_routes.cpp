@@ -16,6 +16,12 @@ std::string exposition(const Readings& readings, const Health& health) {
   gauge("open_connections", "Client connections that are open.", readings.connections);
   gauge("live_grants", "Grants that have not ended.", readings.grants);
   gauge("audit_available", "0 while the audit log cannot be written.", health.audit_available ? 1 : 0);
+  if (const auto& available = readings.store_available) {
+    gauge("store_available", "0 while the shared store cannot be reached.", *available ? 1 : 0);
+  }
+  gauge("memory_used_bytes", "What clients hold of server.max_memory.", readings.memory_used);
+  gauge("memory_limit_bytes", "The value of server.max_memory.", readings.memory_limit);
+  gauge("ca_expiry_timestamp_seconds", "When the CA expires.", readings.ca_expires_at.time_since_epoch().count());
   gauge("draining", "1 once a drain has begun.", health.draining ? 1 : 0);
   gauge("last_reload_successful", "0 while the latest reload stands refused.", readings.last_reload_applied ? 1 : 0);
   append_family(out, "reloads_total", "counter", "Attempts to reload the policy.");
@@ -31,6 +37,7 @@ std::string exposition(const Readings& readings, const Health& health) {
 Reply readiness(const Health& health) {
   if (health.draining) return {503, "draining\n", "text/plain"};
   if (!health.audit_available) return {503, "the audit log cannot be written\n", "text/plain"};
+  if (!health.ca_is_valid) return {503, "the CA has expired\n", "text/plain"};
   return {200, "ready\n", "text/plain"};
 }
 

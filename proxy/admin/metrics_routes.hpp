@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "proxy/admin/service/service.hpp"
@@ -18,11 +20,16 @@ struct Readings {
   std::uint64_t reloads_refused = 0;
   bool last_reload_applied = true;
   Webhook::Counts webhook;
+  std::uint64_t memory_used = 0;
+  std::uint64_t memory_limit = 0;
+  std::chrono::sys_seconds ca_expires_at;
+  std::optional<bool> store_available;  // Unset without a store.
 };
 
 struct Health {
   bool audit_available;
   bool draining;
+  bool ca_is_valid;
 };
 
 /// /metrics, /healthz and /readyz. The functions are called on the control thread.

@@ -1,5 +1,7 @@
 #include "proxy/admin/webhook.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "policy/base/json.hpp"
@@ -89,7 +91,9 @@ void Webhook::aim(std::shared_ptr<const Target> target) {
   const std::lock_guard lock(mutex_);
   target_ = std::move(target);
   on_ = target_ != nullptr;
-  if (!target_) queue_.clear();
+  if (target_) return;
+  queue_.clear();
+  approvals_.clear();
 }
 
 void Webhook::note(const audit::Record& record) {
@@ -101,22 +105,45 @@ void Webhook::note(const audit::Record& record) {
   const bool as_secret = target_->settings.on_secret && !record.findings.empty();
   if (!as_secret && !(denied && target_->settings.on_deny) && !(asks && target_->settings.on_approval)) return;
   const std::string_view event = as_secret ? "secret" : "deny";
-  if (queue_.size() == max_queued) {
+  if (asks ? approvals_.size() >= max_queued_approvals : queue_.size() >= max_queued) {
     ++counts_.dropped;
     ++untold_drops_;
     return;
   }
-  queue_.push_back(body_of(asks ? "approval" : event, record, std::exchange(untold_drops_, 0)));
-  if (queue_.size() == 1 && sender_ != nullptr) sender_->post([this] { queued_.notify(); });
+  std::string body = body_of(asks ? "approval" : event, record, std::exchange(untold_drops_, 0));
+  if (asks) {
+    approvals_.push_back({.body = std::move(body), .attempts_left = max_attempts});
+  } else {
+    queue_.push_back(std::move(body));
+  }
+  if ((asks || queue_.size() == 1) && sender_ != nullptr) sender_->post([this] { queued_.notify(); });
 }
 
 std::optional<Webhook::Post> Webhook::take() {
   const std::lock_guard lock(mutex_);
   sender_ = &net::Loop::current();
-  if (queue_.empty()) return std::nullopt;
-  Post post{target_, std::move(queue_.front())};
-  queue_.pop_front();
+  std::optional<Post> post;
+  const auto is_due = [now = sender_->now()](const Post& each) { return each.not_before <= now; };
+  if (const auto due = std::ranges::find_if(approvals_, is_due); due != approvals_.end()) {
+    post = std::move(*due);
+    approvals_.erase(due);
+  } else if (!queue_.empty()) {
+    post = Post{.body = std::move(queue_.front())};
+    queue_.pop_front();
+  }
+  if (post) post->target = target_;
   return post;
+}
+
+bool Webhook::has_approvals() const {
+  const std::lock_guard lock(mutex_);
+  return !approvals_.empty();
+}
+
+void Webhook::try_again(Post post) {
+  post.not_before = net::Loop::current().now() + interval * (1 << (max_attempts - post.attempts_left - 1));
+  const std::lock_guard lock(mutex_);
+  if (target_) approvals_.push_back(std::move(post));
 }
 
 net::Task<> Webhook::run(upstream::Connector& connector) {
@@ -124,12 +151,17 @@ net::Task<> Webhook::run(upstream::Connector& connector) {
   for (Instant paid_until = loop.now();;) {
     std::optional<Post> post = take();
     if (!post) {
-      co_await queued_.wait();
+      if (has_approvals()) {
+        co_await net::sleep_for(interval);
+      } else {
+        co_await queued_.wait();
+      }
       continue;
     }
     net::Task<std::string> delivery = deliver(connector, std::string(post->target->url.reveal()), post->body);
     const std::string failure = co_await delivery;
     note_outcome(failure);
+    if (!failure.empty() && --post->attempts_left > 0) try_again(std::move(*post));
     paid_until = std::max(paid_until, loop.now()) + interval;
     const Duration ahead = paid_until - loop.now() - (burst - 1) * interval;
     if (ahead > Duration::zero()) co_await net::sleep_for(ahead);

@@ -19,10 +19,13 @@ class Connector;
 
 namespace penstock::server {
 
-/// Posts events, one at a time, from a bounded queue. Safe on any thread; it must outlive the workers.
+/// Posts events, one at a time, from bounded queues. Requests for approval go first, and are tried again. Safe on any
+/// thread; it must outlive the workers.
 class Webhook {
  public:
   static constexpr std::size_t max_queued = 100;
+  static constexpr std::size_t max_queued_approvals = 4096;
+  static constexpr int max_attempts = 8;
   static constexpr int burst = 10;
   static constexpr Duration interval = std::chrono::seconds(1);
   static constexpr Duration time_limit = std::chrono::seconds(10);
@@ -55,17 +58,22 @@ class Webhook {
   struct Post {
     std::shared_ptr<const Target> target;
     std::string body;
+    int attempts_left = 1;
+    Instant not_before;
   };
 
   std::optional<Post> take();
+  bool has_approvals() const;
+  void try_again(Post post);
   void note_outcome(const std::string& failure);
 
   const redaction::KnownSecrets& secrets_;
   std::function<void(const std::string&)> report_;
   std::atomic<bool> on_ = false;
-  mutable std::mutex mutex_;  // Guards the next five.
+  mutable std::mutex mutex_;  // Guards the next six.
   std::shared_ptr<const Target> target_;
   std::deque<std::string> queue_;
+  std::deque<Post> approvals_;
   Counts counts_;
   std::uint64_t untold_drops_ = 0;
   net::Loop* sender_ = nullptr;

@@ -12,17 +12,17 @@ namespace penstock::cli {
 Exit ca(const Options& options) {
   const auto policy = policy::load_chosen(options.policy);
   if (!policy) return fail(policy.error().message);
-  const auto authority = server::open_ca(*policy);
-  if (!authority) return fail(authority.error().message);
+  const auto pem = server::ca_for_clients(*policy);
+  if (!pem) return fail(pem.error().message);
   if (options.bundle) {
-    const auto written = replace_file(*options.bundle, certs::trust_bundle_pem(authority->pem()), 0644);
+    const auto written = replace_file(*options.bundle, certs::trust_bundle_pem(*pem), 0644);
     if (!written) return fail(written.error().message);
   }
 
   if (options.json) {
-    print_json({{"certificate", authority->pem()}});
+    print_json({{"certificate", *pem}});
   } else {
-    fmt::print("{}", authority->pem());
+    fmt::print("{}", *pem);
   }
   return Exit::yes;
 }

@@ -61,15 +61,15 @@ Result<ProxyAccess> find_access(const policy::Policy& policy, const policy::Tool
 
 /// Returns the path. Each operator's CA has a bundle of its own, so that two policies do not overwrite each other's.
 Result<std::string> write_bundle(const policy::Policy& policy) {
-  const auto authority = server::open_ca(policy);
-  if (!authority) return authority.error();
+  const auto pem = server::ca_for_clients(policy);
+  if (!pem) return pem.error();
   const auto directory = state_directory();
   if (!directory) return directory.error();
   if (auto made = make_private_directory(*directory); !made) return made.error();
 
-  const std::string suffix = policy.server.ca ? fmt::format("-{:x}", std::hash<std::string>{}(authority->pem())) : "";
+  const std::string suffix = policy.server.ca ? fmt::format("-{:x}", std::hash<std::string>{}(*pem)) : "";
   std::string path = fmt::format("{}/bundle{}.pem", *directory, suffix);
-  if (auto written = replace_file(path, certs::trust_bundle_pem(authority->pem()), 0644); !written) {
+  if (auto written = replace_file(path, certs::trust_bundle_pem(*pem), 0644); !written) {
     return written.error();
   }
   return path;

@@ -93,6 +93,11 @@ net::Task<Result<std::shared_ptr<const Injection>>> Store::token_for(const polic
   co_return std::move(token);
 }
 
+bool Store::has_token(const policy::Credential& credential, Caller caller) {
+  TokenCache* cache = cache_of(credential);
+  return cache != nullptr && cache->has_token(caller);
+}
+
 void Store::note_refused(const policy::Credential& credential, Caller caller, const Injection& token) {
   if (TokenCache* cache = cache_of(credential)) cache->drop(caller, token);
 }

@@ -49,6 +49,7 @@ class Store {
 
   /// The same for a minted credential. It waits only if no usable token is at hand.
   net::Task<Result<std::shared_ptr<const Injection>>> token_for(const policy::Credential& credential, Caller caller);
+  bool has_token(const policy::Credential& credential, Caller caller);
   /// The upstream answered 401 to this token.
   void note_refused(const policy::Credential& credential, Caller caller, const Injection& token);
   /// Drops the grant's tokens, and starts to revoke them. Does not wait.

@@ -21,6 +21,8 @@ std::shared_ptr<const Injection> injection_of(const std::shared_ptr<const Token>
 using Wait = net::Handover<std::shared_ptr<const Token>>;
 
 struct TokenCache::Slot {
+  bool is_usable(Instant now) const { return latest && !dropped && now < latest->usable_until; }
+
   Subject subject;
   std::shared_ptr<const Token> latest;  // Stays known to the scanner, since a secret may outlive its `ttl`.
   std::vector<std::shared_ptr<const Token>> revocable;
@@ -54,7 +56,7 @@ net::Task<std::shared_ptr<const Injection>> TokenCache::obtain(Caller caller) {
     const std::lock_guard lock(mutex_);
     slot = slot_for(key_of(caller), caller);
     if (!slot || slot->ended) co_return nullptr;
-    const bool usable = slot->latest && !slot->dropped && now < slot->latest->usable_until;
+    const bool usable = slot->is_usable(now);
     if ((!usable || now >= slot->latest->renew_at) && !slot->fetching && now >= slot->may_fetch_at) start_fetch(slot);
     if (usable) co_return injection_of(slot->latest);
     if (!slot->fetching) co_return nullptr;
@@ -68,6 +70,12 @@ net::Task<std::shared_ptr<const Injection>> TokenCache::obtain(Caller caller) {
   const std::unique_ptr<Slot, decltype(leave)> leaving(slot.get(), leave);
   const std::shared_ptr<const Token> token = co_await wait->value();
   co_return injection_of(token);
+}
+
+bool TokenCache::has_token(Caller caller) {
+  const std::lock_guard lock(mutex_);
+  const auto found = slots_.find(key_of(caller));
+  return found != slots_.end() && found->second->is_usable(minter_.clock().now());
 }
 
 void TokenCache::start_fetch(const std::shared_ptr<Slot>& slot) {

@@ -28,6 +28,7 @@ class TokenCache {
 
   /// Null if there is none to be had. Waits, on the caller's own Loop, only if no usable token is at hand.
   net::Task<std::shared_ptr<const Injection>> obtain(Caller caller);
+  bool has_token(Caller caller);
   /// An upstream refused this token. A sandbox can provoke that, so it counts only now and then.
   void drop(Caller caller, const Injection& refused);
   void end_grant(std::string_view id);

@@ -40,17 +40,19 @@ void on_answer(void* argument, int status, int /*timeouts*/, ares_addrinfo* foun
 
 }  // namespace
 
-Result<std::unique_ptr<DnsClient>> DnsClient::create(std::span<const Endpoint> servers) {
+Result<std::unique_ptr<DnsClient>> DnsClient::create(std::span<const Endpoint> servers, bool searches) {
   [[maybe_unused]] static const int initialised = ares_library_init(ARES_LIB_INIT_ALL);
   std::unique_ptr<DnsClient> client(new DnsClient);
+  client->servers_.assign(servers.begin(), servers.end());
   ares_options options{};
-  options.flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES;
+  options.flags = ARES_FLAG_NOALIASES | (searches ? 0 : ARES_FLAG_NOSEARCH);
   options.timeout = first_try_milliseconds;
   options.tries = tries;
   options.sock_state_cb = on_socket_state;
   options.sock_state_cb_data = client.get();
   // ares_getaddrinfo of 1.18 ignores ARES_FLAG_NOSEARCH, so the search list is also set, to nothing.
-  int given = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB | ARES_OPT_DOMAINS;
+  int given =
+      ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB | (searches ? 0 : ARES_OPT_DOMAINS);
 #ifdef ARES_OPT_QUERY_CACHE
   given |= ARES_OPT_QUERY_CACHE;  // With a lifetime of 0 it is off. The Resolver has its own bounded cache.
 #endif

@@ -20,13 +20,18 @@ struct DnsAnswer {
   Duration time_to_live;
 };
 
-/// Drives c-ares on the current Loop. It asks for exactly the name given: no search list, no aliases.
+/// When the search list of resolv.conf is used.
+enum class Search { never, if_one_label };
+
+/// Drives c-ares on the current Loop. It uses no aliases.
 class DnsClient {
  public:
   using Callback = std::function<void(Result<DnsAnswer>)>;
 
   /// With no servers, the system's are used.
-  static Result<std::unique_ptr<DnsClient>> create(std::span<const Endpoint> servers);
+  static Result<std::unique_ptr<DnsClient>> create(std::span<const Endpoint> servers, bool searches = false);
+  /// A client of the same servers that uses the search list, which this one must not.
+  Result<std::unique_ptr<DnsClient>> with_search() const { return create(servers_, true); }
   ~DnsClient();
 
   /// Calls back once, perhaps before returning, unless the client is destroyed first.
@@ -53,6 +58,7 @@ class DnsClient {
   Task<> await_work();
 
   ares_channeldata* channel_ = nullptr;
+  std::vector<Endpoint> servers_;
   std::map<int, Socket> sockets_;
   std::vector<Event> events_;
   Signal work_;

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "policy/base/encoding.hpp"
+#include "policy/base/text.hpp"
+
 namespace penstock::dns {
 namespace {
 
-constexpr int max_host_bits = 20;
 // The network's own address, and the one after it, which an interface may have.
 constexpr std::uint32_t reserved_at_start = 2;
 
@@ -21,54 +23,91 @@ IpAddress address_of(std::uint32_t number) {
   return IpAddress::from_v4(std::array{byte(24), byte(16), byte(8), byte(0)});
 }
 
-std::uint32_t size_of(const Cidr& range) {
-  return 1U << static_cast<unsigned>(std::min(32 - range.prefix_length(), max_host_bits));
-}
+std::uint32_t size_of(const Cidr& range) { return 1U << static_cast<unsigned>(32 - range.prefix_length()); }
 
 }  // namespace
 
-// At most half of the range is in use, so that a released address always rests before it means something else.
 NameTable::NameTable(const Cidr& range, const Clock& clock)
-    : range_(range),
-      clock_(clock),
-      end_(number_of(range.network()) + size_of(range) - 1),
-      capacity_(std::min<std::size_t>(max_names, size_of(range) / 2)),
-      next_unused_(number_of(range.network()) + reserved_at_start) {}
+    : range_(range), clock_(clock), capacity_(std::min<std::size_t>(max_names, size_of(range) / 2)) {}
+
+std::uint32_t NameTable::candidate(const Host& name, unsigned attempt) const {
+  const std::uint64_t hash = parse_unsigned(short_digest(name.text() + ' ' + std::to_string(attempt)), 16).value_or(0);
+  const std::uint32_t usable = size_of(range_) - reserved_at_start - 1;
+  return number_of(range_.network()) + reserved_at_start + static_cast<std::uint32_t>(hash % usable);
+}
+
+void NameTable::pin(const std::vector<Host>& names) {
+  const std::lock_guard lock(mutex_);
+  pinned_.clear();
+  pinned_by_name_.clear();
+  std::map<std::string_view, const Host*> unplaced;
+  for (const Host& name : names) unplaced.emplace(name.text(), &name);
+  // Names that meet all move on, so that neither takes the address that the other had under an earlier policy.
+  for (unsigned attempt = 0; !unplaced.empty() && pinned_.size() < capacity_; ++attempt) {
+    std::multimap<std::uint32_t, const Host*> wanted;
+    for (const auto& [text, name] : unplaced) wanted.emplace(candidate(*name, attempt), name);
+    for (const auto& [address, name] : wanted) {
+      if (pinned_.size() == capacity_ || !pinned_.try_emplace(address).second || wanted.count(address) > 1) continue;
+      pinned_[address] = *name;
+      pinned_by_name_.emplace(name->text(), address);
+      unplaced.erase(name->text());
+    }
+  }
+  for (const Key& key : Order(order_)) {
+    if (pinned_.contains(key.first)) evict(key);
+  }
+}
 
 IpAddress NameTable::address_for(const IpAddress& client, const Host& name) {
   const std::lock_guard lock(mutex_);
+  if (const auto pinned = pinned_by_name_.find(name.text()); pinned != pinned_by_name_.end()) {
+    return address_of(pinned->second);
+  }
   if (const auto holder = holders_.find(client); holder != holders_.end()) {
     if (const auto known = holder->second.by_name.find(name.text()); known != holder->second.by_name.end()) {
-      touch(entries_.at(known->second));
+      touch(entries_.at({known->second, client}));
       return address_of(known->second);
     }
   }
+  // Chosen first, so that it is never the address that is about to be given up. Over a third of the range is free.
+  Key key{candidate(name, 0), client};
+  for (unsigned attempt = 1; pinned_.contains(key.first) || entries_.contains(key); ++attempt) {
+    key.first = candidate(name, attempt);
+  }
   make_room_for(client);
-  const std::uint32_t address = take_address();
   Holder& holder = holders_[client];
   by_count_.erase({holder.order.size(), client});
-  Entry entry{{name, client},
-              clock_.now(),
-              order_.insert(order_.end(), address),
-              holder.order.insert(holder.order.end(), address)};
-  holder.by_name.emplace(entries_.emplace(address, std::move(entry)).first->second.meaning.name.text(), address);
+  Entry entry{name, clock_.now(), order_.insert(order_.end(), key), holder.order.insert(holder.order.end(), key)};
+  holder.by_name.emplace(entries_.emplace(key, std::move(entry)).first->second.name.text(), key.first);
   by_count_.emplace(holder.order.size(), client);
-  return address_of(address);
+  return address_of(key.first);
 }
 
-std::optional<NameTable::Meaning> NameTable::meaning_of(const IpAddress& address) {
+std::optional<Host> NameTable::meaning_of(const IpAddress& address, const IpAddress& client,
+                                          const std::function<bool(const IpAddress&)>& may_be_client) {
   if (!is_synthetic(address)) return std::nullopt;
+  const std::uint32_t number = number_of(address);
   const std::lock_guard lock(mutex_);
-  const auto found = entries_.find(number_of(address));
+  if (const auto pinned = pinned_.find(number); pinned != pinned_.end()) return pinned->second;
+  auto found = entries_.find({number, client});
+  if (found == entries_.end()) {
+    auto each = entries_.lower_bound({number, client});
+    while (each != entries_.begin() && std::prev(each)->first.first == number) --each;
+    for (; each != entries_.end() && each->first.first == number; ++each) {
+      if (!may_be_client(each->first.second)) continue;
+      if (found != entries_.end() && found->second.name.text() != each->second.name.text()) return std::nullopt;
+      found = each;
+    }
+  }
   if (found == entries_.end()) return std::nullopt;
   touch(found->second);
-  return found->second.meaning;
+  return found->second.name;
 }
 
 void NameTable::touch(Entry& entry) {
   entry.used = clock_.now();
   order_.splice(order_.end(), order_, entry.among_all);
-  Order& own = holders_.at(entry.meaning.client).order;
+  Order& own = holders_.at(entry.among_all->second).order;
   own.splice(own.end(), own, entry.among_own);
 }
 
@@ -82,12 +121,12 @@ void NameTable::make_room_for(const IpAddress& client) {
   evict(holders_.at(held == most ? client : richest).order.front());
 }
 
-void NameTable::evict(std::uint32_t address) {
-  const Entry& entry = entries_.at(address);
-  const IpAddress& client = entry.meaning.client;
+void NameTable::evict(Key key) {
+  const Entry& entry = entries_.at(key);
+  const IpAddress& client = key.second;
   Holder& holder = holders_.at(client);
   by_count_.erase({holder.order.size(), client});
-  holder.by_name.erase(entry.meaning.name.text());
+  holder.by_name.erase(entry.name.text());
   holder.order.erase(entry.among_own);
   if (holder.order.empty()) {
     holders_.erase(client);
@@ -95,15 +134,7 @@ void NameTable::evict(std::uint32_t address) {
     by_count_.emplace(holder.order.size(), client);
   }
   order_.erase(entry.among_all);
-  entries_.erase(address);
-  released_.push_back(address);
-}
-
-std::uint32_t NameTable::take_address() {
-  if (next_unused_ < end_) return next_unused_++;
-  const std::uint32_t address = released_.front();
-  released_.pop_front();
-  return address;
+  entries_.erase(key);
 }
 
 }  // namespace penstock::dns

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <functional>
 #include <list>
 #include <map>
 #include <mutex>
@@ -10,14 +10,16 @@
 #include <set>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "policy/base/clock.hpp"
 #include "policy/base/host.hpp"
 
 namespace penstock::dns {
 
-/// Which name each synthetic address stands for. Each client has entries of its own, so what one asks changes nothing
-/// for another. Safe on any thread. The clock must outlive it.
+/// Which name each synthetic address stands for. An address is derived from its name, so it is the same after a restart
+/// and on every replica. Each client has entries of its own, so what one asks changes nothing for another. Safe on any
+/// thread. The clock must outlive it.
 ///
 /// A client that has its share gives up its own least recently used name. Only when many clients have filled the
 /// table between them does one lose a name to another: a stale name, else one of the client that has the most.
@@ -26,11 +28,6 @@ class NameTable {
   static constexpr std::size_t max_names = 32768;
   static constexpr Duration stale_after = std::chrono::hours(1);
 
-  struct Meaning {
-    Host name;
-    IpAddress client;  // Who asked.
-  };
-
   /// `range` is IPv4, and a /24 or wider.
   NameTable(const Cidr& range, const Clock& clock);
 
@@ -38,15 +35,22 @@ class NameTable {
   std::size_t capacity() const { return capacity_; }
   std::size_t share() const { return capacity_ / 4; }
 
+  /// Gives each of these names an address that means nothing else, whether or not anyone has asked. They are the names
+  /// of connections that do not repeat the name, so that a mistake would go unnoticed.
+  void pin(const std::vector<Host>& names);
+
   // Both count as a use of the entry.
   IpAddress address_for(const IpAddress& client, const Host& name);
-  std::optional<Meaning> meaning_of(const IpAddress& address);
+  /// A pinned name, else the client's own, else the one that it has for the askers that `may_be_client`.
+  std::optional<Host> meaning_of(const IpAddress& address, const IpAddress& client,
+                                 const std::function<bool(const IpAddress&)>& may_be_client);
 
  private:
-  using Order = std::list<std::uint32_t>;  // Addresses, the least recently used first.
+  using Key = std::pair<std::uint32_t, IpAddress>;  // An address, and who asked.
+  using Order = std::list<Key>;                     // The least recently used first.
 
   struct Entry {
-    Meaning meaning;
+    Host name;
     Instant used;
     Order::iterator among_all;
     Order::iterator among_own;
@@ -56,20 +60,19 @@ class NameTable {
     Order order;
   };
 
+  std::uint32_t candidate(const Host& name, unsigned attempt) const;
   void touch(Entry& entry);
   void make_room_for(const IpAddress& client);
-  void evict(std::uint32_t address);
-  std::uint32_t take_address();
+  void evict(Key key);
 
   const Cidr range_;
   const Clock& clock_;
-  const std::uint32_t end_;
   const std::size_t capacity_;
 
-  std::mutex mutex_;  // Guards the rest.
-  std::uint32_t next_unused_;
-  std::deque<std::uint32_t> released_;  // Oldest first. At most the 2^20 addresses that are ever used.
-  std::unordered_map<std::uint32_t, Entry> entries_;
+  std::mutex mutex_;                                               // Guards the rest.
+  std::unordered_map<std::uint32_t, std::optional<Host>> pinned_;  // Unset where two names would meet.
+  std::map<std::string, std::uint32_t, std::less<>> pinned_by_name_;
+  std::map<Key, Entry> entries_;
   Order order_;
   std::map<IpAddress, Holder> holders_;
   std::set<std::pair<std::size_t, IpAddress>> by_count_;

@@ -95,8 +95,12 @@ net::Task<bool> answer_next(const Responder& responder, net::Stream& stream, con
 
 std::optional<std::string> Responder::reply_to(std::string_view message, const IpAddress& client) const {
   if (!listener.serves(client)) return std::nullopt;
-  const std::optional<Query> query = parse_query(message);
+  std::optional<Query> query = parse_query(message);
   if (!query) return std::nullopt;
+  if (query->name && is_missing && is_missing(*query->name)) {
+    query->code = Code::no_such_name;
+    query->name.reset();
+  }
   if (!query->name || query->wanted == Wanted::other) return write_reply(*query, std::nullopt);
   const bool wants_ipv4 = query->wanted == Wanted::ipv4;
   if (is_localhost(*query->name)) return write_reply(*query, IpAddress::parse(wants_ipv4 ? "127.0.0.1" : "::1"));

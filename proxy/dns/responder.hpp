@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,8 @@ struct Responder {
   const policy::Listener& listener;
   /// The listener is inside one sandbox, so all its clients are one, whatever addresses they give themselves.
   bool one_sandbox = false;
+  /// Says which names do not exist. Empty: all do.
+  std::function<bool(const Host&)> is_missing;
 };
 
 /// A UDP socket for `serve_datagrams`.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string_view>
 
@@ -8,6 +9,9 @@
 #include "proxy/net/task.hpp"
 
 namespace penstock::http {
+
+/// It carries 10 MB/s over 50 ms.
+inline constexpr std::int32_t wide_window = 512 * 1024;
 
 struct Chunk {
   /// The reader may change these bytes. They are valid until the next read. Empty only in the last chunk.
@@ -24,6 +28,8 @@ class Source {
 
   /// Not to be called after the last chunk or an error.
   virtual net::Task<Result<Chunk>> read() = 0;
+  /// For a connection's own source, whose reader keeps up: lets more of the body be in flight, up to `wide_window`.
+  virtual void widen() {}
   /// Complete once the last chunk has been read.
   Fields& trailers() { return trailers_; }
 
@@ -41,6 +47,8 @@ class Sink {
   virtual void finish(const Fields& trailers) = 0;
   /// Enough is queued: flush before writing more.
   virtual bool full() const = 0;
+  /// Whether the peer has lately taken all that it was sent, without making us wait.
+  virtual bool keeps_up() const { return false; }
   virtual net::Task<Status> flush() = 0;
 };
 

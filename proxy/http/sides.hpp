@@ -26,6 +26,8 @@ class UpstreamSide : public Sink {
   virtual net::Task<> stopped_listening() = 0;
   /// Whether any part of a response has arrived.
   virtual bool has_answered() const = 0;
+  /// Whether only the connection's end ended the body, and TLS did not confirm that end.
+  virtual bool may_be_cut_short() const { return false; }
 };
 
 /// Answers the requests of one client connection. Its tasks are cancelled if the client goes away.

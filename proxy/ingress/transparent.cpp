@@ -8,9 +8,7 @@ namespace {
 
 /// One sandbox must not learn another's names by trying addresses. But a lookup from this machine, or over IPv6, may
 /// be this client's own under another address.
-bool may_have_asked(const IpAddress& client, const IpAddress& asker) {
-  return asker == client || !asker.is_v4() || net::is_local(asker);
-}
+bool may_be_any_client(const IpAddress& asker) { return !asker.is_v4() || net::is_local(asker); }
 
 pipeline::Route route_of(int socket, const IpAddress& client, dns::NameTable* names) {
   const std::optional<Endpoint> redirected = net::original_destination(socket);
@@ -18,8 +16,7 @@ pipeline::Route route_of(int socket, const IpAddress& client, dns::NameTable* na
   const Endpoint original = redirected ? *redirected : net::local_endpoint(socket);
   if (names != nullptr && names->is_synthetic(original.address)) {
     pipeline::Route route{.port = original.port};
-    std::optional<dns::NameTable::Meaning> meaning = names->meaning_of(original.address);
-    if (meaning && may_have_asked(client, meaning->client)) route.host = std::move(meaning->name);
+    route.host = names->meaning_of(original.address, client, may_be_any_client);
     return route;
   }
   if (!redirected) return {};

@@ -47,7 +47,8 @@ net::Task<Result<std::uint64_t>> Account::spend(Kind kind, std::uint64_t size, s
     if (!credit.is(kind) || credit.covers(size, now)) continue;
     const std::uint64_t block = std::min({credit.spent, credit.draw.limit->count / 64, max_block});
     credit.draw.least = least;
-    credit.draw.most = credit.expected >= size ? credit.expected : size + (ledger_.is_shared() ? block : 0);
+    credit.draw.most =
+        credit.expected >= size ? credit.expected : size + (ledger_.is_shared(*credit.draw.limit) ? block : 0);
     lacking.push_back(&credit);
   }
   const Status renewed = co_await renew(std::move(lacking));

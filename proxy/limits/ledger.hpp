@@ -31,13 +31,14 @@ struct Draw {
   std::int64_t receipt = 0;  // Tells the ledger where it counted `taken`.
 };
 
-/// Where use is counted over time: in memory, or in a store that replicas share. Safe on any thread.
+/// Where use is counted over time: in memory, in files, or in a store that replicas share. Safe on any thread.
 class Ledger {
  public:
   virtual ~Ledger() = default;
 
-  /// A shared ledger counts requests too, and is slow enough that bytes are taken from it in blocks.
-  virtual bool is_shared() const = 0;
+  /// Whether other processes see this limit's count. Then the ledger counts requests too, and is slow enough that
+  /// bytes are taken from it in blocks.
+  virtual bool is_shared(const policy::Limit& limit) const = 0;
   /// Makes all of the draws or none. They and the client must outlive the task.
   virtual net::Task<Status> take(std::vector<Draw*> draws, const Client& client) = 0;
   /// Returns part of what a draw took. Never waits.

@@ -68,7 +68,7 @@ std::unique_ptr<Account> Limiter::account_for(std::span<const policy::Limit> too
 }
 
 bool Limiter::is_in_ledger(const policy::Limit& limit) const {
-  if (limit.kind == policy::Limit::Kind::requests) return ledger_->is_shared();
+  if (limit.kind == policy::Limit::Kind::requests) return ledger_->is_shared(limit);
   return limit.kind != policy::Limit::Kind::concurrent;
 }
 

@@ -3,19 +3,23 @@
 namespace penstock::limits {
 
 net::Task<Status> MemoryLedger::take(std::vector<Draw*> draws, const Client& client) {
+  co_return take_now(draws, client);
+}
+
+Status MemoryLedger::take_now(const std::vector<Draw*>& draws, const Client& client) {
   const std::lock_guard lock(mutex_);
   const Instant now = clock_.now();
   const Draw* worst = nullptr;
   Duration longest{};
   for (const Draw* draw : draws) {
     Counter* counter = counters_.find(*draw->limit, client, now);
-    if (counter == nullptr) co_return draw->refusal(Obstacle::Kind::too_many_clients, {});
+    if (counter == nullptr) return draw->refusal(Obstacle::Kind::too_many_clients, {});
     const Duration wait = counter->window.wait(draw->limit->count, draw->limit->period, now, draw->least);
     if (wait <= longest) continue;
     longest = wait;
     worst = draw;
   }
-  if (worst != nullptr) co_return worst->refusal(Obstacle::Kind::used_up, longest);
+  if (worst != nullptr) return worst->refusal(Obstacle::Kind::used_up, longest);
 
   for (Draw* draw : draws) {
     const policy::Limit& limit = *draw->limit;
@@ -25,7 +29,7 @@ net::Task<Status> MemoryLedger::take(std::vector<Draw*> draws, const Client& cli
     draw->receipt = spent_by.time_since_epoch().count();
     if (draw->taken > 0) window.add(limit.count, limit.period, spent_by, draw->taken);
   }
-  co_return Status();
+  return {};
 }
 
 void MemoryLedger::give_back(const Draw& draw, const Client& client, std::uint64_t amount) {

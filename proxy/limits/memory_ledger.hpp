@@ -12,8 +12,9 @@ class MemoryLedger final : public Ledger {
  public:
   MemoryLedger(const Clock& clock, std::size_t max_clients) : clock_(clock), counters_(max_clients) {}
 
-  bool is_shared() const override { return false; }
+  bool is_shared(const policy::Limit& /*limit*/) const override { return false; }
   net::Task<Status> take(std::vector<Draw*> draws, const Client& client) override;
+  Status take_now(const std::vector<Draw*>& draws, const Client& client);
   void give_back(const Draw& draw, const Client& client, std::uint64_t amount) override;
 
  private:

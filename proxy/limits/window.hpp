@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "policy/base/clock.hpp"
@@ -26,6 +29,14 @@ class Window {
   bool is_empty(Duration period, Instant now) const {
     return buckets_.empty() || buckets_.back().latest + period <= now;
   }
+
+  /// When the last bucket was added to.
+  Instant latest() const { return buckets_.empty() ? Instant::min() : buckets_.back().latest; }
+
+  /// One line of numbers: when the last bucket closes, then each bucket's time and count. Times are in nanoseconds.
+  std::string to_string() const;
+  /// Times past `horizon` become that, as the clock may have been set back.
+  static std::optional<Window> parse(std::string_view line, Instant horizon);
 
  private:
   struct Bucket {

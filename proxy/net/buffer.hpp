@@ -20,6 +20,7 @@ class Buffer {
 
   std::size_t size() const { return end_ - begin_; }
   bool empty() const { return begin_ == end_; }
+  std::size_t capacity() const { return capacity_; }
   std::string_view view() const { return {storage_.get() + begin_, size()}; }
 
   /// Removes the first bytes and returns them. They stay in place until the buffer is added to or shrunk.

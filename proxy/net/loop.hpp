@@ -28,6 +28,13 @@ class Loop {
   /// Resumes the caller after the tasks that are ready now, and after a look for new events.
   Waiter yield();
 
+  /// How long a lane may run before the other lanes, and new events, have their turn.
+  static constexpr Duration time_slice = std::chrono::milliseconds(1);
+  /// Yields only if the caller's lane has used its time slice. Long work awaits this between its steps.
+  Waiter checkpoint();
+  /// Moves the caller, and the tasks that it goes on to start, to another lane.
+  void enter_lane(Lane lane);
+
   /// Asio's headers are slow to compile, so only a few files of this room see it.
   struct Core;
   Core& core() { return *core_; }

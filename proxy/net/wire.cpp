@@ -2,7 +2,9 @@
 
 #include <cerrno>
 
+#include <linux/sockios.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "proxy/net/loop.hpp"
@@ -12,6 +14,7 @@ namespace {
 
 // A peer that always has more to send goes back through the loop this often, so that others get their turn.
 constexpr int reads_per_turn = 16;
+constexpr std::uint64_t more_than_an_unread_socket_takes = 256 * 1024;
 
 short poll_now(int descriptor, short events) {
   pollfd entry{descriptor, events, 0};
@@ -45,15 +48,25 @@ Waiter Wire::await_input() {
   return watch_.may_have_input() ? Loop::current().yield() : watch_.readable();
 }
 
+void Wire::note_sent(std::size_t size) {
+  traffic_ += size;
+  sent_since_wait_ += size;
+  if (peer_keeps_up_ || sent_since_wait_ < more_than_an_unread_socket_takes) return;
+  // Our own kernel takes megabytes for a peer that reads nothing.
+  int unacknowledged = 0;
+  ::ioctl(socket_.get(), SIOCOUTQ, &unacknowledged);
+  peer_keeps_up_ = sent_since_wait_ >= more_than_an_unread_socket_takes + static_cast<std::uint64_t>(unacknowledged);
+}
+
 Task<bool> Wire::send_with(int flags) {
   while (!output_.empty()) {
     const ssize_t count = ::send(socket_.get(), output_.view().data(), output_.size(), MSG_NOSIGNAL | flags);
     if (count >= 0) {
       output_.take(static_cast<std::size_t>(count));
-      traffic_ += static_cast<std::size_t>(count);
-      sent_since_wait_ += static_cast<std::size_t>(count);
+      note_sent(static_cast<std::size_t>(count));
     } else if (errno == EAGAIN || errno == EINTR) {
       sent_since_wait_ = 0;
+      peer_keeps_up_ = false;
       co_await watch_.writable();
     } else {
       if (error_number_ == 0) error_number_ = errno;

@@ -37,8 +37,8 @@ class Wire {
   /// The same, but the last packet waits for `end_output`, to carry the end as well.
   Task<bool> send_last();
 
-  /// Whether much has been sent since the peer last made a send wait.
-  bool peer_keeps_up() const { return sent_since_wait_ >= more_than_a_socket_holds; }
+  /// Whether the peer has taken much since it last made a send wait.
+  bool peer_keeps_up() const { return peer_keeps_up_; }
 
   void end_output();
   /// Makes closing the socket a reset, which no peer takes for an orderly end.
@@ -54,7 +54,7 @@ class Wire {
   int descriptor() const { return socket_.get(); }
 
  private:
-  static constexpr std::uint64_t more_than_a_socket_holds = 512 * 1024;
+  void note_sent(std::size_t size);
 
   Task<bool> send_with(int flags);
 
@@ -65,6 +65,7 @@ class Wire {
   std::uint64_t sent_since_wait_ = 0;
   int error_number_ = 0;
   int reads_left_ = 1;
+  bool peer_keeps_up_ = false;
 };
 
 }  // namespace penstock::net

@@ -7,6 +7,7 @@
 #include "policy/base/host.hpp"
 #include "policy/rules/policy.hpp"
 #include "proxy/pipeline/admit/grant_binding.hpp"
+#include "proxy/pipeline/admit/memory_binding.hpp"
 
 namespace penstock::pipeline {
 
@@ -30,8 +31,9 @@ struct Client {
   mutable std::optional<std::uint32_t> uid;
   /// Looks up `uid` on first use, since a reload may add a tool that needs it. Empty afterwards.
   mutable std::function<std::optional<std::uint32_t>()> find_uid;
-  /// Set by the ingress before any record is begun.
+  // The ingress sets these before any record is begun.
   GrantBinding* grant_binding = nullptr;
+  MemoryBinding* memory_binding = nullptr;
 };
 
 /// What a connection said about its destination before any request. Each request must agree with all of it.

@@ -4,6 +4,7 @@
 #include "proxy/http/codings/coding.hpp"
 #include "proxy/http/websocket/handshake.hpp"
 #include "proxy/net/deadline.hpp"
+#include "proxy/net/loop.hpp"
 #include "proxy/pipeline/admit/admission.hpp"
 #include "proxy/pipeline/admit/approval_step.hpp"
 #include "proxy/pipeline/admit/credential_step.hpp"
@@ -14,6 +15,7 @@
 #include "proxy/pipeline/refusal.hpp"
 #include "proxy/pipeline/relay/relay.hpp"
 #include "proxy/pipeline/request_fields.hpp"
+#include "proxy/pipeline/scan/wider_range.hpp"
 
 namespace penstock::pipeline {
 namespace {
@@ -21,13 +23,21 @@ namespace {
 using policy::websocket_method;
 using redaction::Action;
 
-/// Whether any rule sends this host a credential. A response under another rule could echo it back.
-bool has_credential_for(const policy::Tool& tool, const Host& host) {
-  bool found = false;
-  tool.allow_index.for_kinds(host, [&](policy::RuleIndex::Positions positions) {
-    for (const std::uint32_t position : positions) found = found || tool.allow[position].credential != nullptr;
-  });
-  return found;
+constexpr std::size_t kib = 1024;
+
+/// What a request holds from its head on, whether or not it is allowed.
+std::size_t memory_on_arrival(const http::RequestHead& request) {
+  const std::uint64_t window =
+      request.has_body ? std::min<std::uint64_t>(request.content_length.value_or(80 * kib), 80 * kib) : 0;
+  return 8 * kib + 4 * size_of(request) + window;
+}
+
+/// What it holds besides while it is relayed, if neither peer reads.
+std::size_t memory_to_relay(const http::RequestHead& request) {
+  if (request.websocket) return 512 * kib;
+  const std::uint64_t upload =
+      request.has_body ? std::min<std::uint64_t>(request.content_length.value_or(192 * kib), 192 * kib) : 0;
+  return 120 * kib + 2 * upload;
 }
 
 /// Whether the proxy refused the request. A spent budget does not count, because part of the request was sent.
@@ -46,7 +56,8 @@ class Exchange {
   Exchange(RequestContext& context, const Arrival& arrival, http::RequestHead& request, http::ClientSide& client)
       : context_(context), arrival_(arrival), request_(request), client_(client) {}
 
-  net::Task<> run();
+  /// Gives the refusal that is still to be sent, if there is one.
+  net::Task<std::optional<Refusal>> run();
 
  private:
   net::Task<Status> pass();
@@ -57,6 +68,7 @@ class Exchange {
   bool needs_approval() const { return !bindings_.approval.empty() && !protocols_.is_preliminary(bindings_.approval); }
   net::Task<Status> approve();
   net::Task<Status> prepare_body();
+  net::Task<Status> mint_ahead(upstream::Target& target);
   net::Task<Status> forward();
 
   const Host& host() const { return destination_->authority.host; }
@@ -76,17 +88,21 @@ class Exchange {
   std::optional<SecretFilter> outbound_;
   Action on_response_ = Action::none;
   std::optional<OutgoingBody> body_;
+  WiderRange range_;
   http::Source* to_send_ = nullptr;
+  std::vector<IpAddress> addresses_;
 };
 
 net::Task<Status> Exchange::pass() {
   if (must_learn_grant(context_.services, context_.client)) co_await learn_grant(context_.services);
+  co_await net::Loop::current().checkpoint();
   Status status = identify_and_canonicalise();
+  if (status) status = context_.memory.check();
   if (status) status = decide();
   if (status) status = scan_head();
   if (status && !protocols_.empty()) status = co_await check_protocols();
   if (status && needs_approval()) status = co_await approve();
-  if (status) status = co_await admission_.reserve();
+  if (status) status = co_await admission_.reserve(memory_to_relay(request_) + context_.record.footprint());
   if (status) status = co_await prepare_body();
   if (status) status = co_await forward();
   co_return status;
@@ -141,14 +157,15 @@ Status Exchange::scan_head() {
   outbound_.emplace(Direction::request, rule().request_redaction.value_or(context_.policy().redaction.requests),
                     context_);
   if (Status clean = outbound_->check(request_, host()); !clean) return clean;
-  if (credential != nullptr || has_credential_for(*context_.tool, host())) {
+  // An origin may keep a key where any other host can serve it.
+  if (!context_.policy().credentials.empty()) {
     on_response_ = Action::mask;
     http::codings::offer_only_readable(request_.fields, "Accept-Encoding");
     http::codings::offer_only_readable(request_.fields, "grpc-accept-encoding");
   }
   body_.emplace(request_, context_.record.follow_request(request_, **unsigned_body), credential,
                 context_.idle_timeout());
-  return body_->open(*outbound_);
+  return body_->open(*outbound_, host());
 }
 
 net::Task<Status> Exchange::check_protocols() {
@@ -176,14 +193,32 @@ net::Task<Status> Exchange::prepare_body() {
   co_return Status();
 }
 
+/// A new connection could time out while an issuer answers. Nothing is minted for an address that will be refused.
+net::Task<Status> Exchange::mint_ahead(upstream::Target& target) {
+  if (Status kept = admission_.before_dial(); !kept) co_return kept;
+  Result<std::vector<IpAddress>> addresses = co_await context_.services.pool.connector().look_up(target);
+  if (!addresses) co_return admission_.note_failure(addresses.error());
+  target.addresses = addresses_ = std::move(*addresses);
+  admission_.note_spent(false);
+  co_return co_await credential_.fetch();
+}
+
 /// Connects, signs and relays. A request that is safe to repeat is sent again if a pooled connection turns out dead.
 net::Task<Status> Exchange::forward() {
   const bool replayable = !needs_approval() && (request_.websocket || (!request_.has_body && request_.is_idempotent()));
   const Meters meters = admission_.meters();
+  upstream::Target target = admission_.target();
+  if (!credential_.empty() && credential_.must_mint()) {
+    if (Status minted = co_await mint_ahead(target); !minted) co_return minted;
+  }
+  if (on_response_ != Action::none) {
+    // A credential that is read only now may be longer than those that are known.
+    range_.widen_request(request_, context_.services.secrets.matcher()->longest_match() + 4 * kib);
+  }
   for (auto reuse = replayable ? upstream::Reuse::freely : upstream::Reuse::if_checked;;
        reuse = upstream::Reuse::never) {
     if (Status kept = admission_.before_dial(); !kept) co_return kept;
-    const Result<upstream::Lease> lease = co_await context_.services.pool.lease(admission_.target(), reuse);
+    const Result<upstream::Lease> lease = co_await context_.services.pool.lease(target, reuse);
     Status status = admission_.after_dial(lease);
     if (status && !credential_.empty()) status = co_await credential_.sign();
     if (status && meters.up) status = co_await admission_.charge_head();
@@ -191,15 +226,30 @@ net::Task<Status> Exchange::forward() {
 
     // Made after signing, so that it knows a secret that has just changed.
     SecretFilter inbound(Direction::response, on_response_, context_);
-    const RelayParts parts{
-        request_, *to_send_,   client_, *lease->side, *outbound_, inbound, context_.policy().upstream.timeouts,
-        context_, credential_, meters,  protocols_};
+    bool range_was_refused = false;
+    const RelayParts parts{request_,
+                           *to_send_,
+                           client_,
+                           *lease->side,
+                           *outbound_,
+                           inbound,
+                           context_.policy().upstream.timeouts,
+                           context_,
+                           credential_,
+                           meters,
+                           protocols_,
+                           range_,
+                           replayable && credential_.empty() ? &range_was_refused : nullptr};
     admission_.note_spent(true);
     net::Task<Status> relaying = relay(parts);
     const bool nothing_left_the_proxy = relaying.done() && context_.bytes_up == 0;
     Status relayed = co_await relaying;
     admission_.note_spent(!nothing_left_the_proxy || !was_refused(relayed));
-    if (!replayable || !found_it_dead(relayed, *lease)) co_return relayed;
+    if (range_was_refused) {
+      range_.restore(request_);
+    } else if (!replayable || !found_it_dead(relayed, *lease)) {
+      co_return relayed;
+    }
   }
 }
 
@@ -217,23 +267,26 @@ std::optional<Refusal> note_refusal(RequestContext& context, Error error, const 
   return refusal;
 }
 
-net::Task<> send(const Refusal& refusal, http::ClientSide& client, Duration idle_timeout) {
+net::Task<> send(const Refusal& refusal, const http::RequestHead& request, http::ClientSide& client,
+                 RequestContext& context) {
+  context.memory.set(memory_on_arrival(request) + 2 * refusal.body.size());
   client.send_head(refusal.head);
   if (refusal.head.has_body) client.write(refusal.body);
   client.finish({});
-  co_await net::within(idle_timeout, client.flush());
+  co_await net::within(context.idle_timeout(), client.flush());
 }
 
-net::Task<> Exchange::run() {
+net::Task<std::optional<Refusal>> Exchange::run() {
   net::Task<Status> passing = admission_.under_review(pass());
   const Status passed = co_await passing;
   admission_.release();
-  if (passed) co_return context_.record.complete();
-
-  const std::optional<Refusal> refusal = note_refusal(context_, passed.error(), request_, protocols_);
-  if (!refusal) co_return;
-  if (body_ && protocols_.listens_only_after_sending()) co_await body_->discard_rest();
-  co_await send(*refusal, client_, context_.idle_timeout());
+  if (passed) {
+    context_.record.complete();
+    co_return std::nullopt;
+  }
+  std::optional<Refusal> refusal = note_refusal(context_, passed.error(), request_, protocols_);
+  if (refusal && body_ && protocols_.listens_only_after_sending()) co_await body_->discard_rest();
+  co_return std::move(refusal);
 }
 
 }  // namespace
@@ -243,14 +296,19 @@ net::Task<> run_exchange(Services& services, const Arrival& arrival, http::Reque
   RequestContext context(services, arrival.client, audit::Event::request);
   if (request.websocket) request.method = websocket_method;
   context.record.note_request(request);
-  Exchange exchange(context, arrival, request, client);
-  co_await exchange.run();
+  context.memory.set(memory_on_arrival(request));
+  std::optional<Refusal> refusal;
+  {
+    Exchange exchange(context, arrival, request, client);  // It may hold a body, and the client may be slow to read.
+    refusal = co_await exchange.run();
+  }
+  if (refusal) co_await send(*refusal, request, client, context);
 }
 
 net::Task<> refuse(RequestContext& context, Error error, const http::RequestHead& request, http::ClientSide& client) {
   const ProtocolStep no_protocols;
   const std::optional<Refusal> refusal = note_refusal(context, std::move(error), request, no_protocols);
-  if (refusal) co_await send(*refusal, client, context.idle_timeout());
+  if (refusal) co_await send(*refusal, request, client, context);
 }
 
 }  // namespace penstock::pipeline

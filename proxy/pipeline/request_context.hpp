@@ -10,7 +10,13 @@ namespace penstock::pipeline {
 /// What the phases of one request or tunnel know about it. It lives on one worker, and borrows the client.
 struct RequestContext {
   RequestContext(Services& worker, const Client& caller, audit::Event event)
-      : services(worker), client(caller), snapshot(worker.snapshot), record(*this, event) {}
+      : services(worker), client(caller), snapshot(worker.snapshot), record(*this, event) {
+    if (++client.memory_binding->exchanges == 1) memory.favour();
+  }
+  RequestContext(const RequestContext&) = delete;
+  ~RequestContext() { --client.memory_binding->exchanges; }
+
+  const net::AccountPtr& account() const { return memory.account(); }
 
   const policy::Policy& policy() const { return snapshot->policy; }
   Duration idle_timeout() const { return policy().upstream.timeouts.idle; }
@@ -24,6 +30,8 @@ struct RequestContext {
   const policy::Tool* tool = nullptr;  // Null until the client is identified.
   grants::GrantPtr grant;              // Null if it has none.
   std::string path;                    // As the client wrote it.
+  std::string masked;                  // The detectors that have masked a part of the request, as a field's list.
+  net::MemoryCharge memory{client.memory_binding->account()};
   int status = 0;
   std::uint64_t bytes_up = 0;
   std::uint64_t bytes_down = 0;

@@ -10,6 +10,7 @@
 #include "proxy/grants/table.hpp"
 #include "proxy/limits/limiter.hpp"
 #include "proxy/pipeline/admit/grant_binding.hpp"
+#include "proxy/pipeline/admit/memory_binding.hpp"
 #include "proxy/pipeline/record/open_exchanges.hpp"
 #include "proxy/pipeline/refused.hpp"
 #include "proxy/upstream/pool.hpp"
@@ -39,6 +40,7 @@ struct Services {
   redaction::KnownSecrets::View secrets;
   upstream::Pool& pool;
   const grants::Table& grants;
+  net::MemoryBudget& memory;
   RefusalObserver on_refusal;       // May be empty.
   grants::GrantPtr standing_grant;  // If set, every client has it.
   /// Sees the record of each exchange that ends. May be empty.
@@ -48,6 +50,7 @@ struct Services {
   std::unique_ptr<ProtocolCheck> (*make_check)(policy::BindingRules rules, const http::RequestHead& request) = nullptr;
   net::Signal reloaded;
   GrantBindings grant_bindings;
+  MemoryBindings memory_bindings;
   OpenExchanges open_exchanges;
   /// Exchanges that are cancelled from now on are not the client's doing.
   bool stopping = false;

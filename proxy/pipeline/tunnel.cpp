@@ -9,6 +9,9 @@
 namespace penstock::pipeline {
 namespace {
 
+// A buffer in and a buffer out, each way.
+constexpr std::size_t tunnel_memory = 4 * net::Buffer::block_size;
+
 /// Raw bytes have no framing, so only a reset keeps a cut stream from looking complete. Covers cancellation too.
 struct ResetUnlessComplete {
   ~ResetUnlessComplete() {
@@ -30,7 +33,7 @@ net::Task<Status> Tunnel::open() {
   http::RequestHead no_request;
   Status status =
       SecretFilter(Direction::request, context_.policy().redaction.requests, context_).check(no_request, target_.host);
-  if (status) status = co_await admission_.reserve();
+  if (status) status = co_await admission_.reserve(tunnel_memory);
   if (status && rule_.mode != policy::Mode::passthrough) status = co_await connect();
   if (!status) admission_.release();
   co_return status;

@@ -12,6 +12,21 @@ void SharedGrants::start() {
   client_.spawn([this] { return follow(); });
 }
 
+void SharedGrants::note_revoked(const grants::Grant& grant) {
+  constexpr std::size_t max_remembered = 131072;
+  const std::scoped_lock lock(mutex_);
+  if (revoked_.insert(grant.number).second) revoked_in_order_.emplace_back(grant.number, grant.deadline);
+  while (!revoked_.empty() && (revoked_.size() > max_remembered || revoked_in_order_.front().second <= clock_.now())) {
+    revoked_.erase(revoked_in_order_.front().first);
+    revoked_in_order_.pop_front();
+  }
+}
+
+bool SharedGrants::was_revoked(const grants::Grant& grant) {
+  const std::scoped_lock lock(mutex_);
+  return revoked_.contains(grant.number);
+}
+
 bool SharedGrants::is_current() const { return client_.is_connected() && clock_.now() < current_until_.load(); }
 
 net::Task<Status> SharedGrants::catch_up() {
@@ -94,8 +109,15 @@ Status SharedGrants::apply(const Answer& answer, Instant asked) {
       if (!live_ids.contains(grant->id)) table_.revoke(grant->id);
     }
   }
-  for (const StoredGrant& stored : live) table_.adopt(stored.grant, stored.digest);
   cursor_ = answer[1];
+  for (const StoredGrant& stored : live) {
+    if (was_revoked(*stored.grant)) {
+      client_.send(call_to_revoke(stored.grant->id));
+      cursor_.clear();  // So that it is seen again if that call is lost.
+    } else {
+      table_.adopt(stored.grant, stored.digest);
+    }
+  }
   return {};
 }
 

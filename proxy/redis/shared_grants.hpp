@@ -1,7 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <functional>
+#include <mutex>
+#include <unordered_set>
 #include <vector>
 
 #include "proxy/grants/registry.hpp"
@@ -24,6 +27,8 @@ class SharedGrants final : public grants::Registry {
 
   /// From now on the table changes, and its observer runs, on the client's thread.
   void start();
+  /// Remembers a revocation, to repeat it if the store comes back from an older snapshot. Safe on any thread.
+  void note_revoked(const grants::Grant& grant);
 
   bool is_current() const override;
   net::Task<Status> catch_up() override;
@@ -37,11 +42,15 @@ class SharedGrants final : public grants::Registry {
   net::Task<> enlist(Receiver receiver);
   net::Task<> demand();
   Status apply(const Answer& answer, Instant asked);
+  bool was_revoked(const grants::Grant& grant);
 
   Client& client_;
   grants::Table& table_;
   const Clock& clock_;
   std::atomic<Instant> current_until_ = Instant::min();
+  std::mutex mutex_;  // Guards the next two.
+  std::unordered_set<std::uint64_t> revoked_;
+  std::deque<std::pair<std::uint64_t, Instant>> revoked_in_order_;  // With their deadlines.
   // Only the client's thread uses these.
   std::string cursor_;
   std::vector<Receiver> waiting_;  // They share the next call, however many they are.

@@ -12,7 +12,7 @@ class SharedLedger final : public limits::Ledger {
  public:
   explicit SharedLedger(Client& client) : client_(client) {}
 
-  bool is_shared() const override { return true; }
+  bool is_shared(const policy::Limit& /*limit*/) const override { return true; }
   net::Task<Status> take(std::vector<limits::Draw*> draws, const limits::Client& client) override;
   void give_back(const limits::Draw& draw, const limits::Client& client, std::uint64_t amount) override;
 

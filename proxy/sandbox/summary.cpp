@@ -38,6 +38,15 @@ void Summary::add(const std::string& message) {
   if (messages_.size() < max_entries && std::ranges::count(messages_, message) == 0) messages_.push_back(message);
 }
 
+void Summary::add(const audit::Record& record) {
+  for (const audit::Finding& finding : record.findings) {
+    if (finding.action != "mask" || finding.where.starts_with("response")) continue;
+    const std::string what = fmt::format("{} on its way to {}", finding.detector, record.host);
+    const std::lock_guard lock(mutex_);
+    ++masks_[masks_.size() < max_entries || masks_.contains(what) ? what : "other secrets"];
+  }
+}
+
 std::string Summary::remedy(const Entry& entry, const policy::Machine& machine) {
   const auto host = Host::parse(entry.host);
   if (entry.suggestion.empty() || !host) return {};
@@ -60,6 +69,9 @@ std::string Summary::text(const std::string& audit_path, const policy::Machine& 
   const std::lock_guard lock(mutex_);
   std::string text;
   for (const std::string& message : messages_) text += fmt::format("penstock: {}\n", printable(message));
+  for (const auto& [what, count] : masks_) {
+    text += fmt::format("penstock: masked {}{}\n", printable(what), count > 1 ? fmt::format(", {} times", count) : "");
+  }
   if (total_ == 0) return text;
 
   text += fmt::format("penstock: refused {} request{} (log: {})\n", total_, total_ == 1 ? "" : "s", audit_path);

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
 
 #include "policy/load/machine.hpp"
+#include "proxy/audit/write/record.hpp"
 #include "proxy/pipeline/refused.hpp"
 
 namespace penstock::sandbox {
@@ -18,6 +20,8 @@ class Summary {
 
   void add(const pipeline::Refused& refused);
   void add(const std::string& message);
+  /// Notes what was masked in it.
+  void add(const audit::Record& record);
 
   /// Printable lines. Empty if there is nothing to say.
   std::string text(const std::string& audit_path, const policy::Machine& machine) const;
@@ -39,6 +43,7 @@ class Summary {
   mutable std::mutex mutex_;
   std::vector<Entry> entries_;
   std::vector<std::string> messages_;
+  std::map<std::string, std::uint64_t> masks_;  // By what was masked and where it was going.
   std::uint64_t total_ = 0;
   std::uint64_t left_out_ = 0;
 };

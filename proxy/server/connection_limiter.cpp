@@ -24,6 +24,11 @@ std::optional<Error> ConnectionLimiter::refusal_for(const IpAddress& client) con
     const Held& held = found->second;
     if (held.connections >= max_per_client_) return too_many(held.connections, "connections");
     if (std::optional<Error> refusal = refusal_of_more(held)) return refusal;
+    // The last sixteenth is kept for clients that hold little.
+    const std::size_t kept = max_total_ / 16;
+    if (kept > 0 && per_client_.size() > 1 && total_ >= max_total_ - kept && held.connections >= kept) {
+      return too_many(held.connections, "connections");
+    }
   }
   if (total_ >= max_total_) {
     return Error{Reason::overloaded,

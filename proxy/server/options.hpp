@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "proxy/admin/reload_route.hpp"
+#include "proxy/audit/write/record.hpp"
 #include "proxy/os/descriptor.hpp"
 #include "proxy/pipeline/refused.hpp"
+#include "proxy/server/settings/ca_source.hpp"
 
 namespace penstock::server {
 
@@ -26,14 +28,20 @@ struct Options {
   std::vector<ListenerSockets> sockets;
   /// Sees each record whose decision is `deny`.
   pipeline::RefusalObserver on_refusal;
+  /// Sees the record of each exchange that ends.
+  std::function<void(const audit::Record&)> on_record;
   /// Takes each message that would go to stderr, masked, without "penstock: " or a newline.
   std::function<void(const std::string&)> report;
   /// If set, the server is one task: every client has one grant for this tool, and there is no admin API or metrics.
   std::optional<std::string> sole_tool;
   /// With `sole_tool`: serve the approval routes on a socket that `penstock approvals` finds.
   bool serves_approvals = false;
+  /// Whether the counts of long limits are kept in the state directory.
+  bool keeps_counts = false;
   /// If set, the admin API offers a reload.
   ReloadRequester request_reload;
+  /// Reads the CA again, for a reload or a renewal. Empty: the CA never changes. Only the thread that reloads calls it.
+  CaOpener reopen_ca;
   /// Called once by Server::start, when the sockets are bound and no thread has been started. An error ends the start.
   std::function<Status()> confine;
 };

@@ -9,12 +9,17 @@
 #include "proxy/admin/metrics_routes.hpp"
 #include "proxy/admin/run_sockets.hpp"
 #include "proxy/admin/webhook.hpp"
+#include "proxy/limits/file_ledger.hpp"
+#include "proxy/net/fairness/memory_budget.hpp"
 #include "proxy/redis/fleet.hpp"
 #include "proxy/server/approval_record.hpp"
 #include "proxy/server/connection_limiter.hpp"
 #include "proxy/server/listening.hpp"
+#include "proxy/server/memory.hpp"
 #include "proxy/server/resources.hpp"
 #include "proxy/server/server.hpp"
+#include "proxy/server/settings/ca_watch.hpp"
+#include "proxy/server/settings/fixed_settings.hpp"
 #include "proxy/server/settings/generations.hpp"
 #include "proxy/server/worker.hpp"
 
@@ -29,7 +34,7 @@ struct Server::Parts {
         worker_count(policy.server.workers.value_or(usable_cpus())),
         limiter(clock),
         leaves(std::move(authority), clock) {
-    limit_connections(policy);
+    set_bounds(policy);
   }
 
   ~Parts() {
@@ -62,15 +67,19 @@ struct Server::Parts {
   Status start_minting(credentials::Store& store);
   Status issue_standing_grant();
   Status join_fleet();
+  void keep_counts();
   Status start_workers();
   Status start_control();
 
   // reload.cpp
-  Result<std::shared_ptr<Generation>> prepare(policy::Policy loaded);
-  void put_in_force(const std::shared_ptr<Generation>& generation);
+  struct Prepared;
+  Result<Prepared> prepare(policy::Policy loaded);
+  void put_in_force(const Prepared& prepared);
 
   // server.cpp
-  void limit_connections(const policy::Policy& by);
+  void set_bounds(const policy::Policy& by);
+  void relieve_memory();
+  net::Task<> keep_house();
   Readings read() const;
   void on_grant(const grants::GrantPtr& grant);
   net::Task<> accept(const Listening& from);
@@ -84,6 +93,7 @@ struct Server::Parts {
   redaction::KnownSecrets secrets;
   Generations generations;
   Webhook webhook{secrets, reporter()};
+  std::optional<limits::FileLedger> kept_counts;
   limits::Limiter limiter;
   grants::Table grants{clock, secrets, [this](const grants::GrantPtr& grant) { on_grant(grant); }};
   grants::GrantPtr standing_grant;
@@ -92,7 +102,10 @@ struct Server::Parts {
                                webhook.note(record);
                              })};
   certs::LeafCache leaves;
+  CaWatch ca_watch{leaves, clock, reporter()};
+  const FixedSettings fixed_settings{policy};
   ConnectionLimiter connections{0, 0};
+  net::MemoryBudget memory{0, [this] { relieve_memory(); }};
   std::optional<net::ClientTls> client_tls;
   std::optional<net::UpstreamTls> upstream_tls;
   std::optional<upstream::Parent> parent;

@@ -1,16 +1,22 @@
 #include "policy/lint/warnings.hpp"
+#include "proxy/dns/policy_names.hpp"
 #include "proxy/server/parts.hpp"
-#include "proxy/server/settings/fixed_settings.hpp"
 
 namespace penstock::server {
 
+struct Server::Parts::Prepared {
+  std::shared_ptr<Generation> generation;
+  std::optional<certs::CertificateAuthority> authority;  // Unset: it stays.
+  std::optional<net::UpstreamTls> upstream_tls;          // Likewise.
+};
+
 Status Server::reload(Result<policy::Policy> loaded) {
-  const auto generation = loaded ? parts_->prepare(std::move(*loaded)) : loaded.error();
+  const auto prepared = loaded ? parts_->prepare(std::move(*loaded)) : loaded.error();
   const auto masked = [&](const std::string& text) { return matcher()->masked_for_log(text); };
   const auto report = parts_->reporter();
-  parts_->last_reload_applied = generation.has_value();
-  if (!generation) {
-    Error error{Reason::bad_configuration, masked(generation.error().message)};
+  parts_->last_reload_applied = prepared.has_value();
+  if (!prepared) {
+    Error error{Reason::bad_configuration, masked(prepared.error().message)};
     ++parts_->reloads_refused;
     parts_->log->write(
         {.event = audit::Event::reload, .action = "refuse", .reason = error.reason, .message = error.message});
@@ -19,18 +25,33 @@ Status Server::reload(Result<policy::Policy> loaded) {
   }
   // First, so that it comes before the records of what the new policy cuts.
   parts_->log->write({.event = audit::Event::reload, .action = "apply"});
-  parts_->put_in_force(*generation);
+  parts_->put_in_force(*prepared);
+  const Generation& generation = *prepared->generation;
   ++parts_->reloads_applied;
-  for (const policy::Warning& warning : policy::find_warnings(*(*generation)->policy)) {
+  for (const policy::Warning& warning : policy::find_warnings(*generation.policy)) {
     report(masked("warning: " + warning.location.to_string() + ": " + warning.message));
   }
-  for (const std::string& warning : (*generation)->warnings) report(masked("warning: " + warning));
-  report("reloaded " + (*generation)->policy->file);
+  for (const std::string& warning : generation.warnings) report(masked("warning: " + warning));
+  report("reloaded " + generation.policy->file);
   return {};
 }
 
-Result<std::shared_ptr<Generation>> Server::Parts::prepare(policy::Policy loaded) {
-  if (Status same = check_fixed_settings(policy, loaded); !same) return same.error();
+Result<Server::Parts::Prepared> Server::Parts::prepare(policy::Policy loaded) {
+  if (Status same = fixed_settings.check(loaded); !same) return same.error();
+  Prepared prepared;
+  const policy::Policy& running = *generations.current()->policy;
+  const auto& ca = loaded.server.ca;
+  if (options.reopen_ca && (ca != running.server.ca || !ca || !(is_read_once(ca->cert) || is_read_once(ca->key)))) {
+    Result<certs::CertificateAuthority> authority = options.reopen_ca(loaded);
+    if (!authority) return authority.error();
+    prepared.authority = std::move(*authority);
+  }
+  if (const auto& roots = loaded.upstream.ca_file;
+      roots != running.upstream.ca_file || !roots || !is_read_once(*roots)) {
+    Result<net::UpstreamTls> trusting = net::UpstreamTls::create(roots);
+    if (!trusting) return trusting.error();
+    prepared.upstream_tls = std::move(*trusting);
+  }
   const auto next = std::make_shared<const policy::Policy>(std::move(loaded));
   {
     // A trial, so that a policy that is refused leaves the scanner as it was.
@@ -40,16 +61,21 @@ Result<std::shared_ptr<Generation>> Server::Parts::prepare(policy::Policy loaded
     if (Status known = check_owners(**trial); !known) return known.error();
   }
   auto generation = Generation::load(next, secrets, clock, reporter(), generations.current().get());
-  if (!generation) return generation;
+  if (!generation) return generation.error();
   if (Status started = start_minting(*(*generation)->store); !started) return started.error();
-  return generation;
+  prepared.generation = std::move(*generation);
+  return prepared;
 }
 
-void Server::Parts::put_in_force(const std::shared_ptr<Generation>& generation) {
+void Server::Parts::put_in_force(const Prepared& prepared) {
+  const std::shared_ptr<Generation>& generation = prepared.generation;
   const policy::Policy& next = *generation->policy;
   generations.install(generation);
   webhook.aim(generation->webhook);
-  limit_connections(next);
+  set_bounds(next);
+  if (names) names->pin(dns::names_to_pin(next));
+  if (prepared.authority) ca_watch.adopt(*prepared.authority);
+  if (prepared.upstream_tls) upstream_tls->replace(*prepared.upstream_tls);
   for (const auto& worker : workers) worker->apply(generations.snapshot());
   if (control)
     control->post([this, timeout = next.upstream.timeouts.connect] { control->local().set_timeout(timeout); });

@@ -103,9 +103,9 @@ Status serve(policy::Policy policy, PolicyFile& file, std::function<Status()> co
   const auto request_reload = [&](ReloadAnswer answer) {
     loop.post([&supervisor, answer = std::move(answer)] { answer(supervisor->reload()); });
   };
-  const Result<std::unique_ptr<Server>> server =
-      Server::start(std::move(policy), std::move(*authority), system_clock(),
-                    {.request_reload = request_reload, .confine = std::move(confine)});
+  const Result<std::unique_ptr<Server>> server = Server::start(
+      std::move(policy), std::move(*authority), system_clock(),
+      {.keeps_counts = true, .request_reload = request_reload, .reopen_ca = reopen_ca, .confine = std::move(confine)});
   if (!server) return server.error();
   const net::Task<> supervising = supervisor.emplace(**server, file).run();
   announce(**server);

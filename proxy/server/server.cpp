@@ -1,16 +1,35 @@
 #include "proxy/server/server.hpp"
 
 #include "proxy/http/drain.hpp"
+#include "proxy/net/deadline.hpp"
+#include "proxy/net/fairness/job_pool.hpp"
 #include "proxy/server/parts.hpp"
 
 namespace penstock::server {
 
-void Server::Parts::limit_connections(const policy::Policy& by) {
+void Server::Parts::set_bounds(const policy::Policy& by) {
+  memory.set_limit(by.server.max_memory.value_or(memory_that_fits(worker_count)));
   const std::size_t fitting = connections_that_fit(worker_count);
   std::size_t per_client = by.server.max_connections_per_client;
   // Under a low descriptor limit, one client could otherwise take every connection.
   if (!by.server.max_connections) per_client = std::min(per_client, fitting - fitting / 8);
   connections.set_limits(by.server.max_connections.value_or(fitting), per_client);
+}
+
+void Server::Parts::relieve_memory() {
+  for (const auto& worker : workers) worker->relieve_memory();
+}
+
+net::Task<> Server::Parts::keep_house() {
+  const auto trim = [] {
+    trim_heap();
+    return true;
+  };
+  for (;;) {
+    co_await net::sleep_for(std::chrono::seconds(1));
+    log->write_counts();
+    if (memory.take_has_receded()) co_await net::offload(memory.limit(), trim);
+  }
 }
 
 Readings Server::Parts::read() const {
@@ -19,7 +38,11 @@ Readings Server::Parts::read() const {
                     .reloads_applied = reloads_applied,
                     .reloads_refused = reloads_refused,
                     .last_reload_applied = last_reload_applied,
-                    .webhook = webhook.counts()};
+                    .webhook = webhook.counts(),
+                    .memory_used = memory.used(),
+                    .memory_limit = memory.limit(),
+                    .ca_expires_at = leaves.authority().not_after()};
+  if (fleet) readings.store_available = fleet->client.is_connected();
   for (const auto& worker : workers) readings.tallies.push_back(&worker->tally());
   return readings;
 }
@@ -37,6 +60,7 @@ void Server::Parts::on_grant(const grants::GrantPtr& grant) {
               .expires_at = grant->expires_at,
               .client = source});
   if (state == grants::State::live) return;
+  if (fleet && state == grants::State::revoked) fleet->grants.note_revoked(*grant);
   for (const auto& worker : workers) worker->evict(grant);
   generations.end_grant(grant->id);
 }
@@ -68,10 +92,14 @@ Server::~Server() {
     }
   }
   parts_->generations.stop();
+  parts_->log->write_counts();
   parts_->log->write({.event = audit::Event::stop});
 }
 
-void Server::tidy() { parts_->generations.reap(); }
+void Server::tidy() {
+  parts_->generations.reap();
+  parts_->ca_watch.check(*parts_->generations.current()->policy, parts_->options.reopen_ca);
+}
 
 void Server::drain() {
   parts_->draining = true;

@@ -39,7 +39,7 @@ class Server {
 
   /// Puts a policy in force, or else changes nothing. Either way it writes a record and a message.
   Status reload(Result<policy::Policy> loaded);
-  /// Frees the policies that no exchange uses any more. Call it now and then.
+  /// Frees the policies that no exchange uses any more, and looks after the CA. Call it now and then.
   void tidy();
   /// Stops accepting clients. Their connections close when they have nothing more to do.
   void drain();

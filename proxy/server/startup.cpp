@@ -1,5 +1,8 @@
+#include <filesystem>
+
 #include "policy/base/encoding.hpp"
 #include "policy/lint/warnings.hpp"
+#include "policy/load/load.hpp"
 #include "policy/redaction/known_secrets.hpp"
 #include "proxy/admin/approval_routes.hpp"
 #include "proxy/admin/grant_routes.hpp"
@@ -7,8 +10,10 @@
 #include "proxy/audit/write/record.hpp"
 #include "proxy/credentials/mint_event.hpp"
 #include "proxy/credentials/secret_reader.hpp"
+#include "proxy/dns/policy_names.hpp"
 #include "proxy/ingress/socket_owner.hpp"
 #include "proxy/net/deadline.hpp"
+#include "proxy/os/file.hpp"
 #include "proxy/server/parts.hpp"
 #include "proxy/server/settings/audit_log.hpp"
 #include "proxy/upstream/parent.hpp"
@@ -73,6 +78,7 @@ Status keep(std::optional<T>& place, Result<T> made) {
 
 Result<std::unique_ptr<Server>> Server::start(policy::Policy policy, certs::CertificateAuthority authority,
                                               const Clock& clock, Options options) {
+  tune_allocator();
   auto parts = std::make_unique<Parts>(std::move(policy), std::move(authority), clock, std::move(options));
   Status ready = forbid_core_dumps();
   if (ready) ready = parts->load_secrets();
@@ -86,6 +92,7 @@ Result<std::unique_ptr<Server>> Server::start(policy::Policy policy, certs::Cert
   if (ready) ready = parts->start_minting(*parts->generations.current()->store);
   if (ready) ready = parts->issue_standing_grant();
   if (ready) ready = parts->join_fleet();
+  if (ready) parts->keep_counts();
   if (ready) ready = parts->start_workers();
   if (ready) ready = parts->start_control();
   if (!ready) return ready.error();
@@ -133,7 +140,7 @@ Status Server::Parts::open_metrics() {
   Result<Descriptor> socket = net::listen_on(*policy.server.metrics);
   if (!socket) return Error{Reason::bad_configuration, "server.metrics: " + socket.error().message};
   metrics_socket = std::move(*socket);
-  const auto health = [this] { return Health{log->available(), draining}; };
+  const auto health = [this] { return Health{log->available(), draining, !ca_watch.has_expired()}; };
   metrics.emplace(monitor_routes([this] { return read(); }, health), std::nullopt, secrets);
   return {};
 }
@@ -154,6 +161,7 @@ Status Server::Parts::listen() {
   }
   std::optional<Cidr> synthetic;
   if (policy.server.has_dns_listener()) names.emplace(synthetic.emplace(policy.server.dns_range), clock);
+  if (names) names->pin(dns::names_to_pin(policy));
   address_check.emplace(std::move(own), parent ? &parent->settings : nullptr, synthetic);
   return check_owners(*generations.current());
 }
@@ -205,6 +213,18 @@ Status Server::Parts::join_fleet() {
   return {};
 }
 
+void Server::Parts::keep_counts() {
+  const Result<std::string> state = state_directory();
+  if (fleet || !options.keeps_counts || !state) return;
+  // Links are not followed, since Kubernetes points one at a new place with each change.
+  std::error_code ignored;
+  const std::string scope = policy.file == policy::built_in_file
+                                ? policy.file
+                                : std::filesystem::absolute(policy.file, ignored).lexically_normal().string();
+  limiter.share(kept_counts.emplace(limits::FileLedger::Place{*state + "/counts", scope}, clock,
+                                    limits::Limiter::max_clients, reporter()));
+}
+
 Status Server::Parts::start_workers() {
   const Shared shared{clock,
                       generations.snapshot(),
@@ -220,16 +240,19 @@ Status Server::Parts::start_workers() {
                       parent ? &*parent : nullptr,
                       names ? &*names : nullptr,
                       options.on_refusal,
+                      options.on_record,
                       reporter(),
                       webhook,
                       admin ? &approvals : nullptr,
-                      connections};
+                      connections,
+                      memory};
   while (workers.size() < worker_count) {
     Result<std::unique_ptr<Worker>> worker = Worker::start(shared);
     if (!worker) return worker.error();
     workers.push_back(std::move(*worker));
   }
   if (grants.registry() != nullptr) fleet->grants.start();
+  workers.front()->spawn([this] { return keep_house(); });
   accepting = listening.size();
   for (const Listening& each : listening) {
     workers.front()->spawn([this, &each] { return accept(each); });

@@ -1,5 +1,6 @@
 #include "proxy/server/worker.hpp"
 
+#include "proxy/dns/policy_names.hpp"
 #include "proxy/dns/responder.hpp"
 #include "proxy/http/drain.hpp"
 #include "proxy/ingress/ingress.hpp"
@@ -19,10 +20,17 @@ pipeline::SnapshotPtr for_this_worker(pipeline::SnapshotPtr shared) {
   return {holder, holder->get()};
 }
 
+dns::Responder responder_for(ingress::Context& context, const Listening& from, const policy::Listener& listener) {
+  // The sandbox of a run has no search list.
+  return {*context.names, listener, from.lent, [&context, &from](const Host& name) {
+            return !from.lent && dns::is_search_miss(context.services.snapshot->policy, name);
+          }};
+}
+
 net::Task<> serve_dns_datagrams(ingress::Context& context, const Listening& from) {
   for (;;) {
     const pipeline::SnapshotPtr snapshot = context.services.snapshot;
-    const dns::Responder responder{*context.names, from.in(snapshot->policy), from.lent};
+    const dns::Responder responder = responder_for(context, from, from.in(snapshot->policy));
     const net::Task<> serving = dns::serve_datagrams(responder, from.sockets.udp.get());
     co_await context.services.reloaded.wait();
   }
@@ -30,7 +38,7 @@ net::Task<> serve_dns_datagrams(ingress::Context& context, const Listening& from
 
 net::Task<> serve_dns_stream(ingress::Context& context, const Listening& from, net::Stream& stream, IpAddress client) {
   policy::Listener listener = from.in(context.services.snapshot->policy);
-  const dns::Responder responder{*context.names, listener, from.lent};
+  const dns::Responder responder = responder_for(context, from, listener);
   net::Task<> serving = dns::serve_stream(responder, stream, client);
   while (!serving.done()) {
     co_await net::until(context.services.reloaded, serving);
@@ -74,15 +82,17 @@ struct Worker::State {
                  .secrets = redaction::KnownSecrets::View(shared.secrets),
                  .pool = pool,
                  .grants = shared.grants,
+                 .memory = shared.memory,
                  .on_refusal = shared.on_refusal,
                  .standing_grant = shared.standing_grant,
                  .approvals = shared.approvals,
                  .make_check = pipeline::make_protocol_check},
         context{services, shared.leaves, shared.client_tls, shared.names, shared.report} {
-    services.on_record = [&tally, &webhook = shared.webhook,
+    services.on_record = [&tally, &webhook = shared.webhook, observe = shared.on_record,
                           counts = shared.snapshot->policy.server.metrics.has_value()](const audit::Record& record) {
       if (counts) tally.count(record);
       webhook.note(record);
+      if (observe) observe(record);
     };
     context.admit_stream = [&connections = shared.connections](const IpAddress& client) {
       return connections.enter_stream(client);
@@ -133,6 +143,10 @@ void Worker::apply(pipeline::SnapshotPtr snapshot) {
     applied->set_value();
   });
   outcome.wait();
+}
+
+void Worker::relieve_memory() {
+  spawn([this] { return services().memory_bindings.relieve(services().memory); });
 }
 
 void Worker::drain() { thread_->post(http::begin_drain); }

@@ -31,6 +31,8 @@ class Worker {
   void serve_names(const Listening& listening);
   /// Puts a policy in force, and has running exchanges judged by it. Waits, so it is not for a worker's thread.
   void apply(pipeline::SnapshotPtr snapshot);
+  /// Closes connections of the heaviest client until the memory budget has room.
+  void relieve_memory();
   void drain();
   const audit::Tally& tally() const { return tally_; }
   /// Only for this worker's own tasks.

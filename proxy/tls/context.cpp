@@ -92,6 +92,8 @@ Result<UpstreamTls> UpstreamTls::create(const std::optional<std::string>& ca_fil
   SslContext context = new_context(TLS_client_method());
   if (!context) return setup_error("cannot set up TLS");
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  // IIS renegotiates to ask for an optional client certificate. The server is verified again.
+  SSL_CTX_clear_options(context.get(), SSL_OP_NO_RENEGOTIATION);
   trust_system_roots(SSL_CTX_get_cert_store(context.get()));
   if (ca_file && SSL_CTX_load_verify_file(context.get(), ca_file->c_str()) != 1) {
     return setup_error(fmt::format("cannot read PEM certificates from upstream.ca_file {}", *ca_file));
@@ -102,8 +104,19 @@ Result<UpstreamTls> UpstreamTls::create(const std::optional<std::string>& ca_fil
   return UpstreamTls(std::move(context));
 }
 
+std::shared_ptr<ssl_ctx_st> UpstreamTls::context() const {
+  const std::scoped_lock lock(current_->mutex);
+  return current_->context;
+}
+
+void UpstreamTls::replace(const UpstreamTls& other) const {
+  std::shared_ptr<ssl_ctx_st> next = other.context();
+  const std::scoped_lock lock(current_->mutex);
+  current_->context.swap(next);
+}
+
 Ssl UpstreamTls::new_session(const Host& host, Offer offer) const {
-  Ssl ssl(SSL_new(context_.get()));
+  Ssl ssl(SSL_new(context().get()));
   if (!ssl) return ssl;
   SSL_set_connect_state(ssl.get());
   const std::string_view offered = offer == Offer::http_1 ? protocols.substr(protocols.find('\x08')) : protocols;

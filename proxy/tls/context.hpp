@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -47,11 +48,19 @@ class UpstreamTls {
 
   /// Its handshake fails unless the peer proves that it is this host. Null if memory is short.
   Ssl new_session(const Host& host, Offer offer = Offer::http_1) const;
+  /// New sessions trust what `other` does. Safe on any thread.
+  void replace(const UpstreamTls& other) const;
 
  private:
-  explicit UpstreamTls(SslContext context) : context_(std::move(context)) {}
+  struct Current {
+    std::mutex mutex;
+    std::shared_ptr<ssl_ctx_st> context;
+  };
 
-  SslContext context_;
+  explicit UpstreamTls(SslContext context) { current_->context = std::move(context); }
+  std::shared_ptr<ssl_ctx_st> context() const;
+
+  std::unique_ptr<Current> current_ = std::make_unique<Current>();
 };
 
 /// Empties this thread's OpenSSL error queue, and returns the words for its first entry.

@@ -13,8 +13,10 @@ constexpr std::size_t record_size = 16 * 1024;
 // Copying less than this costs less than a record of its own.
 constexpr std::size_t worth_gathering = 4 * 1024;
 
-// Nobody flushes while reading, so a peer that draws alert after alert would fill memory with them.
+// Enough for a few renegotiations. A peer that draws answer after answer would only waste time.
 constexpr std::size_t max_provoked = 4 * 1024;
+// A buffer for reading ahead, and the messages of a handshake.
+constexpr std::size_t busy_footprint = 64 * 1024;
 
 TlsLayer& layer_of(BIO* bio) { return *static_cast<TlsLayer*>(BIO_get_data(bio)); }
 
@@ -62,6 +64,7 @@ int TlsLayer::write_for_openssl(BIO* bio, const char* bytes, int size) {
   TlsLayer& layer = layer_of(bio);
   const std::string_view output(bytes, static_cast<std::size_t>(size));
   if (layer.reading_) layer.provoked_ += output.size();
+  layer.has_answered_ |= layer.reading_;
   if (layer.provoked_ > max_provoked) return -1;
   layer.wire_.output().append(output);
   return size;
@@ -100,12 +103,20 @@ Received TlsLayer::read(std::span<char> into) {
     reading_ = true;
     const Input outcome = outcome_of(SSL_read_ex(ssl_.get(), into.data() + total, into.size() - total, &count));
     reading_ = false;
+    if (provoked_ > 0) is_renegotiating_ = outcome == Input::would_block && SSL_in_init(ssl_.get()) != 0;
     needs_wire_ = outcome == Input::would_block ||
                   (outcome == Input::data && already_read_.empty() && SSL_has_pending(ssl_.get()) == 0);
     if (outcome != Input::data) return {total > 0 ? Input::data : outcome, total};
     total += count;
   } while (into.size() - total >= record_size && !needs_wire_);
   return {Input::data, total};
+}
+
+std::size_t TlsLayer::footprint() const {
+  // OpenSSL is between records only when it says that it would read a header next, and has none of one.
+  const bool is_idle = SSL_in_init(ssl_.get()) == 0 && SSL_has_pending(ssl_.get()) == 0 &&
+                       std::string_view(SSL_rstate_string(ssl_.get())) == "RH";
+  return already_read_.capacity() + (is_idle ? 0 : busy_footprint);
 }
 
 std::string_view TlsLayer::protocol() const {
@@ -122,6 +133,8 @@ void TlsLayer::encrypt(std::string_view bytes) {
 }
 
 void TlsLayer::write(std::string_view bytes) {
+  if (is_renegotiating_) return gathered_.append(bytes);
+  if (gathered_.size() >= record_size) seal();
   if (!gathered_.empty()) {
     const std::string_view filling = bytes.substr(0, record_size - gathered_.size());
     gathered_.append(filling);
@@ -135,7 +148,7 @@ void TlsLayer::write(std::string_view bytes) {
 }
 
 bool TlsLayer::seal() {
-  if (!gathered_.empty()) {
+  if (!gathered_.empty() && !is_renegotiating_) {
     encrypt(gathered_.view());
     gathered_.clear();
     gathered_.shrink();

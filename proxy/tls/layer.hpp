@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "proxy/net/wire.hpp"
 #include "proxy/tls/context.hpp"
@@ -28,6 +29,14 @@ class TlsLayer {
   /// What ALPN chose, if anything.
   std::string_view protocol() const;
   std::size_t unsealed() const { return gathered_.size(); }
+  /// While a server renegotiates, what is written waits unsealed. Reading carries the handshake on.
+  bool is_renegotiating() const { return is_renegotiating_; }
+  /// Whether reading has written to the wire's output since the last call. The peer may be waiting for that.
+  bool take_has_answered() { return std::exchange(has_answered_, false); }
+  /// The peer closed the socket with no close_notify, so what it sent may have been cut short.
+  bool ended_unannounced() const { return at_end_; }
+  /// About what OpenSSL holds beyond an idle connection's state.
+  std::size_t footprint() const;
   /// Why OpenSSL failed; empty if the cause was the socket's.
   const std::string& failure() const { return failure_; }
 
@@ -46,6 +55,8 @@ class TlsLayer {
   std::string failure_;
   std::size_t provoked_ = 0;  // Bytes that OpenSSL wrote in answer to what it read, after the handshake.
   bool reading_ = false;
+  bool has_answered_ = false;
+  bool is_renegotiating_ = false;
   bool needs_wire_ = false;  // OpenSSL holds nothing that a read would give.
   bool at_end_ = false;
   bool write_failed_ = false;

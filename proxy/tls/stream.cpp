@@ -9,6 +9,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t least_read = 16 * 1024;
+// With TLS state and the frames of its tasks.
+constexpr std::size_t idle_connection_size = 32 * 1024;
 constexpr Duration max_lingering = 30s;
 constexpr Duration max_lingering_silence = 5s;
 
@@ -30,17 +32,26 @@ Task<bool> Stream::start_tls(Ssl ssl) {
     const Input outcome = tls_->continue_handshake();
     const bool sent = co_await wire_.send();  // After a failure this is the alert.
     if (!sent || outcome != Input::would_block) co_return sent&& outcome == Input::data;
+    count_memory();
     co_await wire_.await_input();
   }
 }
 
+void Stream::count_memory() {
+  if (!memory_.account()) return;
+  memory_.set(idle_connection_size + input_.capacity() + wire_.output().capacity() + (tls_ ? tls_->footprint() : 0));
+}
+
 Task<Input> Stream::fill() {
   for (;;) {
-    const std::span<char> room = input_.prepare(input_.empty() ? Buffer::block_size : least_read);
+    const std::span<char> room = input_.prepare(input_.empty() && !is_narrow_ ? Buffer::block_size : least_read);
     const Received received = tls_ ? tls_->read(room) : wire_.receive(room);
     input_.commit(received.size);
+    if (tls_ && !tls_->is_renegotiating()) renegotiated_.notify();
     if (received.outcome != Input::would_block) co_return received.outcome;
     input_.shrink();
+    if (tls_ && tls_->take_has_answered()) co_await wire_.send();
+    count_memory();
     co_await wire_.await_input();
   }
 }
@@ -54,13 +65,16 @@ void Stream::write(std::string_view bytes) {
 }
 
 Task<Status> Stream::flush() {
+  while (tls_ && tls_->is_renegotiating()) co_await renegotiated_.wait();
   if (tls_ && !tls_->seal()) co_return broken();
+  count_memory();
   if (const bool sent = co_await wire_.send(); !sent) co_return broken();
   co_return Status();
 }
 
 Task<Status> Stream::end_output() {
   if (output_ended_) co_return Status();
+  while (tls_ && tls_->is_renegotiating()) co_await renegotiated_.wait();
   if (tls_ && !tls_->write_close_notify()) co_return broken();
   if (const bool sent = co_await wire_.send_last(); !sent) co_return broken();
   wire_.end_output();

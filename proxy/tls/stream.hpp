@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "policy/base/error.hpp"
+#include "proxy/net/fairness/memory_budget.hpp"
 #include "proxy/net/wire.hpp"
 #include "proxy/tls/layer.hpp"
 
@@ -25,6 +26,10 @@ class Stream {
   Buffer& input() { return input_; }
   /// Adds to `input`, which ends the life of whatever was taken from it. Never `would_block`.
   Task<Input> fill();
+  /// A narrow stream reads one TLS record's worth at a time, so that little is held while nobody takes it.
+  void set_narrow(bool is_narrow) { is_narrow_ = is_narrow; }
+  /// See TlsLayer.
+  bool ended_unannounced() const { return tls_ && tls_->ended_unannounced(); }
 
   /// Only queues. The caller bounds the queue, by flushing when it is `full`.
   void write(std::string_view bytes);
@@ -43,11 +48,18 @@ class Stream {
   std::string failure() const;
   Peer peer() const { return peer_; }
   Wire& wire() { return wire_; }
+  /// What the connection holds while it waits for input. It has no account until it is given one.
+  MemoryCharge& memory() { return memory_; }
 
  private:
+  void count_memory();
+
   Wire wire_;
   Peer peer_;
   bool output_ended_ = false;
+  bool is_narrow_ = false;
+  Signal renegotiated_;
+  MemoryCharge memory_;
   std::unique_ptr<TlsLayer> tls_;
   Buffer input_;
 };

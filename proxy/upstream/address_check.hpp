@@ -18,6 +18,8 @@ struct Target {
   bool only_http_1 = false;
   /// Without TLS nothing is negotiated, so the upstream gets the version that the client expects of it.
   bool client_speaks_http_2 = false;
+  /// What the host resolves to, if it has been looked up already.
+  std::span<const IpAddress> addresses{};
 };
 
 /// An endpoint that may be dialled. Only the AddressCheck can make one.

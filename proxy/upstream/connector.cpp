@@ -30,7 +30,8 @@ Result<Connector> Connector::create(const policy::Upstream& settings, const Addr
 
 net::Task<Result<Connection>> Connector::ask_parent(const Way& way, std::optional<CheckedEndpoint> endpoint) {
   const auto unreachable = [&](const Error& error) { return parent_->failure("cannot be reached: " + error.message); };
-  const Result<std::vector<IpAddress>> addresses = co_await resolver_.resolve(parent_->settings.authority.host);
+  const Result<std::vector<IpAddress>> addresses =
+      co_await resolver_.resolve(parent_->settings.authority.host, {}, net::Search::if_one_label);
   if (!addresses) co_return unreachable(addresses.error());
   Result<std::vector<CheckedEndpoint>> endpoints = check_.check_service(*addresses, parent_->settings.authority.port);
   if (!endpoints) co_return unreachable(endpoints.error());
@@ -47,22 +48,42 @@ net::Task<Result<Connection>> Connector::ask_parent(const Way& way, std::optiona
   co_return std::move(connection);
 }
 
-net::Task<Result<Connection>> Connector::reach(const Way& way, net::Deadline& deadline) {
-  const Host& host = way.authority.host;
-  const bool through_parent = parent_ != nullptr && !way.only_loopback && parent_->settings.carries(host);
-  std::vector<CheckedEndpoint> endpoints;
-  if (!through_parent || !parent_->settings.resolves(host)) {
-    const std::string_view tool = way.target != nullptr ? way.target->tool.name : std::string_view();
-    const auto addresses = co_await net::before(deadline, resolver_.resolve(host, tool));
-    if (!addresses) co_return too_slow(Reason::dns_failed, "looking up", way.authority);
-    if (!*addresses) co_return addresses->error();
-    Result<std::vector<CheckedEndpoint>> checked =
-        way.target != nullptr ? check_.check_each(*way.target, **addresses)
-                              : check_.check_service(**addresses, way.authority.port, way.only_loopback);
-    if (!checked) co_return checked.error();
-    endpoints = std::move(*checked);
-  }
+bool Connector::goes_through_parent(const Way& way) const {
+  return parent_ != nullptr && !way.only_loopback && parent_->settings.carries(way.authority.host);
+}
 
+net::Task<Result<std::vector<CheckedEndpoint>>> Connector::endpoints_of(const Way& way, net::Deadline& deadline) {
+  const Host& host = way.authority.host;
+  const Target* target = way.target;
+  if (goes_through_parent(way) && parent_->settings.resolves(host)) co_return std::vector<CheckedEndpoint>();
+  if (target != nullptr && !target->addresses.empty()) co_return check_.check_each(*target, target->addresses);
+
+  // Under a wildcard, a short name would be a way around a deny rule for the full one.
+  const bool is_named = target == nullptr || !target->rule.host.is_wildcard();
+  const std::string_view tool = target != nullptr ? target->tool.name : std::string_view();
+  const net::Search search = is_named ? net::Search::if_one_label : net::Search::never;
+  const auto addresses = co_await net::before(deadline, resolver_.resolve(host, tool, search));
+  if (!addresses) co_return too_slow(Reason::dns_failed, "looking up", way.authority);
+  if (!*addresses) co_return addresses->error();
+  if (target != nullptr) co_return check_.check_each(*target, **addresses);
+  co_return check_.check_service(**addresses, way.authority.port, way.only_loopback);
+}
+
+net::Task<Result<std::vector<IpAddress>>> Connector::look_up(const Target& target) {
+  net::Deadline deadline(timeout_);
+  const Way way{target.authority, target.tls, target.only_http_1, &target};
+  const Result<std::vector<CheckedEndpoint>> endpoints = co_await endpoints_of(way, deadline);
+  if (!endpoints) co_return endpoints.error();
+  std::vector<IpAddress> addresses;
+  for (const CheckedEndpoint& endpoint : *endpoints) addresses.push_back(endpoint.get().address);
+  co_return addresses;
+}
+
+net::Task<Result<Connection>> Connector::reach(const Way& way, net::Deadline& deadline) {
+  Result<std::vector<CheckedEndpoint>> checked = co_await endpoints_of(way, deadline);
+  if (!checked) co_return checked.error();
+  std::vector<CheckedEndpoint>& endpoints = *checked;
+  const bool through_parent = goes_through_parent(way);
   const auto ask = [&](CheckedEndpoint endpoint) { return ask_parent(way, endpoint); };
   const auto start = [&] {
     if (!through_parent) return connect_directly(std::move(endpoints));

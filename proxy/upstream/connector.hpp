@@ -28,6 +28,8 @@ class Connector {
   static Result<Connector> create(const policy::Upstream& settings, const AddressCheck& check,
                                   const net::UpstreamTls& tls, const Parent* parent);
 
+  /// The lookup and the address check alone. Empty if the parent resolves the name.
+  net::Task<Result<std::vector<IpAddress>>> look_up(const Target& target);
   net::Task<Result<Connection>> connect(const Target& target);
   /// For a request of the proxy's own, over HTTP/1.1. No rule is involved.
   net::Task<Result<Connection>> connect_to_service(const Authority& authority, bool tls, bool only_loopback);
@@ -44,6 +46,8 @@ class Connector {
   };
 
   net::Task<Result<Connection>> open(Way way);
+  bool goes_through_parent(const Way& way) const;
+  net::Task<Result<std::vector<CheckedEndpoint>>> endpoints_of(const Way& way, net::Deadline& deadline);
   net::Task<Result<Connection>> reach(const Way& way, net::Deadline& deadline);
   /// Has the parent connect to `endpoint`, or with none to the way's name.
   net::Task<Result<Connection>> ask_parent(const Way& way, std::optional<CheckedEndpoint> endpoint);

@@ -1,5 +1,8 @@
 #include "proxy/upstream/idle_connections.hpp"
 
+#include <algorithm>
+#include <map>
+
 #include "proxy/net/loop.hpp"
 
 namespace penstock::upstream {
@@ -9,9 +12,29 @@ net::Task<> IdleConnections::close_on_input(Entry& entry) {
   entry.connection.stream.reset();
 }
 
-void IdleConnections::put(const std::string& key, Connection connection) {
-  if (count_ >= capacity) return;
-  auto entry = std::make_unique<Entry>(Entry{std::move(connection), net::Loop::current().now()});
+bool IdleConnections::make_room_for(std::string_view tool) {
+  using Group = std::vector<std::unique_ptr<Entry>>;
+  struct Held {
+    std::size_t count = 0;
+    Group* oldest = nullptr;
+  };
+  std::map<std::string_view, Held> by_tool;
+  for (auto& [key, group] : entries_) {
+    if (group.empty()) continue;
+    Held& held = by_tool[group.front()->tool];
+    held.count += group.size();
+    if (held.oldest == nullptr || group.front()->since < held.oldest->front()->since) held.oldest = &group;
+  }
+  const Held most = std::ranges::max_element(by_tool, {}, [](const auto& each) { return each.second.count; })->second;
+  if (most.count <= by_tool[tool].count + 1) return false;
+  most.oldest->erase(most.oldest->begin());
+  --count_;
+  return true;
+}
+
+void IdleConnections::put(const std::string& key, std::string_view tool, Connection connection) {
+  if (count_ >= capacity && !make_room_for(tool)) return;
+  auto entry = std::make_unique<Entry>(Entry{std::move(connection), std::string(tool), net::Loop::current().now()});
   entry->watching = close_on_input(*entry);
   entries_[key].push_back(std::move(entry));
   ++count_;

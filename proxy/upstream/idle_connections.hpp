@@ -20,18 +20,21 @@ class IdleConnections {
   IdleConnections() : sweeping_(sweep()) {}
   IdleConnections(const IdleConnections&) = delete;
 
-  void put(const std::string& key, Connection connection);
+  /// When it is full, the tool that has the most gives up its oldest.
+  void put(const std::string& key, std::string_view tool, Connection connection);
   /// The most recently used connection whose address this target's rule may reach.
   std::optional<Connection> take(const std::string& key, const Target& target, const AddressCheck& check);
 
  private:
   struct Entry {
     Connection connection;
+    std::string tool;
     Instant since;
     std::optional<net::Task<>> watching;
   };
 
   static net::Task<> close_on_input(Entry& entry);
+  bool make_room_for(std::string_view tool);
   net::Task<> sweep();
 
   std::unordered_map<std::string, std::vector<std::unique_ptr<Entry>>> entries_;

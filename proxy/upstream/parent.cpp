@@ -30,9 +30,9 @@ net::Task<Status> Parent::open_tunnel(net::Stream& stream, Authority destination
     status = answer->head.status;
   }
   if (status < 300) co_return Status();
-  // The parent's own words stay out: they could repeat the login.
-  co_return failure(fmt::format("refused CONNECT {} with status {}{}", target, status,
-                                status == 407 ? "; check upstream.proxy.auth" : ""));
+  // The parent's own words stay out: they could repeat the login. So does the address that it was given.
+  co_return failure(
+      fmt::format("refused CONNECT with status {}{}", status, status == 407 ? "; check upstream.proxy.auth" : ""));
 }
 
 }  // namespace penstock::upstream

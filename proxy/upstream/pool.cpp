@@ -7,16 +7,21 @@ namespace {
 
 class PooledExchange final : public http::h1::UpstreamExchange {
  public:
-  PooledExchange(Connection connection, IdleConnections& home, std::string key)
-      : UpstreamExchange(*connection.stream), connection_(std::move(connection)), home_(home), key_(std::move(key)) {}
+  PooledExchange(Connection connection, IdleConnections& home, std::string key, std::string_view tool)
+      : UpstreamExchange(*connection.stream),
+        connection_(std::move(connection)),
+        home_(home),
+        key_(std::move(key)),
+        tool_(tool) {}
   ~PooledExchange() override {
-    if (leaves_stream_reusable()) home_.put(key_, std::move(connection_));
+    if (leaves_stream_reusable()) home_.put(key_, tool_, std::move(connection_));
   }
 
  private:
   Connection connection_;
   IdleConnections& home_;
   std::string key_;
+  std::string_view tool_;
 };
 
 // After this many turns behind other requests' connections, a request opens its own.
@@ -80,7 +85,7 @@ net::Task<Result<Lease>> Pool::lease(const Target& target, Reuse reuse) {
   if (found->shared) {
     lease.side = found->shared->open([this, &target] { return find_shared(target); });
   } else {
-    lease.side = std::make_unique<PooledExchange>(std::move(found->exclusive), idle_, std::move(key));
+    lease.side = std::make_unique<PooledExchange>(std::move(found->exclusive), idle_, std::move(key), target.tool.name);
   }
   co_return std::move(lease);
 }

@@ -60,10 +60,17 @@ TEST_F(OwnCa, SurvivesACrashWhileBeingMade) {
   EXPECT_EQ(outcome(load_or_create()), pem);
 }
 
-TEST_F(OwnCa, SaysHowToReplaceItWhenItExpires) {
-  ASSERT_TRUE(load_or_create());
-  clock.advance(std::chrono::days(3650));
-  EXPECT_THAT(outcome(load_or_create()), AllOf(HasSubstr("expired on"), HasSubstr("delete ca.pem and ca.key")));
+TEST_F(OwnCa, IsRenewedOnlyInItsLastYear) {
+  const auto first = load_or_create();
+  clock.advance(std::chrono::days(3650 - 366));
+  EXPECT_EQ(load_or_create()->pem(), first->pem());
+  for (const int days : {2, 4000}) {
+    clock.advance(std::chrono::days(days));
+    const auto renewed = load_or_create();
+    EXPECT_THAT(renewed->warning(), HasSubstr("has been renewed"));
+    EXPECT_GT(renewed->not_after(), clock.wall_time() + std::chrono::days(3600));
+    EXPECT_EQ(load_or_create()->pem(), renewed->pem());
+  }
 }
 
 TEST_F(OperatorCa, MayBeOfAnyUsualKind) {

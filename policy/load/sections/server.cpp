@@ -10,6 +10,7 @@
 namespace penstock::policy::loader {
 namespace {
 
+constexpr std::uint64_t least_memory = std::uint64_t{64} << 20U;
 constexpr std::uint64_t most_workers = 1024;
 constexpr std::uint64_t most_connections = 100'000'000;
 
@@ -118,7 +119,7 @@ Webhook read_webhook(const Node& node, const Context& context) {
 Server read_server(const Node& node, const Context& context) {
   const Fields fields(node, "server",
                       {"listen", "dns_range", "workers", "ca", "max_connections", "max_connections_per_client", "admin",
-                       "metrics", "webhook", "store", "approval_timeout"});
+                       "metrics", "webhook", "store", "approval_timeout", "max_memory"});
   Server server;
   if (const Node* listen = fields.find("listen")) {
     server.listen = read_listeners(*listen, context);
@@ -135,6 +136,11 @@ Server read_server(const Node& node, const Context& context) {
   }
   if (const Node* most = fields.find("max_connections_per_client")) {
     server.max_connections_per_client = read_count(*most, "a number of connections", most_connections);
+  }
+  if (const Node* most = fields.find("max_memory")) {
+    server.max_memory = read_size(*most);
+    if (*server.max_memory < least_memory)
+      fail(most->position, "the proxy cannot work in so little", "write 64MiB or more");
   }
   if (const Node* admin = fields.find("admin")) server.admin = read_admin(*admin, context);
   if (const Node* timeout = fields.find("approval_timeout")) server.approval_timeout = read_duration(*timeout);

@@ -63,23 +63,40 @@ Result<std::string> ListingFilter::filtered(std::string_view text) const {
   return out;
 }
 
-Status ListingFilter::hold(std::string_view bytes) {
-  if (held_.size() + bytes.size() > max_held_) {
-    return Error{Reason::upstream_failed,
-                 fmt::format("the MCP server sent a message of over {} bytes that may list tools", max_held_)};
+bool ListingFilter::is_plainly_no_list() const {
+  std::string_view start = std::string_view(held_).substr(0, telling_size);
+  if (format_ == Format::event_stream && take_until(start, ':') != "data") return false;
+  // A later member of a batch could be a list.
+  return !trim(start).empty() && !trim(start).starts_with('[') && start.find("\"tools\"") == npos;
+}
+
+Status ListingFilter::hold(std::string_view bytes, std::string& out) {
+  if (is_passing_) {
+    out += bytes;
+    return {};
   }
+  const bool was_short = held_.size() < telling_size;
   held_ += bytes;
-  return {};
+  if (!expects_list_ && was_short && held_.size() >= telling_size && is_plainly_no_list()) {
+    is_passing_ = true;
+    at_first_line_ = false;
+    out += held_;
+    for (std::string* text : {&held_, &data_, &other_lines_}) std::string().swap(*text);
+    line_start_ = 0;
+  }
+  if (held_.size() <= max_held_) return {};
+  return Error{Reason::upstream_failed,
+               fmt::format("the MCP server sent a message of over {} bytes that may list tools", max_held_)};
 }
 
 Status ListingFilter::feed(std::string_view bytes, std::string& out) {
-  if (format_ == Format::json) return hold(bytes);
+  if (format_ == Format::json) return hold(bytes, out);
   while (!bytes.empty()) {
     // A line ends at its CR, without waiting to see whether a LF follows.
     if (std::exchange(after_cr_, false) && bytes.front() == '\n') {
       if (held_.empty()) {
         out += '\n';
-      } else if (Status held = hold("\n"); !held) {
+      } else if (Status held = hold("\n", out); !held) {
         return held;
       }
       line_start_ = held_.size();
@@ -87,11 +104,17 @@ Status ListingFilter::feed(std::string_view bytes, std::string& out) {
       continue;
     }
     const std::size_t end = bytes.find_first_of("\r\n");
-    if (end == npos) return hold(bytes);
-    if (Status held = hold(bytes.substr(0, end + 1)); !held) return held;
+    is_within_event_ = is_within_line_ || end != 0;
+    is_within_line_ = end == npos;
+    if (end == npos) return hold(bytes, out);
+    if (Status held = hold(bytes.substr(0, end + 1), out); !held) return held;
     after_cr_ = bytes[end] == '\r';
     bytes.remove_prefix(end + 1);
-    if (Status ended = end_line(out); !ended) return ended;
+    if (is_passing_) {
+      is_passing_ = is_within_event_;
+    } else if (Status ended = end_line(out); !ended) {
+      return ended;
+    }
   }
   return {};
 }
@@ -128,6 +151,7 @@ Status ListingFilter::end_event(std::string& out) {
 }
 
 Status ListingFilter::finish(std::string& out) {
+  if (is_passing_) return {};
   if (format_ == Format::json) {
     const Result<std::string> whole = filtered(held_);
     if (!whole) return whole.error();

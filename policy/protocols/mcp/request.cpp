@@ -11,8 +11,8 @@
 namespace penstock::protocols {
 namespace {
 
-// In the range that JSON-RPC leaves to servers, and apart from the codes that MCP and its SDKs give a meaning.
-constexpr int refusal_code = -32010;
+// So that the start of a reply shows what kind of result it has.
+constexpr std::size_t max_id_size = 1024;
 
 /// A server that trims or truncates a name must not arrive at another one.
 bool is_plain_name(const std::optional<std::string>& name) {
@@ -31,18 +31,18 @@ Status read_call(const std::optional<JsonView>& params, McpMessage& message) {
 
 Result<McpMessage> read_message(JsonView json) {
   McpMessage message;
-  std::optional<JsonView> params;
   bool is_answer = false;
   for (const auto& [key, value] : json.members()) {
     if (key == "id") {
       if (value.is_object() || value.is_array()) return unreadable("a JSON-RPC id is not a string or a number");
+      if (value.text().size() > max_id_size) return unreadable("a JSON-RPC id is longer than 1,024 bytes");
       message.id = value.text();
     } else if (key == "method") {
       std::optional<std::string> method = value.string();
       if (!is_plain_name(method)) return unreadable("a JSON-RPC method is not a plain name");
       message.method = std::move(*method);
     } else if (key == "params") {
-      params = value;
+      message.params = value;
     } else if (key == "result" || key == "error") {
       is_answer = true;
     } else if (key != "jsonrpc") {
@@ -52,7 +52,7 @@ Result<McpMessage> read_message(JsonView json) {
   }
   if (is_answer != message.method.empty()) return unreadable("a JSON-RPC message needs either a method or a result");
   if (message.method == policy::mcp_call_method) {
-    if (Status read = read_call(params, message); !read) return read.error();
+    if (Status read = read_call(message.params, message); !read) return read.error();
   }
   return message;
 }
@@ -71,6 +71,7 @@ std::string_view fault_in(const std::vector<JsonView::Member>& given, const poli
   if (value == nullptr) return "is missing";
   if (value->is_null() || value->is_array() || value->is_object()) return "is not a string, a number or a boolean";
   const std::optional<std::string> text = value->string();
+  if (value->is_string() && !text) return "holds half of a surrogate pair";
   return argument.matches(text ? *text : value->text()) ? "" : "has another value";
 }
 
@@ -95,9 +96,12 @@ bool always_passes(const McpMessage& message) {
   const std::string& method = message.method;
   // Some encoders write an absent id as null.
   const bool has_id = !message.id.empty() && message.id != "null";
-  // server/discover takes the place of initialize from the revision of 2026-07-28.
-  return method.empty() || method == "initialize" || method == "server/discover" || method == "ping" ||
-         method == policy::mcp_list_method || (!has_id && method.starts_with("notifications/"));
+  // A task can only be one that a permitted call began, and a subscription brings only notices of changes.
+  constexpr std::string_view harmless[] = {
+      "initialize",   "server/discover", "ping",         policy::mcp_list_method, "tasks/get",
+      "tasks/result", "tasks/update",    "tasks/cancel", "subscriptions/listen"};
+  return method.empty() || std::ranges::count(harmless, method) != 0 ||
+         (!has_id && method.starts_with("notifications/"));
 }
 
 }  // namespace
@@ -123,17 +127,17 @@ Status check(const policy::McpRule& rule, const McpMessage& message) {
                fmt::format("the MCP method {} is not in `mcp.methods`", quote(message.method))};
 }
 
-std::string mcp_error(std::string_view id, Reason reason, std::string_view message) {
+std::string mcp_error(std::string_view id, Reason reason, std::string_view message, McpCode code) {
   const boost::json::object error{
-      {"code", refusal_code}, {"message", message}, {"data", {{"reason", code_of(reason)}}}};
+      {"code", static_cast<int>(code)}, {"message", message}, {"data", {{"reason", code_of(reason)}}}};
   // The id goes back exactly as the client spelt it.
   return fmt::format(R"({{"jsonrpc":"2.0","id":{},"error":{}}})", id, to_json(error));
 }
 
-std::string mcp_errors(const McpRequest& request, Reason reason, std::string_view message) {
+std::string mcp_errors(const McpRequest& request, Reason reason, std::string_view message, McpCode code) {
   std::string errors;
   for (const McpMessage& each : request.messages) {
-    if (each.expects_answer()) errors += (errors.empty() ? "" : ",") + mcp_error(each.id, reason, message);
+    if (each.expects_answer()) errors += (errors.empty() ? "" : ",") + mcp_error(each.id, reason, message, code);
   }
   return request.is_batch && !errors.empty() ? '[' + errors + ']' : errors;
 }

@@ -24,16 +24,23 @@ constexpr std::pair<std::string_view, std::string_view Entry::*> texts[] = {
 constexpr std::pair<std::string_view, std::uint64_t Entry::*> numbers[] = {{"port", &Entry::port},
                                                                            {"status", &Entry::status},
                                                                            {"bytes_up", &Entry::bytes_up},
-                                                                           {"bytes_down", &Entry::bytes_down}};
+                                                                           {"bytes_down", &Entry::bytes_down},
+                                                                           {"count", &Entry::count}};
 
 void take_member(Entry& entry, std::string_view key, const json::value& value) {
   if (const json::string* text = value.if_string()) {
     for (const auto& [name, field] : texts) {
       if (name == key) entry.*field = *text;
     }
-  } else if (value.is_int64() && value.get_int64() > 0) {
-    for (const auto& [name, field] : numbers) {
-      if (name == key) entry.*field = static_cast<std::uint64_t>(value.get_int64());
+  }
+  for (const auto& [name, field] : numbers) {
+    if (name != key) continue;
+    boost::system::error_code error;
+    const auto number = value.to_number<std::uint64_t>(error);
+    if (error) {
+      entry.bad_number = name;
+    } else {
+      entry.*field = number;
     }
   }
 }

@@ -19,6 +19,8 @@ struct Entry {
   const boost::json::object* members;
   std::string_view time, event, id, tool, grant, method, scheme, host, path, decision, reason, credential, address;
   std::uint64_t port = 0, status = 0, bytes_up = 0, bytes_down = 0;
+  std::uint64_t count = 1;      // The exchanges that it stands for.
+  std::string_view bad_number;  // The name of a member that should be a whole number, and is not.
 
   bool is_begin() const { return event == "begin"; }
   bool is_exchange() const { return event == "request" || event == "tunnel" || is_begin(); }

@@ -165,6 +165,10 @@ Status read_entries(const Logs& logs, const EntryVisitor& visit) {
   EntryParser parser;
   return read_lines(logs, [&](const Line& line) {
     if (const std::optional<Entry> entry = parser.parse(line.text)) {
+      if (!entry->bad_number.empty()) {
+        logs.on_problem(fmt::format("{}:{}: left out `{}`, which is not a whole number", printable(line.file),
+                                    line.number, entry->bad_number));
+      }
       visit(*entry);
     } else {
       logs.on_problem(fmt::format("{}:{}: skipped a line that is not a record", printable(line.file), line.number));

@@ -17,7 +17,7 @@ void add_findings(Tally& tally, const Entry& entry, std::string_view host) {
   for (const boost::json::value& finding : findings->get_array()) {
     if (!finding.is_object()) continue;
     const auto part = [&](std::string_view name) { return string_member(finding.get_object(), name).value_or(""); };
-    tally.add({entry.tool, host, part("detector"), part("where"), part("action")});
+    tally.add({entry.tool, host, part("detector"), part("where"), part("action")}, {entry.count});
   }
 }
 
@@ -54,21 +54,22 @@ void Totals::add(const Entry& entry) {
 
   const bool is_denied = entry.decision == "deny";
   const bool is_waived = entry.decision == "would_deny";
-  ++exchanges;
-  allowed += entry.decision == "allow" ? 1 : 0;
-  denied += is_denied ? 1 : 0;
-  would_deny += is_waived ? 1 : 0;
+  const std::uint64_t count = entry.count;
+  exchanges += count;
+  allowed += entry.decision == "allow" ? count : 0;
+  denied += is_denied ? count : 0;
+  would_deny += is_waived ? count : 0;
   unfinished += entry.is_begin() ? 1 : 0;
   bytes_up += entry.bytes_up;
   bytes_down += entry.bytes_down;
 
   const std::string host = entry.authority();
-  destinations.add({entry.tool, host}, {1, is_denied ? 1U : 0U, entry.bytes_up, entry.bytes_down});
+  destinations.add({entry.tool, host}, {count, is_denied ? count : 0, entry.bytes_up, entry.bytes_down});
   if (entry.is_begin()) failures.add({entry.tool, host, "unfinished"});
   if (is_denied || is_waived) {
-    refusals.add({entry.tool, host, entry.decision, entry.reason});
+    refusals.add({entry.tool, host, entry.decision, entry.reason}, {count});
   } else if (!entry.reason.empty()) {
-    failures.add({entry.tool, host, entry.reason});
+    failures.add({entry.tool, host, entry.reason}, {count});
   }
   add_findings(findings, entry, host);
 }

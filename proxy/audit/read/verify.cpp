@@ -49,6 +49,7 @@ class Verifier {
     if (!is_sound) return false;
     if (++verdict_.records == 1) verdict_.first_seq = *seq;
     verdict_.last_seq = *seq;
+    note_event(line.text);
     link_ = hasher_.hash_of(line.text);
     has_met_anchor_ = has_met_anchor_ || link_.text() == demands_.anchor;
     return true;
@@ -66,6 +67,17 @@ class Verifier {
   bool blame(const Place& place, std::string why) {
     verdict_.breach = {place.file, place.line, std::move(why)};
     return false;
+  }
+
+  void note_event(std::string_view text) {
+    constexpr std::string_view opening = R"(,"event":")";
+    const std::size_t found = text.find(opening);
+    if (found == std::string_view::npos) return;
+    text.remove_prefix(found + opening.size());
+    const std::string_view event = take_until(text, '"');
+    if (event == "start") ++verdict_.unended_starts;
+    if (event == "unclean_stop") ++verdict_.unclean_stops;
+    if (event.ends_with("stop") && verdict_.unended_starts > 0) --verdict_.unended_starts;
   }
 
   bool take_torn(std::string_view text) {

@@ -29,7 +29,9 @@ struct Verdict {
   std::uint64_t last_seq = 0;
   std::uint64_t recovered_lines = 0;  // Torn, and covered by a `recovered` record.
   std::uint64_t torn_at_end = 0;      // Which nothing covers yet.
-  std::string last_hash;              // Of the last whole line.
+  std::uint64_t unclean_stops = 0;
+  std::uint64_t unended_starts = 0;  // Of proxies that are running, or were killed.
+  std::string last_hash;             // Of the last whole line.
 };
 
 /// Checks the chain, holding one line at a time. An error means that the log could not be read.

@@ -28,8 +28,9 @@ Result<std::unique_ptr<Log>> Log::open(const std::optional<std::string>& path, c
   auto resumption = is_file ? chain.resume(destination->descriptor(), *path, clock.wall_time()) : Chain::Resumption();
   turn.reset();
   if (!resumption) return resumption.error();
-  auto writer = std::make_unique<Writer>(std::move(*destination), std::move(chain), std::move(*resumption), clock,
-                                         bounds, std::move(report), keeping);
+  Writer::Setup setup{std::move(*destination), std::move(chain), std::move(*resumption), is_file};
+  if (is_file && !keeping.shared) setup.spool = Spool::open(setup.destination, keeping.key);
+  auto writer = std::make_unique<Writer>(std::move(setup), clock, bounds, std::move(report), keeping);
   return std::unique_ptr<Log>(new Log(std::move(writer), clock));
 }
 
@@ -37,12 +38,32 @@ Log::Log(std::unique_ptr<Writer> writer, const Clock& clock) : writer_(std::move
 
 Log::~Log() = default;
 
-bool Log::write(const Record& record) {
+std::string_view Log::line_of(const Record& record) const {
   thread_local std::string line;
   line.clear();
   append_members(line, record, clock_.wall_time());
-  line += '\n';
-  return writer_->enqueue(line);
+  return line += '\n';
+}
+
+bool Log::write(const Record& record, Cell replaced) { return writer_->enqueue(line_of(record), replaced); }
+
+void Log::write_refusal(std::string_view client, const Record& record, Cell replaced) {
+  constexpr std::size_t added_by_chain = 100;
+  const std::string_view line = line_of(record);
+  if (refusals_.absorb(client, record, line.size() + added_by_chain, clock_.now())) return drop(replaced);
+  writer_->enqueue(line, replaced);
+}
+
+void Log::write_counts() {
+  for (const std::string& members : refusals_.take(clock_.now(), clock_.wall_time())) writer_->enqueue(members + '\n');
+}
+
+bool Log::is_file() const { return writer_->is_file(); }
+
+Cell Log::spool(const Record& record) { return writer_->spool(line_of(record)); }
+
+void Log::drop(Cell cell) {
+  if (cell != Cell::none) writer_->drop(cell);
 }
 
 void Log::commit(Committed done) { writer_->commit(std::move(done)); }

@@ -10,7 +10,9 @@
 #include "policy/base/clock.hpp"
 #include "policy/base/error.hpp"
 #include "proxy/audit/write/record.hpp"
+#include "proxy/audit/write/refusal_counts.hpp"
 #include "proxy/audit/write/rotation.hpp"
+#include "proxy/audit/write/spool.hpp"
 
 namespace penstock::audit {
 
@@ -35,7 +37,7 @@ struct Keeping {
   bool shared = false;   // Other processes may write the file too, in one chain. Not with `rotation` or `reopens`.
 };
 
-/// Called on the log's thread, with whether the records are on disk.
+/// Called on the log's thread, with whether the records were written.
 using Committed = std::function<void(bool on_disk)>;
 
 /// Takes messages for the operator, on the log's thread. Empty: they go to stderr.
@@ -53,10 +55,21 @@ class Log {
   /// Writes what is waiting, and reports if it could not.
   ~Log();
 
-  /// Never waits for the destination. False if the record had to be dropped.
-  bool write(const Record& record);
-  /// With `sync`: puts every record that was accepted so far on disk, and then calls `done`. Never waits. Commits that
-  /// come together share one sync.
+  /// Never waits for the destination. False if the record had to be dropped. `replaced` is from `spool`.
+  bool write(const Record& record, Cell replaced = Cell::none);
+  /// The same for an exchange that reached nobody. If its client has many such, it may only be counted.
+  void write_refusal(std::string_view client, const Record& record, Cell replaced = Cell::none);
+  /// Writes what was counted. Call it once a second, and last.
+  void write_counts();
+
+  /// Whether it is a file, which should have a trace of all that left even if the process is killed.
+  bool is_file() const;
+  /// Keeps a record that reaches the log only if the process dies before it is replaced or dropped. With `none` it is
+  /// not kept, so write and commit it.
+  Cell spool(const Record& record);
+  void drop(Cell cell);
+  /// Writes every record that was accepted so far, with `sync` to the disk itself, and then calls `done`. Never waits.
+  /// Commits that come together share one write.
   void commit(Committed done);
 
   /// False while the destination fails or the backlog is full: refuse new work. Accepted records are kept and retried.
@@ -65,7 +78,11 @@ class Log {
  private:
   Log(std::unique_ptr<Writer> writer, const Clock& clock);
 
+  /// With a newline. It lasts until this thread's next call.
+  std::string_view line_of(const Record& record) const;
+
   std::unique_ptr<Writer> writer_;
+  RefusalCounts refusals_;
   const Clock& clock_;
 };
 

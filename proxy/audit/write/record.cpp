@@ -26,6 +26,8 @@ std::string_view name_of(Event event) {
       return "start";
     case Event::stop:
       return "stop";
+    case Event::unclean_stop:
+      return "unclean_stop";
     case Event::grant:
       return "grant";
     case Event::mint:

@@ -11,8 +11,8 @@
 
 namespace penstock::audit {
 
-/// Only the log itself writes `recovered` and `lost`.
-enum class Event { request, tunnel, begin, recovered, start, stop, grant, mint, reload, approval, lost };
+/// Only the log itself writes `recovered`, `unclean_stop` and `lost`.
+enum class Event { request, tunnel, begin, recovered, start, stop, unclean_stop, grant, mint, reload, approval, lost };
 
 enum class Decision { allow, deny, would_deny };
 

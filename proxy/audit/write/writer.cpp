@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "policy/base/text.hpp"
 
@@ -32,19 +33,43 @@ std::thread start_without_signals(Function function) {
 
 }  // namespace
 
-Writer::Writer(Destination destination, Chain chain, Chain::Resumption resumption, const Clock& clock, Bounds bounds,
-               Report report, const Keeping& keeping)
-    : destination_(std::move(destination)),
+Writer::Writer(Setup setup, const Clock& clock, Bounds bounds, Report report, const Keeping& keeping)
+    : destination_(std::move(setup.destination)),
       stderr_(Destination::inherit(STDERR_FILENO, "stderr")),
       report_(std::move(report)),
       clock_(clock),
       bounds_(bounds),
+      is_file_(setup.is_file),
       syncs_(keeping.sync),
-      reopens_(keeping.reopens && destination_.is_regular_file()),
-      shared_(keeping.shared && destination_.is_regular_file()),
+      reopens_(keeping.reopens && is_file_),
+      shared_(keeping.shared && is_file_),
       rotation_(keeping.rotation),
-      chain_(std::move(chain)),
-      thread_(start_without_signals([this, resumption = std::move(resumption)] { run(resumption); })) {}
+      chain_(std::move(setup.chain)),
+      spool_(setup.spool ? std::move(*setup.spool) : nullptr) {
+  const std::string warning =
+      setup.spool ? recover() : setup.spool.error().message + "; without it, each request waits for the audit log";
+  thread_ = start_without_signals([this, warning, resumption = std::move(setup.resumption)] {
+    if (!warning.empty()) tell_operator("warning: " + warning);
+    if (run(resumption) && spool_) spool_->remove();
+  });
+}
+
+std::string Writer::recover() {
+  const std::optional<Spool::Remains> remains = spool_ ? spool_->recover(destination_) : std::nullopt;
+  if (!remains) return {};
+  for (const auto& [members, cell] : remains->records) {
+    queue_.append(members).push_back('\n');
+    cells_.push_back(cell);
+  }
+  backlog_ = queue_.size();
+  std::string message = fmt::format(
+      "the proxy did not stop cleanly last time; {} records were recovered from its spool", remains->records.size());
+  if (remains->unreadable != 0) message += fmt::format(", and {} were damaged or had another key", remains->unreadable);
+  std::string line;
+  append_members(line, {.event = Event::unclean_stop, .message = message}, clock_.wall_time());
+  enqueue(line + '\n');
+  return message;
+}
 
 Writer::~Writer() {
   {
@@ -55,18 +80,34 @@ Writer::~Writer() {
   thread_.join();
 }
 
-bool Writer::enqueue(std::string_view line) {
+Cell Writer::spool(std::string_view line) {
+  const std::scoped_lock lock(mutex_);
+  return spool_ ? spool_->put(line.substr(0, line.size() - 1)) : Cell::none;
+}
+
+void Writer::drop(Cell cell) {
+  const std::scoped_lock lock(mutex_);
+  spool_->free(cell);
+}
+
+bool Writer::enqueue(std::string_view line, Cell replaced) {
   std::unique_lock lock(mutex_);
   if (backlog_ >= bounds_.memory) {
     ++lost_;
+    if (spool_) spool_->free(replaced);
     return false;
   }
+  // A record that finds no cell keeps that of the one it replaces, which is better than no trace.
+  const Cell cell = spool_ ? spool_->put(line.substr(0, line.size() - 1)) : Cell::none;
+  if (cell != Cell::none) spool_->free(replaced);
+  cells_.push_back(cell != Cell::none ? cell : replaced);
+  const bool fills_spool = cells_.size() == Spool::cell_count / 4;
   const std::size_t queued = queue_.size();
   queue_ += line;
   backlog_ += line.size();
   if (backlog_ >= bounds_.backlog) full_ = true;
   lock.unlock();
-  if (queued == 0 || (queued < batch_size && queued + line.size() >= batch_size)) wake_.notify_one();
+  if (queued == 0 || fills_spool || (queued < batch_size && queued + line.size() >= batch_size)) wake_.notify_one();
   return true;
 }
 
@@ -78,7 +119,7 @@ void Writer::commit(Committed done) {
   if (is_first) wake_.notify_one();
 }
 
-void Writer::run(const Chain::Resumption& resumption) {
+bool Writer::run(const Chain::Resumption& resumption) {
   if (resumption.last_link_fails) {
     tell_operator(fmt::format("warning: the chain in {} does not verify: it was edited, or audit.key has changed",
                               destination_.name()));
@@ -89,26 +130,30 @@ void Writer::run(const Chain::Resumption& resumption) {
   std::string batch;
   while (take_batch(batch)) {
     if (std::string_view rest = batch; !write_batch(rest)) return give_up(rest);
-    if (!batch_commits_.empty() && !sync()) return give_up({});
+    if (syncs_ && !batch_commits_.empty() && !sync()) return give_up({});
     settle_commits(true);
     batch.clear();
     if (batch.capacity() > 4 * batch_size) batch.shrink_to_fit();
   }
-  if (syncs_) sync();
+  return !syncs_ || sync();
 }
 
 // False when the log is closing and nothing is left.
 bool Writer::take_batch(std::string& batch) {
   std::unique_lock lock(mutex_);
   wake_.wait(lock, [this] { return closing_ || !queue_.empty() || lost_ > 0 || !commits_.empty(); });
-  wake_.wait_for(lock, gathering_time, [this] { return closing_ || queue_.size() >= batch_size || !commits_.empty(); });
+  wake_.wait_for(lock, gathering_time, [this] {
+    return closing_ || queue_.size() >= batch_size || cells_.size() >= Spool::cell_count / 4 || !commits_.empty();
+  });
   batch_commits_.swap(commits_);
   batch.swap(queue_);
+  batch_cells_.swap(cells_);
   if (lost_ > 0) {
     const std::size_t size_before = batch.size();
     const auto message = fmt::format("{} records were dropped because the backlog was full", std::exchange(lost_, 0));
     append_members(batch, {.event = Event::lost, .message = message}, clock_.wall_time());
     batch += '\n';
+    batch_cells_.push_back(Cell::none);
     backlog_ += batch.size() - size_before;
   }
   return !batch.empty() || !batch_commits_.empty();
@@ -118,12 +163,30 @@ bool Writer::write_batch(std::string_view& batch) {
   if (reopens_ && !reopen_if_displaced()) return false;
   std::optional<Destination::Turn> turn;
   if (shared_) turn.emplace(destination_.descriptor());
-  if (turn && destination_.size() != size_after_turn_ && !catch_up()) return false;
+  const std::uint64_t size = is_file_ ? destination_.size() : 0;
+  if (turn && size != size_after_batch_ && !catch_up()) return false;
+  if (size_after_batch_ && size < *size_after_batch_ && !report_truncation(size)) return false;
   while (!batch.empty()) {
     if (!write_slice(batch)) return false;
   }
-  if (turn) size_after_turn_ = destination_.size();
+  if (is_file_) size_after_batch_ = destination_.size();
   return true;
+}
+
+bool Writer::report_truncation(std::uint64_t size) {
+  const std::string message = fmt::format("the audit log was cut from {} to {} bytes while it was being written",
+                                          size_after_batch_.value_or(0), size);
+  tell_operator("warning: " + message);
+  char last = '\n';
+  const auto end = static_cast<off_t>(destination_.size());
+  const bool ends_mid_line =
+      end > 0 && ::pread(destination_.descriptor().get(), &last, 1, end - 1) == 1 && last != '\n';
+  output_ = ends_mid_line ? "\n" : "";
+  std::string members;
+  append_members(members, {.event = Event::lost, .message = message}, clock_.wall_time());
+  chain_.append_line(output_, members);
+  unwritten_ = output_;
+  return deliver(unwritten_.size());
 }
 
 // Carries on from the last line that another writer added.
@@ -144,17 +207,30 @@ bool Writer::write_slice(std::string_view& batch) {
   const std::size_t size_before = batch.size();
   const std::uint64_t file_size = rotation_ ? destination_.size() : 0;
   std::size_t fitting = 0;  // How much of the output belongs in this file.
+  std::size_t fitting_count = 0;
   output_.clear();
   while (!batch.empty() && fitting == output_.size() && fitting < batch_size) {
     chain_.append_line(output_, take_until(batch, '\n'));
     const bool is_first_line = file_size + fitting == 0;
     const bool fits = !rotation_ || file_size + output_.size() <= excused_size_ + rotation_->max_size;
-    if (is_first_line || fits) fitting = output_.size();
+    if (!is_first_line && !fits) continue;
+    fitting = output_.size();
+    ++fitting_count;
   }
   unwritten_ = output_;
-  if (!deliver(fitting)) return false;
-  if (!unwritten_.empty() && !(rotate(chain_.last_number() - 1) && deliver(unwritten_.size()))) return false;
+  if (!deliver_records(fitting, fitting_count)) return false;
+  if (!unwritten_.empty() && !(rotate(chain_.last_number() - 1) && deliver_records(unwritten_.size(), 1))) return false;
   release(size_before - batch.size());
+  return true;
+}
+
+bool Writer::deliver_records(std::size_t size, std::size_t count) {
+  if (spool_) spool_->note_log_size(destination_.size());
+  if (!deliver(size)) return false;
+  const std::scoped_lock lock(mutex_);
+  for (; count > 0; --count, batch_cells_.pop_front()) {
+    if (spool_) spool_->free(batch_cells_.front());
+  }
   return true;
 }
 
@@ -204,6 +280,7 @@ bool Writer::reopen_if_displaced() {
 
 void Writer::write_next_to(Destination next) {
   destination_ = std::move(next);
+  size_after_batch_.reset();
   excused_size_ = 0;
   name_is_synced_ = false;
 }
@@ -249,12 +326,14 @@ void Writer::settle_commits(bool on_disk) {
   batch_commits_.clear();
 }
 
-void Writer::give_up(std::string_view batch) {
+bool Writer::give_up(std::string_view batch) {
   settle_commits(false);
   const std::scoped_lock lock(mutex_);
   for (const auto lines : {unwritten_, batch, std::string_view(queue_)}) lost_ += std::ranges::count(lines, '\n');
-  if (lost_ == 0) return;
-  tell_operator(fmt::format("{} audit records could not be written to {} and are lost", lost_, destination_.name()));
+  if (lost_ == 0) return false;
+  tell_operator(fmt::format("{} audit records could not be written to {}{}", lost_, destination_.name(),
+                            spool_ ? "; the next start recovers those that fitted its spool" : " and are lost"));
+  return false;
 }
 
 void Writer::release(std::size_t size) {

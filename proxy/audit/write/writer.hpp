@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -18,22 +19,37 @@ namespace penstock::audit {
 /// once for a batch.
 class Writer {
  public:
-  Writer(Destination destination, Chain chain, Chain::Resumption resumption, const Clock& clock, Bounds bounds,
-         Report report, const Keeping& keeping);
+  struct Setup {
+    Destination destination;
+    Chain chain;
+    Chain::Resumption resumption;
+    bool is_file;  // A regular one, opened by its path.
+    Result<std::unique_ptr<Spool>> spool = std::unique_ptr<Spool>();
+  };
+
+  Writer(Setup setup, const Clock& clock, Bounds bounds, Report report, const Keeping& keeping);
   ~Writer();
 
-  /// A record's members and a newline. From any thread, as are the next two.
-  bool enqueue(std::string_view line);
+  /// A record's members and a newline. From any thread, as are the rest of these.
+  bool enqueue(std::string_view line, Cell replaced = Cell::none);
+  Cell spool(std::string_view line);
+  void drop(Cell cell);
+  bool is_file() const { return is_file_; }
   void commit(Committed done);
   bool available() const { return !failing_ && !full_; }
 
  private:
+  /// Queues what the last process left in the spool. Gives the message for the operator, if there is one.
+  std::string recover();
+
   // These run on the writer's thread. Those that give a bool give false when they give up, as the log closes.
-  void run(const Chain::Resumption& resumption);
+  bool run(const Chain::Resumption& resumption);
   bool take_batch(std::string& batch);
   bool write_batch(std::string_view& batch);
   bool catch_up();
+  bool report_truncation(std::uint64_t size);
   bool write_slice(std::string_view& batch);
+  bool deliver_records(std::size_t size, std::size_t count);
   bool deliver(std::size_t size);
   bool rotate(std::uint64_t last_number);
   bool reopen_if_displaced();
@@ -42,7 +58,7 @@ class Writer {
   /// Repeats the step until it says that it has got somewhere.
   bool persist(const std::function<Result<bool>()>& step);
   void settle_commits(bool on_disk);
-  void give_up(std::string_view batch);
+  bool give_up(std::string_view batch);
   void release(std::size_t size);
   void announce_change(std::string_view cause);
   void tell_operator(std::string_view message) const;
@@ -52,6 +68,7 @@ class Writer {
   const Report report_;
   const Clock& clock_;
   const Bounds bounds_;
+  const bool is_file_;
   const bool syncs_;
   const bool reopens_;
   const bool shared_;
@@ -60,17 +77,20 @@ class Writer {
   std::string output_;
   std::string_view unwritten_;            // Chained lines that the destination has yet to take.
   std::vector<Committed> batch_commits_;  // They wait for the batch that is being written.
+  std::deque<Cell> batch_cells_;          // One for each of its records that is not written yet.
   bool name_is_synced_ = false;
-  std::uint64_t excused_size_ = 0;                // The file's size when rotation last failed.
-  std::optional<std::uint64_t> size_after_turn_;  // If a shared file has another size, someone else has written.
+  std::uint64_t excused_size_ = 0;                 // The file's size when rotation last failed.
+  std::optional<std::uint64_t> size_after_batch_;  // If the file has another size, someone else has changed it.
   bool announced_available_ = true;
 
   std::atomic<bool> failing_ = false;
   std::atomic<bool> full_ = false;
   std::atomic<bool> closing_ = false;
 
-  std::mutex mutex_;  // Guards the next four, and changes to full_ and closing_.
+  std::mutex mutex_;              // Guards the next six, and changes to full_ and closing_.
+  std::unique_ptr<Spool> spool_;  // May be null.
   std::string queue_;
+  std::deque<Cell> cells_;  // One for each record in the queue.
   std::vector<Committed> commits_;
   std::size_t backlog_ = 0;  // Bytes queued, or taken and not yet written.
   std::size_t lost_ = 0;

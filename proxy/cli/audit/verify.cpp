@@ -41,6 +41,13 @@ void print_text(const Verdict& verdict, bool is_keyed) {
   if (verdict.chains == 1) row("seq", fmt::format("{} to {}", verdict.first_seq, verdict.last_seq));
   if (verdict.records != 0) row("last hash", verdict.last_hash);
   if (verdict.recovered_lines != 0) row("recovered", counted(verdict.recovered_lines, "torn line"));
+  if (verdict.unclean_stops != 0) {
+    row("unclean", counted(verdict.unclean_stops, "unclean stop") + "; see the `unclean_stop` records");
+  }
+  if (verdict.unended_starts != 0) {
+    row("no stop",
+        counted(verdict.unended_starts, "start") + " with no stop: the proxy still runs, or stopped uncleanly");
+  }
   if (verdict.torn_at_end != 0) row("unchecked", counted(verdict.torn_at_end, "torn line") + " at the end");
   if (verdict.first_seq > 1) row("unchecked", fmt::format("what came before seq {}", verdict.first_seq));
   fmt::print(
@@ -61,7 +68,9 @@ void print_as_json(const Verdict& verdict, bool is_keyed) {
                                     {"first_seq", verdict.first_seq},
                                     {"last_seq", verdict.last_seq},
                                     {"recovered_lines", verdict.recovered_lines},
-                                    {"torn_at_end", verdict.torn_at_end}}) {
+                                    {"torn_at_end", verdict.torn_at_end},
+                                    {"unclean_stops", verdict.unclean_stops},
+                                    {"unended_starts", verdict.unended_starts}}) {
     json[name] = count;
   }
   if (verdict.records != 0) json["last_hash"] = verdict.last_hash;

@@ -6,6 +6,7 @@
 
 #include "policy/load/extra_rules.hpp"
 #include "policy/load/load.hpp"
+#include "policy/redaction/detector_set.hpp"
 #include "proxy/audit/write/rotation.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
@@ -15,6 +16,7 @@
 #include "proxy/os/file.hpp"
 #include "proxy/sandbox/file_plan.hpp"
 #include "proxy/sandbox/forward.hpp"
+#include "proxy/sandbox/project/env_secrets.hpp"
 #include "proxy/sandbox/run_policy.hpp"
 #include "proxy/sandbox/runs/retention.hpp"
 #include "proxy/sandbox/runs/run_record.hpp"
@@ -38,6 +40,12 @@ Result<Trust> make_trust() {
   auto stores = sandbox::TrustStores::make(authority->pem());
   if (!stores) return stores.error();
   return Trust{std::move(*authority), std::move(*stores)};
+}
+
+void add_project_secrets(policy::Redaction& redaction, const policy::Machine& machine) {
+  redaction::DetectorChoice choice = redaction.detectors ? *redaction.detectors : redaction::DetectorChoice();
+  if (choice.credentials) choice.values = sandbox::env_file_secrets(machine);
+  redaction.detectors = std::make_shared<const redaction::DetectorChoice>(std::move(choice));
 }
 
 /// One run, from its options to the command's wait status.
@@ -138,9 +146,11 @@ Status Run::plan_files(const policy::Policy& policy, const policy::Tool& tool) {
 
 server::Options Run::server_options(sandbox::Listeners& listeners, const policy::Tool& tool) {
   server::Options options{.on_refusal = [this](const pipeline::Refused& refused) { summary_.add(refused); },
+                          .on_record = [this](const audit::Record& record) { summary_.add(record); },
                           .report = [this](const std::string& message) { summary_.add(message); },
                           .sole_tool = tool.name,
-                          .serves_approvals = sandbox::asks_for_approval(tool)};
+                          .serves_approvals = sandbox::asks_for_approval(tool),
+                          .keeps_counts = true};
   options.sockets.push_back({std::move(listeners.transparent)});
   options.sockets.push_back({std::move(listeners.dns_tcp), std::move(listeners.dns_udp)});
   return options;
@@ -212,6 +222,7 @@ Result<int> Run::perform() {
   const std::vector<policy::SecretRef> named = sandbox::secrets_named(*policy);
   const Variables added = sandbox_variables(*tool, {}, files_.ca_bundle());
   sandbox::narrow(*policy, std::move(*tool));
+  add_project_secrets(policy->redaction, machine_);
   policy->audit.path = audit_path_;
   policy->audit.max_size.reset();  // The command could read and write a file that is made from now on.
   sandbox::Listeners listeners = box.take_listeners();

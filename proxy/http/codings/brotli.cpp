@@ -1,28 +1,33 @@
 #include <algorithm>
+#include <cstdlib>
 
 #include <brotli/decode.h>
 #include <brotli/encode.h>
+#include <malloc.h>
 
 #include "proxy/http/codings/libraries.hpp"
 
 namespace penstock::http::codings {
 namespace {
 
-/// At least the window that a stream's first byte states (RFC 7932 9.1).
-std::size_t window_size(unsigned char first) {
-  const unsigned extra_bits = (first & 1U) != 0 ? first >> 1U & 7U : 0;
-  return std::size_t{1} << (17 + extra_bits);
+// The library's allocator. `total` counts what it holds.
+void* allocate(void* total, std::size_t size) {
+  void* const block = std::malloc(size);
+  *static_cast<std::size_t*>(total) += ::malloc_usable_size(block);
+  return block;
+}
+
+void release(void* total, void* block) {
+  *static_cast<std::size_t*>(total) -= ::malloc_usable_size(block);
+  std::free(block);
 }
 
 class BrotliDecoder final : public Decoder {
  public:
   ~BrotliDecoder() override { BrotliDecoderDestroyInstance(state_); }
 
-  bool is_complete() const override { return window_ == 0 || BrotliDecoderIsFinished(state_) != 0; }
-  // The library fills its whole window before it gives out any of it, and stops early only for want of input.
-  std::size_t footprint() const override {
-    return 128 * 1024 + (has_output() ? window_ : std::min(window_, decoded()));
-  }
+  bool is_complete() const override { return !has_begun_ || BrotliDecoderIsFinished(state_) != 0; }
+  std::size_t footprint() const override { return allocated_; }
   Coding coding() const override { return Coding::brotli; }
 
  private:
@@ -30,7 +35,7 @@ class BrotliDecoder final : public Decoder {
     if (state_ == nullptr) return unreadable("brotli could not start");
     if (!input.empty() && BrotliDecoderIsFinished(state_) != 0)
       return unreadable("bytes follow the end of its br data");
-    if (!input.empty() && window_ == 0) window_ = window_size(static_cast<unsigned char>(input.front()));
+    has_begun_ = has_begun_ || !input.empty();
     std::size_t unread = input.size();
     std::size_t unfilled = room.size();
     const auto* from = reinterpret_cast<const std::uint8_t*>(input.data());
@@ -42,8 +47,9 @@ class BrotliDecoder final : public Decoder {
     return Step{room.size() - unfilled};
   }
 
-  BrotliDecoderState* state_ = BrotliDecoderCreateInstance(nullptr, nullptr, nullptr);
-  std::uint64_t window_ = 0;
+  std::size_t allocated_ = 0;
+  BrotliDecoderState* state_ = BrotliDecoderCreateInstance(allocate, release, &allocated_);
+  bool has_begun_ = false;
 };
 
 class BrotliEncoder final : public Encoder {

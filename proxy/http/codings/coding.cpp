@@ -7,8 +7,15 @@ namespace penstock::http::codings {
 namespace {
 
 constexpr std::pair<std::string_view, Coding> names[] = {
-    {"gzip", Coding::gzip}, {"deflate", Coding::deflate},   {"br", Coding::brotli},
-    {"zstd", Coding::zstd}, {"identity", Coding::identity}, {"x-gzip", Coding::gzip},
+    {"gzip", Coding::gzip},
+    {"deflate", Coding::deflate},
+    {"br", Coding::brotli},
+    {"zstd", Coding::zstd},
+    {"identity", Coding::identity},
+    {"x-gzip", Coding::gzip},
+    // Misconfigured servers send these, and clients take the body as it is.
+    {"none", Coding::identity},
+    {"utf-8", Coding::identity},
 };
 
 std::optional<Coding> named(std::string_view name) {

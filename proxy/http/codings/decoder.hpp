@@ -36,7 +36,7 @@ class Decoder {
   virtual bool is_complete() const = 0;
   /// Inside bytes that decode to nothing: a gzip header, whatever trails the last member, or a skippable zstd frame.
   virtual bool is_in_metadata() const { return false; }
-  /// About how many bytes of memory it has touched.
+  /// About how many bytes of memory it has allocated.
   virtual std::size_t footprint() const = 0;
   /// As the bytes turned out to be.
   virtual Coding coding() const = 0;

@@ -19,9 +19,7 @@ class ZstdDecoder final : public Decoder {
 
   bool is_complete() const override { return wanted_ == 0; }
   bool is_in_metadata() const override { return skipping_; }
-  std::size_t footprint() const override {
-    return std::min<std::uint64_t>(ZSTD_sizeof_DCtx(context_), 3 * ZSTD_BLOCKSIZE_MAX + decoded());
-  }
+  std::size_t footprint() const override { return ZSTD_sizeof_DCtx(context_); }
   Coding coding() const override { return Coding::zstd; }
 
  private:

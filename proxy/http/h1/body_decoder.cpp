@@ -14,7 +14,8 @@ bool is_control(char c) { return (static_cast<unsigned char>(c) < ' ' && c != '\
 
 }  // namespace
 
-BodyDecoder::BodyDecoder(Framing framing, std::uint64_t length) : remaining_(length) {
+BodyDecoder::BodyDecoder(Framing framing, std::uint64_t length, Sender sender)
+    : remaining_(length), sender_(sender), trailer_finder_(sender) {
   if (framing == Framing::length) state_ = State::counted;
   if (framing == Framing::chunked) state_ = State::chunk_size;
   if (framing == Framing::until_close) state_ = State::until_close;
@@ -37,9 +38,10 @@ Result<bool> BodyDecoder::read_chunk_size(net::Buffer& input) {
   if (!line.ends_with('\r')) return bad_chunk("a size line ends without CR");
   line.remove_suffix(1);
   if (std::any_of(line.begin(), line.end(), is_control)) return bad_chunk("a size line has a control character");
-  // Extensions are dropped. White space may stand only before one (RFC 9112 7.1.1).
+  // Extensions are dropped. White space may stand only before one (RFC 9112 7.1.1), though some servers pad a size.
   std::string_view digits = line.substr(0, line.find(';'));
-  if (digits.size() < line.size()) digits = digits.substr(0, digits.find_last_not_of(" \t") + 1);
+  if (digits.size() < line.size() || sender_ == Sender::upstream)
+    digits = digits.substr(0, digits.find_last_not_of(" \t") + 1);
   const std::optional<std::uint64_t> size = parse_unsigned(digits, 16);
   if (!size) return bad_chunk("a size is not a hexadecimal number");
   input.take(end + 1);
@@ -61,7 +63,7 @@ Result<bool> BodyDecoder::read_trailers(net::Buffer& input, Fields& trailers) {
   if (!size)
     return Error{size.error().reason, "bad trailers: " + size.error().message, size.error().status == 0 ? 0 : 431};
   if (*size == 0) return false;
-  Result<Fields> parsed = parse_trailers(input.view().substr(0, *size));
+  Result<Fields> parsed = parse_trailers(input.view().substr(0, *size), sender_);
   if (!parsed) return parsed.error();
   trailers = std::move(*parsed);
   input.take(*size);

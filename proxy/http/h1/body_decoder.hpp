@@ -12,7 +12,7 @@ namespace penstock::http::h1 {
 class BodyDecoder {
  public:
   BodyDecoder() = default;
-  BodyDecoder(Framing framing, std::uint64_t length);
+  BodyDecoder(Framing framing, std::uint64_t length, Sender sender = Sender::client);
 
   /// All of the body that `input` holds, joined in place. A chunk that is empty and not last asks for more input.
   Result<Chunk> decode(net::Buffer& input, Fields& trailers);
@@ -31,6 +31,7 @@ class BodyDecoder {
 
   State state_ = State::done;
   std::uint64_t remaining_ = 0;
+  Sender sender_ = Sender::client;
   HeadFinder trailer_finder_;
 };
 

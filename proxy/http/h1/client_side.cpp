@@ -4,6 +4,7 @@
 #include "proxy/http/h1/reader.hpp"
 #include "proxy/http/h1/writer.hpp"
 #include "proxy/net/deadline.hpp"
+#include "proxy/net/loop.hpp"
 
 namespace penstock::http::h1 {
 namespace {
@@ -61,6 +62,7 @@ class Exchange final : public ClientSide {
   void write(std::string_view data) override { writer_.write(data); }
   void finish(const Fields& trailers) override { writer_.finish(trailers); }
   bool full() const override { return stream_.full(); }
+  bool keeps_up() const override { return stream_.wire().peer_keeps_up(); }
   net::Task<Status> flush() override { return is_last_on_connection() ? stream_.end_output() : writer_.flush(); }
 
   /// What to do with the connection once the handler is done.
@@ -127,16 +129,17 @@ net::Task<bool> Exchange::discard_body() {
 }
 
 /// A client that has closed looks just like one that has only finished sending and still wants its reply. So the
-/// exchange goes on while bytes move: those sent to a closed socket bring a reset. A WebSocket needs no watching,
-/// since it is always being read.
+/// exchange goes on while bytes move: those sent to a closed socket bring a reset. A WebSocket sees a close for
+/// itself, unless its upstream has stalled.
 net::Task<> watch_for_hang_up(net::Stream& stream, const Exchange& exchange) {
   for (;;) {
     const std::uint64_t traffic = stream.wire().traffic();
     co_await net::sleep_for(hang_up_interval);
-    if (exchange.is_websocket()) co_return;
     const net::PeerState state = stream.wire().peer_state();
-    const bool moving = stream.wire().traffic() != traffic || stream.unsent() > 0;
-    if (state == net::PeerState::gone || (state == net::PeerState::done_sending && !moving)) co_return;
+    const bool has_moved = stream.wire().traffic() != traffic;
+    if (state == net::PeerState::gone && !(exchange.is_websocket() && has_moved)) co_return;
+    if (state == net::PeerState::done_sending && !exchange.is_websocket() && !has_moved && stream.unsent() == 0)
+      co_return;
   }
 }
 
@@ -164,7 +167,6 @@ net::Task<Next> serve_request(net::Stream& stream, Handler& handler) {
   if (net::Task<> handling = handler.handle(request->head, exchange); !handling.done()) {
     net::Task<> watching = watch_for_hang_up(stream, exchange);
     co_await net::first_of(handling, watching);
-    if (exchange.is_websocket()) co_await handling;
   }
   if (exchange.next() == Next::request && exchange.has_unread_body()) {
     const std::optional<bool> discarded = co_await net::within(discard_timeout, exchange.discard_body());
@@ -184,6 +186,7 @@ net::Task<Ending> serve_client(net::Stream& stream, Handler& handler, Duration i
       if (arrived != net::Input::data) co_return Ending::closed;
     }
     next = co_await serve_request(stream, handler);
+    if (!stream.input().empty()) co_await net::Loop::current().checkpoint();
   }
   if (next == Next::close) co_await net::close_gently(stream);
   co_return next == Next::tunnel ? Ending::tunnel : Ending::closed;

@@ -1,5 +1,6 @@
 #include "proxy/http/h1/head_parser.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <boost/beast/http/basic_parser.hpp>
@@ -18,6 +19,41 @@ Error malformed(std::string message) { return {Reason::bad_request, std::move(me
 Error too_large(bool in_first_line) {
   if (in_first_line) return {Reason::too_large, "the first line of the head is over 64 KiB", 414};
   return {Reason::too_large, "the head is over 64 KiB or has more than 256 fields", 431};
+}
+
+bool is_blank(char c) { return c == ' ' || c == '\t'; }
+
+/// An upstream's head with its folded lines joined, and no white space before a colon. Empty if it needs no mending.
+/// A field that frames the body is not mended, since readers differ on whether it then counts.
+Result<std::string> mended(std::string_view text) {
+  const auto is_bent = [](std::string_view line) {
+    const std::size_t colon = line.find(':');
+    return is_blank(line.front()) || (colon != std::string_view::npos && colon > 0 && is_blank(line[colon - 1]));
+  };
+  std::string_view rest = text;
+  const std::string_view status_line = take_until(rest, '\n');
+  bool needs_mending = false;
+  for (std::string_view lines = rest; !lines.empty() && !needs_mending;)
+    needs_mending = is_bent(take_until(lines, '\n'));
+  if (!needs_mending) return std::string();
+
+  std::string head = std::string(status_line) + '\n';
+  for (std::string_view name; !rest.empty();) {
+    const std::string_view line = take_until(rest, '\n');
+    const std::size_t colon = std::min(line.find(':'), line.size());
+    if (is_blank(line.front())) {
+      if (name.empty()) return malformed("a line of the head starts with white space");
+      head.replace(head.size() - 2, 2, " ").append(line.substr(line.find_first_not_of(" \t"))) += '\n';
+    } else {
+      name = line.substr(0, line.substr(0, colon).find_last_not_of(" \t") + 1);
+      head.append(name).append(line.substr(colon)) += '\n';
+    }
+    const Field field{name, {}};
+    if (is_bent(line) && (field.is("Content-Length") || field.is("Transfer-Encoding"))) {
+      return malformed(std::string(name) + " is folded, or has white space before its colon");
+    }
+  }
+  return head;
 }
 
 /// A head as Beast read it, with the fields that decide framing and routing set apart.
@@ -164,7 +200,9 @@ Result<std::size_t> HeadFinder::find_end(std::string_view bytes) {
   for (std::size_t end = 0; (end = allowed.find('\n', searched_)) != std::string_view::npos;) {
     const std::string_view line = allowed.substr(line_start_, end - line_start_);
     if (!line.ends_with('\r')) return malformed("a line of the head ends without CR");
-    if (line.starts_with(' ') || line.starts_with('\t')) return malformed("a line of the head starts with white space");
+    if (is_blank(line.front()) && (sender_ == Sender::client || line_start_ == 0)) {
+      return malformed("a line of the head starts with white space");
+    }
     if (line.size() == 1) return end + 1;
     searched_ = line_start_ = end + 1;
   }
@@ -206,8 +244,10 @@ Result<Parsed<ResponseHead>> parse_response(std::string_view text, std::string_v
   if (text.size() > status_end && text[status_end] == '\r') {
     return parse_response(std::string(text).insert(status_end, " "), request_method);
   }
+  const Result<std::string> straight = mended(text);
+  if (!straight) return straight.error();
   RawHead raw;
-  if (Status read = Grammar<false>(raw).read(text); !read) return read.error();
+  if (Status read = Grammar<false>(raw).read(straight->empty() ? text : *straight); !read) return read.error();
   if (raw.status < 100) return malformed("the status is below 100");
   Parsed<ResponseHead> parsed;
   ResponseHead& head = parsed.head;
@@ -223,9 +263,12 @@ Result<Parsed<ResponseHead>> parse_response(std::string_view text, std::string_v
   return parsed;
 }
 
-Result<Fields> parse_trailers(std::string_view text) {
+Result<Fields> parse_trailers(std::string_view text, Sender sender) {
   if (text == "\r\n") return Fields();
-  const std::string as_head = "HTTP/1.1 200 OK\r\n" + std::string(text);
+  std::string as_head = "HTTP/1.1 200 OK\r\n" + std::string(text);
+  const Result<std::string> straight = sender == Sender::upstream ? mended(as_head) : std::string();
+  if (!straight) return straight.error();
+  if (!straight->empty()) as_head = *straight;
   RawHead raw;
   if (!Grammar<false>(raw).read(as_head)) return malformed("the trailers are not valid HTTP/1.1");
   if (raw.field_count > max_fields) return too_large(false);

@@ -9,11 +9,11 @@ Error blame(const net::Stream& stream, Error error) {
 
 net::Task<Result<std::string_view>> read_head_text(net::Stream& stream) {
   net::Buffer& input = stream.input();
-  for (HeadFinder finder;;) {
+  for (HeadFinder finder(sender_of(stream));;) {
     // RFC 9112 2.2: a stray line end may follow a body.
     while (input.view().starts_with("\r\n")) {
       input.take(2);
-      finder = {};
+      finder = HeadFinder(sender_of(stream));
     }
     // Other protocols may never send the line end that would show them up.
     if (!input.empty() && input.view().front() != '\r' && !is_token(input.view().substr(0, 1))) {

@@ -6,6 +6,10 @@
 
 namespace penstock::http::h1 {
 
+inline Sender sender_of(const net::Stream& stream) {
+  return stream.peer() == net::Peer::client ? Sender::client : Sender::upstream;
+}
+
 /// Takes the next head out of the stream. The text is valid until its input is next filled or shrunk.
 net::Task<Result<std::string_view>> read_head_text(net::Stream& stream);
 
@@ -17,8 +21,11 @@ class BodyReader : public Source {
  public:
   explicit BodyReader(net::Stream& stream) : stream_(stream) {}
 
-  void expect(Framing framing, const Head& head) { decoder_ = {framing, head.content_length.value_or(0)}; }
+  void expect(Framing framing, const Head& head) {
+    decoder_ = {framing, head.content_length.value_or(0), sender_of(stream_)};
+  }
   net::Task<Result<Chunk>> read() override;
+  void widen() override { stream_.set_narrow(false); }
   bool done() const { return decoder_.done(); }
   /// The stream can no longer be trusted to be at a message's start.
   bool failed() const { return failed_; }

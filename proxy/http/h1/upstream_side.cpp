@@ -27,6 +27,7 @@ net::Task<Result<ResponseHead>> UpstreamExchange::read_head() {
   Result<Parsed<ResponseHead>> response = parse_response(*text, method_);
   if (!response) co_return blame(stream_, response.error());
   keep_alive_ = response->keep_alive && !response->head.is_interim();
+  ends_at_close_ = response->framing == Framing::until_close;
   body_.expect(response->framing, response->head);
   if (response->head.status == 101) {
     if (Status switched = switch_protocols(*response); !switched) co_return switched.error();

@@ -10,7 +10,6 @@ namespace {
 
 constexpr std::size_t piece_size = 32 * 1024;
 constexpr std::size_t max_kept_output = 256 * 1024;
-constexpr std::uint64_t more_than_sockets_hold = 2 * 1024 * 1024;
 
 /// Text that is not small goes straight to its full size, so it is not copied as it grows and its block can be reused.
 void make_room(std::string& text, std::size_t more, std::size_t full_size) {
@@ -57,9 +56,13 @@ void Channel::on_data(std::string_view data) {
   if (data.empty()) return;
   // A slow reader holds a piece twice over, so only one that keeps up gets large ones.
   const std::size_t most = is_wide_ ? piece_size : piece_size / 2;
-  if (input_.empty() || input_.back().size() + data.size() > most) input_.emplace_back();
-  make_room(input_.back(), data.size(), most);
-  input_.back().append(data);
+  while (!data.empty()) {
+    if (input_.empty() || input_.back().size() >= most) input_.emplace_back();
+    const std::string_view part = data.substr(0, most - input_.back().size());
+    make_room(input_.back(), part.size(), most);
+    input_.back().append(part);
+    data.remove_prefix(part.size());
+  }
   changed_.notify();
 }
 
@@ -68,9 +71,8 @@ void Channel::on_input_end() {
   changed_.notify();
 }
 
-/// For a reader that keeps up with a long body, which then needs fewer window updates.
-void Channel::widen_window() {
-  if (session_ == nullptr || session_->stream().peer() == net::Peer::client || std::exchange(is_wide_, true)) return;
+void Channel::widen() {
+  if (session_ == nullptr || input_ended_ || std::exchange(is_wide_, true)) return;
   nghttp2_session_set_local_window_size(session_->get(), NGHTTP2_FLAG_NONE, id_, wide_window);
   session_->send_soon();
 }
@@ -83,12 +85,10 @@ net::Task<Result<Chunk>> Channel::read() {
   std::string().swap(being_read_);
   while (input_.empty() && !input_ended_) {
     if (failure_) co_return *failure_;
-    if (bytes_read_ >= more_than_sockets_hold) widen_window();
     co_await changed_.wait();
   }
   if (!input_.empty()) {
     being_read_ = std::move(input_.front());
-    bytes_read_ += being_read_.size();
     input_.pop_front();
   }
   co_return Chunk{being_read_, input_ended_ && input_.empty()};
@@ -116,7 +116,7 @@ void Channel::queue(std::string_view data) {
   if (data.empty()) return;
   keeps_output_ = keeps_output_ && output_.size() + data.size() <= max_kept_output;
   if (!keeps_output_) output_.erase(0, std::exchange(produced_, 0));
-  make_room(output_, data.size(), net::Buffer::block_size);
+  make_room(output_, data.size(), peer_keeps_up() ? net::Buffer::block_size : piece_size);
   output_.append(data);
   resume_output();
 }
@@ -127,7 +127,16 @@ void Channel::queue_end(const Fields& trailers) {
   resume_output();
 }
 
-bool Channel::has_plenty_queued() const { return output_.size() - produced_ >= piece_size; }
+bool Channel::has_plenty_queued() const {
+  const std::size_t queued = output_.size() - produced_;
+  return queued >= piece_size || (queued >= piece_size / 2 && !peer_keeps_up());
+}
+
+bool Channel::peer_keeps_up() const {
+  if (session_ == nullptr || !session_->stream().wire().peer_keeps_up()) return false;
+  return ever_produced_ >= wide_window / 2 ||
+         nghttp2_session_get_stream_remote_window_size(session_->get(), id_) >= wide_window / 2;
+}
 
 ssize_t Channel::produce(std::span<std::uint8_t> into, std::uint32_t& flags) {
   const std::size_t count = std::min(into.size(), output_.size() - produced_);
@@ -137,6 +146,7 @@ ssize_t Channel::produce(std::span<std::uint8_t> into, std::uint32_t& flags) {
   }
   std::memcpy(into.data(), output_.data() + produced_, count);
   produced_ += count;
+  ever_produced_ += count;
   if (produced_ < output_.size()) return static_cast<ssize_t>(count);
 
   free_output_if_sent();

@@ -27,9 +27,11 @@ class Channel : public Source {
   void detach(std::uint32_t error_code);
 
   net::Task<Result<Chunk>> read() override;
+  void widen() override;
   void queue(std::string_view data);
   void queue_end(const Fields& trailers);
   bool has_plenty_queued() const;
+  bool peer_keeps_up() const;
   /// Ends when flow control has let out all that is queued.
   net::Task<Status> drain();
   /// Ends when the stream is closed.
@@ -65,7 +67,6 @@ class Channel : public Source {
  private:
   void resume_output();
   void free_output_if_sent();
-  void widen_window();
 
   Session* session_ = nullptr;
   std::int32_t id_ = 0;
@@ -74,12 +75,12 @@ class Channel : public Source {
 
   std::list<std::string> input_;
   std::string being_read_;
-  std::uint64_t bytes_read_ = 0;
   bool is_wide_ = false;
   bool input_ended_ = false;
 
   std::string output_;
   std::size_t produced_ = 0;  // Of output_.
+  std::uint64_t ever_produced_ = 0;
   Fields output_trailers_;
   int unsent_heads_ = 0;
   bool output_ended_ = false;
@@ -96,6 +97,7 @@ class Exchange : public Side, public Channel {
   void write(std::string_view data) override { queue(data); }
   void finish(const Fields& end_fields) override { queue_end(end_fields); }
   bool full() const override { return has_plenty_queued(); }
+  bool keeps_up() const override { return peer_keeps_up(); }
   net::Task<Status> flush() override { return drain(); }
 };
 

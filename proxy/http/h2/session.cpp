@@ -12,10 +12,13 @@
 namespace penstock::http::h2 {
 namespace {
 
-constexpr std::uint32_t client_stream_window = 128 * 1024;
-// A window is memory that a slow reader pins, so an upstream gets the wide one only when it is seen to need it.
-constexpr std::uint32_t narrow_window = 64 * 1024;
-constexpr Duration near_round_trip = std::chrono::milliseconds(2);
+// A window is memory that a slow reader pins, so a stream gets a wide one only when its reader keeps up.
+constexpr std::uint32_t client_stream_window = 80 * 1024;
+constexpr std::uint32_t upstream_stream_window = 64 * 1024;
+// One byte of HPACK can stand for 4 KiB of fields, so the work is counted as they are decoded.
+constexpr std::size_t field_bytes_per_step = 128 * 1024;
+// nghttp2's frame buffer and tables.
+constexpr std::size_t idle_session_size = 40 * 1024;
 // Given back on arrival, so that a stalled stream never holds up another. Stream windows are what bound memory.
 constexpr std::int32_t connection_window = 16 * 1024 * 1024;
 // Our own limit on heads applies first, and nghttp2 reckons 32 bytes more for each field.
@@ -54,7 +57,8 @@ struct Session::Callbacks {
   static int field(nghttp2_session*, const nghttp2_frame*, const std::uint8_t* name, std::size_t name_size,
                    const std::uint8_t* value, std::size_t value_size, std::uint8_t, void* self) {
     if (of(self).block_) of(self).block_->add({as_text(name, name_size), as_text(value, value_size)});
-    return 0;
+    of(self).field_bytes_ += name_size + value_size;
+    return of(self).field_bytes_ > field_bytes_per_step ? NGHTTP2_ERR_PAUSE : 0;
   }
   static int data(nghttp2_session* session, std::uint8_t, std::int32_t id, const std::uint8_t* bytes, std::size_t size,
                   void* self) {
@@ -154,13 +158,13 @@ Session::Session(net::Stream& stream)
   const bool is_client = stream.peer() == net::Peer::client;
   const std::array<nghttp2_settings_entry, 4> settings{{
       {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, max_streams},
-      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, is_client ? client_stream_window : narrow_window},
+      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, is_client ? client_stream_window : upstream_stream_window},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, max_head_size},
       {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
   }};
   nghttp2_submit_settings(get(), NGHTTP2_FLAG_NONE, settings.data(), settings.size() - (is_client ? 1 : 0));
   nghttp2_session_set_local_window_size(get(), NGHTTP2_FLAG_NONE, 0, connection_window);
-  if (!is_client) settings_sent_ = net::Loop::current().now();
+  stream.set_narrow(false);
 }
 
 Session::~Session() { close_all(stream_.broken()); }
@@ -194,22 +198,9 @@ void Session::close_all(const Error& cause) {
   while (!channels_.empty()) close_channel(channels_.begin()->first, NGHTTP2_INTERNAL_ERROR, cause);
 }
 
-/// The answer to our settings times the whole path, even through a parent proxy. One slow answer may only mean a busy
-/// peer, so the question is put again.
-void Session::fit_window_to_distance() {
-  const std::optional<Instant> asked = std::exchange(settings_sent_, std::nullopt);
-  const Instant now = net::Loop::current().now();
-  if (!asked || now - *asked <= near_round_trip) return;
-  const bool is_far = std::exchange(answered_slowly_, true);
-  if (!is_far) settings_sent_ = now;
-  const nghttp2_settings_entry window{NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, is_far ? wide_window : narrow_window};
-  nghttp2_submit_settings(get(), NGHTTP2_FLAG_NONE, &window, 1);
-}
-
 void Session::on_frame(const nghttp2_frame& frame) {
   const std::int32_t id = frame.hd.stream_id;
   if (frame.hd.type == NGHTTP2_SETTINGS) on_settings();
-  if (frame.hd.type == NGHTTP2_SETTINGS && (frame.hd.flags & NGHTTP2_FLAG_ACK) != 0) fit_window_to_distance();
   if (frame.hd.type == NGHTTP2_GOAWAY) on_goaway(frame.goaway);
   if (frame.hd.type == NGHTTP2_HEADERS && block_) {
     if (frame.headers.cat == NGHTTP2_HCAT_REQUEST) {
@@ -232,26 +223,48 @@ void Session::terminate(std::uint32_t error_code) {
   send_soon();
 }
 
+void Session::note_fault(std::string_view what) {
+  fault_ = blame({Reason::bad_request, fmt::format("not valid HTTP/2: {}", what)});
+}
+
+void Session::take_input(std::size_t size) {
+  field_bytes_ = 0;
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(stream_.input().view().data());
+  const ssize_t used = nghttp2_session_mem_recv(get(), bytes, size);
+  if (used < 0) return note_fault(nghttp2_strerror(static_cast<int>(used)));
+  stream_.input().take(static_cast<std::size_t>(used));
+}
+
 net::Task<> Session::read_frames() {
   for (net::Buffer& input = stream_.input();;) {
-    const std::span<const char> bytes = input.take(input.size());
-    const ssize_t used =
-        nghttp2_session_mem_recv(get(), reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
-    if (used < 0) {
-      fault_ =
-          blame({Reason::bad_request, fmt::format("not valid HTTP/2: {}", nghttp2_strerror(static_cast<int>(used)))});
-      co_return;
+    const std::size_t size = input.size();
+    std::optional<StreamOrder::Breach> breach;
+    if (stream_.peer() == net::Peer::client) breach = order_.advance(input.view());
+    const std::size_t unsound = breach ? size - breach->sound_size : 0;
+    for (bool paused = true; paused;) {
+      take_input(input.size() - unsound);
+      if (fault_) co_return;
+      if (guard_.is_flooded(net::Loop::current().now())) {
+        fault_ = blame({Reason::bad_request, "a flood of HTTP/2 frames that carry no message"});
+        terminate(NGHTTP2_ENHANCE_YOUR_CALM);
+        co_await net::sleep_for(time_for_goaway);
+        co_return;
+      }
+      if (memory_.account() != stream_.memory().account()) memory_.move_to(stream_.memory().account());
+      memory_.set(idle_session_size + (block_ ? 2 * max_head_size : 0));
+      after_input();
+      paused = field_bytes_ > field_bytes_per_step;
+      if (paused) co_await net::Loop::current().checkpoint();
     }
-    if (guard_.is_flooded(net::Loop::current().now())) {
-      fault_ = blame({Reason::bad_request, "a flood of HTTP/2 frames that carry no message"});
-      terminate(NGHTTP2_ENHANCE_YOUR_CALM);
+    if (breach) {
+      note_fault("a frame on a stream that the client had ended or skipped");
+      terminate(breach->error_code);
       co_await net::sleep_for(time_for_goaway);
       co_return;
     }
-    after_input();
     if (nghttp2_session_want_write(get()) != 0 || nghttp2_session_want_read(get()) == 0) send_soon();
     // Let the streams take what came, so that input does not pile up while one peer keeps sending.
-    if (bytes.size() >= net::Buffer::block_size / 4) co_await net::Loop::current().yield();
+    if (size >= net::Buffer::block_size / 4) co_await net::Loop::current().yield();
     if (const net::Input outcome = co_await stream_.fill(); outcome != net::Input::data) co_return;
   }
 }

@@ -7,14 +7,13 @@
 #include "proxy/http/h2/channel.hpp"
 #include "proxy/http/h2/field_block.hpp"
 #include "proxy/http/h2/flood_guard.hpp"
+#include "proxy/http/h2/stream_order.hpp"
 #include "proxy/tls/stream.hpp"
 
 namespace penstock::http::h2 {
 
 /// Streams on one connection, either way.
 inline constexpr std::uint32_t max_streams = 256;
-/// For a stream from an upstream that is far, or that has much to send. It carries 10 MB/s over 50 ms.
-inline constexpr std::int32_t wide_window = 512 * 1024;
 
 /// Drives nghttp2 over a stream, for either side. It lives on one Loop, and the stream must outlive it.
 class Session {
@@ -58,11 +57,13 @@ class Session {
   };
 
   Channel* find(std::int32_t id) const;
-  void fit_window_to_distance();
   void on_frame(const nghttp2_frame& frame);
   void close_channel(std::int32_t id, std::uint32_t error_code, const Error& cause);
   void close_all(const Error& cause);
   net::Task<> read_frames();
+  /// Gives nghttp2 the first bytes of the input, and takes what it has used. Sets `fault_` on a failure.
+  void take_input(std::size_t size);
+  void note_fault(std::string_view what);
   net::Task<> write_frames();
   bool take_output();
 
@@ -72,8 +73,9 @@ class Session {
   std::optional<FieldBlock> block_;
   FloodGuard guard_;
   std::optional<Error> fault_;
-  std::optional<Instant> settings_sent_;  // To an upstream, until it has answered.
-  bool answered_slowly_ = false;
+  StreamOrder order_;
+  std::size_t field_bytes_ = 0;  // Decoded in this call of nghttp2.
+  net::MemoryCharge memory_;
   net::Signal output_wanted_;
   bool wants_output_ = true;
   bool ended_ = false;

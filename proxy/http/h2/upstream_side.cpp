@@ -191,7 +191,12 @@ net::Task<Result<ResponseHead>> UpstreamExchange::read_head() {
 }  // namespace
 
 std::shared_ptr<UpstreamConnection> UpstreamConnection::start(std::unique_ptr<net::Stream> stream) {
-  return std::make_shared<UpstreamSession>(std::move(stream));
+  // Its streams may be several clients'.
+  const net::Lane opener = net::current_lane;
+  net::Loop::current().enter_lane(net::shared_lane);
+  auto session = std::make_shared<UpstreamSession>(std::move(stream));
+  net::Loop::current().enter_lane(opener);
+  return session;
 }
 
 }  // namespace penstock::http::h2

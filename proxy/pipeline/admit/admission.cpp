@@ -1,5 +1,7 @@
 #include "proxy/pipeline/admit/admission.hpp"
 
+#include <fmt/format.h>
+
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/handover.hpp"
 #include "proxy/net/until.hpp"
@@ -41,15 +43,34 @@ net::Task<Status> Admission::try_limits() {
   co_return fits;
 }
 
-net::Task<Status> Admission::reserve() {
+net::Task<Status> Admission::reserve(std::size_t memory) {
   Status status = co_await take_limits();
-  if (status && context_.policy().audit.sync) status = co_await context_.record.commit_begin();
+  if (status) status = co_await context_.memory.reserve(context_.memory.size() + memory);
+  if (status) status = co_await context_.record.commit_begin();
   co_return status;
+}
+
+Error Admission::note_failure(const Error& error) {
+  const Authority& authority = target().authority;
+  is_spent_ = status_of(error.reason) != 403 || !authority.host.address();
+  if (authority.host.address()) return error;
+  context_.record.fail(error);
+  if (error.reason == Reason::address_not_allowed) {
+    return {error.reason, fmt::format("{} resolves to an address that rule {} may not reach; the audit log names it, "
+                                      "and the rule's `addresses` could allow it",
+                                      authority.host.text(), target().rule.id)};
+  }
+  if (constexpr std::string_view opening = "cannot connect to "; error.message.starts_with(opening)) {
+    return {error.reason,
+            std::string(opening) + authority.to_string() + error.message.substr(error.message.rfind(": "))};
+  }
+  return error;
 }
 
 Status Admission::before_dial() {
   Status kept = reload_check_.review();
   is_spent_ = is_spent_ || kept.has_value();
+  chose_a_name_ = kept && target().rule.host.is_wildcard() && !target().authority.host.address();
   return kept;
 }
 
@@ -63,8 +84,9 @@ net::Task<Status> Admission::under_review(net::Task<Status> work) {
 }
 
 void Admission::release() {
-  if (ticket_ && !is_spent_) ticket_->refund();
-  if (account_ && !is_spent_) account_->refund();
+  const bool is_refunded = !is_spent_ && !chose_a_name_;
+  if (ticket_ && is_refunded) ticket_->refund();
+  if (account_ && is_refunded) account_->refund();
   account_.reset();
   ticket_.reset();
 }

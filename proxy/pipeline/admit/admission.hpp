@@ -20,24 +20,26 @@ class Admission {
   const upstream::Target& target() const { return reload_check_.target(); }
   ReloadCheck& reload_check() { return reload_check_; }
 
-  /// Reserves the limits. If a `concurrent` limit is full, it waits for a free slot.
-  net::Task<Status> reserve();
+  /// Reserves the limits, and this much more memory. If a `concurrent` limit or the client's share is full, it waits.
+  net::Task<Status> reserve(std::size_t memory);
   /// Whether `reserve` would succeed. It takes nothing.
   net::Task<Status> try_limits();
   Meters meters() const { return Meters(account_.get()); }
   /// Charges the request's head as it was before any credential was added.
   net::Task<Status> charge_head() const { return meters().up.charge_all(head_size_); }
 
-  /// Call these around each attempt to connect. An attempt counts against the limits even if it fails or is cancelled,
-  /// unless the policy refused the address.
+  /// Call these around each attempt to look up or connect. An attempt counts against the limits even if it fails or is
+  /// cancelled, unless the policy refused an address that the client gave.
   Status before_dial();
   template <class Connection>
   Status after_dial(const Result<Connection>& dialled) {
-    is_spent_ = !dialled && status_of(dialled.error().reason) != 403;
-    if (!dialled) return dialled.error();
+    if (!dialled) return note_failure(dialled.error());
+    is_spent_ = false;
     context_.record.note_address(dialled->address);
     return reload_check_.note_address(dialled->address);
   }
+  /// Records the error, and gives it in words that do not show the client what the name resolved to.
+  Error note_failure(const Error& error);
   void note_spent(bool is_spent) { is_spent_ = is_spent; }
 
   /// Runs the work, and cancels it if a reloaded policy no longer allows the exchange.
@@ -55,6 +57,7 @@ class Admission {
   std::unique_ptr<limits::Account> account_;  // Null if no budget applies.
   std::uint64_t head_size_ = 0;
   bool is_spent_ = false;
+  bool chose_a_name_ = false;  // Its lookup alone carries the client's words out.
 };
 
 }  // namespace penstock::pipeline

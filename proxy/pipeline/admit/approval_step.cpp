@@ -8,6 +8,7 @@
 #include "proxy/http/codings/coding.hpp"
 #include "proxy/http/drain.hpp"
 #include "proxy/net/deadline.hpp"
+#include "proxy/net/fairness/job_pool.hpp"
 #include "proxy/net/handover.hpp"
 #include "proxy/net/until.hpp"
 #include "proxy/pipeline/admit/admission.hpp"
@@ -30,13 +31,13 @@ class Masker {
   std::string target(std::string_view sent);
   approvals::Request::Fields fields(const http::Fields& sent);
   bool has_hidden() const { return has_hidden_; }
-
- private:
+  /// For a text that is masked already.
   std::string noted(std::string shown, std::string_view sent) {
     has_hidden_ = has_hidden_ || shown != sent;
     return shown;
   }
 
+ private:
   const redaction::Matcher& secrets_;
   bool has_hidden_ = false;
 };
@@ -77,7 +78,7 @@ std::string origin_of(const Destination& destination) {
 
 /// The request as an approver sees it. Secrets are masked, even if the rule lets them pass. The body must be buffered.
 approvals::Request as_shown(const http::RequestHead& request, const Destination& destination, HeldBody& body,
-                            const redaction::Matcher& secrets) {
+                            std::string masked_body, const redaction::Matcher& secrets) {
   Masker mask(secrets);
   const std::string target = mask.target(request.target);
   approvals::Request shown{.method = mask.text(request.method),
@@ -87,7 +88,7 @@ approvals::Request as_shown(const http::RequestHead& request, const Destination&
                            .url = mask.text(origin_of(destination)) + target,
                            .headers = mask.fields(request.fields),
                            .trailers = mask.fields(body.trailers())};
-  if (request.has_body) shown.body = mask.text(body.content());
+  if (request.has_body) shown.body = mask.noted(std::move(masked_body), body.content());
   if (request.has_body &&
       http::codings::coding_in(request.fields, "Content-Encoding") != http::codings::Coding::identity) {
     shown.decoded_from = mask.text(request.fields.find("Content-Encoding").value_or(""));
@@ -98,9 +99,14 @@ approvals::Request as_shown(const http::RequestHead& request, const Destination&
 
 using approvals::State;
 
-approvals::Request describe(const Question& question, const RequestContext& context) {
-  approvals::Request shown =
-      as_shown(question.request, question.destination, question.body.held(), *context.services.secrets.matcher());
+net::Task<std::string> masked_body(const std::shared_ptr<const std::string>& body,
+                                   const std::shared_ptr<const redaction::Matcher>& secrets) {
+  return net::offload(body->size(), [body, secrets] { return secrets->masked_for_log(*body); });
+}
+
+approvals::Request describe(const Question& question, std::string body, const RequestContext& context) {
+  approvals::Request shown = as_shown(question.request, question.destination, question.body.held(), std::move(body),
+                                      *context.services.secrets.matcher());
   shown.id = context.id.text();
   shown.tool = context.tool->name;
   if (const grants::GrantPtr& grant = context.grant) {
@@ -120,11 +126,11 @@ std::string_view cause_to_withdraw(const RequestContext& context) {
   return context.services.snapshot != context.snapshot ? "the policy was reloaded" : "";
 }
 
-net::Task<approvals::Outcome> ask(const Question& question, approvals::Queue::Seat& seat,
+net::Task<approvals::Outcome> ask(const Question& question, std::string body, approvals::Queue::Seat& seat,
                                   const RequestContext& context) {
   const Duration timeout = context.policy().server.approval_timeout;
   net::Handover<bool> decided;
-  seat.ask(describe(question, context), timeout, [send = decided.sender()] { send(true); });
+  seat.ask(describe(question, std::move(body), context), timeout, [send = decided.sender()] { send(true); });
   net::Task<bool> decision = decided.value();
   net::Task<> expiry = net::sleep_for(timeout);
   net::Task<> drain = http::draining();
@@ -161,12 +167,14 @@ net::Task<Status> obtain_approval(const Question& question, RequestContext& cont
   Status ready = co_await question.admission.try_limits();
   if (ready && !question.body.is_settled()) ready = co_await question.body.settle();
   if (ready) ready = co_await question.body.held().hold_all();
-  MemoryQuota for_the_copy;
-  if (ready) ready = for_the_copy.cover(context.tool->name, question.body.held().content().size());
+  net::MemoryCharge for_the_copy(context.account());
+  if (ready) ready = co_await for_the_copy.reserve(question.body.held().content().size());
   if (!ready) co_return ready;
+  net::Task<std::string> masking = masked_body(question.body.held().share(), context.services.secrets.matcher());
+  std::string body = co_await masking;
 
   approvals::Outcome outcome{.state = State::withdrawn, .message = std::string(cause_to_withdraw(context))};
-  if (outcome.message.empty()) outcome = co_await ask(question, **seat, context);
+  if (outcome.message.empty()) outcome = co_await ask(question, std::move(body), **seat, context);
   if (!outcome.decided_by.empty()) context.record.note_member("decided_by", outcome.decided_by);
   if (outcome.state != State::approved) co_return refusal_for(outcome, question.asking);
   if (context.services.log.available()) co_return Status();

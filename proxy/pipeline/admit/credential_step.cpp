@@ -42,7 +42,11 @@ credentials::Caller CredentialStep::caller() const {
   return {context_.tool->name, context_.grant->id, context_.grant->labels};
 }
 
-net::Task<Status> CredentialStep::sign() {
+bool CredentialStep::must_mint() const {
+  return credential_->minted && !context_.snapshot->credentials.has_token(*credential_, caller());
+}
+
+net::Task<Status> CredentialStep::fetch() {
   credentials::Store& store = context_.snapshot->credentials;
   Result<std::shared_ptr<const credentials::Injection>> found;
   if (credential_->minted) {
@@ -53,6 +57,15 @@ net::Task<Status> CredentialStep::sign() {
   }
   if (!found) co_return found.error();
   injection_ = std::move(*found);
+  is_fetched_ = true;
+  co_return Status();
+}
+
+net::Task<Status> CredentialStep::sign() {
+  if (!is_fetched_) {
+    if (Status fetched = co_await fetch(); !fetched) co_return fetched;
+  }
+  is_fetched_ = false;
   context_.record.note_credential(*credential_);
   signer_->sign(*injection_);
   co_return Status();

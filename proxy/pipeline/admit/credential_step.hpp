@@ -16,8 +16,12 @@ class CredentialStep {
                              http::Source& body);
   bool empty() const { return signer_ == nullptr; }
 
-  // These two are only for a step that is not empty.
+  // The rest are only for a step that is not empty.
   net::Task<Result<http::Source*>> prepare(http::Source& filtered) { return signer_->prepare(filtered); }
+  /// Whether `fetch` would have to wait for an issuer.
+  bool must_mint() const;
+  /// Makes `sign` quick.
+  net::Task<Status> fetch();
   /// Adds the credential to the request, and its secret to those that the scanner masks.
   net::Task<Status> sign();
 
@@ -31,6 +35,7 @@ class CredentialStep {
   const policy::Credential* credential_ = nullptr;
   std::unique_ptr<Signer> signer_;
   std::shared_ptr<const credentials::Injection> injection_;
+  bool is_fetched_ = false;  // For the next `sign`.
 };
 
 }  // namespace penstock::pipeline

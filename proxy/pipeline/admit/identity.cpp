@@ -81,6 +81,8 @@ Result<const policy::Tool*> identify(RequestContext& context) {
   }
   if (!identity) return identity.error();
   services.grant_bindings.bind(*client.grant_binding, identity->grant);
+  client.memory_binding->assign(*identity->tool, identity->grant);
+  if (context.account() != client.memory_binding->account()) context.memory.move_to(client.memory_binding->account());
   context.tool = identity->tool;
   context.grant = std::move(identity->grant);
   return identity->tool;

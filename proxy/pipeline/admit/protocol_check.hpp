@@ -22,6 +22,9 @@ class ProtocolCheck {
   /// Whether the rules permit what was read. Called once `read` has succeeded, and again after a reload with the new
   /// policy's rules, which must not be kept.
   virtual Status judge(BindingRules rules) const = 0;
+  /// The new rules of a reload have permitted what was read, and apply to the rest of the response.
+  virtual void follow(BindingRules /*rules*/) {}
+
   /// Describes the operation for the audit record, even if `read` failed. Add "kind" first.
   virtual void summarise(protocols::Summary& summary) const = 0;
 

@@ -52,6 +52,7 @@ Status ProtocolStep::review(const policy::Bindings& now) const {
     // One that is still being read is reviewed again before it is sent.
     if (!entry->has_read) continue;
     if (Status permitted = entry->check->judge(rules); !permitted) return permitted;
+    entry->check->follow(rules);
   }
   return {};
 }

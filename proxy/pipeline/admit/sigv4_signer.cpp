@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "proxy/credentials/aws/signer.hpp"
+#include "proxy/net/fairness/job_pool.hpp"
 
 namespace penstock::pipeline {
 namespace {
@@ -48,9 +49,16 @@ void list_chunks(http::Fields& fields, bool listed) {
   if (!codings.empty()) fields.add(coding_field, codings);
 }
 
+// Lambda takes 70 MB in one call, and Bedrock 25 MB.
+constexpr std::size_t max_signed_size = std::size_t{128} << 20U;
+
 Error too_large() {
-  return {Reason::too_large, "outside S3, a body that is signed with SigV4 may be at most 8 MiB; send it in parts",
+  return {Reason::too_large, "outside S3, a body that is signed with SigV4 may be at most 128 MiB; send it in parts",
           413};
+}
+
+net::Task<std::string> hash_elsewhere(const std::shared_ptr<const std::string>& body) {
+  return net::offload(body->size(), [body] { return aws::hash_of(*body); });
 }
 
 }  // namespace
@@ -77,7 +85,7 @@ Status SigV4Signer::read_claim() {
   }
   if (!scope_.is_s3()) {
     if (claim == aws::unsigned_payload) payload_ = claim;
-    if (request_.content_length.value_or(0) > HeldBody::max_size) return too_large();
+    if (request_.content_length.value_or(0) > max_signed_size) return too_large();
   } else if (!claim.empty()) {
     // S3 checks the client's hash against what arrives. Seeing the field, the filter leaves the body unchanged.
     request_.fields.set(aws::payload_field, claim);
@@ -108,12 +116,17 @@ net::Task<Result<http::Source*>> SigV4Signer::prepare(http::Source& filtered) {
   if (scope_.is_s3()) {
     payload_ = request_.fields.find(aws::payload_field).value_or(request_.has_body ? aws::unsigned_payload : "");
   } else if (request_.has_body) {
-    filtered_ = &held_.emplace(filtered, context_.tool->name, context_.idle_timeout());
+    filtered_ = &held_.emplace(filtered, context_.account(), context_.idle_timeout(), max_signed_size);
+    held_->expect(request_.content_length.value_or(0));
     const Status held = co_await held_->hold_all();
     if (!held) co_return held.error().reason == Reason::too_large ? too_large() : held.error();
     request_.content_length = held_->content().size();
+    if (payload_.empty()) {
+      net::Task<std::string> hashing = hash_elsewhere(held_->share());
+      payload_ = co_await hashing;
+    }
   }
-  if (payload_.empty()) payload_ = aws::hash_of(held_ ? held_->content() : "");
+  if (payload_.empty()) payload_ = aws::hash_of("");
   if (states_payload_) request_.fields.set(aws::payload_field, payload_);
   if (encoder_) {
     list_chunks(request_.fields, true);

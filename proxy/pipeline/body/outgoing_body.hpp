@@ -16,7 +16,7 @@ class OutgoingBody {
                Duration idle_timeout)
       : request_(request), idle_timeout_(idle_timeout), unfiltered_(from_client, credential), filtered_(unfiltered_) {}
 
-  Status open(SecretFilter& filter);
+  Status open(SecretFilter& filter, const Host& host);
 
   /// Masking a compressed body changes its length, so `settle` must come before the head is sent or the body is held.
   bool is_settled() { return settled_ || filtered_.compressed() == nullptr; }
@@ -33,7 +33,7 @@ class OutgoingBody {
  private:
   http::RequestHead& request_;
   Duration idle_timeout_;
-  std::string_view tool_;
+  net::AccountPtr account_;
   RequestBody unfiltered_;
   FilteredBody filtered_;
   std::unique_ptr<HeldBody> held_;

@@ -15,6 +15,9 @@ namespace penstock::pipeline {
 /// secret that lies across the cut. It decodes only when asked for the record, so it never holds a decoder's window.
 class BodySample final : public http::Source {
  public:
+  /// The margin, and a block of compressed data.
+  static constexpr std::size_t usual_overhead = 140 * 1024;
+
   BodySample(http::Source& source, const http::Head& head, std::size_t max_body, const redaction::Matcher& secrets);
 
   net::Task<Result<http::Chunk>> read() override;

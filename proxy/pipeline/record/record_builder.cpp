@@ -36,9 +36,13 @@ RecordBuilder::RecordBuilder(RequestContext& context, audit::Event event)
 }
 
 RecordBuilder::~RecordBuilder() {
-  if (dismissed_ || (only_on_failure_ && !record_.reason)) return;
   Services& services = context_.services;
+  if (dismissed_ || (only_on_failure_ && !record_.reason)) {
+    services.log.drop(spooled_);
+    return;
+  }
   if (const std::optional<Error> evicted = context_.client.grant_binding->why_closed()) fail(*evicted);
+  if (const std::optional<Error> shed = context_.client.memory_binding->why_closed()) fail(*shed);
   if (!ended_ && services.stopping) fail({Reason::proxy_stopped, "the proxy was stopped"});
   if (!ended_) fail({Reason::client_closed, "the client went away"});
 
@@ -60,7 +64,11 @@ RecordBuilder::~RecordBuilder() {
   record_.duration = net::Loop::current().now() - started();
   if (transcript_) members_ += transcript_->members(secrets);
   record_.extra = members_;
-  services.log.write(record_);
+  if (!begun_ && address_.empty() && record_.decision.value_or(audit::Decision::deny) == audit::Decision::deny) {
+    services.log.write_refusal(context_.client.memory_binding->account()->name(), record_, spooled_);
+  } else {
+    services.log.write(record_, spooled_);
+  }
   if (services.on_record) services.on_record(record_);
   if (services.on_refusal && record_.decision == audit::Decision::deny) {
     const std::string suggestion = secrets.masked_for_log(suggestion_);
@@ -128,13 +136,14 @@ http::Source& RecordBuilder::follow_response(const http::Head& head, http::Sourc
   return transcript_ ? transcript_->follow_response(head, body, *context_.services.secrets.matcher()) : body;
 }
 
+std::size_t RecordBuilder::footprint() const { return transcript_ ? transcript_->footprint() : 0; }
+
 void RecordBuilder::allow() {
   record_.decision = waived_ ? audit::Decision::would_deny : audit::Decision::allow;
   context_.services.open_exchanges.add(*this);
 }
 
-void RecordBuilder::has_lasted() {
-  if (begun_ || ended_) return;
+void RecordBuilder::with_begin(const auto& use) const {
   std::string method = method_, host = host_, path = context_.path;
   for (std::string* text : {&method, &host, &path}) mask_and_cut(*text, *context_.services.secrets.matcher());
   audit::Record begin{.event = audit::Event::begin,
@@ -147,7 +156,14 @@ void RecordBuilder::has_lasted() {
                       .decision = record_.decision,
                       .rule = record_.rule};
   identify(begin);
-  begun_ = context_.services.log.write(begin);
+  use(begin);
+}
+
+void RecordBuilder::has_lasted() {
+  if (begun_ || ended_) return;
+  with_begin([this](const audit::Record& begin) {
+    begun_ = context_.services.log.write(begin, std::exchange(spooled_, audit::Cell::none));
+  });
 }
 
 void RecordBuilder::identify(audit::Record& record) const {
@@ -159,10 +175,16 @@ void RecordBuilder::identify(audit::Record& record) const {
 }
 
 net::Task<Status> RecordBuilder::commit_begin() {
+  audit::Log& log = context_.services.log;
+  if (!log.is_file()) co_return Status();
+  if (!context_.policy().audit.sync && spooled_ == audit::Cell::none) {
+    with_begin([&](const audit::Record& begin) { spooled_ = log.spool(begin); });
+  }
+  if (spooled_ != audit::Cell::none) co_return Status();
   has_lasted();
   if (begun_) {
     net::Handover<bool> receipt;
-    context_.services.log.commit(receipt.sender());
+    log.commit(receipt.sender());
     const std::optional<bool> on_disk = co_await net::within(time_for_a_stalled_disk, receipt.value());
     if (on_disk == true) co_return Status();
   }
@@ -173,7 +195,8 @@ void RecordBuilder::fail(const Error& error) {
   if (std::exchange(ended_, true)) return;
   record_.reason = error.reason;
   message_ = error.message;
-  if (is_refusal(error.reason)) record_.decision = audit::Decision::deny;
+  const bool was_cut_for_memory = error.reason == Reason::overloaded && !address_.empty();
+  if (is_refusal(error.reason) && !was_cut_for_memory) record_.decision = audit::Decision::deny;
 }
 
 }  // namespace penstock::pipeline

@@ -6,6 +6,7 @@
 
 #include "policy/decide/decision.hpp"
 #include "policy/redaction/findings.hpp"
+#include "proxy/audit/write/spool.hpp"
 #include "proxy/http/body.hpp"
 #include "proxy/http/message.hpp"
 #include "proxy/pipeline/arrival.hpp"
@@ -51,8 +52,11 @@ class RecordBuilder final : OpenExchanges::Entry {
   http::Source& follow_request(const http::Head& head, http::Source& body);
   http::Source& follow_response(const http::Head& head, http::Source& body);
 
+  std::size_t footprint() const;
+
   void allow();
-  /// With `audit.sync`, nothing may leave until this has put the `begin` record on disk.
+  /// Nothing may leave until this has put a `begin` record where it outlives the process, or with `audit.sync`, the
+  /// machine.
   net::Task<Status> commit_begin();
   void complete() { ended_ = true; }
   /// Records why the exchange failed. Later calls do nothing.
@@ -72,6 +76,8 @@ class RecordBuilder final : OpenExchanges::Entry {
   };
 
   void has_lasted() override;
+  /// Calls `use` with the `begin` record.
+  void with_begin(const auto& use) const;
   /// Fills in the record's client, tool and grant.
   void identify(audit::Record& record) const;
 
@@ -86,6 +92,7 @@ class RecordBuilder final : OpenExchanges::Entry {
   std::vector<Finding> findings_;
   const policy::Rule* rule_ = nullptr;
   std::unique_ptr<Transcript> transcript_;
+  audit::Cell spooled_ = audit::Cell::none;
   bool dismissed_ = false;
   bool begun_ = false;
   bool waived_ = false;

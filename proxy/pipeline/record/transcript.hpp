@@ -20,6 +20,8 @@ class Transcript {
   http::Source& follow_request(const http::Head& head, http::Source& body, const redaction::Matcher& secrets);
   http::Source& follow_response(const http::Head& head, http::Source& body, const redaction::Matcher& secrets);
 
+  /// The most memory that its samples can come to hold.
+  std::size_t footprint() const { return max_body_ == 0 ? 0 : 2 * (max_body_ + BodySample::usual_overhead); }
   /// For Record::extra.
   std::string members(const redaction::Matcher& secrets) const;
 

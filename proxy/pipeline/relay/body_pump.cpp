@@ -1,9 +1,23 @@
 #include "proxy/pipeline/relay/body_pump.hpp"
 
+#include "proxy/net/loop.hpp"
+
 namespace penstock::pipeline {
 
+namespace {
+
+constexpr std::uint64_t most_of_a_first_window = 48 * 1024;
+constexpr std::uint64_t more_than_sockets_hold = std::uint64_t{16} << 20U;
+
+}  // namespace
+
+void BodyPump::consider_widening(const http::Sink& sink) {
+  const bool is_taken = bytes_ >= more_than_sockets_hold || (bytes_ >= most_of_a_first_window && sink.keeps_up());
+  if (is_taken && memory_->add_if_plentiful(http::wide_window)) std::exchange(origin_, nullptr)->widen();
+}
+
 net::Task<Status> BodyPump::run(http::Source& source, http::Sink& sink) {
-  for (bool last = false; !last;) {
+  for (;;) {
     net::Task<Result<http::Chunk>> reading = source.read();
     if (!reading.done()) {
       waiting_ = Waiting::sink;
@@ -12,7 +26,7 @@ net::Task<Status> BodyPump::run(http::Source& source, http::Sink& sink) {
     }
     const Result<http::Chunk> chunk = co_await reading;
     if (!chunk) co_return chunk.error();
-    last = chunk->last;
+    const bool last = chunk->last;
     deadline_.reset(idle_);
     if (meter_ && !meter_.try_charge(chunk->data.size())) {
       if (Status paid = co_await write_metered(chunk->text(), sink); !paid) co_return paid;
@@ -30,6 +44,9 @@ net::Task<Status> BodyPump::run(http::Source& source, http::Sink& sink) {
       waiting_ = Waiting::sink;
       if (Status flushed = co_await sink.flush(); !flushed) co_return flushed;
     }
+    if (last) break;
+    if (origin_ != nullptr) consider_widening(sink);
+    co_await net::Loop::current().checkpoint();
   }
   waiting_ = Waiting::nothing;
   co_return Status();

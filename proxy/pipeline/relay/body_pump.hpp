@@ -4,6 +4,7 @@
 
 #include "proxy/http/body.hpp"
 #include "proxy/net/deadline.hpp"
+#include "proxy/net/fairness/memory_budget.hpp"
 #include "proxy/pipeline/relay/meter.hpp"
 
 namespace penstock::pipeline {
@@ -18,6 +19,12 @@ class BodyPump {
   BodyPump(std::uint64_t& bytes, net::Deadline& deadline, Duration idle, Meter meter)
       : meter_(meter), bytes_(bytes), deadline_(deadline), idle_(idle) {}
 
+  /// Widens `origin`, the connection that the source reads from, once the sink keeps up and there is memory to spare.
+  void widen_in_time(http::Source& origin, net::MemoryCharge& memory) {
+    origin_ = &origin;
+    memory_ = &memory;
+  }
+
   net::Task<Status> run(http::Source& source, http::Sink& sink);
 
   /// Whether `run` failed because its meter did.
@@ -31,7 +38,11 @@ class BodyPump {
   /// Fails once a budget has run out, having sent what still fitted.
   net::Task<Status> write_metered(std::string_view data, http::Sink& sink);
 
+  void consider_widening(const http::Sink& sink);
+
   Meter meter_;
+  http::Source* origin_ = nullptr;
+  net::MemoryCharge* memory_ = nullptr;
   std::uint64_t& bytes_;
   net::Deadline& deadline_;
   Duration idle_;

@@ -37,6 +37,15 @@ net::Task<> reset_of(net::Stream& stream) {
   while (stream.wire().peer_state() != net::PeerState::gone) co_await net::sleep_for(reset_poll_interval);
 }
 
+/// Nor does anything read from a client whose upstream takes no more.
+net::Task<> reset_while_stalled(net::Stream& client) {
+  for (;;) {
+    const std::uint64_t traffic = client.wire().traffic();
+    co_await net::sleep_for(reset_poll_interval);
+    if (client.wire().traffic() == traffic && client.wire().peer_state() == net::PeerState::gone) co_return;
+  }
+}
+
 }  // namespace
 
 net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, RequestContext& context, Meters meters) {
@@ -54,8 +63,9 @@ net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, Reques
                  "nothing moved in the tunnel for longer than upstream.timeouts.idle"};
   };
 
-  co_await net::first_of(sending, returning, expiry);
-  if (!sending.done() && !returning.done()) co_return timed_out();
+  net::Task<> abandoned = reset_while_stalled(client);
+  co_await net::first_of(sending, returning, expiry, abandoned);
+  if (!sending.done() && !returning.done()) co_return abandoned.done() ? client.broken() : timed_out();
   const bool client_is_done = sending.done();
   net::Task<Status>& remaining = client_is_done ? returning : sending;
   Status first = (client_is_done ? sending : returning).result();

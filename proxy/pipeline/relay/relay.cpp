@@ -10,6 +10,7 @@ namespace {
 
 // No budget counts them, so an upstream could keep a worker busy with them until the deadline.
 constexpr int max_interim_heads = 1000;
+constexpr std::string_view masked_field = "Penstock-Masked";
 
 /// A secret at the start of a compressed body gets a refusal that says so, in place of a cut. The head of a stream does
 /// not wait for that.
@@ -25,7 +26,10 @@ class Relay {
       : parts_(parts),
         deadline_(parts.timeouts.idle),
         up_(parts.context.bytes_up, deadline_, parts.timeouts.idle, parts.meters.up),
-        down_(parts.context.bytes_down, deadline_, parts.timeouts.idle, parts.meters.down) {}
+        down_(parts.context.bytes_down, deadline_, parts.timeouts.idle, parts.meters.down) {
+    up_.widen_in_time(parts.client.body(), parts.context.memory);
+    down_.widen_in_time(parts.upstream.body(), parts.context.memory);
+  }
 
   net::Task<Status> run();
   bool has_switched_protocols() const { return switched_; }
@@ -59,6 +63,10 @@ net::Task<Status> Relay::return_response() {
     if (!head) co_return head.error();
     if (head->status == 100) continue;          // The client side has sent its own.
     head->fields.remove("Proxy-Authenticate");  // Or an upstream could ask for the client's proxy token.
+    if (parts_.range_was_refused != nullptr && parts_.range.was_refused(*head)) {
+      *parts_.range_was_refused = true;
+      co_return Error{Reason::upstream_failed, "the upstream refused a wider range"};
+    }
     Result<http::Source*> unfiltered = &parts_.context.record.follow_response(*head, parts_.upstream.body());
     if (!parts_.protocols.empty() && !head->is_interim()) {
       unfiltered = co_await parts_.protocols.filter_response(*head, **unfiltered);
@@ -72,6 +80,9 @@ net::Task<Status> Relay::return_response() {
     if (body.compressed() != nullptr) {
       if (Status clean = co_await preview(*body.compressed(), *head); !clean) co_return clean;
     }
+    const Result<http::Source*> trimmed = parts_.range.narrow_response(*head, body.source());
+    if (!trimmed) co_return trimmed.error();
+    if (!parts_.context.masked.empty()) head->fields.set(masked_field, parts_.context.masked);
     if (parts_.meters.down && head->has_body && head->content_length) {
       if (Status fits = co_await parts_.meters.down.expect(*head->content_length); !fits) co_return fits;
     }
@@ -86,7 +97,8 @@ net::Task<Status> Relay::return_response() {
     if (switched_) co_return Status();
     response_is_success_ = head->status < 300;
     deadline_.reset(parts_.timeouts.idle);
-    Status returned = co_await down_.run(body.source(), parts_.client);
+    Status returned = co_await down_.run(**trimmed, parts_.client);
+    if (returned && parts_.upstream.may_be_cut_short()) parts_.context.record.note_member("unconfirmed_end", "true");
     // The record says that the client got this head, so it must, even if the body failed at once.
     if (!returned) co_await net::within(time_to_flush_a_cut, parts_.client.flush());
     co_return returned;

@@ -6,6 +6,7 @@
 #include "proxy/pipeline/relay/meter.hpp"
 #include "proxy/pipeline/request_context.hpp"
 #include "proxy/pipeline/scan/secret_filter.hpp"
+#include "proxy/pipeline/scan/wider_range.hpp"
 
 namespace penstock::pipeline {
 
@@ -22,6 +23,9 @@ struct RelayParts {
   CredentialStep& credential;
   const Meters& meters;
   ProtocolStep& protocols;
+  WiderRange& range;
+  /// If set, a refusal of the wider range is not passed on: the relay fails, and this becomes true.
+  bool* range_was_refused;
 };
 
 /// Sends the request and returns the response, both at once, each through its filter. After a 101 it goes on to

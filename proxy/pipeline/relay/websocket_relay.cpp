@@ -95,6 +95,7 @@ net::Task<Status> WebSocketRelay::part(Reason reason) {
 }  // namespace
 
 net::Task<Status> relay_websocket(const RelayParts& parts) {
+  parts.upstream.body().widen();
   WebSocketRelay frames(parts);
   const Status carried = co_await frames.carry();
   if (carried) co_return carried;

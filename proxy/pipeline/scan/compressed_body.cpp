@@ -12,9 +12,6 @@ namespace codings = http::codings;
 using redaction::Action;
 
 constexpr std::size_t max_chunk_size = 64 * 1024;
-// In bytes decoded. A step that decodes nothing still counts, or empty members could keep the worker.
-constexpr std::size_t work_per_turn = 256 * 1024;
-constexpr std::size_t work_per_step = 1024;
 
 }  // namespace
 
@@ -24,16 +21,10 @@ CompressedBody::CompressedBody(http::Source& source, const http::Head& head, Sec
       filter_(filter),
       content_(content),
       scan_(is_grpc ? codings::make_grpc_decoder(coding) : codings::make_decoder(coding), filter, content, is_grpc),
+      memory_(filter.account()),
       has_length_(head.content_length),
       is_grpc_(is_grpc),
       only_logs_(filter.action() == Action::log) {}
-
-bool CompressedBody::is_turn_over(std::size_t work) {
-  work_this_turn_ += work_per_step + work;
-  if (work_this_turn_ < work_per_turn) return false;
-  work_this_turn_ = 0;
-  return true;
-}
 
 Status CompressedBody::cannot_scan(Error error) {
   given_up_ = only_logs_;
@@ -64,7 +55,7 @@ Status CompressedBody::decode_a_little() {
   const std::size_t offered = input.size();
   if (const auto text = scan_.step(input); !text) return cannot_scan(text.error());
   decoded_ += offered - input.size();
-  const Status covered = quota_.cover(filter_.tool(), bytes_.capacity() + scan_.decoder().footprint());
+  const Status covered = memory_.cover(bytes_.capacity() + scan_.decoder().footprint());
   if (!covered) return cannot_scan(covered.error());
   return scan_.is_dirty() ? judge() : Status();
 }
@@ -98,10 +89,8 @@ net::Task<Status> CompressedBody::advance() {
     if (Status taken = receive(chunk); !taken) co_return taken;
   }
   while (has_undecoded()) {
-    const std::uint64_t before = decoded_ + scan_.decoder().decoded();
     if (Status clean = decode_a_little(); !clean) co_return clean;
-    const bool yields = is_turn_over(decoded_ + scan_.decoder().decoded() - before);
-    if (yields && has_undecoded()) co_await net::Loop::current().yield();
+    if (has_undecoded()) co_await net::Loop::current().checkpoint();
   }
   co_return conclude();
 }
@@ -124,7 +113,7 @@ net::Task<Status> CompressedBody::hold(http::Head& head, Duration idle_timeout) 
 net::Task<Status> CompressedBody::encode_masked() {
   const codings::Decoder& first_pass = scan_.decoder();
   const std::size_t fixed = bytes_.capacity() + 2 * first_pass.footprint() + codings::Encoder::footprint;
-  if (Status covered = quota_.cover(filter_.tool(), fixed); !covered) co_return cannot_scan(covered.error());
+  if (Status covered = memory_.cover(fixed); !covered) co_return cannot_scan(covered.error());
   CompressedScan again(codings::make_decoder(first_pass.coding()), filter_, content_, false);
   const std::unique_ptr<codings::Encoder> encoder = codings::make_encoder(first_pass.coding(), first_pass.decoded());
   std::string encoded;
@@ -134,10 +123,8 @@ net::Task<Status> CompressedBody::encode_masked() {
     // Our encoders are quick, so they may do worse than the client's did.
     sound = text && encoder->encode(text->released, false, encoded) && encoder->encode(text->front, false, encoded) &&
             encoded.size() <= 4 * max_held;
-    if (Status covered = quota_.cover(filter_.tool(), fixed + encoded.capacity()); !covered)
-      co_return cannot_scan(covered.error());
-    const bool yields = sound && is_turn_over(text->front.size());
-    if (yields) co_await net::Loop::current().yield();
+    if (Status covered = memory_.cover(fixed + encoded.capacity()); !covered) co_return cannot_scan(covered.error());
+    co_await net::Loop::current().checkpoint();
   }
   sound = sound && encoder->encode(again.release(), true, encoded) && again.can_be_masked();
   if (!sound) co_return cannot_scan({Reason::unscannable_body, "it could not be encoded again"});

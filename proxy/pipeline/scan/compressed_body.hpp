@@ -3,7 +3,7 @@
 #include <string>
 
 #include "proxy/http/body.hpp"
-#include "proxy/pipeline/body/memory_quota.hpp"
+#include "proxy/net/fairness/memory_budget.hpp"
 #include "proxy/pipeline/scan/compressed_scan.hpp"
 
 namespace penstock::pipeline {
@@ -33,7 +33,6 @@ class CompressedBody final : public http::Source {
   Status judge();
   Status cannot_scan(Error error);
   net::Task<Status> encode_masked();
-  bool is_turn_over(std::size_t work);
 
   std::uint64_t received() const { return dropped_ + bytes_.size(); }
   bool has_undecoded() const { return !given_up_ && (decoded_ < received() || scan_.decoder().has_output()); }
@@ -43,14 +42,13 @@ class CompressedBody final : public http::Source {
   SecretFilter& filter_;
   Content content_;
   CompressedScan scan_;
-  MemoryQuota quota_;
+  net::MemoryCharge memory_;
   std::string bytes_;
   // Offsets in the body.
   std::uint64_t dropped_ = 0;  // Where bytes_ begins.
   std::uint64_t sent_ = 0;
   std::uint64_t decoded_ = 0;
 
-  std::size_t work_this_turn_ = 0;
   bool has_length_;
   bool is_grpc_;
   bool only_logs_;

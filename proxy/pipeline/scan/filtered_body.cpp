@@ -1,6 +1,7 @@
 #include "proxy/pipeline/scan/filtered_body.hpp"
 
 #include "proxy/pipeline/scan/compressed_body.hpp"
+#include "proxy/pipeline/scan/login_body.hpp"
 #include "proxy/pipeline/scan/plain_body.hpp"
 
 namespace penstock::pipeline {
@@ -23,6 +24,11 @@ std::optional<Coding> coding_of_messages(const http::Head& head) {
 }
 
 }  // namespace
+
+void FilteredBody::open_login(const http::RequestHead& request, SecretFilter& filter, Content content,
+                              const Host& host) {
+  if (filter.is_active()) filtered_ = std::make_unique<LoginBody>(source_, request, filter, content, host);
+}
 
 Status FilteredBody::open(const http::Head& head, SecretFilter& filter, Content content) {
   if (!filter.is_active()) return {};

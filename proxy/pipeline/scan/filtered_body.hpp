@@ -17,6 +17,9 @@ class FilteredBody {
   /// Fails if the body is in a coding that cannot be read.
   Status open(const http::Head& head, SecretFilter& filter, Content content);
 
+  /// In place of `open`, if the request `may_hold_a_login`.
+  void open_login(const http::RequestHead& request, SecretFilter& filter, Content content, const Host& host);
+
   http::Source& source() { return filtered_ ? *filtered_ : source_; }
   /// Null unless it is compressed and filtered.
   CompressedBody* compressed() { return compressed_; }

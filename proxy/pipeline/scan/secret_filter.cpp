@@ -14,12 +14,13 @@ using redaction::Treatment;
 
 namespace {
 
-/// Whether a query's `name=value` holds only keys that belong there: the host's own, or the JWT of a signed URL.
+/// Whether a query's `name=value` holds only keys that belong there: the host's own, or a JWT that logs in.
 /// If so, `found` has them, as logged.
 bool authenticates(std::string_view parameter, const Host& host, const redaction::Matcher& matcher,
                    redaction::Findings& found) {
   return matcher.find(parameter, found) && std::ranges::all_of(found, [&](const redaction::Finding& finding) {
-           if (finding.hosts.empty()) return finding.detector == "jwt" && parameter.starts_with("token=");
+           if (finding.hosts.empty())
+             return finding.detector == "jwt" && is_login_name(parameter.substr(0, parameter.find('=')));
            return !finding.is_foreign_to(host.text());
          });
 }
@@ -39,6 +40,10 @@ Scanner SecretFilter::new_scanner(Content content) const {
 Status SecretFilter::note(const redaction::Findings& findings, std::string_view where) {
   if (findings.empty()) return {};
   context_.record.note_findings(findings, where);
+  for (const redaction::Finding& finding : findings) {
+    if (!is_request() || finding.action != Action::mask || http::list_has(context_.masked, finding.detector)) continue;
+    context_.masked.append(context_.masked.empty() ? "" : ", ").append(finding.detector);
+  }
   const auto* blocked = std::ranges::find(findings, Action::block, &redaction::Finding::action);
   if (blocked == findings.end()) return {};
   std::string place(where);
@@ -121,15 +126,15 @@ Status SecretFilter::check_target(http::RequestHead& request, const Host& host) 
   return check_text(target, "request_path", Treatment::known_only(action_));
 }
 
-Status SecretFilter::check_authentication(std::span<char> field, const Host& host) {
+Status SecretFilter::check_login(std::span<char> text, const Host& host, std::string_view where) {
   redaction::Findings found;
-  if (!matcher_->screen(field, Treatment::authentication(action_), found)) return {};
+  if (!matcher_->screen(text, Treatment::authentication(action_), found)) return {};
   redaction::Findings judged;
   for (redaction::Finding finding : found) {
     if (action_ == Action::block && finding.is_foreign_to(host.text())) finding.action = Action::block;
     judged.add(finding);
   }
-  return note(judged, "request_headers");
+  return note(judged, where);
 }
 
 Status SecretFilter::check(http::RequestHead& request, const Host& host) {
@@ -139,7 +144,7 @@ Status SecretFilter::check(http::RequestHead& request, const Host& host) {
   for (std::size_t index = 0; clean && index < request.fields.size(); ++index) {
     const std::span<char> field = request.fields.text_of(index);
     clean = is_authentication_field(request.fields[index].name)
-                ? check_authentication(field, host)
+                ? check_login(field, host, "request_headers")
                 : check_text(field, "request_headers", Treatment::text(action_));
   }
   return clean;

@@ -23,8 +23,10 @@ class SecretFilter {
   Status check(http::RequestHead& request, const Host& host);
   Status check(http::ResponseHead& response);
   Status check_trailers(http::Fields& trailers);
+  /// For a place where the client's own key belongs. `where` must be a literal.
+  Status check_login(std::span<char> text, const Host& host, std::string_view where);
 
-  std::string_view tool() const { return context_.tool->name; }
+  const net::AccountPtr& account() const { return context_.account(); }
   redaction::Action action() const { return action_; }
   bool is_active() const { return matcher_->is_active(treatment(Content::text)); }
   redaction::Treatment treatment(Content content) const;
@@ -42,7 +44,6 @@ class SecretFilter {
   Status check_names(http::RequestHead& request, const Host& host);
   Status check_target(http::RequestHead& request, const Host& host);
   Status check_query(std::span<char> query, const Host& host);
-  Status check_authentication(std::span<char> field, const Host& host);
   Status check_fields(http::Fields& fields, std::string_view where);
   Status note(const redaction::Findings& findings, std::string_view where);
   bool is_request() const { return direction_ == Direction::request; }

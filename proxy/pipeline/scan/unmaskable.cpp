@@ -17,6 +17,11 @@ constexpr std::string_view authentication_fields[] = {
     "sec-websocket-protocol",  // Browsers can set no other field, so APIs take a key in this one.
 };
 
+constexpr std::string_view login_names[] = {
+    "*token", "id_token_hint", "*assertion",    "client_secret", "clientsecret",
+    "code",   "device_code",   "code_verifier", "jwt",
+};
+
 constexpr std::string_view signatures[] = {"x-amz-signature", "x-goog-signature", "signature", "sig", "jwt"};
 constexpr std::string_view signers[] = {
     "x-amz-credential", "x-amz-security-token", "awsaccesskeyid", "x-goog-credential",
@@ -85,6 +90,8 @@ bool has_aws_signed_body(const http::Fields& fields) {
 }  // namespace
 
 bool is_authentication_field(std::string_view name) { return is_among(name, authentication_fields); }
+
+bool is_login_name(std::string_view name) { return is_among(name, login_names); }
 
 bool is_presigned(std::string_view query) { return has_parameter(query, signatures); }
 

@@ -2,6 +2,7 @@
 #include "policy/protocols/git/request.hpp"
 #include "policy/protocols/git/rule.hpp"
 #include "proxy/http/codings/coding.hpp"
+#include "proxy/net/fairness/job_pool.hpp"
 #include "proxy/pipeline/request_fields.hpp"
 #include "proxy/protocols/registry.hpp"
 
@@ -101,13 +102,17 @@ class GitCheck final : public ProtocolCheck {
       if (!held) co_return held;
     }
     request_.push = parser.push();
-    co_return Status();
+    // The parsed commands are about as large as their text, and so is a report on them.
+    memory_.move_to(body.account());
+    co_return memory_.cover(2 * body.content().size());
   }
 
   net::Task<Status> read_batch(HeldBody& body) {
     const Status held = co_await body.hold_all();
     if (!held) co_return held;
-    const Result<Service> meant = protocols::read_lfs_batch(body.content());
+    const auto parse = [text = body.share()] { return protocols::read_lfs_batch(*text); };
+    net::Task<Result<Service>> parsing = net::offload(body.content().size(), parse);
+    const Result<Service> meant = co_await parsing;
     if (!meant) co_return meant.error();
     request_.endpoint.service = *meant;
     co_return Status();
@@ -130,6 +135,7 @@ class GitCheck final : public ProtocolCheck {
 
   std::vector<const policy::Rule*> rules_;
   protocols::GitRequest request_;
+  net::MemoryCharge memory_;
   bool has_gits_query_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include "policy/protocols/graphql/request.hpp"
 #include "policy/protocols/unreadable.hpp"
+#include "proxy/net/fairness/job_pool.hpp"
 #include "proxy/pipeline/body/media_type.hpp"
 #include "proxy/protocols/registry.hpp"
 
@@ -80,17 +81,22 @@ class GraphqlCheck final : public ProtocolCheck {
     take_until(query_string, '?');
     if (request.method == "OPTIONS" && query_string.empty()) co_return Status();
 
-    Result<protocols::GraphqlEffects> effects = protocols::read_graphql_request(*carrier, query_string, body.content());
+    const auto parse = [carrier = *carrier, query = std::string(query_string), text = body.share()] {
+      return protocols::read_graphql_request(carrier, query, *text);
+    };
+    auto parsing = net::offload(query_string.size() + body.content().size(), parse);
+    Result<protocols::GraphqlEffects> effects = co_await parsing;
     if (!effects) co_return effects.error();
     effects_ = std::move(*effects);
     // Or a rule that allows only GET would not be read-only.
     if (is_in_url && !effects_.mutations.empty()) co_return unreadable("a mutation must be sent by POST");
-    co_return quota_.cover(body.tool(), effects_.footprint());
+    memory_.move_to(body.account());
+    co_return memory_.cover(effects_.footprint());
   }
 
   const policy::Rule& first_rule_;
   protocols::GraphqlEffects effects_;
-  MemoryQuota quota_;
+  net::MemoryCharge memory_;
   bool has_only_a_hash_ = false;
   bool wants_graphql_response_ = false;
 };

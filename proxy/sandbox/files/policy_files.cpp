@@ -10,6 +10,7 @@
 #include "policy/load/load.hpp"
 #include "policy/load/registries.hpp"
 #include "proxy/audit/write/rotated.hpp"
+#include "proxy/audit/write/spool.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/os/file.hpp"
 #include "proxy/sandbox/run_policy.hpp"
@@ -123,6 +124,7 @@ Status hide_policy_secrets(View& view, const policy::Policy& policy, const std::
   for (const std::string& each : {log, policy.audit.path.value_or(log)}) {
     std::ranges::move(audit::rotated_files(each), std::back_inserter(paths));
     paths.push_back(each);
+    if (has_a_place(each)) paths.push_back(audit::spool_path(each));
   }
   for (const std::string& path : paths) {
     const ResolvedPath secret = resolve(path);

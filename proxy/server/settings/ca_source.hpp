@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "certs/authority.hpp"
 #include "policy/base/error.hpp"
 #include "policy/rules/policy.hpp"
@@ -8,5 +10,12 @@ namespace penstock::server {
 
 /// The CA that `server.ca` names, else the one in the state directory, which is made if it is not there.
 Result<certs::CertificateAuthority> open_ca(const policy::Policy& policy);
+
+/// The same for a proxy that is running, whose clients would not trust a CA that is made now.
+Result<certs::CertificateAuthority> reopen_ca(const policy::Policy& policy);
+using CaOpener = std::function<Result<certs::CertificateAuthority>(const policy::Policy&)>;
+
+/// What clients of the proxy that serves this policy must trust, in PEM. That proxy may be the system's service.
+Result<std::string> ca_for_clients(const policy::Policy& policy);
 
 }  // namespace penstock::server

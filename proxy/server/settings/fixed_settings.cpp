@@ -3,10 +3,40 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <sys/stat.h>
+
+#include "policy/base/encoding.hpp"
+#include "proxy/credentials/secret_reader.hpp"
 
 namespace penstock::server {
+namespace {
 
-Status check_fixed_settings(const policy::Policy& running, const policy::Policy& next) {
+/// By key. A file that cannot be read is left out, since some operators delete a secret once it is loaded.
+std::map<std::string_view, std::string> digests_of_secret_files(const policy::Policy& policy) {
+  std::map<std::string_view, std::string> digests;
+  const auto add = [&](std::string_view key, const std::optional<policy::SecretRef>& file) {
+    if (!file || file->kind != policy::SecretRef::Kind::file || is_read_once(file->name)) return;
+    if (const Result<Secret> secret = credentials::read_secret(*file)) digests[key] = short_digest(secret->reveal());
+  };
+  add("audit.key's secret", policy.audit.key);
+  if (policy.server.admin) add("server.admin.token's secret", policy.server.admin->token);
+  if (policy.server.store) add("server.store.password's secret", policy.server.store->password);
+  if (policy.upstream.proxy) add("upstream.proxy.auth's secret", policy.upstream.proxy->auth);
+  return digests;
+}
+
+}  // namespace
+
+bool is_read_once(const std::string& path) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+FixedSettings::FixedSettings(const policy::Policy& running)
+    : running_(running), secret_digests_(digests_of_secret_files(running)) {}
+
+Status FixedSettings::check(const policy::Policy& next) const {
+  const policy::Policy& running = running_;
   const auto same_socket = [](const policy::Listener& a, const policy::Listener& b) {
     return a.address == b.address && a.mode == b.mode;
   };
@@ -14,7 +44,6 @@ Status check_fixed_settings(const policy::Policy& running, const policy::Policy&
       {"server.listen (addresses, modes or order)",
        std::ranges::equal(running.server.listen, next.server.listen, same_socket)},
       {"server.workers", running.server.workers == next.server.workers},
-      {"server.ca", running.server.ca == next.server.ca},
       {"server.dns_range", running.server.dns_range == next.server.dns_range},
       {"server.admin", running.server.admin == next.server.admin},
       {"server.metrics", running.server.metrics == next.server.metrics},
@@ -25,12 +54,15 @@ Status check_fixed_settings(const policy::Policy& running, const policy::Policy&
       {"audit.max_size", running.audit.max_size == next.audit.max_size},
       {"audit.keep", running.audit.keep == next.audit.keep},
       {"upstream.resolvers", running.upstream.resolvers == next.upstream.resolvers},
-      {"upstream.ca_file", running.upstream.ca_file == next.upstream.ca_file},
       {"upstream.proxy", running.upstream.proxy == next.upstream.proxy},
   };
   std::string keys;
   for (const auto& [key, same] : unchanged) {
     if (!same) keys.append(keys.empty() ? "" : ", ").append(key);
+  }
+  for (const auto& [key, digest] : digests_of_secret_files(running)) {
+    const auto first = secret_digests_.find(key);
+    if (first != secret_digests_.end() && first->second != digest) keys.append(keys.empty() ? "" : ", ").append(key);
   }
   if (keys.empty()) return {};
   return Error{

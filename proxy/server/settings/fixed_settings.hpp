@@ -1,10 +1,26 @@
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "policy/rules/policy.hpp"
 
 namespace penstock::server {
 
-/// Fails, naming the keys, if `next` changes what only a restart can.
-Status check_fixed_settings(const policy::Policy& running, const policy::Policy& next);
+/// What only a restart can change. The policy must outlive it.
+class FixedSettings {
+ public:
+  explicit FixedSettings(const policy::Policy& running);
+
+  /// Fails, naming the keys, if `next` changes one of them, or the file of one of their secrets has changed.
+  Status check(const policy::Policy& next) const;
+
+ private:
+  const policy::Policy& running_;
+  std::map<std::string_view, std::string> secret_digests_;
+};
+
+/// Whether a path leads to a pipe or the like, which was emptied at the start.
+bool is_read_once(const std::string& path);
 
 }  // namespace penstock::server

@@ -174,5 +174,6 @@ def test_a_run_is_one_grant(runner, upstream):
     runner.allow(tools={"task": {"allow": [upstream.rule()], "grant_only": True}}, server={"admin": SOCKET})
     assert runner.run("curl", "-sS", upstream.url()).stdout == "ok"
     records = runner.audit.records()
-    assert [each.get("action", each["event"]) for each in records] == ["start", "create", "request", "revoke", "stop"]
-    assert len({each["grant"] for each in records[1:4]}) == 1
+    events = [each.get("action", each["event"]) for each in records]
+    assert events == ["start", "create", "begin", "request", "revoke", "stop"]
+    assert len({each["grant"] for each in records[1:5]}) == 1

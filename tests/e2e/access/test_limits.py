@@ -68,3 +68,20 @@ def test_tunnels_are_not_requests(lab):
     assert [client.request().status for client in clients] == [200] * 50
     proxy.stop()
     assert {record["decision"] for record in proxy.audit.wait(50)} == {"allow"}
+
+
+def test_a_lookup_is_charged_and_its_answer_is_not_shown(lab):
+    proxy = lab.proxy({"host": "*.wild.test", "limits": {"requests": "1/min"}})
+    sites = [Site(f"n{number}.wild.test", 80, tls=False) for number in range(3)]
+    for site in sites:
+        lab.dns.add(site.host, "127.0.0.77")
+    answers = [proxy.fetch(site) for site in sites]
+    assert [answer.outcome for answer in answers] == ["address_not_allowed", "rate_limited", "rate_limited"]
+    assert b"127.0.0.77" not in answers[0].body and "127.0.0.77" in proxy.audit.one(status=403)["message"]
+    assert {name for name, _ in lab.dns.queries} == {sites[0].host}
+
+
+def test_one_users_runs_share_a_long_count(runner, upstream):
+    runner.allow(upstream.rule(limits={"requests": "2/day"}))
+    outputs = [runner.run("curl", "-sS", upstream.url()).stdout for _ in range(3)]
+    assert outputs[:2] == ["ok", "ok"] and "rate_limited" in outputs[2]

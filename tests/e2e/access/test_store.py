@@ -208,3 +208,15 @@ def test_run_shares_counts_and_hides_the_password(redis, site, runner):
     runner.allow(tools=policy, server={"store": {"url": redis.url, "password": {"env": "LOGIN"}}})
     fetch = f"curl -sS -o /dev/null -w '%{{http_code}} ' {site.url('/limited')}"
     assert runner.sh(f"{fetch}; {fetch}; echo ${{LOGIN-hidden}}").stdout == "200 429 hidden\n"
+
+
+def test_a_grant_stays_revoked_when_the_store_comes_back_from_an_old_snapshot(redis, site):
+    replica = redis.replica(tools(site))
+    grant, kept = replica.admin.create(), replica.admin.create()
+    redis.call("save")
+    replica.admin.revoke(grant)
+    redis.kill()
+    redis.start()
+    wait_for(lambda: redis.call("hkeys", "penstock:1:grants") == [kept["id"]], "the revocation to be repeated")
+    wait_for(lambda: outcome(replica, site, "/", login(kept)) == 200, "the store to be back")
+    assert outcome(replica, site, "/", login(grant)) == ASKED

@@ -22,11 +22,12 @@ class Scene:
         self.upstream = StreamUpstream(lab, version)
 
     def start(self, *rules, **audit):
+        injects = any("credential" in rule for rule in rules)
         self.proxy = self.lab.proxy(
             *(rules or [self.upstream.rule()]),
             audit={"path": "audit.jsonl", "detail": "bodies"} | audit,
             redaction={"requests": "none", "values": [{"env": "API_KEY"}]},
-            credentials={"key": {"source": {"env": "API_KEY"}}},
+            credentials={"key": {"source": {"env": "API_KEY"}}} if injects else {},
         )
         self.client = StreamClient(self.lab, self.proxy, self.upstream, self.upstream.version)
 

@@ -24,8 +24,8 @@ KEY = {"key": {"env": "AUDIT_KEY"}}
 
 
 def unrecorded(proxy, upstream):
-    """What the upstream was asked for that has no `begin` record."""
-    return {request.target for request in upstream.requests} - {r["path"] for r in proxy.audit.find(event="begin")}
+    """What the upstream was asked for that has no record."""
+    return {request.target for request in upstream.requests} - {r.get("path") for r in proxy.audit.records()}
 
 
 def verify(proxy):
@@ -60,9 +60,10 @@ def test_an_open_tunnel_gets_one_begin_record(lab, sync):
     assert proxy.audit.one(event="begin", scheme="tcp")["id"] == proxy.audit.one(event="tunnel")["id"]
 
 
-def test_with_sync_fifty_kills_hide_nothing_that_left(lab):
+@pytest.mark.parametrize("sync", [False, True])
+def test_fifty_kills_hide_nothing_that_left(lab, sync):
     upstream = lab.upstream(tls=False)
-    audit = SYNC | KEY | {"max_size": "32KiB"}
+    audit = SYNC | KEY | {"max_size": "32KiB", "sync": sync}
     env = {"AUDIT_KEY": new_secret()}
     moments = random.Random(7)
     numbers = itertools.count()
@@ -91,6 +92,26 @@ def test_with_sync_fifty_kills_hide_nothing_that_left(lab):
     verify(proxy)
     assert proxy.audit.records()[0]["seq"] == 1 and proxy.audit.rotated()
     assert len(upstream.requests) >= 50 and unrecorded(proxy, upstream) == set()
+    ended = [record["id"] for record in proxy.audit.find()]
+    assert len(ended) == len(set(ended)) and len(proxy.audit.find(event="unclean_stop")) == 50
+
+
+def test_verify_names_an_unclean_stop_before_and_after_the_restart(lab, proxy):
+    proxy.audit.one(event="start")
+    proxy.crash()
+    assert "1 start with no stop" in lab.run(PENSTOCK, "audit", "verify", proxy.audit.path).stdout
+    lab.proxy().stop()
+    output = lab.run(PENSTOCK, "audit", "verify", proxy.audit.path).stdout
+    assert "1 unclean stop" in output and "no stop" not in output
+    assert not list(lab.directory.glob(".*.spool"))
+
+
+def test_a_truncation_is_reported_and_recorded(proxy, upstream):
+    proxy.audit.one(event="start")
+    proxy.audit.path.write_text("")
+    proxy.fetch(upstream)
+    assert "was cut from" in proxy.audit.one(event="lost")["message"]
+    wait_for(lambda: "was cut from" in proxy.stderr, "the message")
 
 
 @pytest.fixture
@@ -117,8 +138,7 @@ def test_503_only_while_the_disk_is_full(lab, small_disk, sync):
     forwarded = len(upstream.requests)
     assert proxy.fetch(upstream).status == 503
     assert len(upstream.requests) == forwarded
-    if sync:
-        assert unrecorded(proxy, upstream) == set()
+    assert unrecorded(proxy, upstream) == set()
 
     (small_disk / "filler").unlink()
     wait_for(lambda: proxy.fetch(upstream).status == 200, "the log to recover")

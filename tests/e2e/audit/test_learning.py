@@ -15,7 +15,7 @@ def lax(*rules, **keys):
 
 def test_what_no_rule_matches_passes_with_no_credential_and_all_else_holds(lab, upstream):
     inner = lab.upstream("inner.test")
-    tools = lax(upstream.rule(paths="/mine", credential="key"), deny="api.test/never", limits={"requests": "2/h"})
+    tools = lax(upstream.rule(paths="/mine", credential="key"), deny="api.test/never", limits={"requests": "3/h"})
     proxy = lab.proxy(tools=tools, credentials={"key": {"source": {"env": "API_KEY"}}})
     assert proxy.fetch(upstream, "GET", "/never").outcome == "denied_by_rule"
     assert proxy.fetch(inner).outcome == "address_not_allowed" and not inner.connections

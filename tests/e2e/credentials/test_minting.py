@@ -67,7 +67,8 @@ def test_fifty_requests_share_one_fetch_and_none_passes_while_the_issuer_is_down
     issuer.site.reply(lambda request: release.wait() and (issuer.failure or issuer.answer(request)))
     for client in clients:
         client.begin()
-    wait_for(lambda: len(upstream.connections) == 50, "every request to be allowed")
+    proxy.audit.wait(50, event="begin")
+    assert upstream.connections == []  # An idle one could be closed while the issuer thinks.
     release.set()
     assert {client.read_response().status for client in clients} == {200}
     assert {request.header("Authorization") for request in upstream.requests} == {f"Bearer {issuer.issued[0]}"}

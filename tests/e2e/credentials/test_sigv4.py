@@ -102,15 +102,15 @@ def test_an_error_that_quotes_the_request_is_masked(sqs):
     assert sqs.client.request().body.decode() == masked(sqs.keys.token)
 
 
-def test_outside_s3_a_body_is_held_up_to_8_mib(sqs):
-    body = text_of(8 * MIB)
+def test_outside_s3_a_body_is_held_up_to_128_mib(sqs):
+    body = text_of(25 * MIB)
     sqs.client.send(sqs.client.compose("POST", "/", CHUNKED) + chunk(body) + last_chunk())
     assert sqs.client.read_response().outcome == 200
     assert sqs.last().body == body
     assert sqs.sent("POST", "/", None, b"").body == b""
 
-    sqs.client.send(sqs.client.compose("POST", "/", CHUNKED) + chunk(body + b"and more \n"))
-    declared = sqs.proxy.fetch(sqs.site, "POST", "/", {"Content-Length": 8 * MIB + 1})
+    sqs.client.send(sqs.client.compose("POST", "/", CHUNKED) + chunk(b"a line\n " * 16 * MIB + b"and more \n"))
+    declared = sqs.proxy.fetch(sqs.site, "POST", "/", {"Content-Length": 128 * MIB + 1})
     for answer in (sqs.client.read_response(), declared):
         assert (answer.status, answer.outcome) == (413, "too_large")
     assert len(sqs.site.requests) == 2

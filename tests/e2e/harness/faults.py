@@ -140,9 +140,10 @@ def descriptors(proxy):
 
 
 def conclude(proxy, healthy, count):
-    """The proxy must still serve, and then stop cleanly, with `count` records of all that came before. Returns them."""
+    """The proxy must still serve, and then stop cleanly, with records of all `count` exchanges. Returns them."""
     assert proxy.fetch(healthy, "GET", "/still-serving").status == 200
     proxy.stop()
     records = [record for record in proxy.audit.find() if record.get("path") != "/still-serving"]
-    assert len({record["id"] for record in records}) == len(records) == count, records[-20:]
+    assert len({record["id"] for record in records}) == len(records)
+    assert sum(record.get("count", 1) for record in records) == count, records[-20:]
     return records

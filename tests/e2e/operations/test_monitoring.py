@@ -1,9 +1,12 @@
 """Metrics, health checks and the webhook."""
 
+import time
+
 import pytest
 from harness.admin import SOCKET, Admin
 from harness.operations import METRICS, metrics_port, monitor, policy_text, reload, replace_policy, samples
 from harness.protocols.wire import response
+from harness.services.store import Redis
 from harness.support import PENSTOCK, masked, new_secret, wait_for
 from harness.upstream import Site
 
@@ -113,3 +116,29 @@ def test_mistakes_are_named(lab, server, complaint):
     (lab.directory / "bad.yaml").write_text(f"version: 1\ntools: {{default: {{}}}}\nserver: {server}\n")
     done = lab.run(PENSTOCK, "check", "--policy", "bad.yaml", check=False)
     assert done.returncode == 2 and complaint in done.stderr
+
+
+def test_a_request_for_approval_goes_first_and_is_tried_again(lab, upstream):
+    receiver = lab.upstream("hooks.test")
+    release = receiver.hold()
+    server = {"admin": SOCKET, "webhook": {"url": receiver.url()}}
+    proxy = lab.proxy(upstream.rule(paths="/ask", approval=True), server=server)
+    client = proxy.open(upstream)
+    assert {client.request("GET", "/no").status for _ in range(150)} == {403}
+    client.begin("GET", "/ask")
+    proxy.audit.one(event="approval")
+    receiver.reply(response(status="503 Busy"))
+    release.set()
+    wait_for(lambda: sum(b'"event":"approval"' in each.body for each in receiver.requests) >= 2, "a second try")
+    assert receiver.requests[1].json()["event"] == "approval"
+
+
+def test_gauges_show_the_store_the_memory_and_the_ca(lab):
+    redis = Redis(lab).start()
+    store = {"url": redis.url, "password": {"env": "PASSWORD"}}
+    proxy = lab.proxy(server=METRICS | {"store": store, "max_memory": "100MiB"}, env={"PASSWORD": redis.password})
+    wait_for(lambda: samples(proxy)["store_available"] == 1, "the store to be up")
+    redis.kill()
+    wait_for(lambda: samples(proxy)["store_available"] == 0, "the store to be down")
+    assert samples(proxy)["memory_limit_bytes"] == 100 << 20
+    assert 3649 < (samples(proxy)["ca_expiry_timestamp_seconds"] - time.time()) / 86400 <= 3650

@@ -39,8 +39,13 @@ def test_graphql_js_agrees_on_generated_documents(lab, upstream, proxy):
     verdicts = json.loads(lab.run("node", judge, input=json.dumps(documents)).stdout)
     assert all(verdicts[:300])
 
-    client = proxy.open(upstream)
-    outcomes = [client.request("POST", "/graphql", JSON, encoded(each)).outcome for each in documents]
+    # From several clients, since one with so many refusals would have them counted in one record.
+    outcomes = []
+    for start in range(0, len(documents), 100):
+        client = proxy.open(upstream, source=f"127.0.1.{start // 100 + 1}")
+        for document in documents[start:start + 100]:
+            outcomes.append(client.request("POST", "/graphql", JSON, encoded(document)).outcome)
+        proxy.audit.wait(len(outcomes))
     records = proxy.audit.wait(len(documents))
     passed, kinds = [], collections.Counter()
     for document, verdict, outcome, record in zip(documents, verdicts, outcomes, records, strict=True):

@@ -191,3 +191,37 @@ def test_a_reload_that_withdraws_a_tool_cuts_its_call(lab, upstream):
     with pytest.raises(Cut):
         client.read_chunk()
     proxy.audit.one(reason=REFUSED)
+
+
+def test_half_of_a_surrogate_pair_passes_unless_a_pattern_reads_it(proxy, upstream):
+    assert post(proxy, upstream, call("create_issue", repo="acme/a", text="cut \ud83d")).outcome == 200
+    assert post(proxy, upstream, call("create_issue", repo="acme/\ud83d")).outcome == REFUSED
+
+
+def test_tasks_and_subscriptions_need_no_key(proxy, upstream):
+    for method in ("tasks/get", "tasks/cancel", "subscriptions/listen"):
+        assert post(proxy, upstream, LIST | {"method": method}).outcome == 200
+
+
+def test_a_header_that_disagrees_with_an_argument_is_an_http_error(proxy, upstream):
+    message = call("create_issue", repo="acme/a")
+    assert post(proxy, upstream, message, {"Mcp-Param-Repo": "acme/a"}).outcome == 200
+    answer = post(proxy, upstream, message, {"Mcp-Param-Repo": "other/a"})
+    assert (answer.status, answer.json()["error"]["code"]) == (400, -32020)
+
+
+def test_a_list_that_answers_a_call_is_filtered_too(proxy, upstream):
+    upstream.reply(response(LISTING, headers=JSON))
+    assert post(proxy, upstream, call("get_a")).body == FILTERED
+
+
+def test_on_the_older_transport_a_refusal_arrives_in_the_stream(proxy, upstream, client):
+    pieces = stream_from(upstream, {})
+    pieces.put(opening := b"event: endpoint\ndata: /mcp?sessionId=7\n\n")
+    client.begin("GET", "/mcp")
+    client.read_head()
+    assert client.read_chunked(len(opening)) == opening
+    assert proxy.fetch(upstream, "POST", "/mcp?sessionId=7", JSON, json.dumps(call("drop", 4)).encode()).status == 202
+    error = json.loads(client.read_chunk().partition(b"data: ")[2])
+    assert (error["id"], error["error"]["data"]["reason"]) == (4, REFUSED)
+    pieces.put(None)

@@ -70,7 +70,8 @@ def test_size_changes_nothing(lab, client, upstream):
             assert upstream.requests[-1].header("Authorization") == f"Bearer {lab.secret}"
 
 
-def test_other_hosts_may_use_any_coding(proxy, other):
+def test_with_no_credential_a_host_may_use_any_coding(lab, other):
+    proxy = lab.proxy(other.rule())
     other.reply(response(b"unreadable", headers={"Content-Encoding": "dcz"}))
     assert proxy.fetch(other, headers={"Accept-Encoding": "dcz"}).body == b"unreadable"
     assert other.only_request.header("Accept-Encoding") == "dcz"

@@ -1,6 +1,7 @@
 """Clients that trickle, never read or vanish, and floods that would use up what all of them share."""
 
 import contextlib
+import json
 import resource
 import signal
 import socket
@@ -14,7 +15,7 @@ from harness.operations import policy_text, replace_policy
 from harness.protocols.tunnels import socks_request
 from harness.protocols.versions import H1, H2, VERSIONS, StreamClient, StreamUpstream, negotiate
 from harness.protocols.wire import CHUNKED, chunk, head
-from harness.support import KIB, MIB, wait_for
+from harness.support import KIB, MIB, PENSTOCK, wait_for
 from harness.upstream import Site
 from hyperframe import frame
 
@@ -183,7 +184,7 @@ def test_with_no_descriptor_left_a_reload_and_a_rotation_fail_closed_and_recover
 
 
 def test_a_reload_that_has_too_few_descriptors_for_its_thread_is_refused(lab, healthy):
-    proxy = lab.proxy(healthy.rule())
+    proxy = lab.proxy(healthy.rule(), server={"ca": {"cert": str(lab.ca.cert), "key": str(lab.ca.key)}})
     credentials = {"key": {"source": {"command": {"argv": ["echo", "a-made-up-token"]}}}}
     with no_descriptor_left(proxy):
         replace_policy(proxy, policy_text(proxy, healthy.rule(), credentials=credentials))
@@ -220,11 +221,11 @@ def test_a_flood_of_new_names_is_minted_for_in_bounded_memory(lab, upstream):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(flood, [range(start, count, 4) for start in range(4)]))
     assert bystander.request().status == 200
-    assert len({record["host"] for record in conclude(proxy, upstream, count + 2)}) == count + 1
+    conclude(proxy, upstream, count + 2)
     assert {name for name, _ in lab.dns.queries} == {upstream.host}
 
 
-def test_a_flood_of_refusals_is_recorded_whole_in_bounded_memory(lab, healthy):
+def test_a_flood_of_refusals_is_counted_exactly_in_little_log(lab, healthy):
     def flood():
         with contextlib.closing(proxy.absolute(Site("denied.test", 80, tls=False))) as client:
             for _ in range(50):
@@ -237,5 +238,7 @@ def test_a_flood_of_refusals_is_recorded_whole_in_bounded_memory(lab, healthy):
         assert [proxy.fetch(healthy).status for _ in range(20)] == [200] * 20
     told = {name for each in floods for name in each.result()}
     records = conclude(proxy, healthy, 20_000 + 20)
-    assert {record["id"] for record in records if record["decision"] == "deny"} == told
+    assert {record["id"] for record in records if record["decision"] == "deny"} <= told
+    summary = lab.run(PENSTOCK, "audit", "summary", "--json", proxy.audit.path).stdout
+    assert json.loads(summary)["denied"] == 20_000 and not proxy.audit.rotated()
     assert len(proxy.stderr.splitlines()) < 10

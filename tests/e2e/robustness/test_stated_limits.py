@@ -140,7 +140,7 @@ def test_the_connections_of_one_client(lab, healthy):
 
 
 def test_all_connections_are_as_many_as_the_descriptors_allow(lab, healthy):
-    proxy = cap_memory(lab.proxy(healthy.rule(), server={"admin": SOCKET}))
+    proxy = cap_memory(lab.proxy(healthy.rule(), server={"admin": SOCKET, "max_memory": "64MiB"}))
     resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, (400, 400))
     assert reload(proxy, healthy.rule()).status == 200
     # Half of so few descriptors are kept back, and each client may need one for its upstream.

@@ -5,8 +5,9 @@ import stat
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
+from harness.admin import SOCKET, Admin
 from harness.authority import Authority, client_context
-from harness.support import wait_for
+from harness.support import PENSTOCK, wait_for
 from harness.upstream import Site
 
 HOSTS = ["api.test", "under_score.test", "xn--bcher-kva.test", f"{'a' * 63}.{'b' * 63}.test", "127.0.0.9", "[::1]"]
@@ -69,3 +70,44 @@ def test_tls_1_2_works(proxy, upstream):
     proxy.trust.maximum_version = ssl.TLSVersion.TLSv1_2
     client = proxy.open(upstream)
     assert (client.socket.version(), client.request().status) == ("TLSv1.2", 200)
+
+
+def test_a_reload_takes_swapped_files_or_is_refused(lab, upstream):
+    old, new = Authority(lab.directory, days=10), Authority(lab.directory, days=100)
+    key = lab.directory / "audit.key"
+    key.write_text("first " * 4)
+    audit = {"key": {"file": str(key)}, "path": "/dev/null"}
+    proxy = lab.proxy(upstream.rule(), audit=audit, server=operator_ca(old.cert, old.key) | {"admin": SOCKET})
+    wait_for(lambda: "the CA expires within 10 day" in proxy.stderr, "the warning")
+    assert proxy.fetch(upstream).status == 200
+    old.cert.write_bytes(new.cert.read_bytes())
+    assert b"does not match" in Admin(proxy).call("POST", "/v1/reload").body
+    old.key.write_bytes(new.key.read_bytes())
+    assert Admin(proxy).call("POST", "/v1/reload").status == 200
+    proxy.trust = client_context(new.cert)
+    assert proxy.fetch(upstream).status == 200
+    key.write_text("second " * 4)
+    assert b"audit.key's secret cannot change" in Admin(proxy).call("POST", "/v1/reload").body
+
+
+def test_clients_of_the_old_certificate_trust_a_renewed_ca(lab, upstream):
+    directory = lab.directory / "state" / "penstock"
+    lab.run(PENSTOCK, "ca")
+    ending = lab.run("openssl", "x509", "-in", directory / "ca.pem", "-key", directory / "ca.key", "-days", "20").stdout
+    for file in (directory / "ca.pem", lab.directory / "old.pem"):
+        file.write_text(ending)
+    proxy = lab.proxy(upstream.rule())
+    proxy.trust = client_context(lab.directory / "old.pem")
+    assert proxy.fetch(upstream).status == 200
+    assert "has been renewed" in proxy.stderr and proxy.ca_file.read_text() != ending
+
+
+@pytest.mark.private_network
+def test_root_gets_the_services_ca_and_makes_no_other(lab):
+    script = f"""mount -t tmpfs none /var/lib; mkdir /var/lib/penstock; unset XDG_STATE_HOME
+        {PENSTOCK} ca || XDG_STATE_HOME=/var/lib {PENSTOCK} ca
+        {PENSTOCK} ca"""
+    done = lab.run("unshare", "--mount", "sh", "-ec", script)
+    half = len(done.stdout) // 2
+    assert "start the service" in done.stderr and "CERTIFICATE" in done.stdout[:half] == done.stdout[half:]
+    assert not list(lab.directory.rglob("ca.key"))

@@ -62,7 +62,7 @@ def test_every_name_is_answered_and_none_is_looked_up(lab, upstream, transport):
 @pytest.mark.parametrize("address, server", [("0.0.0.0:0", "127.0.0.9"), ("[::]:0", "127.0.0.9"), ("[::]:0", "::1")])
 def test_the_reply_comes_from_the_address_that_was_asked(lab, address, server):
     proxy = lab.proxy(server={"listen": [DNS | {"address": address, "from": ["127.0.0.0/8", "::1"]}]})
-    assert dig(lab, proxy, "+short", "a.test", server=server) == "198.18.0.2\n"
+    assert ipaddress.ip_address(dig(lab, proxy, "+short", "a.test", server=server).strip()) in RANGE
 
 
 def test_strangers_and_responses_get_no_answer(lab):
@@ -77,7 +77,7 @@ def test_strangers_and_responses_get_no_answer(lab):
     with pytest.raises(BlockingIOError):
         stranger.recv(512, socket.MSG_DONTWAIT)
     assert proxy.dial(source="127.0.0.2").drain() == b""
-    assert look_up(proxy, "b.test") == "10.9.0.2"
+    assert look_up(proxy, "b.test").startswith("10.9.0.")
 
 
 @pytest.mark.private_network
@@ -94,7 +94,7 @@ def test_curl_finds_its_way_through_glibc(lab, upstream):
         getent ahosts marker.denied.test
         curl -sS --cacert {proxy.ca_file} {upstream.url()}"""
     output = lab.run("unshare", "--mount", "sh", "-ec", script).stdout
-    assert output.startswith("198.18.0.2 ") and output.endswith("ok")
+    assert ipaddress.ip_address(output.split()[0]) in RANGE and output.endswith("ok")
     assert {name for name, _ in lab.dns.queries} == {upstream.host}
 
 
@@ -151,8 +151,28 @@ def test_a_refused_protocol_is_reset_and_recorded_by_name(lab, gateway):
 def test_a_connection_may_arrive_at_the_synthetic_address_itself(lab):
     database = RawServer(lab)
     lab.run("ip", "route", "add", "local", RANGE, "dev", "lo")
-    listener = TRANSPARENT | {"address": f"198.18.0.2:{database.port}", "from": ["127.0.0.7"]}
+    address = look_up(lab.proxy(audit={"path": "first.jsonl"}, server={"listen": [DNS]}), database.host)
+    listener = TRANSPARENT | {"address": f"{address}:{database.port}", "from": ["127.0.0.7"]}
     proxy = lab.proxy(database.rule(mode="tcp"), server={"listen": [DNS, listener]})
     client = dial(lab, look_up(proxy, database.host), database)
     database.accept().send(b"hello")
     assert client.read(5) == b"hello"
+
+
+@pytest.mark.private_network
+def test_an_address_that_was_kept_across_a_restart_means_the_same_name(lab, gateway):
+    database = RawServer(lab)
+    rules = [database.rule(mode="tcp"), database.rule(mode="tcp") | {"host": "prod.test"}]
+    kept = look_up(lab.proxy(*rules, audit={"path": "first.jsonl"}, server={"listen": [DNS]}), database.host)
+    proxy = gateway(*rules)
+    assert look_up(proxy, "prod.test") != kept
+    client = dial(lab, kept, database)
+    database.accept().send(b"hello")
+    assert client.read(5) == b"hello"
+
+
+def test_a_name_with_a_clusters_search_domain_does_not_exist_unless_a_rule_has_it(lab):
+    proxy = lab.proxy("api.example.com", "db.shop.svc.cluster.local", server={"listen": [DNS]})
+    for suffix in ("shop.svc.cluster.local", "svc.cluster.local", "cluster.local", "ec2.internal"):
+        assert "NXDOMAIN" in dig(lab, proxy, f"api.example.com.{suffix}")
+    assert ipaddress.ip_address(look_up(proxy, "db.shop.svc.cluster.local")) in RANGE

@@ -103,7 +103,8 @@ def test_each_phase_refuses_the_connect_with_its_code(lab):
         (f"db.test:{closed}", "connect_failed"),
         (f"missing.test:{server.port}", "dns_failed"),
         (f"{lab.secret}.test:{server.port}", "secret_in_request"),
-        *[(f"private.example:{server.port}", "address_not_allowed")] * 2,
+        (f"private.example:{server.port}", "address_not_allowed"),
+        (f"private.example:{server.port}", "rate_limited"),
         ("db.test:9", "port_not_allowed"),
     ]:
         assert proxy.connect(target)[1].outcome == reason

@@ -63,13 +63,12 @@ TEST(DnsMessage, TheReplyKeepsTheCaseOfTheQuestion) {
 
 class Names : public ::testing::Test {
  protected:
-  IpAddress ask(int client, std::size_t name) {
-    return table.address_for(*IpAddress::parse("127.0.0." + std::to_string(client)),
-                             *Host::parse("n" + std::to_string(name)));
-  }
-  std::string name_at(const IpAddress& address) {
-    const auto meaning = table.meaning_of(address);
-    return meaning ? meaning->name.text() : "";
+  static IpAddress address_of(int client) { return *IpAddress::parse("127.0.0." + std::to_string(client)); }
+  static Host host_of(std::size_t name) { return *Host::parse("n" + std::to_string(name)); }
+  IpAddress ask(int client, std::size_t name) { return table.address_for(address_of(client), host_of(name)); }
+  std::string name_at(int client, const IpAddress& address, bool trusts_others = false) {
+    const auto name = table.meaning_of(address, address_of(client), [=](const IpAddress&) { return trusts_others; });
+    return name ? name->text() : "";
   }
   void fill(int client, std::size_t count) {
     for (std::size_t name = 0; name < count; ++name) ask(client, name);
@@ -83,28 +82,50 @@ TEST_F(Names, AFloodCostsOnlyTheFlooderItsNames) {
   const IpAddress kept = ask(1, 0);
   const IpAddress lost = ask(2, 0);
   clock.advance(2 * NameTable::stale_after);
-  fill(2, table.share() + 1);
-  EXPECT_EQ(name_at(lost), "");
-  for (std::size_t name = 0; name < 2000; ++name) ASSERT_NE(ask(2, name), kept);
-  EXPECT_EQ(name_at(kept), "n0");
+  fill(2, 2000);
+  EXPECT_NE(name_at(2, lost), "n0");
+  EXPECT_EQ(name_at(1, kept), "n0");
   EXPECT_EQ(ask(1, 0), kept);
 }
 
-TEST_F(Names, EveryAddressIsUsedBeforeTheOldestIsReused) {
-  std::vector<IpAddress> given;
-  given.reserve(253);
-  for (std::size_t name = 0; name < 253; ++name) given.push_back(ask(1, name));
-  EXPECT_EQ(std::set(given.begin(), given.end()).size(), given.size());
-  EXPECT_EQ(given.back().to_string(), "198.18.0.254");
-  EXPECT_EQ(ask(1, 1000), given[0]);
-  EXPECT_EQ(ask(1, 1001), given[1]);
+TEST_F(Names, AnAddressDoesNotDependOnTheOrderOfLookups) {
+  NameTable other{*Cidr::parse("198.18.0.0/24"), clock};
+  other.address_for(address_of(1), host_of(2));
+  EXPECT_EQ(ask(1, 1), other.address_for(address_of(1), host_of(1)));
+  EXPECT_EQ(ask(2, 2), other.address_for(address_of(1), host_of(2)));
+}
+
+TEST_F(Names, PinnedNamesHaveAddressesThatNoOtherNameGets) {
+  std::vector<Host> pinned;
+  pinned.reserve(40);
+  for (std::size_t name = 0; name < 40; ++name) pinned.push_back(host_of(name));
+  table.pin(pinned);
+  NameTable restarted{*Cidr::parse("198.18.0.0/24"), clock};
+  restarted.pin({pinned.rbegin(), pinned.rend()});
+  std::set<IpAddress> taken;
+  for (const Host& name : pinned) {
+    const IpAddress address = restarted.address_for(address_of(1), name);
+    EXPECT_EQ(name_at(2, address), name.text());
+    taken.insert(address);
+  }
+  EXPECT_EQ(taken.size(), pinned.size());
+  for (std::size_t name = 100; name < 2000; ++name) ASSERT_FALSE(taken.contains(ask(1, name)));
+}
+
+TEST_F(Names, AnotherAskersNameCountsOnlyIfItIsTrustedAndUndisputed) {
+  const IpAddress address = ask(1, 0);
+  EXPECT_EQ(name_at(3, address), "");
+  EXPECT_EQ(name_at(3, address, true), "n0");
+  for (std::size_t name = 1; ask(2, name) != address;) ++name;
+  EXPECT_EQ(name_at(3, address, true), "");
+  EXPECT_EQ(name_at(1, address, true), "n0");
 }
 
 TEST_F(Names, ConnectingKeepsANameAlive) {
   const IpAddress used = ask(1, 5000);
   for (std::size_t name = 0; name < 500; ++name) {
     ask(1, name);
-    ASSERT_EQ(name_at(used), "n5000");
+    ASSERT_EQ(name_at(1, used), "n5000");
   }
 }
 
@@ -112,10 +133,10 @@ TEST_F(Names, AFullTableTakesFromTheRichestUnlessANameIsStale) {
   const IpAddress modest = ask(1, 0);
   const IpAddress stale = ask(1, 1);
   for (int client = 2; client < 12; ++client) fill(client, table.share());
-  EXPECT_EQ(name_at(modest), "n0");
+  EXPECT_EQ(name_at(1, modest), "n0");
   clock.advance(NameTable::stale_after);
-  EXPECT_EQ(name_at(ask(20, 7)), "n7");
-  EXPECT_EQ(name_at(stale), "");
+  EXPECT_EQ(name_at(20, ask(20, 7)), "n7");
+  EXPECT_EQ(name_at(1, stale), "");
 }
 
 }  // namespace

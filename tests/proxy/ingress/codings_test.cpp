@@ -1,5 +1,5 @@
 #include "proxy/http/codings/encoder.hpp"
-#include "proxy/pipeline/body/memory_quota.hpp"
+#include "proxy/net/fairness/memory_budget.hpp"
 #include "tests/proxy/ingress/rig.hpp"
 
 namespace penstock::testing {
@@ -59,18 +59,17 @@ TEST_F(CompressedRequest, IsNotHeldForEver) {
   EXPECT_THAT(rig.finish(), HasSubstr("client_timeout"));
 }
 
-TEST_F(CompressedRequest, IsTurnedAwayOnlyWhileItsOwnToolHoldsTooMuch) {
-  constexpr std::size_t most = pipeline::MemoryQuota::process_limit / 4 * 3;
+TEST_F(CompressedRequest, IsTurnedAwayOnlyWhileItsOwnClientHoldsTooMuch) {
+  const std::size_t most = rig.memory.limit() / 8 * 7;
   const std::string body = chunk(gzip("word")) + chunk("");
   {
-    pipeline::MemoryQuota others;
-    ASSERT_TRUE(others.cover("default", most));
+    net::MemoryCharge own(rig.memory.account_of("default 127.0.0.1"));
+    own.set(most);
     HandSocket client = rig.request("POST", chunked_gzip, body);
     EXPECT_THAT(rig.receive(client), StartsWith("HTTP/1.1 503"));
   }
-  pipeline::MemoryQuota of_another_tool;
-  ASSERT_TRUE(of_another_tool.cover("greedy", most));
-  EXPECT_FALSE(of_another_tool.cover("greedy", most + 1));
+  net::MemoryCharge of_another(rig.memory.account_of("greedy 127.0.0.1"));
+  of_another.set(most);
   HandSocket client = rig.request("POST", chunked_gzip, body);
   HandSocket upstream = *rig.accept();
   EXPECT_THAT(rig.receive(upstream), EndsWith(body));

@@ -62,6 +62,7 @@ class Rig {
   }
 
   TestLoop loop;
+  net::MemoryBudget memory{std::size_t{1} << 30U};
   redaction::KnownSecrets secrets;
   grants::Table grants{loop.clock, secrets,
                        [this](const grants::GrantPtr& grant) { services_.grant_bindings.evict(*grant); }};
@@ -96,7 +97,8 @@ class Rig {
                                limiter_,
                                redaction::KnownSecrets::View(secrets),
                                pool_,
-                               grants};
+                               grants,
+                               memory};
   certs::LeafCache leaves_{*certs::CertificateAuthority::load_or_create(directory_.path("ca"), loop.clock), loop.clock};
   const net::ClientTls client_tls_ = *net::ClientTls::create();
   ingress::Context context_{services_, leaves_, client_tls_};

@@ -22,7 +22,7 @@ class CountingLedger final : public Ledger {
  public:
   explicit CountingLedger(const Clock& clock) : inner_(clock, 1) {}
 
-  bool is_shared() const override { return true; }
+  bool is_shared(const policy::Limit& /*limit*/) const override { return true; }
   net::Task<Status> take(std::vector<Draw*> draws, const Client& client) override {
     ++takes;
     return inner_.take(std::move(draws), client);

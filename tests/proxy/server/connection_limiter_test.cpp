@@ -31,5 +31,16 @@ TEST(ConnectionLimiter, EvenRefusalsAreBounded) {
   EXPECT_TRUE(limiter.enter(one));
 }
 
+TEST(ConnectionLimiter, TheLastPlacesAreKeptForClientsThatHoldLittle) {
+  ConnectionLimiter connections(32, 20);
+  std::vector<std::shared_ptr<const ConnectionLimiter::Slot>> slots;
+  const auto enters = [&](const char* client) {
+    return !slots.emplace_back(connections.enter(*IpAddress::parse(client)))->refusal();
+  };
+  for (int count = 0; count < 15; ++count) ASSERT_TRUE(enters("10.0.0.1") && enters("10.0.0.2"));
+  EXPECT_FALSE(enters("10.0.0.1"));
+  EXPECT_TRUE(enters("10.0.0.3"));
+}
+
 }  // namespace
 }  // namespace penstock::server

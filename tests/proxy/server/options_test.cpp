@@ -99,7 +99,8 @@ TEST_F(ServerOptions, ALentDnsListenerAnswers) {
   const Endpoint udp = net::local_endpoint(options.sockets[0].udp.get());
   const auto server = start("tools: {default: {}}, server: {listen: {address: '127.0.0.1:53', mode: dns}}");
   ASSERT_TRUE(server) << server.error().message;
-  EXPECT_TRUE(converse(dial(udp, SOCK_DGRAM), "id\1\0\0\1\0\0\0\0\0\0\4test\0\0\1\0\1"s).ends_with("\xc6\x12\0\2"s));
+  const std::string reply = converse(dial(udp, SOCK_DGRAM), "id\1\0\0\1\0\0\0\0\0\0\4test\0\0\1\0\1"s);
+  EXPECT_EQ(reply.substr(reply.size() - 6, 3), "\0\4\xc6"s);  // An address that starts with 198.
 }
 
 TEST_F(ServerOptions, SocketsMustFitTheListeners) {

@@ -24,7 +24,8 @@ class Nginx(Site):
                 daemon off;
                 master_process off;
                 pid nginx.pid;
-                events {{}}
+                worker_rlimit_nofile 16384;
+                events {{ worker_connections 8192; }}
                 http {{
                     {" ".join(f"{kind}_temp_path temp;" for kind in kinds)}
                     access_log off;

@@ -153,7 +153,7 @@ TEST_F(Reading, TotalsCountEachExchangeOnceAndSkipBadLines) {
 [1]
 )" + std::string(LineReader::max_line_size + 300'000, 'x') +
                            R"(
-{"event":"request","id":"a","decision":"allow","bytes_down":7,"findings":[{"detector":"d"},3]}
+{"event":"request","id":"a","decision":"allow","bytes_down":7.0,"findings":[{"detector":"d"},3]}
 {"event":"request","id":"c","decision":"deny","reason":"host_not_allowed","bytes_up":"9","port":-1})";
   Lines problems;
   Logs logs{.paths = {scratch.write("log", text)}};
@@ -164,7 +164,7 @@ TEST_F(Reading, TotalsCountEachExchangeOnceAndSkipBadLines) {
                           totals.bytes_down}),
               ElementsAre(3, 2, 1, 1, 0, 7));
   EXPECT_THAT(totals.findings.rows().at(0).keys, ElementsAre("", "", "d", "", ""));
-  EXPECT_THAT(problems, ElementsAre(HasSubstr("log:3:"), HasSubstr("log:4:")));
+  EXPECT_THAT(problems, ElementsAre(HasSubstr("log:3:"), HasSubstr("log:4:"), HasSubstr("log:6: left out")));
 }
 
 TEST(Tally, KeepsItsSumsPastItsBound) {

@@ -19,7 +19,7 @@ net::Task<std::shared_ptr<UpstreamConnection>> no_other() { co_return nullptr; }
 /// Our upstream side talking to our client side.
 class BackToBack : public ::testing::Test {
  protected:
-  explicit BackToBack(Duration first_delay = {}, Duration each_delay = {}) {
+  BackToBack() {
     request.method = "POST";
     request.host = "a.test";
     request.target = "/";
@@ -29,19 +29,18 @@ class BackToBack : public ::testing::Test {
     stream.emplace(Descriptor(ends[0]), net::Peer::client);
     serving = serve_client(*stream, holder, 10min);
     connection = UpstreamConnection::start(std::make_unique<net::Stream>(Descriptor(ends[1]), net::Peer::upstream));
-    loop.clock.advance(first_delay);
-    loop.settle(each_delay);
+    loop.settle();
   }
 
-  /// How much of an endless response waits for a reader that stops after `taken` bytes.
-  std::size_t held_after(std::size_t taken) {
+  /// How much of an endless response waits for a reader that takes nothing.
+  std::size_t held_unread(bool is_wide) {
     const auto side = open();
     ResponseHead head;
     head.status = 200;
     head.has_body = true;
     holder.clients.back()->send_head(head);
-    holder.clients.back()->write(std::string(taken + (2U << 20U), 'x'));
-    for (std::size_t size = 0; size < taken;) size += loop.run(side->body().read())->data.size();
+    holder.clients.back()->write(std::string(2U << 20U, 'x'));
+    if (is_wide) side->body().widen();
     loop.settle();
     for (std::size_t held = 0;;) {
       net::Task<Result<Chunk>> reading = side->body().read();
@@ -81,24 +80,10 @@ TEST_F(BackToBack, AnUnreadBodyStopsItsSenderAndNoOther) {
   EXPECT_TRUE(loop.run(std::move(sending)));
 }
 
-class FarApart : public BackToBack {
- protected:
-  FarApart() : BackToBack({}, 10ms) {}
-};
-
-class BusyAtFirst : public BackToBack {
- protected:
-  BusyAtFirst() : BackToBack(50ms) {}
-};
-
-TEST_F(BackToBack, ANearUpstreamGetsAWideWindowOnlyForAReaderThatKeepsUp) {
-  EXPECT_EQ(held_after(0), 64U * 1024);
-  EXPECT_THAT(held_after(3U << 20U), ::testing::AllOf(::testing::Ge(256U * 1024), ::testing::Le(512U * 1024)));
+TEST_F(BackToBack, AWindowIsNarrowUntilItIsWidened) {
+  EXPECT_EQ(held_unread(false), 64U * 1024);
+  EXPECT_EQ(held_unread(true), 512U * 1024);
 }
-
-TEST_F(FarApart, AFarUpstreamGetsAWideWindowWhateverTheReader) { EXPECT_EQ(held_after(0), 512U * 1024); }
-
-TEST_F(BusyAtFirst, OneSlowAnswerDoesNotMakeAnUpstreamFar) { EXPECT_EQ(held_after(0), 64U * 1024); }
 
 TEST_F(BackToBack, AnAnsweredStreamDoesNotKeepWhatItHasSent) {
   constexpr std::size_t count = 50;
@@ -122,9 +107,9 @@ TEST_F(BackToBack, AnAnsweredStreamDoesNotKeepWhatItHasSent) {
 
 TEST_F(BackToBack, ResetStreamsGiveTheirWindowBack) {
   // Together these are more than the connection's window.
-  for (int count = 0; count < 200; ++count) {
+  for (int count = 0; count < 300; ++count) {
     const auto side = open();
-    side->write(std::string(100'000, 'x'));
+    side->write(std::string(70'000, 'x'));
     ASSERT_TRUE(loop.run(side->flush())) << count;
   }
 }

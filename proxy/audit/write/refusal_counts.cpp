@@ -1,0 +1,86 @@
+#include "proxy/audit/write/refusal_counts.hpp"
+
+#include <fmt/format.h>
+
+#include "policy/base/encoding.hpp"
+
+namespace penstock::audit {
+namespace {
+
+constexpr std::size_t max_clients = 16384;
+constexpr std::size_t max_counts_a_level = 3;
+constexpr std::size_t max_shared_size = 1024;
+
+constexpr Duration cost_of(std::size_t bytes) {
+  return std::chrono::microseconds(bytes * 1'000'000 / RefusalCounts::bytes_a_second);
+}
+
+/// From "event" on.
+std::string shared_members(const Record& record) {
+  std::string members;
+  append_members(members, record, {});
+  return members.substr(members.find(','));
+}
+
+}  // namespace
+
+RefusalCounts::Count& RefusalCounts::count_for(Client& client, Record record) {
+  record.id = record.client = {};
+  record.bytes_up = record.bytes_down = std::nullopt;
+  record.duration.reset();
+  Record to_host = record;
+  to_host.path = to_host.message = to_host.extra = {};
+  for (std::size_t level = 0; level < 2; ++level) {
+    std::map<std::string, Count>& counts = client.levels[level];
+    const std::string shared = shared_members(level == 0 ? record : to_host);
+    const bool has_room = counts.size() < max_counts_a_level && shared.size() <= max_shared_size + record.labels.size();
+    if (has_room || counts.contains(shared)) return counts[shared];
+  }
+  return client.levels.back()[shared_members({.event = record.event,
+                                              .tool = record.tool,
+                                              .grant = record.grant,
+                                              .labels = record.labels,
+                                              .decision = record.decision,
+                                              .reason = record.reason})];
+}
+
+bool RefusalCounts::absorb(std::string_view client, const Record& record, std::size_t size, Instant now) {
+  const std::scoped_lock lock(mutex_);
+  auto entry = clients_.find(client);
+  if (entry == clients_.end())
+    entry = clients_.try_emplace(clients_.size() < max_clients ? std::string(client) : "").first;
+  // A record that is counted is charged too, so a loop stays in one record a second for as long as it lasts.
+  Instant& paid_until = entry->second.paid_until;
+  const Instant due = std::max(paid_until, now) + cost_of(size), most = now + cost_of(burst);
+  paid_until = std::min(due, most);
+  if (due <= most) return false;
+
+  Count& count = count_for(entry->second, record);
+  if (count.records++ == 0) {
+    count.id = record.id;
+    count.client = record.client;
+  }
+  count.bytes_up += record.bytes_up.value_or(0);
+  count.bytes_down += record.bytes_down.value_or(0);
+  return true;
+}
+
+std::vector<std::string> RefusalCounts::take(Instant now, WallTime time) {
+  std::vector<std::string> records;
+  const std::scoped_lock lock(mutex_);
+  for (auto& [name, client] : clients_) {
+    for (std::map<std::string, Count>& counts : client.levels) {
+      for (const auto& [shared, count] : std::exchange(counts, {})) {
+        std::string& members = records.emplace_back(
+            fmt::format(R"("time":"{}"{},"id":"{}","client":)", format_time(time), shared, count.id));
+        append_json_string(members, count.client);
+        members += fmt::format(R"(,"bytes_up":{},"bytes_down":{},"duration_ms":0.000,"count":{})", count.bytes_up,
+                               count.bytes_down, count.records);
+      }
+    }
+  }
+  std::erase_if(clients_, [now](const auto& entry) { return entry.second.paid_until <= now; });
+  return records;
+}
+
+}  // namespace penstock::audit

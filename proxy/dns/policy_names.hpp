@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "policy/rules/policy.hpp"
+
+// What the DNS listener needs to know of a policy.
+namespace penstock::dns {
+
+/// The exact names of `tcp` and `passthrough` rules.
+std::vector<Host> names_to_pin(const policy::Policy& policy);
+
+/// Whether this looks like a name with a search domain of Kubernetes or of a cloud after it, and no rule could reach
+/// it. A resolver goes on to the name itself only if it is told that this one does not exist.
+bool is_search_miss(const policy::Policy& policy, const Host& name);
+
+}  // namespace penstock::dns

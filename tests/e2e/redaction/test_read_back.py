@@ -1,0 +1,85 @@
+"""A key that an origin has kept cannot be read back, and a mask never goes untold."""
+
+import base64
+import json
+import re
+import secrets
+
+import pytest
+from harness.protocols.wire import response
+from harness.support import masked, text_of
+
+
+@pytest.fixture
+def other(lab):
+    return lab.upstream("other.test")
+
+
+@pytest.fixture
+def proxy(lab, upstream, other):
+    return lab.injecting_proxy(upstream, other.rule())
+
+
+def in_ranges(page):
+    def answer(request):
+        if not request.header("Range"):
+            return response(page)
+        first, last = re.fullmatch(r"bytes=(\d*)-(\d*)", request.header("Range")).groups()
+        start = int(first) if first else max(0, len(page) - int(last))
+        end = min(int(last) + 1, len(page)) if first and last else len(page)
+        return response(page[start:end], "206 Partial", {"Content-Range": f"bytes {start}-{end - 1}/{len(page)}"})
+
+    return answer
+
+
+def made_up_jwt():
+    parts = [json.dumps(part).encode() for part in ({"alg": "HS256"}, {"sub": secrets.token_hex(8)})]
+    return ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in [*parts, secrets.token_bytes(32)])
+
+
+@pytest.mark.parametrize("host", ["upstream", "other"])
+def test_ranges_work_and_show_no_part_of_the_key(request, lab, proxy, host):
+    site = request.getfixturevalue(host)
+    page, shown = (text_of(50_000) + middle.encode() + text_of(50_000) for middle in (lab.secret, masked(lab.secret)))
+    site.reply(in_ranges(page))
+    client = proxy.open(site)
+    ranges = {"0-50009": (0, 50_010), "50010-": (50_010, len(page)), "50020-50020": (50_020, 50_021)}
+    for asked, (start, end) in (ranges | {"-50010": (len(page) - 50_010, len(page))}).items():
+        answer = client.request(headers={"Range": f"bytes={asked}"})
+        assert (answer.status, answer.header("Content-Range")) == (206, f"bytes {start}-{end - 1}/{len(page)}")
+        assert answer.body == shown[start:end]
+    assert client.request(headers={"Range": "bytes=0-50009,50010-"}).body == shown
+    assert client.request(headers={"Range": f"bytes={len(page)}-"}).status == 416
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_another_host_cannot_serve_it_in_any_encoding(lab, proxy, other, encoding):
+    other.reply(response(f"key: {lab.secret}\n".encode(encoding), headers={"Content-Type": "text/plain"}))
+    assert lab.secret[-12:].encode(encoding)[1:-1] not in proxy.fetch(other).body
+
+
+def test_a_token_in_its_protocols_own_field_is_a_login(proxy, other):
+    token = made_up_jwt()
+    form, document = {"Content-Type": "application/x-www-form-urlencoded"}, {"Content-Type": "application/json"}
+    for path, fields, body, arrives in [
+        ("/oauth", form, "grant_type=refresh_token&refresh_token=%s", token),
+        ("/oauth/token", document, '{"refresh_token":"%s"}', token),
+        ("/oauth", form, "grant_type=refresh_token&note=%s", masked(token)),
+        ("/v1/chat", document, '{"refresh_token":"%s"}', masked(token)),
+    ]:
+        answer = proxy.fetch(other, "POST", path, fields, (body % token).encode())
+        assert other.requests[-1].body.decode() == body % arrives
+        assert answer.header("Penstock-Masked") == (None if arrives == token else "jwt")
+
+
+def test_a_run_masks_the_projects_own_secrets_and_says_so(runner, upstream):
+    values = {name: f"correct-horse-{secrets.token_hex(3)}" for name in ("own", "nested", "shared", "plain")}
+    runner.write(".env", "\ufeffSESSION_SECRET={own} # note\r\nA_TOKEN={shared}\r\nTITLE={plain}\r\n".format(**values))
+    runner.write("apps/web/.env.local", 'export DB_PASSWORD="{nested}"\n'.format(**values))
+    runner.write(".env.test", "A_TOKEN={shared}\n".format(**values))
+    runner.outside("git init -q && git add .env.test")
+    runner.allow(upstream.rule())
+    done = runner.run("curl", "-sS", "-d", " ".join(values.values()), upstream.url())
+    expected = [masked(values["own"]), masked(values["nested"]), values["shared"], values["plain"]]
+    assert upstream.only_request.body.decode().split() == expected
+    assert "masked project_secret on its way to api.test" in done.stderr
