@@ -11,6 +11,7 @@
 #include <re2/re2.h>
 
 #include "policy/redaction/detectors/catalogue.hpp"
+#include "policy/redaction/detectors/key_lines.hpp"
 #include "policy/redaction/encoded_runs.hpp"
 #include "policy/redaction/findings.hpp"
 #include "policy/redaction/lanes.hpp"
@@ -114,16 +115,16 @@ class DetectorSet::Entry {
   /// Whether the match is done with: it was a finding, or lies where none is sought.
   bool judge(std::string_view text, std::size_t begin, std::size_t end, Hits& hits) const {
     if (begin == end || (end < text.size() && not_after_[static_cast<std::uint8_t>(text[end])])) return false;
-    if (!detector_.opens_block && is_in_long_run(text, begin, end)) return true;
+    if (detector_.opens_block) {
+      find_key_lines(text, end, detector_, hits);
+      return true;
+    }
+    if (is_in_long_run(text, begin, end)) return true;
     const std::string_view match = text.substr(begin, end - begin);
     const std::string_view secret = secret_in(match);
     if (secret.empty() || (detector_.validate != nullptr && !detector_.validate(match, secret))) return false;
     const auto secret_begin = static_cast<std::size_t>(secret.data() - text.data());
-    if (detector_.opens_block) {
-      find_key_lines(text, secret_begin, detector_, hits);
-    } else {
-      hits.push_back({secret_begin, secret_begin + secret.size(), end, &detector_});
-    }
+    hits.push_back({secret_begin, secret_begin + secret.size(), end, &detector_});
     return true;
   }
 
@@ -210,7 +211,8 @@ void DetectorSet::add_value(const Secret& value) {
   spans_words_ |= find_byte(value.reveal(), 0, ends_word) < value.size();
 }
 
-void DetectorSet::find(std::string_view text, Hits& hits) const {
+void DetectorSet::find(std::string_view text, const OpenSecret& open, Hits& hits) const {
+  if (open.detector != nullptr) find_more_key_lines(text, open, hits);
   if (values_) {
     const std::size_t first = hits.size();
     values_->find(text, *values_filter_, hits);
@@ -225,24 +227,6 @@ void DetectorSet::find(std::string_view text, Hits& hits) const {
   untried.assign(entries_.size(), 0);
   for (const auto [offset, owner] : sightings) {
     if (offset >= untried[owner]) untried[owner] = entries_[owner]->find_at_anchor(text, offset, untried[owner], hits);
-  }
-}
-
-void find_key_lines(std::string_view text, std::size_t at, const Detector& detector, Hits& hits) {
-  constexpr std::size_t min_full_line = 16;
-  constexpr std::size_t max_indent = 256;
-  const auto in_line = [](char c) {
-    return c == '=' || (c != '-' && base64_values[static_cast<std::uint8_t>(c)] != not_a_digit);
-  };
-  for (;;) {
-    const std::size_t gap = text.substr(at, max_indent).find_first_not_of(" \t\r\n");
-    if (gap == std::string_view::npos) return;
-    const std::size_t begin = at + gap;
-    at = static_cast<std::size_t>(std::find_if_not(text.begin() + begin, text.end(), in_line) - text.begin());
-    const bool is_full = at - begin >= min_full_line;
-    // Padding makes a key's last line even. A key that was cut short may be followed by prose.
-    if (is_full || (at > begin && (at - begin) % 2 == 0)) hits.push_back({begin, at, at, &detector, is_full});
-    if (!is_full) return;
   }
 }
 

@@ -50,7 +50,7 @@ class DetectorSet {
   std::size_t longest_value() const { return longest_value_; }
 
   /// Appends to `hits`, in no order.
-  void find(std::string_view text, Hits& hits) const;
+  void find(std::string_view text, const OpenSecret& open, Hits& hits) const;
 
  private:
   class Entry;
@@ -67,8 +67,5 @@ class DetectorSet {
   std::shared_ptr<const LiteralSet::Filter> values_filter_;
   std::size_t longest_value_ = 0;
 };
-
-/// Appends a hit for each line of the private key whose body goes on at this offset.
-void find_key_lines(std::string_view text, std::size_t at, const Detector& detector, Hits& hits);
 
 }  // namespace penstock::redaction

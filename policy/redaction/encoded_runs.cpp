@@ -96,7 +96,7 @@ void EncodedText::to_written(Hit& hit) const {
   hit.begin = begin + hit.begin * 8 / bits_per_digit;
   hit.end = begin + (hit.end * 8 + bits_per_digit - 1) / bits_per_digit;
   hit.proof_end = hit.end;
-  hit.block_goes_on = false;
+  hit.goes_on = false;
 }
 
 void find_encoded_texts(std::string_view text, std::vector<EncodedText>& found) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 namespace penstock::redaction {
@@ -13,8 +14,16 @@ struct Hit {
   std::size_t end;
   std::size_t proof_end;               // Of the whole match, which may go on after the secret.
   const Detector* detector = nullptr;  // Null for a known secret.
-  bool block_goes_on = false;          // A full line of a private key.
+  bool goes_on = false;  // Of a secret that may outgrow what a stream keeps: a private key or a long token.
   char filler = '*';
+  std::uint32_t line_gap = 0;  // The shape of what stands between a private key's lines.
+};
+
+/// A secret that began before a text, and an offset in the text that lies in one of its hits.
+struct OpenSecret {
+  const Detector* detector = nullptr;  // Null if there is none.
+  std::size_t offset = 0;
+  std::uint32_t line_gap = 0;
 };
 
 using Hits = std::vector<Hit>;

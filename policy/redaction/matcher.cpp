@@ -53,7 +53,7 @@ struct Workspace {
     for (const EncodedText& encoded : encoded_texts) {
       const std::size_t first = hits.size();
       encoded.decode(text, decoded);
-      detectors.find(decoded_unescaper.unescape(decoded), hits);
+      detectors.find(decoded_unescaper.unescape(decoded), {}, hits);
       for (Hit& hit : hits_from(first)) {
         decoded_unescaper.to_written(hit);
         encoded.to_written(hit);
@@ -64,7 +64,7 @@ struct Workspace {
   /// A password in a URL escapes the very bytes that would end it, so it has its shape only as written.
   void detect_as_written(const DetectorSet& detectors, std::string_view text) {
     const auto first = std::ssize(hits);
-    detectors.find(text, hits);
+    detectors.find(text, {}, hits);
     const auto has_no_percent_escape = [&](const Hit& hit) {
       const std::string_view written = text.substr(hit.begin, hit.end - hit.begin);
       decoded_unescaper.unescape(written);
@@ -99,7 +99,7 @@ struct Workspace {
 
 }  // namespace
 
-const Hits& Matcher::search(std::string_view text, Treatment treatment, OpenBlock block) const {
+const Hits& Matcher::search(std::string_view text, Treatment treatment, OpenSecret open) const {
   thread_local Workspace work;
   if (std::exchange(work.text_size, text.size()) > Workspace::max_kept_text_size) work = {};
   work.text_size = text.size();
@@ -112,8 +112,8 @@ const Hits& Matcher::search(std::string_view text, Treatment treatment, OpenBloc
   const std::string_view plain = work.unescaper.unescape(text);
   if (knows) parts_.literals->find(plain, *parts_.filter, hits);
   if (detects) {
-    if (block.detector != nullptr) find_key_lines(plain, work.unescaper.to_plain(block.offset), *block.detector, hits);
-    parts_.detectors->find(plain, hits);
+    if (open.detector != nullptr) open.offset = work.unescaper.to_plain(open.offset);
+    parts_.detectors->find(plain, open, hits);
     work.detect_in_encoded_texts(*parts_.detectors, plain);
   }
   if (work.unescaper.saw_escape()) {

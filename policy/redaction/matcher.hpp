@@ -58,18 +58,12 @@ class Matcher {
  private:
   friend class Scanner;
 
-  /// A private key that began before the text, and the offset in the text of a full line of it.
-  struct OpenBlock {
-    const Detector* detector;
-    std::size_t offset;
-  };
-
   Treatment narrowed(Treatment treatment) const {
     return {parts_.longest_secret > 0 ? treatment.known : Action::none,
             parts_.detectors ? treatment.detected : Action::none};
   }
   /// In no order. Valid until this thread's next search.
-  const Hits& search(std::string_view text, Treatment treatment, OpenBlock block = {}) const;
+  const Hits& search(std::string_view text, Treatment treatment, OpenSecret open = {}) const;
   static Finding finding_of(const Hit& hit, Treatment treatment);
 
   Parts parts_;

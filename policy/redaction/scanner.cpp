@@ -12,8 +12,6 @@ namespace {
 /// Enough to see what leads up to a key, and whether it lies in a long run.
 constexpr std::size_t detector_context = long_run_size + 128;
 static_assert(Pattern::max_match_size < detector_context);
-/// Enough of a private key's line to tell that it is a full one, however it is escaped.
-constexpr std::size_t block_context = 256;
 
 constexpr auto ends_line = [](auto c) { return either(c == '\n', c == '\r', c < '\t'); };
 
@@ -60,8 +58,9 @@ Scanner::Output Scanner::advance(std::span<char> chunk, bool settle, bool last) 
   const Step step{chunk, seam - pending_, window.size() - hold};
   pending_ = hold;
 
-  if (block_line_ < recent_begin_) open_block_ = nullptr;
-  const Hits& hits = matcher_->search(window, treatment_, {open_block_, block_line_ - recent_begin_});
+  if (open_.offset < recent_begin_) open_.detector = nullptr;
+  const Hits& hits =
+      matcher_->search(window, treatment_, {open_.detector, open_.offset - recent_begin_, open_.line_gap});
   // Before masking, since the window may be the chunk.
   const std::size_t keep = last ? 0 : size_to_keep(window);
   const std::size_t dropped = window.size() - keep;
@@ -81,10 +80,9 @@ bool Scanner::act_on(const Hit& hit, const Step& step) {
   if (hit.proof_end <= step.judged_before) return true;
   // What follows may yet show that a shape is no key.
   if (hit.detector != nullptr && hit.begin >= step.judged_after) return true;
-  if (hit.block_goes_on) {
-    const std::size_t seen = std::min(hit.end, step.judged_after);
-    open_block_ = hit.detector;
-    block_line_ = std::max(block_line_, recent_begin_ + std::max(hit.begin, seen - std::min(seen, block_context)));
+  if (hit.goes_on) {
+    const std::size_t last_judged = recent_begin_ + std::min(hit.end, step.judged_after) - 1;
+    if (last_judged >= open_.offset) open_ = {hit.detector, last_judged, hit.line_gap};
   }
 
   const bool in_binary = recent_begin_ + hit.begin >= binary_begin_;

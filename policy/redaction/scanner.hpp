@@ -75,8 +75,7 @@ class Scanner {
   // Offsets in the stream.
   std::uint64_t recent_begin_ = 0;
   std::uint64_t binary_begin_ = never;
-  std::uint64_t block_line_ = 0;
-  const Detector* open_block_ = nullptr;
+  OpenSecret open_;
   Findings findings_;
 };
 

@@ -197,10 +197,7 @@ constexpr auto catalogue = std::to_array<Detector>({
     // Formats of no one vendor
     measured({.name = "private_key",
               .anchors = {"-----BEGIN "},
-              .pattern = "-----BEGIN (?:[A-Z0-9]{2,10} ){0,2}PRIVATE KEY(?: BLOCK)?-----"
-                         // Armour headers, such as Proc-Type or Version
-                         R"((?:(?:\s|\\{1,2}[nr]){1,24}[A-Z][A-Za-z-]{2,15}: [^\r\n\\]{1,80}){0,3})"
-                         R"((?:[\s"']|\\{1,2}[nr]){0,48}([0-9A-Za-z+/]{40}))",
+              .pattern = "(-----BEGIN (?:[A-Z0-9]{2,10} ){0,2}PRIVATE KEY(?: BLOCK)?-----)",
               .not_before = "",
               .not_after = "",
               .opens_block = true}),

@@ -54,8 +54,7 @@ struct Detector {
   /// Where such a key belongs: each of these hosts and its subdomains. Empty if it may belong anywhere.
   Literals hosts = {};
 
-  /// The pattern matches a BEGIN line and the first key material, which is what it captures. The secret goes on from
-  /// there, at any length, through base64 and line breaks (raw or escaped) up to the dashes of the END line.
+  /// The pattern matches a BEGIN line, and the secret is the lines that follow it.
   bool opens_block = false;
 };
 

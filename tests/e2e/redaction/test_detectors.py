@@ -51,6 +51,16 @@ def test_a_key_is_masked_in_every_part(lab, version):
     assert KEY not in proxy.audit.path.read_text()
 
 
+@pytest.mark.parametrize("viewer", [["cat", "-n"], ["grep", "-Hn", ""], ["sed", "s/^/+/"]])
+def test_a_private_key_is_masked_as_a_tool_shows_it(lab, proxy, upstream, viewer):
+    key = lab.run("openssl", "genpkey", "-algorithm", "RSA").stdout
+    shown = lab.run(*viewer, input=key).stdout
+    proxy.fetch(upstream, "POST", "/", JSON, json.dumps({"content": shown}).encode())
+    for line in key.splitlines()[1:-1]:
+        shown = shown.replace(f"{line}\n", f"{masked(line)}\n")
+    assert upstream.only_request.json() == {"content": shown}
+
+
 def test_each_rule_may_have_its_own_action(lab, upstream):
     actions = ["block", "log", "none"]
     rules = [upstream.rule(paths=[f"/{action}"], redaction={"requests": action}) for action in actions]

@@ -18,22 +18,8 @@ namespace {
 constexpr Treatment masking = Treatment::text(Action::mask);
 const DetectorChoice everything = {.pii = true};
 
-std::string stars(std::size_t count) { return std::string(count, '*'); }
-
-std::string masked(const Matcher& matcher, std::string text) {
-  Findings findings;
-  matcher.mask(text, findings);
-  return text;
-}
-
 bool names(const Findings& findings, std::string_view detector) {
   return std::ranges::any_of(findings, [&](const Finding& each) { return each.detector == detector; });
-}
-
-std::string in_json(std::string_view text) {
-  std::string quoted;
-  append_json_string(quoted, text);
-  return quoted.substr(1, quoted.size() - 2);
 }
 
 std::string url_safe(std::string digits) {
@@ -78,24 +64,6 @@ bool is_json(const std::string& text) {
 std::string object_around(const std::string& text, Samples& samples) {
   return R"({"a":")" + samples.text(samples.between(0, 1) * 6000, "ab. ") + samples.text(samples.between(0, 17)) +
          R"(\n)" + text + R"(","b":1})";
-}
-
-void expect_same_in_pieces(const Matcher& matcher, const std::string& text, Samples& samples) {
-  const std::string whole = masked(matcher, text);
-  const std::size_t max_piece = text.size() < 400 ? samples.between(1, 40) : samples.between(100, 3000);
-  Stream stream(matcher, masking);
-  stream.feed_in_pieces(text, samples, max_piece);
-  EXPECT_EQ(stream.sent, whole);
-
-  Stream blocked(matcher, Treatment::text(Action::block));
-  blocked.feed_in_pieces(text, samples, max_piece);
-  EXPECT_EQ(blocked.cut, whole != text);
-  EXPECT_TRUE(whole.starts_with(blocked.sent));
-
-  Stream logged(matcher, Treatment::text(Action::log));
-  logged.feed_in_pieces(text, samples, max_piece);
-  EXPECT_EQ(logged.sent, text);
-  EXPECT_EQ(logged.scanner.findings().size(), stream.scanner.findings().size());
 }
 
 TEST(Property, AKnownSecretIsMaskedInAnyEncodingAtAnyOffsetHoweverCut) {

@@ -8,6 +8,7 @@
 
 #include <gtest/gtest.h>
 
+#include "policy/base/encoding.hpp"
 #include "policy/redaction/detector_set.hpp"
 #include "policy/redaction/known_secrets.hpp"
 #include "policy/redaction/scanner.hpp"
@@ -20,6 +21,20 @@ inline Matcher matcher_of(const std::vector<std::string>& secrets,
   for (const std::string& secret : secrets) EXPECT_TRUE(known.add(secret, Secret(secret)));
   known.set_detectors(*DetectorSet::compile(choice));
   return *known.matcher();
+}
+
+inline std::string stars(std::size_t count) { return std::string(count, '*'); }
+
+inline std::string masked(const Matcher& matcher, std::string text) {
+  Findings findings;
+  matcher.mask(text, findings);
+  return text;
+}
+
+inline std::string in_json(std::string_view text) {
+  std::string quoted;
+  append_json_string(quoted, text);
+  return quoted.substr(1, quoted.size() - 2);
 }
 
 /// The plainest way to mask, which the real one must agree with.
@@ -97,5 +112,24 @@ struct Stream {
   std::string sent;
   bool cut = false;
 };
+
+/// Under each action, a stream of the text comes to what the whole text does.
+inline void expect_same_in_pieces(const Matcher& matcher, const std::string& text, Samples& samples) {
+  const std::string whole = masked(matcher, text);
+  const std::size_t max_piece = text.size() < 400 ? samples.between(1, 40) : samples.between(100, 3000);
+  Stream stream(matcher, Treatment::text(Action::mask));
+  stream.feed_in_pieces(text, samples, max_piece);
+  EXPECT_EQ(stream.sent, whole);
+
+  Stream blocked(matcher, Treatment::text(Action::block));
+  blocked.feed_in_pieces(text, samples, max_piece);
+  EXPECT_EQ(blocked.cut, whole != text);
+  EXPECT_TRUE(whole.starts_with(blocked.sent));
+
+  Stream logged(matcher, Treatment::text(Action::log));
+  logged.feed_in_pieces(text, samples, max_piece);
+  EXPECT_EQ(logged.sent, text);
+  EXPECT_EQ(logged.scanner.findings().size(), stream.scanner.findings().size());
+}
 
 }  // namespace penstock::redaction

@@ -34,10 +34,11 @@ bool has_anchor_in_reach(const Detector& detector, std::string_view match) {
          std::ranges::any_of(detector.anchors, [&](auto anchor) { return match.find(anchor) <= detector.lead; });
 }
 
-/// Reads the catalogue in the plainest way, apart from the scanner. Each finding is "detector secret".
+/// Reads the catalogue in the plainest way, apart from the scanner and private keys. Each finding is "detector secret".
 std::vector<std::string> findings_in(const std::string& text) {
   std::vector<std::string> findings;
   for (const Detector& detector : detector_catalogue()) {
+    if (detector.opens_block) continue;
     std::array<re2::StringPiece, 2> parts;
     for (std::size_t from = 0; pattern_of(detector).Match(text, from, text.size(), RE2::UNANCHORED, parts.data(), 2);) {
       const auto start = static_cast<std::size_t>(parts[0].data() - text.data());
@@ -60,9 +61,7 @@ std::vector<std::string> findings_in(const std::string& text) {
 }
 
 std::string finding_of(std::string_view detector, const DetectorSample& sample) {
-  constexpr std::size_t first_key_material = 40;
-  return std::string(detector) + " " +
-         sample.secret().substr(0, detector == "private_key" ? first_key_material : std::string::npos);
+  return std::string(detector) + " " + sample.secret();
 }
 
 TEST(Outline, NeedsOnlyALiteralThatEveryMatchHolds) {
@@ -92,6 +91,7 @@ TEST(Catalogue, EntriesAreWellFormed) {
 TEST(Catalogue, EachSampleIsFoundByItsDetectorAlone) {
   DetectorSamples samples(1);
   for (const Detector& detector : detector_catalogue()) {
+    if (detector.opens_block) continue;
     for (const std::string_view frame : {"@", " @ ", R"({"k":"@"})", "KEY=@\n", "('@')"}) {
       const DetectorSample sample = samples.make(detector.name);
       const std::string text = std::string(frame).replace(frame.find('@'), 1, sample.text);
@@ -133,13 +133,6 @@ TEST(Catalogue, FindsOtherForms) {
       {"vault_token", "hvb.AAAAAQ{u140}"},
       {"url_password", "redis://:<{a9}7>@[::1]:6379"},
       {"url_password", "https://me%40corp:<{a6}%2F!{d2}>@host/"},
-      {"private_key", "-----BEGIN OPENSSH PRIVATE KEY-----\r\n<{b70}>"},
-      {"private_key", R"("-----BEGIN PRIVATE KEY-----\n<{b64}>\n)"},
-      {"private_key", R"(-----BEGIN EC PRIVATE KEY-----\\n<{b64}>)"},
-      {"private_key", "key: |\n    -----BEGIN ENCRYPTED PRIVATE KEY-----\n    <{b64}>"},
-      {"private_key",
-       "-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,{H32}\n\n<{b64}>"},
-      {"private_key", "-----BEGIN PGP PRIVATE KEY BLOCK-----\nVersion: GnuPG v2\nComment: {H40}\n\n<{b64}>"},
       {"email_address", "Write to <{l4}+tag@mail.{l5}.co.uk>."},
   };
   DetectorSamples samples(3);
@@ -165,10 +158,6 @@ TEST(Catalogue, PassesNearMisses) {
       // Placeholders
       "ghp_{a4}xxxxxxxxxxxxxxxx{a16}", "dop_v1_{h28}00000000{h28}", "AKIA{T9}EXAMPLE", "sk-ant-api03-your-key-{u40}",
       "npm_{a20}1111111111111111",
-      // No key material, or none that is private
-      "-----BEGIN PRIVATE KEY-----", "-----BEGIN RSA PRIVATE KEY-----\n...\n-----END RSA PRIVATE KEY-----",
-      "-----BEGIN PRIVATE KEY-----\nXXXXXXXXXXXXXXXX{b48}", "-----BEGIN PUBLIC KEY-----\n{b64}",
-      "-----BEGIN CERTIFICATE-----\n{b64}",
       // Personal data
       "000-{n2}-{n4}", "666-{n2}-{n4}", "9{n2}-{n2}-{n4}", "{n3}-00-{n4}", "{n3}-{n2}-0000", "{n3}-{n2}-{n4}-{n2}",
       "git@github.com:team/repo", "icon@2x.png", "react@18.2.0", "dot.@{l5}.org"};
