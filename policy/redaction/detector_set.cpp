@@ -23,9 +23,10 @@ namespace {
 
 constexpr Detector project_secret = {.name = project_secret_detector};
 
-RE2::Options options_for(RE2::Options::Encoding encoding) {
+RE2::Options options_for(bool is_built_in) {
   RE2::Options options;
-  options.set_encoding(encoding);
+  options.set_encoding(is_built_in ? RE2::Options::EncodingLatin1 : RE2::Options::EncodingUTF8);
+  options.set_longest_match(is_built_in);  // Or one optional part could take the start of another.
   options.set_log_errors(false);
   options.set_max_mem(32 << 20);  // With less, a pattern as long as a JWT's falls back to a far slower engine.
   return options;
@@ -35,6 +36,17 @@ std::bitset<256> set_of(std::string_view bytes) {
   std::bitset<256> set;
   for (const char c : bytes) set.set(static_cast<std::uint8_t>(c));
   return set;
+}
+
+/// It goes on through base64, and dots that have more after them.
+std::size_t end_of_long_token(std::string_view text, std::size_t at) {
+  std::size_t end = end_of_base64(text, at);
+  while (text.substr(end).starts_with('.')) {
+    const std::size_t next = end_of_base64(text, end + 1);
+    if (next == end + 1) break;
+    end = next;
+  }
+  return end;
 }
 
 }  // namespace
@@ -69,16 +81,14 @@ class DetectorSet::Entry {
       if (!expression.Match({text.data(), text.size()}, at, text.size(), RE2::UNANCHORED, &match, 1)) return;
       const auto begin = static_cast<std::size_t>(match.data() - text.data());
       const std::size_t end = begin + match.size();
-      at = may_start(text, begin) && judge(text, begin, end, hits) ? end : begin + 1;
+      at = may_start(text, begin) && may_end(text, end) && judge(text, begin, end, hits) ? end : begin + 1;
       while (at < text.size() && !may_start(text, at)) ++at;
     }
   }
 
  private:
   struct Compiled {
-    Compiled(std::string_view pattern, bool is_built_in)
-        : expression(std::string(pattern),
-                     options_for(is_built_in ? RE2::Options::EncodingLatin1 : RE2::Options::EncodingUTF8)) {
+    Compiled(std::string_view pattern, bool is_built_in) : expression(std::string(pattern), options_for(is_built_in)) {
       if (is_built_in) outline.emplace(pattern);
     }
 
@@ -102,19 +112,49 @@ class DetectorSet::Entry {
     return at == 0 || !not_before_[static_cast<std::uint8_t>(text[at - 1])];
   }
 
+  bool may_end(std::string_view text, std::size_t at) const {
+    return at == text.size() || !not_after_[static_cast<std::uint8_t>(text[at])];
+  }
+
   /// Returns where the search goes on. One run of base64 gets one failure, or overlapping near misses would each be
   /// read to their end.
   std::size_t find_at(std::string_view text, std::size_t begin, Hits& hits) const {
-    const re2::StringPiece window(text.data() + begin, std::min(text.size() - begin, detector_.longest));
-    re2::StringPiece match;
-    const bool matched = compiled().expression.Match(window, 0, window.size(), RE2::ANCHOR_START, &match, 1);
-    if (matched && judge(text, begin, begin + match.size(), hits)) return begin + match.size();
-    return std::max(begin + 1, end_of_base64(text, begin));
+    const std::size_t end = end_of_match(text, begin);
+    if (end - begin >= long_token_size) return judge_long(text, begin, end, hits);
+    return judge(text, begin, end, hits) ? end : std::max(begin + 1, end_of_base64(text, begin));
+  }
+
+  /// Of the longest match that stands apart from what follows, or `begin`.
+  std::size_t end_of_match(std::string_view text, std::size_t begin) const {
+    std::string_view window = text.substr(begin, detector_.longest);
+    do {
+      re2::StringPiece match;
+      if (!compiled().expression.Match({window.data(), window.size()}, 0, window.size(), RE2::ANCHOR_START, &match, 1))
+        break;
+      std::size_t end = begin + match.size();
+      if (match.size() >= long_token_size || may_end(text, end)) return end;
+      // An optional tail may have run into the next word.
+      while (end > begin && !may_end(text, end)) --end;
+      window = text.substr(begin, end - begin);
+    } while (compiled().outline->fits(window));
+    return begin;
+  }
+
+  /// For a token that the pattern has seen only the start of. Returns its end.
+  std::size_t judge_long(std::string_view text, std::size_t begin, std::size_t end, Hits& hits) const {
+    const std::string_view match = text.substr(begin, end - begin);
+    const std::string_view secret = secret_in(match);
+    if (is_in_long_run(text.substr(0, begin), begin, begin) || !detector_.validate(match, secret)) {
+      return std::max(begin + 1, end_of_base64(text, begin));
+    }
+    end = end_of_long_token(text, end);
+    hits.push_back({static_cast<std::size_t>(secret.data() - text.data()), end, end, &detector_, true});
+    return end;
   }
 
   /// Whether the match is done with: it was a finding, or lies where none is sought.
   bool judge(std::string_view text, std::size_t begin, std::size_t end, Hits& hits) const {
-    if (begin == end || (end < text.size() && not_after_[static_cast<std::uint8_t>(text[end])])) return false;
+    if (begin == end) return false;
     if (detector_.opens_block) {
       find_key_lines(text, end, detector_, hits);
       return true;
@@ -130,7 +170,7 @@ class DetectorSet::Entry {
 
   std::string_view secret_in(std::string_view match) const {
     const std::string_view pattern = detector_.pattern;
-    if (own_ || (pattern.starts_with('(') && pattern.find(')') == pattern.size() - 1)) return match;
+    if (own_ || (pattern.starts_with('(') && !pattern.starts_with("(?") && pattern.ends_with(')'))) return match;
     std::array<re2::StringPiece, 2> parts;
     compiled().expression.Match({match.data(), match.size()}, 0, match.size(), RE2::ANCHOR_BOTH, parts.data(), 2);
     return {parts[1].data(), parts[1].size()};
@@ -146,7 +186,7 @@ class DetectorSet::Entry {
 };
 
 Status check_pattern(std::string_view expression) {
-  const RE2 compiled(std::string(expression), options_for(RE2::Options::EncodingUTF8));
+  const RE2 compiled(std::string(expression), options_for(false));
   if (!compiled.ok()) {
     // What follows the colon is a piece of the expression.
     const std::string cause = compiled.error().substr(0, compiled.error().find(':'));
@@ -212,7 +252,12 @@ void DetectorSet::add_value(const Secret& value) {
 }
 
 void DetectorSet::find(std::string_view text, const OpenSecret& open, Hits& hits) const {
-  if (open.detector != nullptr) find_more_key_lines(text, open, hits);
+  if (open.detector != nullptr && open.detector->opens_block) {
+    find_more_key_lines(text, open, hits);
+  } else if (open.detector != nullptr) {
+    const std::size_t end = end_of_long_token(text, open.offset);
+    if (end > open.offset) hits.push_back({open.offset, end, end, open.detector, true});
+  }
   if (values_) {
     const std::size_t first = hits.size();
     values_->find(text, *values_filter_, hits);

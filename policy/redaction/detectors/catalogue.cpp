@@ -20,11 +20,11 @@ constexpr Literals github_hosts = {"github.com", "githubusercontent.com", "ghcr.
 constexpr Literals slack_hosts = {"slack.com", "slack-gov.com"};
 constexpr Literals discord_hosts = {"discord.com", "discordapp.com", "discord.gg"};
 
-// Long formats use open repeats and this bound: counted ones would make RE2's program large and slow to compile.
-constexpr std::size_t open_ended_size = 2048;
+// Beyond long_token_size, so that a part which the edge cuts short, and so does not match, still leaves a long match.
+constexpr std::size_t max_shown = long_token_size + 128;
 
 consteval Detector measured(Detector detector) {
-  if (detector.longest == 0) detector.longest = LongestMatch::of(detector.pattern);
+  detector.longest = std::min(LongestMatch::of(detector.pattern), max_shown);
   return detector;
 }
 
@@ -41,17 +41,7 @@ consteval Detector short_prefixed(std::string_view name, Literals anchors, std::
   return detector;
 }
 
-/// The same, for a format with no greatest length: of a very long key, the start is masked.
-consteval Detector open_ended(std::string_view name, Literals anchors, std::string_view pattern, Literals hosts = {}) {
-  return measured({.name = name,
-                   .anchors = anchors,
-                   .pattern = pattern,
-                   .longest = open_ended_size,
-                   .not_after = "",
-                   .hosts = hosts});
-}
-
-// In patterns, \w is [0-9A-Za-z_].
+// In patterns, \w is [0-9A-Za-z_]. A length that varies has no upper bound, since vendors lengthen their tokens.
 constexpr auto catalogue = std::to_array<Detector>({
     // Cloud
     measured({.name = "aws_access_key_id",
@@ -72,13 +62,12 @@ constexpr auto catalogue = std::to_array<Detector>({
               .anchors = {"AWS_SESSION_TOKEN", "aws_session_token", "SessionToken"},
               .pattern =
                   R"((?:AWS_SESSION_TOKEN|aws_session_token|SessionToken)[ \t"'\\:=>]{1,24}([FI][0-9A-Za-z+/]{199,}))",
-              .longest = open_ended_size,
               .not_after = "",
               .hosts = aws_hosts}),
-    open_ended("aws_bedrock_api_key", {"ABSKQmVkcm9ja0FQSUtleS"}, "(ABSKQmVkcm9ja0FQSUtleS[0-9A-Za-z+/]{60,})",
-               aws_hosts),
+    prefixed("aws_bedrock_api_key", {"ABSKQmVkcm9ja0FQSUtleS"}, "(ABSKQmVkcm9ja0FQSUtleS[0-9A-Za-z+/]{60,})",
+             aws_hosts),
     short_prefixed("google_api_key", {"AIza"}, R"((AIza[\w-]{35}))", google_hosts),
-    open_ended("google_access_token", {"ya29."}, R"((ya29\.(?:[a-z]\.)?[\w-]{50,}))", google_hosts),
+    prefixed("google_access_token", {"ya29."}, R"((ya29\.(?:[a-z]\.)?[\w-]{50,}))", google_hosts),
     prefixed("google_client_secret", {"GOCSPX-"}, R"((GOCSPX-[\w-]{28}))", google_hosts),
     prefixed("azure_storage_key", {"AccountKey="}, "AccountKey=([0-9A-Za-z+/]{86}==)",
              {"windows.net", "azure.com", "azure.net"}),
@@ -88,40 +77,40 @@ constexpr auto catalogue = std::to_array<Detector>({
              {"digitalocean.com"}),
     prefixed("databricks_token", {"dapi"}, "(dapi[0-9a-f]{32})", {"databricks.com", "azuredatabricks.net"}),
     prefixed("netlify_token", {"nfp_"}, "(nfp_[0-9A-Za-z]{36})", {"netlify.com"}),
-    prefixed("supabase_key", {"sbp_", "sb_secret_"}, R"((sbp_[0-9a-f]{40}|sb_secret_[\w-]{31,48}))",
+    prefixed("supabase_key", {"sbp_", "sb_secret_"}, R"((sbp_[0-9a-f]{40}|sb_secret_[\w-]{31,}))",
              {"supabase.com", "supabase.co"}),
-    prefixed("planetscale_token", {"pscale_"}, R"((pscale_(?:tkn|pw|oauth)_[\w-]{32,64}))",
+    prefixed("planetscale_token", {"pscale_"}, R"((pscale_(?:tkn|pw|oauth)_[\w-]{32,}))",
              {"planetscale.com", "psdb.cloud"}),
-    prefixed("tailscale_key", {"tskey-"}, "(tskey-[a-z]{3,8}-[0-9A-Za-z]{8,24}-[0-9A-Za-z]{24,64})", {"tailscale.com"}),
+    prefixed("tailscale_key", {"tskey-"}, "(tskey-[a-z]{3,8}-[0-9A-Za-z]{8,24}-[0-9A-Za-z]{24,})", {"tailscale.com"}),
     prefixed("pulumi_token", {"pul-"}, "(pul-[0-9a-f]{40})"),
     measured({.name = "terraform_token",
               .anchors = {".atlasv1."},
               .lead = 14,
-              .pattern = R"(([0-9A-Za-z]{14}\.atlasv1\.[\w-]{60,90}))"}),
+              .pattern = R"(([0-9A-Za-z]{14}\.atlasv1\.[\w-]{60,}))"}),
 
     // Source hosting. A wrong checksum does not excuse a token whose prefix and length are already unmistakable.
-    short_prefixed("github_token", {"ghp_", "gho_", "ghu_", "ghs_", "ghr_"}, "(gh[pousr]_[0-9A-Za-z]{36,251})",
+    short_prefixed("github_token", {"ghp_", "gho_", "ghu_", "ghs_", "ghr_"}, "(gh[pousr]_[0-9A-Za-z]{36,})",
                    github_hosts),
     prefixed("github_fine_grained_token", {"github_pat_"}, "(github_pat_[0-9A-Za-z]{22}_[0-9A-Za-z]{59})",
              github_hosts),
-    prefixed("gitlab_token", {"glpat-"}, R"((glpat-[\w-]{20,300}(?:\.[0-9a-z]{2})?(?:\.[0-9a-z]{9})?))"),
+    prefixed("gitlab_token", {"glpat-"}, R"((glpat-[\w-]{20,}(?:\.[0-9a-z]{2})?(?:\.[0-9a-z]{9})?))"),
     prefixed("gitlab_service_token", {"gldt-", "glrt-", "glrtr-", "glcbt-", "glptt-", "gloas-", "glagent-", "glsoat-"},
-             R"((gl(?:dt|rtr?|cbt|ptt|oas|agent|soat)-[\w-]{20,300}(?:\.[0-9a-z]{2})?(?:\.[0-9a-z]{9})?))"),
+             R"((gl(?:dt|rtr?|cbt|ptt|oas|agent|soat)-[\w-]{20,}(?:\.[0-9a-z]{2})?(?:\.[0-9a-z]{9})?))"),
     measured({.name = "azure_devops_token",
               .anchors = {"AZDO"},
               .lead = 76,
               .pattern = "([0-9A-Za-z]{76}AZDO[0-9A-Za-z]{4})",
               .not_after = base64_bytes,
               .hosts = {"azure.com", "visualstudio.com"}}),
-    prefixed("atlassian_token", {"ATATT3", "ATCTT3"}, R"((AT[AC]TT3[\w-]{150,250}=[0-9A-F]{8}))",
+    prefixed("atlassian_token", {"ATATT3", "ATCTT3"}, R"((AT[AC]TT3[\w-]{150,}=[0-9A-F]{8}))",
              {"atlassian.com", "atlassian.net", "bitbucket.org"}),
     prefixed("circleci_token", {"CCIPAT_", "CCIPRJ_"}, "(CCIP(?:AT|RJ)_[0-9A-Za-z]{20,24}_[0-9a-f]{40})",
              {"circleci.com"}),
 
     // Model providers
-    prefixed("anthropic_key", {"sk-ant-"}, R"((sk-ant-[a-z]{3,8}[0-9]{2}-[\w-]{40,200}))",
+    prefixed("anthropic_key", {"sk-ant-"}, R"((sk-ant-[a-z]{3,8}[0-9]{2}-[\w-]{40,}))",
              {"anthropic.com", "claude.ai", "claude.com"}),
-    prefixed("openai_key", {"sk-proj-", "sk-svcacct-", "sk-admin-"}, R"((sk-(?:proj|svcacct|admin)-[\w-]{40,250}))",
+    prefixed("openai_key", {"sk-proj-", "sk-svcacct-", "sk-admin-"}, R"((sk-(?:proj|svcacct|admin)-[\w-]{40,}))",
              {"openai.com"}),
     measured({.name = "openai_legacy_key",
               .anchors = {"T3BlbkFJ"},
@@ -143,7 +132,7 @@ constexpr auto catalogue = std::to_array<Detector>({
 
     // Package registries
     prefixed("npm_token", {"npm_"}, "(npm_[0-9A-Za-z]{36})"),
-    open_ended("pypi_token", {"pypi-Ag"}, R"((pypi-Ag[\w-]{83,}))", {"pypi.org"}),
+    prefixed("pypi_token", {"pypi-Ag"}, R"((pypi-Ag[\w-]{83,}))", {"pypi.org"}),
     prefixed("rubygems_key", {"rubygems_"}, "(rubygems_[0-9a-f]{48})", {"rubygems.org"}),
     measured({.name = "crates_io_token",
               .anchors = {"cio"},
@@ -151,12 +140,12 @@ constexpr auto catalogue = std::to_array<Detector>({
               .not_before = base64_bytes,
               .not_after = base64_bytes,
               .hosts = {"crates.io"}}),
-    prefixed("docker_token", {"dckr_pat_", "dckr_oat_"}, R"((dckr_[po]at_[\w-]{27,48}))", {"docker.com", "docker.io"}),
+    prefixed("docker_token", {"dckr_pat_", "dckr_oat_"}, R"((dckr_[po]at_[\w-]{27,}))", {"docker.com", "docker.io"}),
     short_prefixed("nuget_key", {"oy2"}, "(oy2[a-z2-7]{43})", {"nuget.org"}),
 
     // Chat and mail
     prefixed("slack_token", {"xoxb-", "xoxp-", "xoxa-", "xoxc-", "xoxe-", "xoxr-", "xoxs-"},
-             "(xox[bpacers]-(?:[0-9]{1,16}-){1,3}[0-9A-Za-z]{20,250})", slack_hosts),
+             "(xox[bpacers]-(?:[0-9]{1,16}-){1,3}[0-9A-Za-z]{20,})", slack_hosts),
     prefixed("slack_app_token", {"xapp-"}, "(xapp-[0-9]-[A-Z0-9]{9,13}-[0-9]{10,16}-[0-9a-f]{64})", slack_hosts),
     prefixed("slack_webhook", {"hooks.slack.com/"},
              R"(hooks\.slack\.com/services/T[A-Z0-9]{8,12}/B[A-Z0-9]{8,12}/([0-9A-Za-z]{24}))", slack_hosts),
@@ -164,7 +153,7 @@ constexpr auto catalogue = std::to_array<Detector>({
              R"((?:Bot |(?:DISCORD|discord)_\w{1,16}[ \t"'\\:=]{1,8})([MNO][\w-]{22,27}\.[\w-]{6}\.[\w-]{27,40}))",
              discord_hosts),
     prefixed("discord_webhook", {"discord.com/api/", "discordapp.com/api/"},
-             R"(discord(?:app)?\.com/api/(?:v[0-9]{1,2}/)?webhooks/[0-9]{17,20}/([\w-]{60,80}))", discord_hosts),
+             R"(discord(?:app)?\.com/api/(?:v[0-9]{1,2}/)?webhooks/[0-9]{17,20}/([\w-]{60,}))", discord_hosts),
     measured({.name = "telegram_bot_token",
               .anchors = {":AA"},
               .lead = 12,
@@ -174,23 +163,23 @@ constexpr auto catalogue = std::to_array<Detector>({
     prefixed("sendgrid_key", {"SG."}, R"((SG\.[\w-]{22}\.[\w-]{43}))", {"sendgrid.com", "sendgrid.net"}),
 
     // Payments
-    prefixed("stripe_key", {"sk_live_", "rk_live_", "sk_test_", "rk_test_"},
-             "([sr]k_(?:live|test)_[0-9A-Za-z]{24,247})", {"stripe.com"}),
-    prefixed("stripe_webhook_secret", {"whsec_"}, "(whsec_[0-9A-Za-z+/]{32,88})"),
+    prefixed("stripe_key", {"sk_live_", "rk_live_", "sk_test_", "rk_test_"}, "([sr]k_(?:live|test)_[0-9A-Za-z]{24,})",
+             {"stripe.com"}),
+    prefixed("stripe_webhook_secret", {"whsec_"}, "(whsec_[0-9A-Za-z+/]{32,})"),
     prefixed("square_token", {"sq0atp-", "sq0csp-"}, R"((sq0(?:atp-[\w-]{22}|csp-[\w-]{43})))",
              {"squareup.com", "squareupsandbox.com"}),
     prefixed("shopify_token", {"shpat_", "shpca_", "shppa_", "shpss_"}, "(shp(?:at|ca|pa|ss)_[0-9a-fA-F]{32})",
              {"shopify.com", "myshopify.com"}),
 
     // Secret stores and developer services
-    open_ended("vault_token", {"hvs.", "hvb.", "hvr."}, R"((hv[sbr]\.[\w-]{24,}))"),
+    prefixed("vault_token", {"hvs.", "hvb.", "hvr."}, R"((hv[sbr]\.[\w-]{24,}))"),
     prefixed("doppler_token", {"dp.pt.", "dp.st.", "dp.ct.", "dp.sa."},
              R"((dp\.(?:pt|st|ct|sa)\.(?:[a-z0-9_-]{2,35}\.)?[0-9A-Za-z]{40,44}))", {"doppler.com"}),
-    open_ended("onepassword_token", {"ops_eyJ"}, R"((ops_eyJ[\w+/-]{200,}))",
-               {"1password.com", "1password.eu", "1password.ca"}),
+    prefixed("onepassword_token", {"ops_eyJ"}, R"((ops_eyJ[\w+/-]{200,}))",
+             {"1password.com", "1password.eu", "1password.ca"}),
     prefixed("grafana_token", {"glsa_"}, "(glsa_[0-9A-Za-z]{32}_[0-9a-f]{8})"),
     prefixed("sentry_token", {"sntryu_", "sntrys_"},
-             "(sntryu_[0-9a-f]{64}|sntrys_eyJ[0-9A-Za-z+/=]{40,300}_[0-9A-Za-z+/]{43})"),
+             "(sntryu_[0-9a-f]{64}|sntrys_eyJ[0-9A-Za-z+/=]{40,}_[0-9A-Za-z+/]{43})"),
     prefixed("linear_key", {"lin_api_"}, "(lin_api_[0-9A-Za-z]{40})", {"linear.app"}),
     prefixed("postman_key", {"PMAK-"}, "(PMAK-[0-9a-f]{24}-[0-9a-f]{34})", {"postman.com", "getpostman.com"}),
 
@@ -203,9 +192,8 @@ constexpr auto catalogue = std::to_array<Detector>({
               .opens_block = true}),
     prefixed("age_secret_key", {"AGE-SECRET-KEY-1"}, "(AGE-SECRET-KEY-1[02-9AC-HJ-NP-Z]{58})"),
     measured({.name = "jwt",
-              .anchors = {"eyJ"},
-              .pattern = R"((eyJ[\w-]{12,}\.ey[\w-]{8,}\.[\w-]{40,}))",
-              .longest = 2 * open_ended_size,
+              .anchors = {"eyJ", "ewog"},
+              .pattern = R"((e(?:yJ|wog)[\w-]{12,}(?:\.e[wy][\w-]{8,}(?:\.[\w-]{40,})?)?))",
               .not_after = "",
               .validate = is_jwt}),
     measured({.name = "url_password",

@@ -9,16 +9,15 @@
 namespace penstock::redaction {
 
 /// The most bytes that a catalogue pattern can match, worked out while compiling. It reads only the syntax that the
-/// catalogue uses, and an unbounded repeat does not compile.
+/// catalogue uses, and gives `unbounded` or more for a repeat with no upper bound.
 class LongestMatch {
  public:
+  static constexpr std::size_t unbounded = 1U << 16U;
+
   static consteval std::size_t of(std::string_view pattern) { return LongestMatch(pattern).alternatives(); }
 
  private:
   constexpr explicit LongestMatch(std::string_view pattern) : next_(pattern.data()), end_(next_ + pattern.size()) {}
-
-  /// Not constexpr, so that reaching it stops the build.
-  static void every_repeat_needs_an_upper_bound();
 
   constexpr bool take(char c) {
     if (next_ == end_ || *next_ != c) return false;
@@ -56,12 +55,11 @@ class LongestMatch {
   constexpr void skip_character() { next_ += *next_ == '\\' ? 2 : 1; }
 
   constexpr std::size_t repeats() {
-    if (take('*') || take('+')) every_repeat_needs_an_upper_bound();
+    if (take('*') || take('+')) return unbounded;
     if (take('?') || !take('{')) return 1;
     std::size_t most = 0;
     for (; !take('}'); ++next_) most = is_digit(*next_) ? most * 10 + static_cast<std::size_t>(*next_ - '0') : 0;
-    if (most == 0) every_repeat_needs_an_upper_bound();
-    return most;
+    return most == 0 ? unbounded : most;
   }
 
   const char* next_;
