@@ -270,8 +270,18 @@ void DetectorSet::find(std::string_view text, const OpenSecret& open, Hits& hits
   if (sightings.empty()) return;
   thread_local std::vector<std::size_t> untried;
   untried.assign(entries_.size(), 0);
+  Hit vendors_key{};
   for (const auto [offset, owner] : sightings) {
-    if (offset >= untried[owner]) untried[owner] = entries_[owner]->find_at_anchor(text, offset, untried[owner], hits);
+    if (offset < untried[owner]) continue;
+    const std::size_t count = hits.size();
+    untried[owner] = entries_[owner]->find_at_anchor(text, offset, untried[owner], hits);
+    if (hits.size() == count) continue;
+    // A JWT inside a vendor's key is no second finding, which would have no hosts of its own.
+    if (const Hit& hit = hits.back(); !hit.detector->hosts.empty()) {
+      vendors_key = hit;
+    } else if (hit.begin >= vendors_key.begin && hit.end <= vendors_key.end) {
+      hits.pop_back();
+    }
   }
 }
 

@@ -11,7 +11,7 @@ namespace penstock::redaction {
 
 enum class DetectorGroup { credentials, pii };
 
-/// Up to eight literals, held in place so that a table entry can be a constant.
+/// Up to twelve literals, held in place so that a table entry can be a constant.
 class Literals {
  public:
   template <typename... Text>
@@ -23,7 +23,7 @@ class Literals {
   [[nodiscard]] constexpr bool empty() const { return size_ == 0; }
 
  private:
-  std::array<std::string_view, 8> items_;
+  std::array<std::string_view, 12> items_;
   std::size_t size_;
 };
 

@@ -74,6 +74,10 @@ bool is_plausible_key(std::string_view /*match*/, std::string_view secret) {
                              "REDACTED", "your-", "your_", "YOUR-", "YOUR_"});
 }
 
+bool has_capital(std::string_view match, std::string_view secret) {
+  return is_plausible_key(match, secret) && std::ranges::any_of(secret, [](char c) { return to_lower(c) != c; });
+}
+
 bool is_jwt(std::string_view /*match*/, std::string_view secret) {
   const bool is_long = secret.size() >= long_token_size;
   const auto dots = std::ranges::count(secret, '.');

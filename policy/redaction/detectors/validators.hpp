@@ -12,6 +12,9 @@ inline constexpr std::size_t long_token_size = 2048;
 /// Not what documentation puts in a key's place: a run of x or 0, the word "example", or lower-case words.
 bool is_plausible_key(std::string_view match, std::string_view secret);
 
+/// A plausible key that is no hash in lower-case hex.
+bool has_capital(std::string_view match, std::string_view secret);
+
 /// The header is a JSON object that names `alg`, and there is a signature. Of a long token, the start must do.
 bool is_jwt(std::string_view match, std::string_view secret);
 

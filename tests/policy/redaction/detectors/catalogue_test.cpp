@@ -129,6 +129,13 @@ TEST(Catalogue, FindsOtherForms) {
       {"azure_devops_token", "{a52}JQQJ99{a4}AAAAAAAAAAAAASAZDO{a4}"},
       {"slack_token", "xoxp-{d12}-{d12}-{d13}-{h32}"},
       {"discord_bot_token", "Authorization: Bot <OT{a22}.{u6}.{u27}>"},
+      {"slack_webhook", "hooks.slack.com/workflows/T{T10}/A{T10}/{d18}/<{a24}>"},
+      {"gitlab_service_token", "glimt-{u25}"},
+      {"entra_client_secret", "--password <{a2}.7Q~{u31}> "},
+      {"entra_client_secret", "secret=<~{a2}8Q~{u33}.>"},
+      {"google_auth_key", "?key=<AQ.Ab8RN6{u44}>&"},
+      {"notion_token", "secret_{a43}"},
+      {"dropbox_token", "sl.{u140}"},
       {"stripe_key", "rk_test_{a24}"},
       {"supabase_key", "sb_secret_{a22}_{a8}"},
       {"sentry_token", "sntrys_eyJ{a120}=_{b43}"},
@@ -149,7 +156,7 @@ TEST(Catalogue, PassesNearMisses) {
       // Everyday text
       "disk-usage-report-for-last-month", "task-proj-{l20}-{l20}-2", "penstock-placeholder", "{h40}", "{h64}",
       "{h8}-{h4}-4{h3}-a{h3}-{h12}", "sha512-{b86}==", "npm_config_registry", "glpat-is-the-prefix-of-a-gitlab-token",
-      "pk_live_{a24}", "{b40}",
+      "pk_live_{a24}", "{b40}", "4b1d{h38}", "cache-key-{h32}", "FAQ.{u50}", "{b9}/EAAA{a60}",
       // Presigned URLs
       "?X-Amz-Credential=AKIA{T16}%2F20260101%2Fus-east-1%2Fs3%2Faws4_request&X-Amz-Signature={h64}",
       "?X-Amz-Credential=ASIA{T16}/20260101/us-east-1/s3/aws4_request&X-Amz-Security-Token=IQoJ{a400}",

@@ -37,6 +37,19 @@ TEST(TokenEnds, ATokenOfAnyLengthIsMaskedWholeHoweverCut) {
   }
 }
 
+TEST(TokenEnds, AVendorsKeyThatHoldsAJwtIsOneFinding) {
+  const Matcher matcher = matcher_of({}, {});
+  for (const std::size_t size : {300, 3000}) {
+    std::string token = "ghs_123456_" + DetectorSamples(4).jwt(R"({"alg":"ES256"})", size);
+    Findings findings;
+    matcher.mask(token, findings);
+    EXPECT_EQ(token, stars(token.size()));
+    ASSERT_EQ(findings.size(), 1U);
+    EXPECT_FALSE(findings.begin()->is_foreign_to("api.github.com"));
+    EXPECT_TRUE(findings.begin()->is_foreign_to("example.com"));
+  }
+}
+
 TEST(TokenEnds, LongJsonInBase64IsNoJwt) {
   const std::string digits = DetectorSamples(3).fill("{a4000}");
   for (const std::string start : {R"({"alg":"none","data":")", R"({"kty":"RSA","x5c":")"}) {
