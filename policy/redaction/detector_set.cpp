@@ -16,7 +16,6 @@
 #include "policy/redaction/findings.hpp"
 #include "policy/redaction/lanes.hpp"
 #include "policy/redaction/outline.hpp"
-#include "policy/redaction/spellings.hpp"
 
 namespace penstock::redaction {
 namespace {
@@ -243,9 +242,7 @@ std::vector<AnchorSet::Anchor> DetectorSet::add_entries(const DetectorChoice& ch
 void DetectorSet::add_value(const Secret& value) {
   if (value.size() < LiteralSet::min_size) return;
   if (!values_) values_ = std::make_unique<LiteralSet>();
-  for (Secret& spelling : spellings_of(value)) {
-    if (spelling.size() >= LiteralSet::min_size) values_->add(std::move(spelling));
-  }
+  values_->add(value);
   values_filter_ = values_->filter();
   longest_value_ = std::max(longest_value_, value.size());
   spans_words_ |= find_byte(value.reveal(), 0, ends_word) < value.size();

@@ -6,10 +6,11 @@
 
 #include "policy/redaction/detector_set.hpp"
 #include "policy/redaction/lanes.hpp"
-#include "policy/redaction/spellings.hpp"
 
 namespace penstock::redaction {
 namespace {
+
+static_assert(4 * KnownSecrets::max_secret_size <= CountedSet::value_mask, "the size of any spelling must fit");
 
 bool spans_words(const Secret& secret) { return find_byte(secret.reveal(), 0, ends_word) < secret.size(); }
 
@@ -32,7 +33,7 @@ Status KnownSecrets::add(const std::string& name, const Secret& value) {
     return Error{Reason::bad_configuration, fmt::format("no room for {}: {} secrets are known", name, max_names)};
   }
   std::vector<Value>& values = values_[name];
-  const auto known = std::ranges::find_if(values, [&](const Value& old) { return old.secret.matches(value.reveal()); });
+  const auto known = std::ranges::find_if(values, [&](Value old) { return old->matches(value.reveal()); });
   if (known != values.end()) {
     // Back in use, so it must be the last to be forgotten.
     std::rotate(known, known + 1, values.end());
@@ -51,7 +52,7 @@ void KnownSecrets::forget(const std::string& name) {
   const std::lock_guard lock(mutex_);
   const auto entry = values_.extract(name);
   if (entry.empty()) return;
-  for (const Value& value : entry.mapped()) unlearn(value);
+  for (const Value value : entry.mapped()) unlearn(value);
   publish();
 }
 
@@ -62,29 +63,24 @@ void KnownSecrets::set_detectors(std::shared_ptr<const DetectorSet> detectors) {
 }
 
 KnownSecrets::Value KnownSecrets::learn(const Secret& secret) {
-  Value value{secret, {}};
-  if (secret.size() < min_traffic_secret_size) {
-    if (secret.size() > 0) short_secrets_.push_back(secret);
-    return value;
+  if (secret.size() >= min_traffic_secret_size) {
+    ++count_of_size_[secret.size()];
+    if (spans_words(secret)) ++spanning_words_;
+  } else if (secret.size() > 0) {
+    short_secrets_.push_back(secret);
   }
-  for (Secret& spelling : spellings_of(secret)) {
-    if (spelling.size() >= LiteralSet::min_size) value.spellings.push_back(literals_->add(std::move(spelling)));
-  }
-  sizes_.insert(secret.size());
-  if (spans_words(secret)) ++spanning_words_;
-  return value;
+  return literals_->add(secret);
 }
 
-void KnownSecrets::unlearn(const Value& value) {
-  if (value.spellings.empty()) {
-    const auto same = [&](const Secret& each) { return each.matches(value.secret.reveal()); };
-    if (const auto at = std::ranges::find_if(short_secrets_, same); at != short_secrets_.end())
-      short_secrets_.erase(at);
-    return;
+void KnownSecrets::unlearn(Value value) {
+  if (value->size() >= min_traffic_secret_size) {
+    if (--count_of_size_[value->size()] == 0) count_of_size_.erase(value->size());
+    if (spans_words(*value)) --spanning_words_;
+  } else if (value->size() > 0) {
+    short_secrets_.erase(
+        std::ranges::find_if(short_secrets_, [&](const Secret& each) { return each.matches(value->reveal()); }));
   }
-  for (const LiteralSet::Handle spelling : value.spellings) literals_->remove(spelling);
-  sizes_.erase(sizes_.find(value.secret.size()));
-  if (spans_words(value.secret)) --spanning_words_;
+  literals_->remove(value);
 }
 
 void KnownSecrets::publish() {
@@ -95,12 +91,13 @@ void KnownSecrets::publish() {
 std::shared_ptr<const Matcher> KnownSecrets::matcher() const {
   const std::lock_guard lock(mutex_);
   if (!matcher_) {
-    matcher_ = std::make_shared<const Matcher>(Matcher::Parts{.literals = literals_,
-                                                              .filter = literals_->filter(),
-                                                              .longest_secret = sizes_.empty() ? 0 : *sizes_.rbegin(),
-                                                              .a_secret_spans_words = spanning_words_ > 0,
-                                                              .short_secrets = short_secrets_,
-                                                              .detectors = detectors_});
+    matcher_ = std::make_shared<const Matcher>(
+        Matcher::Parts{.literals = literals_,
+                       .filter = literals_->filter(),
+                       .longest_secret = count_of_size_.empty() ? 0 : count_of_size_.rbegin()->first,
+                       .a_secret_spans_words = spanning_words_ > 0,
+                       .short_secrets = short_secrets_,
+                       .detectors = detectors_});
   }
   return matcher_;
 }

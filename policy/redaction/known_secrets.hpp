@@ -6,7 +6,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -20,7 +19,7 @@ namespace penstock::redaction {
 /// The secrets that the process holds, and its detectors. One per process; safe on any thread.
 class KnownSecrets {
  public:
-  static constexpr std::size_t max_names = 65536;
+  static constexpr std::size_t max_names = 1024 * 1024;
   static constexpr std::size_t max_values_per_name = 8;
   static constexpr std::size_t max_secret_size = 64 * 1024;
 
@@ -55,19 +54,16 @@ class KnownSecrets {
   std::shared_ptr<const Matcher> matcher() const;
 
  private:
-  struct Value {
-    Secret secret;
-    std::vector<LiteralSet::Handle> spellings;
-  };
+  using Value = LiteralSet::Handle;
 
   Value learn(const Secret& secret);
-  void unlearn(const Value& value);
+  void unlearn(Value value);
   void publish();
 
   mutable std::mutex mutex_;
   std::map<std::string, std::vector<Value>> values_;  // Oldest first.
   std::shared_ptr<LiteralSet> literals_ = std::make_shared<LiteralSet>();
-  std::multiset<std::size_t> sizes_;  // Of the secrets in literals_.
+  std::map<std::size_t, std::size_t> count_of_size_;  // Of the secrets that are sought in traffic.
   std::size_t spanning_words_ = 0;
   std::vector<Secret> short_secrets_;
   std::shared_ptr<const DetectorSet> detectors_;

@@ -5,112 +5,184 @@
 #include <random>
 
 #include "policy/redaction/lanes.hpp"
+#include "policy/redaction/spellings.hpp"
 
 namespace penstock::redaction {
 namespace {
 
-constexpr std::size_t sample_size = sizeof(std::uint64_t);
+using Filter = LiteralSet::Filter;
+using Key = LiteralSet::Key;
 
-/// A literal of this size has this many anchors, so a search with this stride cannot miss it.
+/// A spelling of this size has its last `stride` samples in the filter, so a search with this stride cannot miss it.
 struct Tier {
   std::size_t least_size;
+  std::size_t sample_size;
   std::size_t stride;
 };
-// The last tier leaves a literal's first 13 bytes out of its anchors, since keys of one vendor start alike.
-constexpr std::array<Tier, LiteralSet::tier_count> tiers{{{LiteralSet::min_size, 5}, {17, 10}, {40, 20}}};
-static_assert(std::ranges::all_of(tiers, [](Tier tier) { return tier.least_size >= sample_size + tier.stride - 1; }));
+constexpr std::array<Tier, LiteralSet::tier_count> tiers{
+    {{LiteralSet::min_size, 8, 5}, {17, 8, 10}, {24, 16, 9}, {40, 16, 20}}};
+static_assert(std::ranges::all_of(tiers,
+                                  [](Tier tier) { return tier.least_size >= tier.sample_size + tier.stride - 1; }));
 
-constexpr std::size_t many_anchors = 64 * 1024;  // Past this, the last tier is not worth its memory.
 constexpr std::size_t min_filter_words = 2048;
+constexpr int secrets_per_renewal_step = 8;
 
-/// Odd, so that multiplying by it maps different samples to different hashes.
-std::uint64_t random_key() {
+std::size_t tier_of(std::size_t size) {
+  return std::ranges::count_if(tiers, [&](Tier tier) { return tier.least_size <= size; }) - 1;
+}
+
+Key random_key() {
   std::random_device device;
-  return std::uniform_int_distribution<std::uint64_t>()(device) | 1U;
+  std::uniform_int_distribution<std::uint64_t> any;
+  return {any(device), any(device)};
 }
 
-// The top bits of a product are the best mixed. They choose the word, and those below them three bits in it.
-unsigned shift_for(const LiteralSet::Filter& filter) { return 64 - std::countr_zero(filter.size()); }
+std::uint64_t mix(std::uint64_t first, std::uint64_t second, Key key) {
+  const auto product = static_cast<unsigned __int128>(first ^ key[0]) * (second ^ key[1]);
+  return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U);
+}
+
+std::uint64_t hash_of_sample(const char* end, std::size_t size, Key key) {
+  return mix(load<std::uint64_t>(end - 8), size > 8 ? load<std::uint64_t>(end - 16) : 0, key);
+}
+
+std::uint64_t digest_of(std::string_view text, Key key) {
+  std::uint64_t digest = text.size();
+  for (std::size_t at = 0; at + 8 < text.size(); at += 8) digest = mix(load<std::uint64_t>(&text[at]), digest, key);
+  return mix(load<std::uint64_t>(&text[text.size() - 8]), digest, key);
+}
+
+std::uint64_t end_of(std::string_view spelling, Key key) {
+  const std::uint64_t hash =
+      hash_of_sample(spelling.data() + spelling.size(), tiers[tier_of(spelling.size())].sample_size, key);
+  return (hash & ~CountedSet::value_mask) | spelling.size();
+}
+
+// A hash's top half chooses a word of the filter, and its low bits choose three bits in that.
+std::size_t word_of(std::uint64_t hash, std::size_t words) { return (hash >> 32U) * words >> 32U; }
 std::uint64_t bits_of(std::uint64_t hash) {
-  return 1ULL << ((hash >> 36U) & 63U) | 1ULL << ((hash >> 30U) & 63U) | 1ULL << ((hash >> 24U) & 63U);
+  return 1ULL << (hash & 63U) | 1ULL << ((hash >> 8U) & 63U) | 1ULL << ((hash >> 16U) & 63U);
 }
 
-void let_pass(LiteralSet::Filter& filter, std::uint64_t hash) {
-  filter[hash >> shift_for(filter)].fetch_or(bits_of(hash), std::memory_order_relaxed);
+bool passes(const Filter& filter, std::uint64_t hash) {
+  return (~filter[word_of(hash, filter.size())].load(std::memory_order_relaxed) & bits_of(hash)) == 0;
 }
 
-std::size_t tier_for(const Secret& literal, std::size_t anchors_so_far) {
-  const std::size_t best =
-      std::ranges::count_if(tiers, [&](Tier tier) { return tier.least_size <= literal.size(); }) - 1;
-  return anchors_so_far < many_anchors ? best : std::min(best, tiers.size() - 2);
+/// Returns how many samples that took.
+std::size_t let_pass(Filter& filter, std::string_view spelling, Key key) {
+  const Tier tier = tiers[tier_of(spelling.size())];
+  for (std::size_t after = 0; after < tier.stride; ++after) {
+    const std::uint64_t hash = hash_of_sample(spelling.data() + spelling.size() - after, tier.sample_size, key);
+    // Only one thread writes, and a locked instruction would keep the cache misses from overlapping.
+    std::atomic<std::uint64_t>& word = filter[word_of(hash, filter.size())];
+    word.store(word.load(std::memory_order_relaxed) | bits_of(hash), std::memory_order_relaxed);
+  }
+  return tier.stride;
+}
+
+std::vector<Secret> findable_spellings(const Secret& secret) {
+  if (secret.size() < LiteralSet::min_size) return {};
+  std::vector<Secret> spellings = spellings_of(secret);
+  std::erase_if(spellings, [](const Secret& each) { return each.size() < LiteralSet::min_size; });
+  return spellings;
 }
 
 }  // namespace
 
-LiteralSet::LiteralSet() : key_(random_key()) { replace_filter(); }
+LiteralSet::LiteralSet() : key_(random_key()), filter_(std::make_shared<Filter>(min_filter_words)) {}
 
-std::uint64_t LiteralSet::hash_of(const Anchor& anchor) const {
-  return load<std::uint64_t>(&last_bytes(anchor.literal->reveal(), sample_size + anchor.bytes_after).front()) * key_;
-}
-
-void LiteralSet::replace_filter() {
-  const std::size_t words = std::bit_ceil(std::max(min_filter_words, anchors_.size() * 3 / 2));
-  filter_ = std::make_shared<Filter>(words);
-  for (const auto& [hash, anchor] : anchors_) let_pass(*filter_, hash);
-  room_in_filter_ = (words - anchors_.size()) / tiers.back().stride;
-}
-
-LiteralSet::Handle LiteralSet::add(Secret literal) {
-  if (room_in_filter_ == 0) replace_filter();
-  --room_in_filter_;
-  const std::lock_guard lock(mutex_);
-  const std::size_t tier = tier_for(literal, anchors_.size());
-  literals_.push_front({std::move(literal), tier});
-  ++count_in_tier_[tier];
-  for (Anchor anchor{&literals_.front().bytes, 0}; anchor.bytes_after < tiers[tier].stride; ++anchor.bytes_after) {
-    let_pass(*filter_, anchors_.emplace(hash_of(anchor), anchor)->first);
+LiteralSet::Handle LiteralSet::add(const Secret& secret) {
+  const auto added = secrets_.insert(secrets_.end(), secret);
+  for (const Secret& each : findable_spellings(secret)) {
+    const std::string_view spelling = each.reveal();
+    const std::size_t samples = let_pass(*filter_, spelling, key_);
+    samples_ += samples;
+    samples_in_filter_ += samples;
+    ++count_in_tier_[tier_of(spelling.size())];
+    const std::lock_guard lock(mutex_);
+    ends_.add(end_of(spelling, key_));
+    digests_.add(digest_of(spelling, key_));
   }
-  return literals_.begin();
+  renew_filter_a_little();
+  return added;
 }
 
-void LiteralSet::remove(Handle literal) {
-  const std::lock_guard lock(mutex_);
-  const std::size_t tier = literal->tier;
-  --count_in_tier_[tier];
-  for (Anchor anchor{&literal->bytes, 0}; anchor.bytes_after < tiers[tier].stride; ++anchor.bytes_after) {
-    const auto [first, last] = anchors_.equal_range(hash_of(anchor));
-    anchors_.erase(std::find_if(first, last, [&](const auto& each) { return each.second.literal == anchor.literal; }));
+void LiteralSet::remove(Handle secret) {
+  for (const Secret& each : findable_spellings(*secret)) {
+    const std::string_view spelling = each.reveal();
+    samples_ -= tiers[tier_of(spelling.size())].stride;
+    --count_in_tier_[tier_of(spelling.size())];
+    const std::lock_guard lock(mutex_);
+    ends_.remove(end_of(spelling, key_));
+    digests_.remove(digest_of(spelling, key_));
   }
-  literals_.erase(literal);
+  if (next_filter_ && not_in_next_ == secret) ++not_in_next_;
+  secrets_.erase(secret);
+  renew_filter_a_little();
+}
+
+void LiteralSet::renew_filter_a_little() {
+  if (!next_filter_) {
+    // A new filter has two samples to a word.
+    const std::size_t words = std::max(min_filter_words, samples_ / 2);
+    const bool is_crowded = samples_in_filter_ > 4 * filter_->size();
+    const bool is_wasteful = 3 * filter_->size() > 4 * words;
+    if (!is_crowded && !is_wasteful) return;
+    next_filter_ = std::make_shared<Filter>(words);
+    samples_in_next_ = 0;
+    not_in_next_ = secrets_.begin();
+  }
+  for (int n = 0; n < secrets_per_renewal_step && not_in_next_ != secrets_.end(); ++n, ++not_in_next_) {
+    for (const Secret& each : findable_spellings(*not_in_next_))
+      samples_in_next_ += let_pass(*next_filter_, each.reveal(), key_);
+  }
+  if (not_in_next_ != secrets_.end()) return;
+  filter_ = std::move(next_filter_);
+  samples_in_filter_ = samples_in_next_;
+}
+
+template <std::size_t tier>
+void LiteralSet::find_from_tier(std::string_view text, const Filter& filter, Hits& hits) const {
+  const std::atomic<std::uint64_t>* words = filter.data();
+  const std::size_t word_count = filter.size();
+  const Key key = key_;
+  const std::size_t size = text.size();
+#pragma GCC unroll 4
+  for (std::size_t end = tiers[tier].least_size; end <= size; end += tiers[tier].stride) {
+    const std::uint64_t hash = hash_of_sample(text.data() + end, tiers[tier].sample_size, key);
+    const std::uint64_t word = words[word_of(hash, word_count)].load(std::memory_order_relaxed);
+    if ((word >> (hash & 63U) & word >> ((hash >> 8U) & 63U) & 1U) == 0) [[likely]] {
+      continue;
+    }
+    if ((~word & bits_of(hash)) == 0) confirm(text, end, tier, filter, hits);
+  }
 }
 
 void LiteralSet::find(std::string_view text, const Filter& filter, Hits& hits) const {
-  std::size_t tier = 0;
-  while (tier + 1 < tier_count && count_in_tier_[tier] == 0) ++tier;
-  const auto [least_size, stride] = tiers[tier];
-  if (text.size() < least_size) return;
-  const std::atomic<std::uint64_t>* words = filter.data();
-  const unsigned shift = shift_for(filter);
-  const std::uint64_t key = key_;
-#pragma GCC unroll 4
-  for (std::size_t end = least_size; end <= text.size(); end += stride) {
-    const std::uint64_t hash = load<std::uint64_t>(text.data() + end - sample_size) * key;
-    const std::uint64_t word = words[hash >> shift].load(std::memory_order_relaxed);
-    if (((word >> ((hash >> 36U) & 63U)) & 1U) == 0) [[likely]] {
-      continue;
-    }
-    if ((~word & bits_of(hash)) == 0) confirm(text, end, hash, hits);
+  // A pass serves the later tier with the same size of sample too.
+  if (count_in_tier_[0] > 0) {
+    find_from_tier<0>(text, filter, hits);
+  } else if (count_in_tier_[1] > 0) {
+    find_from_tier<1>(text, filter, hits);
+  }
+  if (count_in_tier_[2] > 0) {
+    find_from_tier<2>(text, filter, hits);
+  } else if (count_in_tier_[3] > 0) {
+    find_from_tier<3>(text, filter, hits);
   }
 }
 
-void LiteralSet::confirm(std::string_view text, std::size_t sample_end, std::uint64_t hash, Hits& hits) const {
-  const std::shared_lock lock(mutex_);
-  for (auto [each, last] = anchors_.equal_range(hash); each != last; ++each) {
-    const Secret& literal = *each->second.literal;
-    const std::size_t end = sample_end + each->second.bytes_after;
-    if (end > text.size() || end < literal.size()) continue;
-    const std::size_t begin = end - literal.size();
-    if (literal.matches(text.substr(begin, literal.size()))) hits.push_back({begin, end, end});
+/// Tries each end from this sample's up to the next one's.
+void LiteralSet::confirm(std::string_view text, std::size_t sample_end, std::size_t tier, const Filter& filter,
+                         Hits& hits) const {
+  for (std::size_t end = sample_end; end < sample_end + tiers[tier].stride && end <= text.size(); ++end) {
+    const std::uint64_t hash = hash_of_sample(text.data() + end, tiers[tier].sample_size, key_);
+    if (!passes(filter, hash)) continue;
+    const std::shared_lock lock(mutex_);
+    ends_.for_each_value(hash, [&](std::size_t size) {
+      if (size <= end && digests_.contains(digest_of(text.substr(end - size, size), key_)))
+        hits.push_back({end - size, end, end});
+    });
   }
 }
 

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "policy/redaction/known_secrets.hpp"
+#include "tests/policy/redaction/allocations.hpp"
 #include "tests/policy/redaction/samples.hpp"
 
 namespace penstock::redaction {
@@ -118,6 +119,23 @@ TEST(KnownSecrets, ThousandsComeAndGo) {
   for (std::size_t n = 0; n < secrets.size(); ++n) ASSERT_EQ(knows(*known.matcher(), secrets[n]), n >= 2 * alive) << n;
 }
 
+TEST(KnownSecrets, EachCostsLittleAndGivesItBack) {
+  constexpr std::ptrdiff_t count = 20000;
+  constexpr std::ptrdiff_t of_empty_tables = 16384;
+  KnownSecrets known;
+  Samples samples(5);
+  const std::ptrdiff_t before = allocations().bytes_in_use;
+  const auto used = [&] { return allocations().bytes_in_use - before; };
+  for (std::ptrdiff_t n = 1; n <= count; ++n) {
+    ASSERT_TRUE(known.add(std::to_string(n), Secret("Token-" + samples.text(66))));
+    ASSERT_LE(used(), of_empty_tables + n * 1536) << n;
+  }
+  for (std::ptrdiff_t n = count; n > 0; --n) {
+    known.forget(std::to_string(n));
+    ASSERT_LE(used(), of_empty_tables + n * 2560) << n;
+  }
+}
+
 TEST(KnownSecrets, LongOnesAreFoundAtAnyOffsetHoweverManyThereAre) {
   KnownSecrets known;
   Samples samples(4);
@@ -147,7 +165,7 @@ TEST(KnownSecrets, ForgettingOneNameLeavesTheSameValueOfAnother) {
 TEST(KnownSecrets, RefusesPastItsBounds) {
   KnownSecrets known;
   EXPECT_FALSE(known.add("huge", Secret(std::string(KnownSecrets::max_secret_size + 1, 'x'))));
-  for (std::size_t n = 0; n < KnownSecrets::max_names; ++n) ASSERT_TRUE(known.add(std::to_string(n), Secret("x")));
+  for (std::size_t n = 0; n < KnownSecrets::max_names; ++n) ASSERT_TRUE(known.add(std::to_string(n), Secret("")));
   EXPECT_FALSE(known.add("one more", Secret("x")));
   EXPECT_TRUE(known.add("0", Secret("y")));
 }

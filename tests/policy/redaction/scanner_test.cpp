@@ -1,26 +1,9 @@
 #include "policy/redaction/scanner.hpp"
 
-#include <cstdlib>
-#include <new>
-
 #include <gtest/gtest.h>
 
+#include "tests/policy/redaction/allocations.hpp"
 #include "tests/policy/redaction/samples.hpp"
-
-namespace {
-thread_local std::size_t allocations = 0;
-}
-
-void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  ++allocations;
-  return std::malloc(size);
-}
-void* operator new(std::size_t size) {
-  if (void* memory = operator new(size, std::nothrow)) return memory;
-  throw std::bad_alloc();
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
 
 namespace penstock::redaction {
 namespace {
@@ -151,11 +134,11 @@ TEST(Scanner, NeitherCopiesNorAllocatesForOneLastChunk) {
   const Matcher matcher = matcher_of({secret});
   std::string chunk = std::string(10000, 'x') + secret;
   matcher.masked_for_log(chunk);  // The thread's working memory is made once.
-  const std::size_t before = allocations;
+  const std::size_t before = allocations().count;
   ASSERT_GT(before, 0U);
   Scanner scanner(matcher, Action::mask);
   const Scanner::Output output = scanner.feed(chunk, true);
-  EXPECT_EQ(allocations, before);
+  EXPECT_EQ(allocations().count, before);
   EXPECT_EQ(output.front.data(), chunk.data());
   EXPECT_EQ(output.front, std::string(10000, 'x') + std::string(secret.size(), '*'));
 }
