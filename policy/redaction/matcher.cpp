@@ -9,6 +9,7 @@
 #include "policy/redaction/encoded_runs.hpp"
 #include "policy/redaction/lanes.hpp"
 #include "policy/redaction/unescaper.hpp"
+#include "policy/redaction/wide_text.hpp"
 
 namespace penstock::redaction {
 namespace {
@@ -43,10 +44,23 @@ struct Workspace {
   Hits hits;
   Unescaper unescaper;
   std::vector<EncodedText> encoded_texts;
+  std::vector<WideText> wide_texts;
   std::string decoded;
   Unescaper decoded_unescaper;
 
   std::span<Hit> hits_from(std::size_t first) { return std::span(hits).subspan(first); }
+
+  void find_in_wide_texts(const Matcher::Parts& parts, std::string_view text) {
+    find_wide_texts(text, wide_texts);
+    for (const WideText& wide : wide_texts) {
+      const std::size_t first = hits.size();
+      wide.narrow(text, decoded);
+      parts.literals->find(decoded_unescaper.unescape(decoded), *parts.filter, hits);
+      for (Hit& hit : hits_from(first)) decoded_unescaper.to_written(hit);
+      if (decoded_unescaper.saw_escape()) parts.literals->find(decoded, *parts.filter, hits);
+      wide.to_written(hits, first);
+    }
+  }
 
   void detect_in_encoded_texts(const DetectorSet& detectors, std::string_view text) {
     find_encoded_texts(text, encoded_texts);
@@ -110,7 +124,10 @@ const Hits& Matcher::search(std::string_view text, Treatment treatment, OpenSecr
   const bool detects = narrowed(treatment).detected != Action::none;
 
   const std::string_view plain = work.unescaper.unescape(text);
-  if (knows) parts_.literals->find(plain, *parts_.filter, hits);
+  if (knows) {
+    parts_.literals->find(plain, *parts_.filter, hits);
+    work.find_in_wide_texts(parts_, plain);
+  }
   if (detects) {
     if (open.detector != nullptr) open.offset = work.unescaper.to_plain(open.offset);
     parts_.detectors->find(plain, open, hits);

@@ -5,6 +5,7 @@
 #include "policy/redaction/detector_set.hpp"
 #include "policy/redaction/encoded_runs.hpp"
 #include "policy/redaction/lanes.hpp"
+#include "policy/redaction/wide_text.hpp"
 
 namespace penstock::redaction {
 namespace {
@@ -16,6 +17,10 @@ static_assert(Pattern::max_match_size < detector_context);
 constexpr auto ends_line = [](auto c) { return either(c == '\n', c == '\r', c < '\t'); };
 
 constexpr bool alters(Action action) { return action == Action::mask || action == Action::block; }
+
+std::size_t size_of_last_word(std::string_view text) {
+  return std::max(size_after_last(text, ends_word), size_of_last_wide_word(text));
+}
 
 /// The recent bytes and the chunk, side by side. One for each thread, since a body's own would stay as large as a
 /// chunk.
@@ -105,12 +110,12 @@ bool Scanner::act_on(const Hit& hit, const Step& step) {
 std::size_t Scanner::size_to_hold(std::string_view window) const {
   const std::string_view tail = last_bytes(window, max_held);
   const bool by_line = treatment_.detected != Action::none && matcher_->parts_.detectors->spans_words();
-  return by_line ? size_after_last(tail, ends_line) : size_after_last(tail, ends_word);
+  return std::max(by_line ? size_after_last(tail, ends_line) : 0, size_of_last_word(tail));
 }
 
 std::size_t Scanner::size_to_keep(std::string_view window) const {
   const std::string_view tail = last_bytes(window, matcher_->longest_match());
-  const std::size_t for_known = matcher_->parts_.a_secret_spans_words ? tail.size() : size_after_last(tail, ends_word);
+  const std::size_t for_known = matcher_->parts_.a_secret_spans_words ? tail.size() : size_of_last_word(tail);
   const std::size_t for_detectors =
       treatment_.detected == Action::none ? 0 : detector_context + 2 * matcher_->parts_.detectors->longest_value();
   return std::min(window.size(), std::max(for_known, pending_ + for_detectors));

@@ -4,12 +4,13 @@
 #include <array>
 
 #include "policy/redaction/encoded_runs.hpp"
+#include "policy/redaction/html_entities.hpp"
 #include "policy/redaction/lanes.hpp"
 
 namespace penstock::redaction {
 namespace {
 
-constexpr auto starts_escape = [](auto c) { return either(c == '\\', c == '%'); };
+constexpr auto starts_escape = [](auto c) { return either(c == '\\', c == '%', c == '&'); };
 
 // An escape stands for a byte, or for a code point with this flag.
 constexpr int code_point = 1 << 24;
@@ -46,10 +47,23 @@ int read_code_point(Next& next) {
   return code_point | (0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00));
 }
 
+template <class Next>
+int read_entity(Next& next) {
+  std::array<char, max_entity_size> entity{};
+  std::size_t size = 0;
+  for (int c = next(); c != ';'; c = next()) {
+    if (size == entity.size() || c < '#' || c > 'z' || c == '&') return invalid;
+    entity[size++] = static_cast<char>(c);
+  }
+  const int value = value_of_entity({entity.data(), size}).value_or(invalid);
+  return value < 0x80 ? value : code_point | value;
+}
+
 /// What the escape that starts with `lead` stands for.
 template <class Next>
 int read_escape(int lead, Next next) {
   if (lead == '%') return read_hex(2, next);
+  if (lead == '&') return read_entity(next);
   const int c = next();
   if (c == 'u') return read_code_point(next);
   return c < 0 || c > 0xFF || short_escapes[c] == 0 ? invalid : short_escapes[c];

@@ -10,8 +10,8 @@
 
 namespace penstock::redaction {
 
-/// Undoes percent and JSON escapes in any mixture, and one inside another, as in JSON inside a JSON string.
-/// It keeps its memory from one text to the next, and belongs to one thread.
+/// Undoes percent escapes, JSON escapes and HTML entities in any mixture, and one inside another, as in JSON inside a
+/// JSON string. It keeps its memory from one text to the next, and belongs to one thread.
 class Unescaper {
  public:
   /// The most bytes that one layer of escapes makes of one byte.

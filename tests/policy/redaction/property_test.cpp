@@ -33,8 +33,9 @@ std::string escaped_at_random(std::string_view text, Samples& samples) {
   std::string out;
   for (const char c : text) {
     const std::string hex = samples.between(0, 1) == 0 ? hex_encode({&c, 1}) : upper_case(hex_encode({&c, 1}));
-    const std::size_t way = samples.between(0, 5);
-    out += way == 0 ? "%" + hex : way == 1 ? "\\u00" + hex : way == 2 && c == '/' ? "\\/" : in_json({&c, 1});
+    const std::vector<std::string> ways = {"%" + hex, "\\u00" + hex, "&#x" + hex + ";",
+                                           c == '/' ? "\\/" : in_json({&c, 1})};
+    out += samples.between(0, 2) == 0 ? in_json({&c, 1}) : ways[samples.between(0, ways.size() - 1)];
   }
   return out;
 }
@@ -146,6 +147,10 @@ TEST(Encodings, ASecretMayHoldWhatLooksLikeAnEscapeOrIsNotAscii) {
       {"pass%41word\\nmore", "pass%41word\\nmore"},
       {"pass%41word\\nmore", "pass%2541word%5Cnmore"},
       {"pass%41word\\nmore", "pass%41word\\\\nmore"},
+      {"a&b<c>d\"e'f/g+h=", "a&amp;b&lt;c&gt;d&quot;e&#039;f&#x2F;g&plus;h&equals;"},
+      {"a&b-and-more-after", R"(a\u0026amp;b-and-more-after)"},
+      {"pass&amp;word-more", "pass&amp;amp;word-more"},
+      {"p\xC3\xA4ss-\xE2\x82\xAC-word-more", "p&auml;ss-&#8364;-word-more"},
       {"two words and more", "two+words+and+more"},
       {"p\xC3\xA4ss-\xE2\x82\xAC-\xF0\x9F\x94\x91-word", R"(p\u00e4ss-\u20AC-\ud83d\udd11-word)"},
   };
