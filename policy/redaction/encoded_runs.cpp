@@ -6,12 +6,8 @@ namespace penstock::redaction {
 namespace {
 
 constexpr std::size_t min_run_size = 24;  // Shorter than any key in base64.
-
-constexpr auto is_base64 = [](auto c) {
-  return either(in_range(static_cast<decltype(c)>(c | 0x20), 'a', 'z'), in_range(c, '/', '9'), c == '+', c == '-',
-                c == '_');
-};
-constexpr auto ends_base64 = [](auto c) { return is_base64(c) == 0; };
+// Asking more of a long run lets the search take long steps through an image.
+constexpr std::size_t min_text_in_long_run = 256;
 
 /// Tells ASCII from other bytes without decoding. Bit N of a digit's faults is set if, as digit N of a group, it would
 /// not be part of ASCII.
@@ -44,16 +40,17 @@ constexpr Encoding hex{4, 2, 32, faults_of(hex_values, [](unsigned value) { retu
 template <const Encoding& encoding>
 void find_in_run(std::string_view text, std::size_t begin, std::size_t end, std::vector<EncodedText>& found) {
   constexpr std::size_t group = encoding.group_size;
+  const std::size_t min_size = end - begin >= long_run_size ? min_text_in_long_run : encoding.min_size;
   for (std::size_t alignment = 0; alignment < group; ++alignment) {
-    for (std::size_t start = begin + alignment; start + encoding.min_size <= end;) {
+    for (std::size_t start = begin + alignment; start + min_size <= end;) {
       // From the far end, so that one bad group rules out every start before it.
-      std::size_t at = start + encoding.min_size;
+      std::size_t at = start + min_size;
       while (at > start && encoding.is_ascii_group(&text[at - group])) at -= group;
       if (at > start) {
         start = at;
         continue;
       }
-      at = start + encoding.min_size;
+      at = start + min_size;
       while (at + group <= end && encoding.is_ascii_group(&text[at])) at += group;
       // The last group of base64 may be short.
       found.push_back({start, group > 2 && at + group > end ? end : at, encoding.bits_per_digit});
@@ -96,7 +93,7 @@ void EncodedText::to_written(Hit& hit) const {
   hit.begin = begin + hit.begin * 8 / bits_per_digit;
   hit.end = begin + (hit.end * 8 + bits_per_digit - 1) / bits_per_digit;
   hit.proof_end = hit.end;
-  hit.goes_on = false;
+  hit.is_encoded = true;
 }
 
 void find_encoded_texts(std::string_view text, std::vector<EncodedText>& found) {
@@ -119,7 +116,6 @@ void find_encoded_texts(std::string_view text, std::vector<EncodedText>& found) 
     const std::size_t end = end_of_base64(text, begin + min_run_size);
     at = end;
     carried = 0;
-    if (end - begin >= long_run_size) continue;
     find_in_run<base64>(text, begin, end, found);
     find_in_run<hex>(text, begin, end, found);
   }

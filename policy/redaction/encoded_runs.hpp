@@ -8,10 +8,11 @@
 #include <vector>
 
 #include "policy/redaction/hit.hpp"
+#include "policy/redaction/lanes.hpp"
 
 namespace penstock::redaction {
 
-/// A run of base64 this long is an image, a signature or the like. Detectors stay out of it.
+/// A run of base64 this long is an image, a signature or the like. Detectors see only the text that it encodes.
 inline constexpr std::size_t long_run_size = 1024;
 
 using DigitValues = std::array<std::uint8_t, 256>;
@@ -32,18 +33,26 @@ inline constexpr DigitValues base64_values =
     values_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/",
               "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_");
 
+inline constexpr auto is_base64 = [](auto c) {
+  return either(in_range(static_cast<decltype(c)>(c | 0x20), 'a', 'z'), in_range(c, '/', '9'), c == '+', c == '-',
+                c == '_');
+};
+inline constexpr auto ends_base64 = [](auto c) { return is_base64(c) == 0; };
+
 /// The end of the run of base64 that goes on at this offset.
 std::size_t end_of_base64(std::string_view text, std::size_t at);
 /// Whether the base64 that adjoins these bytes of the text is a long run.
 bool is_in_long_run(std::string_view text, std::size_t begin, std::size_t end);
 
-/// Part of a short run that is base64 or hex of ASCII text.
+/// Part of a run that is base64 or hex of ASCII text.
 struct EncodedText {
   std::size_t begin;
   std::size_t end;
   unsigned bits_per_digit;
 
   void decode(std::string_view text, std::string& out) const;
+  /// The offset of the decoded byte in which the digit at this offset starts.
+  std::size_t to_decoded(std::size_t offset) const { return (offset - begin) * bits_per_digit / 8; }
   /// Moves a hit from the decoded bytes to the digits that carry them.
   void to_written(Hit& hit) const;
 };

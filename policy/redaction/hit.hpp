@@ -16,6 +16,7 @@ struct Hit {
   const Detector* detector = nullptr;  // Null for a known secret.
   bool goes_on = false;  // Of a secret that may outgrow what a stream keeps: a private key or a long token.
   char filler = '*';
+  bool is_encoded = false;     // In base64 or hex.
   std::uint32_t line_gap = 0;  // The shape of what stands between a private key's lines.
 };
 
@@ -23,6 +24,7 @@ struct Hit {
 struct OpenSecret {
   const Detector* detector = nullptr;  // Null if there is none.
   std::size_t offset = 0;
+  bool is_encoded = false;
   std::uint32_t line_gap = 0;
 };
 

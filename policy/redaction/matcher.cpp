@@ -10,6 +10,7 @@
 #include "policy/redaction/lanes.hpp"
 #include "policy/redaction/unescaper.hpp"
 #include "policy/redaction/wide_text.hpp"
+#include "policy/redaction/wrapped_base64.hpp"
 
 namespace penstock::redaction {
 namespace {
@@ -45,6 +46,7 @@ struct Workspace {
   Unescaper unescaper;
   std::vector<EncodedText> encoded_texts;
   std::vector<WideText> wide_texts;
+  WrappedBase64 wrapped;
   std::string decoded;
   Unescaper decoded_unescaper;
 
@@ -62,17 +64,40 @@ struct Workspace {
     }
   }
 
-  void detect_in_encoded_texts(const DetectorSet& detectors, std::string_view text) {
+  void detect_in_encoded_texts(const DetectorSet& detectors, std::string_view text, const OpenSecret& open) {
     find_encoded_texts(text, encoded_texts);
     for (const EncodedText& encoded : encoded_texts) {
       const std::size_t first = hits.size();
       encoded.decode(text, decoded);
-      detectors.find(decoded_unescaper.unescape(decoded), {}, hits);
+      const std::string_view plain = decoded_unescaper.unescape(decoded);
+      OpenSecret inside;
+      if (open.is_encoded && open.offset >= encoded.begin && encoded.to_decoded(open.offset) < decoded.size()) {
+        inside = open;
+        inside.offset = decoded_unescaper.to_plain(encoded.to_decoded(open.offset));
+      }
+      detectors.find(plain, inside, hits);
       for (Hit& hit : hits_from(first)) {
         decoded_unescaper.to_written(hit);
         encoded.to_written(hit);
       }
     }
+  }
+
+  /// Takes the open secret if it lies in wrapped lines, where one line alone could be misread.
+  void find_in_wrapped(const Matcher::Parts& parts, Treatment treatment, std::string_view text, OpenSecret& open) {
+    const std::string_view joined = wrapped.join(text);
+    if (joined.empty()) return;
+    const std::size_t first = hits.size();
+    if (treatment.known != Action::none) parts.literals->find(joined, *parts.filter, hits);
+    if (treatment.detected != Action::none) {
+      OpenSecret inside;
+      if (const auto offset = wrapped.to_joined(open.offset); offset && open.is_encoded) {
+        inside = std::exchange(open, {});
+        inside.offset = *offset;
+      }
+      detect_in_encoded_texts(*parts.detectors, joined, inside);
+    }
+    wrapped.to_written(hits, first);
   }
 
   /// A password in a URL escapes the very bytes that would end it, so it has its shape only as written.
@@ -124,14 +149,15 @@ const Hits& Matcher::search(std::string_view text, Treatment treatment, OpenSecr
   const bool detects = narrowed(treatment).detected != Action::none;
 
   const std::string_view plain = work.unescaper.unescape(text);
+  if (open.detector != nullptr) open.offset = work.unescaper.to_plain(open.offset);
+  work.find_in_wrapped(parts_, narrowed(treatment), plain, open);
   if (knows) {
     parts_.literals->find(plain, *parts_.filter, hits);
     work.find_in_wide_texts(parts_, plain);
   }
   if (detects) {
-    if (open.detector != nullptr) open.offset = work.unescaper.to_plain(open.offset);
-    parts_.detectors->find(plain, open, hits);
-    work.detect_in_encoded_texts(*parts_.detectors, plain);
+    parts_.detectors->find(plain, open.is_encoded ? OpenSecret() : open, hits);
+    work.detect_in_encoded_texts(*parts_.detectors, plain, open);
   }
   if (work.unescaper.saw_escape()) {
     for (Hit& hit : hits) work.unescaper.to_written(hit);

@@ -6,6 +6,7 @@
 #include "policy/redaction/encoded_runs.hpp"
 #include "policy/redaction/lanes.hpp"
 #include "policy/redaction/wide_text.hpp"
+#include "policy/redaction/wrapped_base64.hpp"
 
 namespace penstock::redaction {
 namespace {
@@ -18,8 +19,9 @@ constexpr auto ends_line = [](auto c) { return either(c == '\n', c == '\r', c < 
 
 constexpr bool alters(Action action) { return action == Action::mask || action == Action::block; }
 
+/// A word may be wide, or base64 that is wrapped in lines.
 std::size_t size_of_last_word(std::string_view text) {
-  return std::max(size_after_last(text, ends_word), size_of_last_wide_word(text));
+  return std::max(size_of_open_block(text, size_after_last(text, ends_word)), size_of_last_wide_word(text));
 }
 
 /// The recent bytes and the chunk, side by side. One for each thread, since a body's own would stay as large as a
@@ -63,9 +65,10 @@ Scanner::Output Scanner::advance(std::span<char> chunk, bool settle, bool last) 
   const Step step{chunk, seam - pending_, window.size() - hold};
   pending_ = hold;
 
-  if (open_.offset < recent_begin_) open_.detector = nullptr;
-  const Hits& hits =
-      matcher_->search(window, treatment_, {open_.detector, open_.offset - recent_begin_, open_.line_gap});
+  if (open_.offset < recent_begin_) open_ = {};
+  OpenSecret open = open_;
+  open.offset -= recent_begin_;
+  const Hits& hits = matcher_->search(window, treatment_, open);
   // Before masking, since the window may be the chunk.
   const std::size_t keep = last ? 0 : size_to_keep(window);
   const std::size_t dropped = window.size() - keep;
@@ -87,7 +90,7 @@ bool Scanner::act_on(const Hit& hit, const Step& step) {
   if (hit.detector != nullptr && hit.begin >= step.judged_after) return true;
   if (hit.goes_on) {
     const std::size_t last_judged = recent_begin_ + std::min(hit.end, step.judged_after) - 1;
-    if (last_judged >= open_.offset) open_ = {hit.detector, last_judged, hit.line_gap};
+    if (last_judged >= open_.offset) open_ = {hit.detector, last_judged, hit.is_encoded, hit.line_gap};
   }
 
   const bool in_binary = recent_begin_ + hit.begin >= binary_begin_;

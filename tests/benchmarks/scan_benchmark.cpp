@@ -106,6 +106,7 @@ void register_all(const std::string& source) {
   RegisterBenchmark("source/with_pii", scan, matcher_with(4, {.pii = true}), masking, source);
   add("source/in_json", json);
   add("random_base64", filled_with([&] { return samples.fill("{u1000}"); }));
+  add("random_base64_in_lines", filled_with([&] { return samples.fill("{b76}\n"); }));
 
   std::mt19937 random(source.size());
   const auto any_detector = [&]() -> const Detector& {

@@ -92,8 +92,6 @@ TEST(Property, EveryDetectorSeesThroughEveryEncodingHoweverCut) {
     Samples samples(++seed);
     const DetectorSample sample = DetectorSamples(seed).make(detector.name);
     for (const std::string& encoded : encodings_of("look at " + sample.text, samples)) {
-      if (encoded.size() >= long_run_size && !detector.opens_block) continue;
-      if (detector.opens_block && encoded.find("BEGIN") == std::string::npos) continue;
       SCOPED_TRACE(fmt::format("{}: {}", detector.name, encoded));
       std::string text = object_around(encoded, samples);
       expect_same_in_pieces(matcher, text, samples);

@@ -1,0 +1,133 @@
+#include "policy/redaction/wrapped_base64.hpp"
+
+#include <algorithm>
+
+#include "policy/base/text.hpp"
+#include "policy/redaction/encoded_runs.hpp"
+#include "policy/redaction/lanes.hpp"
+
+namespace penstock::redaction {
+namespace {
+
+// Tools wrap at 60 to 76 digits.
+constexpr std::size_t min_width = 56;
+constexpr std::size_t max_line_size = 256;
+constexpr std::size_t probe_stride = min_width - lane_count + 1;
+
+std::string_view without_suffix(std::string_view text, std::string_view suffix) {
+  return text.ends_with(suffix) ? text.substr(0, text.size() - suffix.size()) : text;
+}
+
+/// Not a rule of dashes, as logs have.
+bool is_varied(std::string_view digits) {
+  return std::ranges::any_of(digits, [](char c) { return is_digit(c) || to_lower(c) != c; });
+}
+
+/// The digits that end this line, if they are enough for a line that is not its block's last.
+std::string_view full_digits_of(std::string_view line) {
+  line = last_bytes(without_suffix(line, "\r"), max_line_size);
+  const std::string_view digits = last_bytes(line, size_after_last(line, ends_base64));
+  return digits.size() >= min_width && digits.size() < max_line_size && is_varied(digits) ? digits : std::string_view();
+}
+
+/// The first digits of this line that are not its number.
+std::string_view first_digits_of(std::string_view line) {
+  for (std::size_t at = 0;;) {
+    at = find_byte(line, at, is_base64);
+    const std::string_view digits = line.substr(at, end_of_base64(line, at) - at);
+    at += digits.size();
+    const bool is_number = std::ranges::all_of(digits, is_digit) && line.substr(at, 1).find_first_of(" \t:|\xE2") == 0;
+    if (!is_number) return digits;
+  }
+}
+
+/// Encoders write whole groups of four, so one more is a diff's mark.
+std::string_view without_mark(std::string_view digits, std::size_t padding) {
+  return (digits.size() + padding) % 4 == 1 && digits.find_first_of("+-") == 0 ? digits.substr(1) : digits;
+}
+
+}  // namespace
+
+std::string_view WrappedBase64::join(std::string_view text) {
+  joined_.clear();
+  lines_.clear();
+  for (std::size_t at = 0; at + lane_count <= text.size(); at += probe_stride) {
+    if (bits_of_lanes(is_base64(load<ByteLanes>(text.data() + at))) != 0xFFFF) [[likely]] {
+      continue;
+    }
+    const std::size_t line_break = text.find('\n', at);
+    if (line_break == std::string_view::npos) break;
+    at = join_block(text, line_break);
+  }
+  return joined_;
+}
+
+/// For the block, if any, whose first line ends here. Returns the offset of the last line break that it has judged.
+std::size_t WrappedBase64::join_block(std::string_view text, std::size_t line_break) {
+  std::string_view digits = full_digits_of(text.substr(0, line_break));
+  if (digits.empty()) return line_break;
+  for (;;) {
+    append(text, without_mark(digits, 0));
+    const std::string_view next = text.substr(line_break + 1, max_line_size);
+    const std::string_view line = next.substr(0, next.find('\n'));
+    digits = line.size() < next.size() ? full_digits_of(line) : std::string_view();
+    if (digits.empty()) {
+      digits = first_digits_of(line);
+      const std::string_view after =
+          line.substr(static_cast<std::size_t>(digits.data() - line.data()) + digits.size(), 2);
+      append(text, without_mark(digits, static_cast<std::size_t>(std::ranges::count(after, '='))));
+      joined_ += '\n';
+      return line_break;
+    }
+    line_break += line.size() + 1;
+  }
+}
+
+void WrappedBase64::append(std::string_view text, std::string_view digits) {
+  if (digits.empty()) return;
+  lines_.push_back({static_cast<std::size_t>(digits.data() - text.data()), joined_.size(), digits.size()});
+  joined_ += digits;
+}
+
+std::optional<std::size_t> WrappedBase64::to_joined(std::size_t offset) const {
+  const auto line =
+      std::ranges::partition_point(lines_, [&](const Line& each) { return each.written_begin + each.size <= offset; });
+  if (line == lines_.end() || offset < line->written_begin) return std::nullopt;
+  return line->joined_begin + (offset - line->written_begin);
+}
+
+void WrappedBase64::to_written(Hits& hits, std::size_t first) const {
+  const auto line_at = [&](std::size_t offset) {
+    return std::ranges::upper_bound(lines_, offset, {}, &Line::joined_begin) - 1;
+  };
+  const std::size_t count = hits.size();
+  for (std::size_t index = first; index < count; ++index) {
+    const Hit hit = hits[index];
+    const auto last = line_at(hit.end - 1);
+    for (auto line = line_at(hit.begin); line <= last; ++line) {
+      Hit part = hit;
+      part.begin = line->written_begin + (std::max(hit.begin, line->joined_begin) - line->joined_begin);
+      part.end = line->written_begin + std::min(hit.end - line->joined_begin, line->size);
+      part.proof_end = last->written_begin + (hit.end - last->joined_begin);
+      if (part.begin < part.end) hits.push_back(part);
+    }
+  }
+  hits.erase(hits.begin() + static_cast<std::ptrdiff_t>(first), hits.begin() + static_cast<std::ptrdiff_t>(count));
+}
+
+std::size_t size_of_open_block(std::string_view text, std::size_t word_size) {
+  // JSON may escape a slash or a plus.
+  const auto ends_digits = [](auto c) { return ends_base64(c) & (c != '\\'); };
+  for (std::string_view before = text.substr(0, text.size() - word_size);;) {
+    const std::string_view near = last_bytes(before, max_line_size);
+    const std::size_t line_break =
+        near.ends_with('\r') ? near.size() : std::max(near.rfind('\n') + 1, near.rfind("\\n") + 1) - 1;
+    if (line_break == std::string_view::npos) return text.size() - before.size();
+    const std::string_view line = without_suffix(before.substr(0, before.size() - near.size() + line_break), "\r");
+    const std::string_view digits = last_bytes(line, min_width);
+    if (size_after_last(digits, ends_digits) < min_width || !is_varied(digits)) return text.size() - before.size();
+    before = line.substr(0, line.size() - size_after_last(line, ends_word));
+  }
+}
+
+}  // namespace penstock::redaction

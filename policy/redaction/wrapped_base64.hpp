@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "policy/redaction/hit.hpp"
+
+namespace penstock::redaction {
+
+/// Joins the base64 and hex that a text has wrapped in lines, which may be indented, numbered or part of a diff.
+/// It keeps its memory from one text to the next, and belongs to one thread.
+class WrappedBase64 {
+ public:
+  /// Each block of lines as one run, and nothing else of the text. Valid until the next call.
+  std::string_view join(std::string_view text);
+
+  // These are about the latest text.
+  /// Empty if the byte at this offset was not joined.
+  std::optional<std::size_t> to_joined(std::size_t offset) const;
+  /// Moves the hits from `first` on out of the joined text. Each becomes one for each line that it touches.
+  void to_written(Hits& hits, std::size_t first) const;
+
+ private:
+  struct Line {
+    std::size_t written_begin;
+    std::size_t joined_begin;
+    std::size_t size;
+  };
+
+  std::size_t join_block(std::string_view text, std::size_t line_break);
+  void append(std::string_view text, std::string_view digits);
+
+  std::string joined_;
+  std::vector<Line> lines_;
+};
+
+/// How many bytes at the end of a text, whose line breaks may be escaped, are a block that has not ended. The last
+/// `word_size` bytes, its last word, count in any case.
+std::size_t size_of_open_block(std::string_view text, std::size_t word_size);
+
+}  // namespace penstock::redaction
