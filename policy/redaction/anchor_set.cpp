@@ -30,10 +30,12 @@ std::uint64_t block_at(std::string_view text, std::size_t at) {
   return block;
 }
 
-/// A short literal allows any bytes after it, so it shares a group only with others as short.
+/// A short literal allows any bytes after it, so it shares a group only with others as short. A group passes
+/// any mixture of its literals' pairs, so those that start like a word, whose pairs are common, are kept from the rest.
 unsigned group_of(std::string_view text) {
   constexpr std::array<unsigned, 8> first_group_of_size = {0, 0, 0, 0, 2, 4, 4, 6};
-  return first_group_of_size[std::min<std::size_t>(text.size(), 7)] + (slot_of(text) & 1U);
+  const bool starts_like_word = std::ranges::all_of(text.substr(0, 3), [](char c) { return c >= 'a' || c == '_'; });
+  return first_group_of_size[std::min<std::size_t>(text.size(), 7)] + (starts_like_word ? 1 : 0);
 }
 
 template <int by>
@@ -84,21 +86,31 @@ void AnchorSet::find(std::string_view text, std::vector<Sighting>& found) const 
   found.clear();
   if (text.size() < min_size) return;
   const std::uint64_t* table = ruled_out_by_.data();
-  std::uint64_t carry = ~0ULL >> 16U;  // Nothing starts before the text.
-  const auto step = [&](std::uint64_t block, std::size_t at) {
-    const auto sum = std::bit_cast<WordLanes>(
-        shifted<0>(table[block & pair_mask]) | shifted<1>(table[(block >> 16U) & pair_mask]) |
-        shifted<2>(table[(block >> 32U) & pair_mask]) | shifted<3>(table[(block >> 48U) & pair_mask]));
-    const std::uint64_t candidates = ~(sum[0] | std::exchange(carry, sum[1]));
-    if (candidates != 0) [[unlikely]] {
-      confirm(text, at, candidates, found);
+  const auto sum_of = [table](std::uint64_t block) {
+    block &= pair_mask * 0x0001000100010001ULL;
+    const auto low = static_cast<std::uint32_t>(block);
+    const auto high = static_cast<std::uint32_t>(block >> 32U);
+    return std::bit_cast<WordLanes>(shifted<0>(table[low & 0xFFFFU]) | shifted<1>(table[low >> 16U]) |
+                                    shifted<2>(table[high & 0xFFFFU]) | shifted<3>(table[high >> 16U]));
+  };
+  WordLanes previous = {0, ~0ULL >> 16U};  // Nothing starts before the text.
+  const auto step = [&](std::uint64_t first_block, std::uint64_t second_block,
+                        std::size_t at) __attribute__((always_inline)) {
+    // Half of each block's sum is about the next block.
+    const WordLanes first = sum_of(first_block);
+    const WordLanes second = sum_of(second_block);
+    const WordLanes ruled_out = first | __builtin_shufflevector(std::exchange(previous, second), second, 1, 2);
+    if (bits_of_lanes(std::bit_cast<ByteLanes>(ruled_out) == 0xFF) != 0xFFFF) [[unlikely]] {
+      confirm(text, at, ~ruled_out[0], found);
+      confirm(text, at + block_size, ~ruled_out[1], found);
     }
   };
   std::size_t at = 0;
 #pragma GCC unroll 2
-  for (; at + block_size <= text.size(); at += block_size) step(load<std::uint64_t>(text.data() + at), at);
-  step(block_at(text, at), at);
-  step(0, at + block_size);
+  for (; at + 2 * block_size <= text.size(); at += 2 * block_size) {
+    step(load<std::uint64_t>(text.data() + at), load<std::uint64_t>(text.data() + at + block_size), at);
+  }
+  for (; at < text.size() + lag; at += 2 * block_size) step(block_at(text, at), block_at(text, at + block_size), at);
 }
 
 void AnchorSet::confirm(std::string_view text, std::size_t at, std::uint64_t candidates,

@@ -59,6 +59,17 @@ void find_in_run(std::string_view text, std::size_t begin, std::size_t end, std:
   }
 }
 
+constexpr auto may_be_base64 = [](auto c) { return either(in_range(c, '+', '9'), is_above(c, '@')); };
+
+/// Of the first run of min_run_size, given the stretch's digits and how many come just before it. Or npos.
+[[gnu::always_inline]] inline std::size_t start_of_run(std::size_t at, std::size_t carried, std::uint64_t digits) {
+  if (carried + std::countr_one(digits) >= min_run_size) return at - carried;
+#pragma GCC unroll 5
+  for (const unsigned shift : {1U, 2U, 4U, 8U, 8U}) digits &= digits >> shift;
+  static_assert(min_run_size == 1 + 1 + 2 + 4 + 8 + 8);
+  return digits == 0 ? std::string_view::npos : at + std::countr_zero(digits);
+}
+
 }  // namespace
 
 std::size_t end_of_base64(std::string_view text, std::size_t at) { return find_byte(text, at, ends_base64); }
@@ -99,20 +110,21 @@ void EncodedText::to_written(Hit& hit) const {
 void find_encoded_texts(std::string_view text, std::vector<EncodedText>& found) {
   found.clear();
   if (text.size() < min_run_size) return;
-  std::size_t carried = 0;  // The size of the run that ends at `at`.
+  std::size_t carried = 0;  // At least the size of the run that ends at `at`.
   for (std::size_t at = 0; at < text.size();) {
-    const std::uint64_t digits = bits_of_stretch(text, at, is_base64);
-    std::uint64_t starts = digits;
-#pragma GCC unroll 5
-    for (const unsigned shift : {1U, 2U, 4U, 8U, 8U}) starts &= starts >> shift;
-    static_assert(min_run_size == 1 + 1 + 2 + 4 + 8 + 8);
-    const bool goes_on = carried + std::countr_one(digits) >= min_run_size;
-    if (!goes_on && starts == 0) {
+    // A looser test is quicker, and rules out most stretches.
+    std::uint64_t digits = bits_of_stretch(text, at, may_be_base64);
+    std::size_t begin = start_of_run(at, carried, digits);
+    if (begin != std::string_view::npos) {
+      digits = bits_of_stretch(text, at, is_base64);
+      carried = std::min(carried, size_after_last(last_bytes(text.substr(0, at), stretch_size), ends_base64));
+      begin = start_of_run(at, carried, digits);
+    }
+    if (begin == std::string_view::npos) {
       carried = std::countl_one(digits);
       at += stretch_size;
       continue;
     }
-    const std::size_t begin = goes_on ? at - carried : at + std::countr_zero(starts);
     const std::size_t end = end_of_base64(text, begin + min_run_size);
     at = end;
     carried = 0;

@@ -6,11 +6,13 @@
 
 #include "policy/redaction/detector_set.hpp"
 #include "policy/redaction/lanes.hpp"
+#include "policy/redaction/spellings.hpp"
 
 namespace penstock::redaction {
 namespace {
 
-static_assert(4 * KnownSecrets::max_secret_size <= CountedSet::value_mask, "the size of any spelling must fit");
+static_assert(max_spelling_growth * KnownSecrets::max_secret_size <= CountedSet::value_mask,
+              "the size of any spelling must fit");
 
 bool spans_words(const Secret& secret) { return find_byte(secret.reveal(), 0, ends_word) < secret.size(); }
 

@@ -22,10 +22,21 @@ T load(const char* bytes) {
   return value;
 }
 
-/// Of one byte, or of each lane.
+// SSE2 compares signed bytes in one step, and unsigned ones in two.
+using SignedLanes = std::int8_t __attribute__((vector_size(16)));
+constexpr std::int8_t as_signed(std::uint8_t byte) { return static_cast<std::int8_t>(byte); }
+inline SignedLanes as_signed(ByteLanes bytes) { return std::bit_cast<SignedLanes>(bytes); }
+
+/// Of one byte, or of each lane. The range is not all bytes.
 template <class T>
 constexpr auto in_range(T bytes, std::uint8_t low, std::uint8_t high) {
-  return static_cast<T>(bytes - low) <= static_cast<std::uint8_t>(high - low);
+  return as_signed(static_cast<T>(bytes + static_cast<std::uint8_t>(127 - high))) > as_signed(126 - high + low);
+}
+
+/// Of one byte, or of each lane: whether it is ASCII and comes after this character.
+template <class T>
+constexpr auto is_above(T bytes, char character) {
+  return as_signed(bytes) > static_cast<std::int8_t>(character);
 }
 
 inline constexpr std::size_t lane_count = sizeof(ByteLanes);
@@ -82,8 +93,8 @@ std::size_t size_after_last(std::string_view text, Test test) {
     const std::uint16_t bits = bits_of_lanes(test(load<ByteLanes>(text.data() + start - lane_count)));
     if (bits != 0) return text.size() - start + std::countl_zero(bits);
   }
-  while (start > 0 && !test(static_cast<std::uint8_t>(text[start - 1]))) --start;
-  return text.size() - start;
+  return text.size() -
+         std::bit_width(bits_of_stretch(text.substr(0, text.size() < lane_count ? start : lane_count), 0, test));
 }
 
 /// Joins tests of a byte or of lanes, without a branch.

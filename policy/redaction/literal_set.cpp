@@ -151,7 +151,7 @@ void LiteralSet::find_from_tier(std::string_view text, const Filter& filter, Hit
   for (std::size_t end = tiers[tier].least_size; end <= size; end += tiers[tier].stride) {
     const std::uint64_t hash = hash_of_sample(text.data() + end, tiers[tier].sample_size, key);
     const std::uint64_t word = words[word_of(hash, word_count)].load(std::memory_order_relaxed);
-    if ((word >> (hash & 63U) & word >> ((hash >> 8U) & 63U) & 1U) == 0) [[likely]] {
+    if (((word >> (hash & 63U)) & 1U) == 0) [[likely]] {
       continue;
     }
     if ((~word & bits_of(hash)) == 0) confirm(text, end, tier, filter, hits);

@@ -8,6 +8,7 @@
 #include "policy/redaction/detectors/catalogue.hpp"
 #include "policy/redaction/encoded_runs.hpp"
 #include "policy/redaction/lanes.hpp"
+#include "policy/redaction/spellings.hpp"
 #include "policy/redaction/unescaper.hpp"
 #include "policy/redaction/wide_text.hpp"
 #include "policy/redaction/wrapped_base64.hpp"
@@ -161,13 +162,15 @@ const Hits& Matcher::search(std::string_view text, Treatment treatment, OpenSecr
   }
   if (work.unescaper.saw_escape()) {
     for (Hit& hit : hits) work.unescaper.to_written(hit);
-    const std::size_t reach = std::max(longest_match(), escaped_key_reach);
+    const bool detects_as_written = detects && work.unescaper.saw_percent_escape();
+    const std::size_t reach =
+        std::max(parts_.longest_secret * max_spelling_growth, detects_as_written ? escaped_key_reach : stretch_size);
     work.unescaper.for_each_part_near_escapes(reach, [&](std::size_t begin, std::size_t end) {
       const std::string_view part = text.substr(begin, end - begin);
       const std::size_t first = hits.size();
       // A stray backslash or percent sign may have swallowed the start of a secret.
       if (knows) parts_.literals->find(part, *parts_.filter, hits);
-      if (detects && work.unescaper.saw_percent_escape() && part.find('%') != std::string_view::npos) {
+      if (detects_as_written && part.find('%') != std::string_view::npos) {
         work.detect_as_written(*parts_.detectors, part);
       }
       for (Hit& hit : work.hits_from(first)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "policy/base/text.hpp"
 #include "policy/redaction/encoded_runs.hpp"
 #include "policy/redaction/html_entities.hpp"
 #include "policy/redaction/lanes.hpp"
@@ -10,7 +11,11 @@
 namespace penstock::redaction {
 namespace {
 
-constexpr auto starts_escape = [](auto c) { return either(c == '\\', c == '%', c == '&'); };
+constexpr auto starts_escape = [](auto c) { return either(c == '\\', in_range(c, '%', '&')); };
+
+constexpr bool is_lead(int value) {
+  return value >= 0 && value <= 0xFF && starts_escape(static_cast<std::uint8_t>(value));
+}
 
 // An escape stands for a byte, or for a code point with this flag.
 constexpr int code_point = 1 << 24;
@@ -79,12 +84,12 @@ struct Reader {
   int outer() {
     const int lead = byte();
     if (lead == '"') return invalid;
-    return starts_escape(lead) ? read_escape(lead, [this] { return byte(); }) : lead;
+    return is_lead(lead) ? read_escape(lead, [this] { return byte(); }) : lead;
   }
 
   int escape() {
     const int value = outer();
-    if (!starts_escape(value)) return value;
+    if (!is_lead(value)) return value;
     Reader ahead = *this;
     const int inner = read_escape(value, [&ahead] { return ahead.outer(); });
     if (inner == invalid) return value;
@@ -131,6 +136,8 @@ void for_each_escape(std::string_view text, Visit visit) {
           bytes[at] == '\\' && at + 1 < text.size() ? short_escapes[load<std::uint8_t>(bytes + at + 1)] : 0;
       if (meant != 0 && meant != '\\') [[likely]] {
         visit(at, end = at + 2, meant);
+      } else if (bytes[at] == '&' && at + 1 < text.size() && bytes[at + 1] != '#' && !is_letter(bytes[at + 1])) {
+        continue;  // As nearly every one in source code.
       } else if (const Meaning other = read_any_escape(text, at); other.value != invalid) {
         visit(at, end = other.end, other.value);
       }

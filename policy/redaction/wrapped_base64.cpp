@@ -12,15 +12,23 @@ namespace {
 // Tools wrap at 60 to 76 digits.
 constexpr std::size_t min_width = 56;
 constexpr std::size_t max_line_size = 256;
-constexpr std::size_t probe_stride = min_width - lane_count + 1;
+constexpr std::size_t probe_size = 2 * lane_count;
+constexpr std::size_t probe_stride = min_width - probe_size + 1;
 
 std::string_view without_suffix(std::string_view text, std::string_view suffix) {
   return text.ends_with(suffix) ? text.substr(0, text.size() - suffix.size()) : text;
 }
 
+/// Most text has a space, a quote or a bracket in any probe_size bytes.
+bool may_be_digits(const char* probe) {
+  return bits_of_lanes(is_above(load<ByteLanes>(probe), '*') & is_above(load<ByteLanes>(probe + lane_count), '*')) ==
+         0xFFFF;
+}
+
 /// Not a rule of dashes, as logs have.
 bool is_varied(std::string_view digits) {
-  return std::ranges::any_of(digits, [](char c) { return is_digit(c) || to_lower(c) != c; });
+  return find_byte(digits, 0, [](auto c) { return either(in_range(c, '0', '9'), in_range(c, 'A', 'Z')); }) <
+         digits.size();
 }
 
 /// The digits that end this line, if they are enough for a line that is not its block's last.
@@ -41,6 +49,19 @@ std::string_view first_digits_of(std::string_view line) {
   }
 }
 
+/// Where the last line break starts, be it raw, escaped or only a return so far. Or npos.
+std::size_t last_line_break(std::string_view text) {
+  if (text.ends_with('\r')) return text.size() - 1;
+  for (;;) {
+    const std::string_view rest =
+        last_bytes(text, size_after_last(text, [](auto c) { return either(c == '\n', c == '\\'); }));
+    if (rest.size() == text.size()) return std::string_view::npos;
+    const std::size_t at = text.size() - rest.size() - 1;
+    if (text[at] == '\n' || rest.starts_with('n')) return at;
+    text = text.substr(0, at);
+  }
+}
+
 /// Encoders write whole groups of four, so one more is a diff's mark.
 std::string_view without_mark(std::string_view digits, std::size_t padding) {
   return (digits.size() + padding) % 4 == 1 && digits.find_first_of("+-") == 0 ? digits.substr(1) : digits;
@@ -51,8 +72,9 @@ std::string_view without_mark(std::string_view digits, std::size_t padding) {
 std::string_view WrappedBase64::join(std::string_view text) {
   joined_.clear();
   lines_.clear();
-  for (std::size_t at = 0; at + lane_count <= text.size(); at += probe_stride) {
-    if (bits_of_lanes(is_base64(load<ByteLanes>(text.data() + at))) != 0xFFFF) [[likely]] {
+  if (text.size() <= min_width) return {};
+  for (std::size_t at = 0; at + probe_size <= text.size(); at += probe_stride) {
+    if (!may_be_digits(text.data() + at)) [[likely]] {
       continue;
     }
     const std::size_t line_break = text.find('\n', at);
@@ -120,8 +142,7 @@ std::size_t size_of_open_block(std::string_view text, std::size_t word_size) {
   const auto ends_digits = [](auto c) { return ends_base64(c) & (c != '\\'); };
   for (std::string_view before = text.substr(0, text.size() - word_size);;) {
     const std::string_view near = last_bytes(before, max_line_size);
-    const std::size_t line_break =
-        near.ends_with('\r') ? near.size() : std::max(near.rfind('\n') + 1, near.rfind("\\n") + 1) - 1;
+    const std::size_t line_break = last_line_break(near);
     if (line_break == std::string_view::npos) return text.size() - before.size();
     const std::string_view line = without_suffix(before.substr(0, before.size() - near.size() + line_break), "\r");
     const std::string_view digits = last_bytes(line, min_width);

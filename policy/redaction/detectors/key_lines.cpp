@@ -5,6 +5,7 @@
 
 #include "policy/base/text.hpp"
 #include "policy/redaction/detectors/validators.hpp"
+#include "policy/redaction/encoded_runs.hpp"
 
 namespace penstock::redaction {
 namespace {
@@ -22,12 +23,12 @@ static_assert(max_gap_size < one_break);
 
 constexpr bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
 constexpr bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
-constexpr bool is_key_digit(char c) { return is_letter(c) || is_digit(c) || c == '+' || c == '/'; }
+constexpr auto is_key_digit = [](auto c) { return is_base64(c) & (c != '-') & (c != '_'); };
 
 /// The base64 that starts at this offset, with its padding.
 std::string_view word_at(std::string_view text, std::size_t at) {
   const std::string_view rest = text.substr(at);
-  auto size = static_cast<std::size_t>(std::ranges::find_if_not(rest, is_key_digit) - rest.begin());
+  std::size_t size = find_byte(rest, 0, [](auto c) { return is_key_digit(c) == 0; });
   for (int padding = 0; padding < 2 && rest.substr(size).starts_with('='); ++padding) ++size;
   return rest.substr(0, size);
 }
