@@ -119,6 +119,9 @@ class DetectorSet::Entry {
   /// read to their end.
   std::size_t find_at(std::string_view text, std::size_t begin, Hits& hits) const {
     const std::size_t end = end_of_match(text, begin);
+    if (detector_.opens_block && end > begin) {
+      return std::max(end, find_key_lines(text, text[begin] == '-' ? end : begin, detector_, hits));
+    }
     if (end - begin >= long_token_size) return judge_long(text, begin, end, hits);
     return judge(text, begin, end, hits) ? end : std::max(begin + 1, end_of_base64(text, begin));
   }
@@ -154,10 +157,6 @@ class DetectorSet::Entry {
   /// Whether the match is done with: it was a finding, or lies where none is sought.
   bool judge(std::string_view text, std::size_t begin, std::size_t end, Hits& hits) const {
     if (begin == end) return false;
-    if (detector_.opens_block) {
-      find_key_lines(text, end, detector_, hits);
-      return true;
-    }
     if (is_in_long_run(text, begin, end)) return true;
     const std::string_view match = text.substr(begin, end - begin);
     const std::string_view secret = secret_in(match);

@@ -343,12 +343,17 @@ constexpr auto catalogue = std::to_array<Detector>({
     prefixed("mapbox_secret_token", {"sk.eyJ"}, R"((sk\.eyJ[\w-]{50,}\.[\w-]{22}))", {"mapbox.com"}),
 
     // Formats of no one vendor
-    measured({.name = "private_key",
-              .anchors = {"-----BEGIN "},
-              .pattern = "(-----BEGIN (?:[A-Z0-9]{2,10} ){0,2}PRIVATE KEY(?: BLOCK)?-----)",
-              .not_before = "",
-              .not_after = "",
-              .opens_block = true}),
+    measured(
+        {.name = "private_key",
+         .anchors = {"-----BEGIN ", "IBADANBg", "IBAAKC", "IBAAKB", "MC4CAQAw", "MIGHAgEA", "MHcCAQEE", "b3BlbnNz"},
+         .lead = 6,
+         .pattern = "(-----BEGIN (?:[A-Z0-9]{2,10} ){0,2}PRIVATE KEY(?: BLOCK)?-----"
+                    // With no armour: RSA in PKCS 8 and PKCS 1, Ed25519 and X25519, P-256 twice, and OpenSSH
+                    "|MII[A-Z][0-9A-Za-z+/][AQgw]IBA(?:DANBgkqhkiG9w0BAQEFAAS|AK[BC])"
+                    "|MC4CAQAwBQYDK2V[uw]BCIEI|MIGHAgEAMBMGByqGSM49|MHcCAQEEI|b3BlbnNzaC1rZXktdjEAAAAA)",
+         .not_before = "",
+         .not_after = "",
+         .opens_block = true}),
     prefixed("age_secret_key", {"AGE-SECRET-KEY-1"}, "(AGE-SECRET-KEY-1[02-9AC-HJ-NP-Z]{58})"),
     measured({.name = "jwt",
               .anchors = {"eyJ", "ewog"},

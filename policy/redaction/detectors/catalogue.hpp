@@ -54,7 +54,7 @@ struct Detector {
   /// Where such a key belongs: each of these hosts and its subdomains. Empty if it may belong anywhere.
   Literals hosts = {};
 
-  /// The pattern matches a BEGIN line, and the secret is the lines that follow it.
+  /// The pattern matches a private key's BEGIN line or first digits, and the secret is the lines from there on.
   bool opens_block = false;
 };
 

@@ -1,7 +1,6 @@
 #include "policy/redaction/detectors/key_lines.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "policy/base/text.hpp"
 #include "policy/redaction/detectors/validators.hpp"
@@ -19,6 +18,7 @@ constexpr std::size_t min_full_line = 16;
 constexpr std::uint32_t one_word = 1;
 constexpr std::uint32_t one_break = 1024;
 constexpr std::uint32_t no_line_yet = UINT32_MAX;
+constexpr std::uint32_t no_gap_yet = UINT32_MAX - 1;
 static_assert(max_gap_size < one_break);
 
 constexpr bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
@@ -53,10 +53,11 @@ bool may_be_last_line(std::string_view word) {
   return word.size() % 2 == 0 || !std::all_of(word.begin() + 1, word.end(), is_lower);
 }
 
-void find_lines_after(std::string_view text, std::size_t at, std::uint32_t line_gap, const Detector& detector,
-                      Hits& hits) {
+std::size_t find_lines_after(std::string_view text, std::size_t at, std::uint32_t line_gap, const Detector& detector,
+                             Hits& hits) {
   std::uint32_t gap = 0;
-  for (std::size_t gap_begin = at; at < std::min(text.size(), gap_begin + max_gap_size);) {
+  std::size_t gap_begin = at;
+  while (at < std::min(text.size(), gap_begin + max_gap_size)) {
     if (!is_key_digit(text[at])) {
       const char c = text[at++];
       if (c == '\n') gap += one_break;
@@ -65,15 +66,16 @@ void find_lines_after(std::string_view text, std::size_t at, std::uint32_t line_
       continue;
     }
     std::string_view word = word_at(text, at);
-    if ((word == "END" || word == "BEGIN") && text.substr(0, at).ends_with("--")) return;
+    if ((word == "END" || word == "BEGIN") && text.substr(0, at).ends_with("--")) break;
     at += word.size();
     if (word.starts_with('+') && word.size() % 2 == 1) word.remove_prefix(1);  // A diff's mark.
 
     const bool is_in_place = gap == line_gap;
     if (is_in_place ? word.size() >= min_full_line : looks_random(word)) {
-      if (!is_in_place && !may_be_line(word, gap)) return;
-      if (line_gap == no_line_yet && !is_plausible_key(word, word.substr(0, min_telling_size))) return;
-      line_gap = std::exchange(gap, 0);
+      if (!is_in_place && !may_be_line(word, gap)) break;
+      if (line_gap == no_line_yet && !is_plausible_key(word, word.substr(0, min_telling_size))) break;
+      line_gap = at - word.size() == gap_begin ? no_gap_yet : gap;
+      gap = 0;
       gap_begin = at;
       hits.push_back({.begin = at - word.size(),
                       .end = at,
@@ -86,12 +88,13 @@ void find_lines_after(std::string_view text, std::size_t at, std::uint32_t line_
     if (is_in_place && may_be_last_line(word)) hits.push_back({at - word.size(), at, at, &detector});
     gap += one_word;
   }
+  return gap_begin;
 }
 
 }  // namespace
 
-void find_key_lines(std::string_view text, std::size_t at, const Detector& detector, Hits& hits) {
-  find_lines_after(text, at, no_line_yet, detector, hits);
+std::size_t find_key_lines(std::string_view text, std::size_t at, const Detector& detector, Hits& hits) {
+  return find_lines_after(text, at, no_line_yet, detector, hits);
 }
 
 void find_more_key_lines(std::string_view text, const OpenSecret& key, Hits& hits) {

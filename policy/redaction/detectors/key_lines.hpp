@@ -10,8 +10,8 @@
 // hits.
 namespace penstock::redaction {
 
-/// For the key whose BEGIN line ends at this offset.
-void find_key_lines(std::string_view text, std::size_t at, const Detector& detector, Hits& hits);
+/// For the key whose BEGIN line ends, or whose digits start, at this offset. Returns the end of its last full line.
+std::size_t find_key_lines(std::string_view text, std::size_t at, const Detector& detector, Hits& hits);
 
 void find_more_key_lines(std::string_view text, const OpenSecret& key, Hits& hits);
 

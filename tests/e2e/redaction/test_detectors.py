@@ -61,6 +61,15 @@ def test_a_private_key_is_masked_as_a_tool_shows_it(lab, proxy, upstream, viewer
     assert upstream.only_request.json() == {"content": shown}
 
 
+@pytest.mark.parametrize("encode_file", [base64.b64encode, base64.encodebytes])
+def test_a_key_file_in_base64_is_masked(lab, proxy, upstream, encode_file):
+    key = lab.run("openssl", "genpkey", "-algorithm", "RSA").stdout
+    digits = encode_file(key.encode()).decode()
+    proxy.fetch(upstream, "POST", "/", JSON, json.dumps({"content": digits}).encode())
+    assert upstream.only_request.json()["content"].count("*") > 0.9 * len(digits)
+    assert [each["detector"] for each in proxy.audit.one()["findings"]] == ["private_key"]
+
+
 def test_each_rule_may_have_its_own_action(lab, upstream):
     actions = ["block", "log", "none"]
     rules = [upstream.rule(paths=[f"/{action}"], redaction={"requests": action}) for action in actions]

@@ -93,6 +93,21 @@ TEST(KeyLines, MayBeOneLongLine) {
   }
 }
 
+TEST(KeyLines, NeedNoArmourIfTheyStartAsAPrivateKeyDoes) {
+  const Matcher matcher = matcher_of({}, {});
+  DetectorSamples made(6);
+  Samples samples(6);
+  for (const char* recipe : {"MIIEvQIBADANBgkqhkiG9w0BAQEFAASC{b1592}", "MIIJKAIBAAKC{b6000}",
+                             "MC4CAQAwBQYDK2VwBCIEI{b43}", "MHcCAQEEI{b153}==", "b3BlbnNzaC1rZXktdjEAAAAA{b500}"}) {
+    const std::string digits = made.fill(recipe);
+    const std::string text = R"({"key":")" + digits + R"(","id":1})";
+    EXPECT_EQ(masked(matcher, text), R"({"key":")" + stars(digits.size()) + R"(","id":1})");
+    expect_same_in_pieces(matcher, text, samples);
+  }
+  const std::string public_key = made.fill("MIIBIjANBgkqhkiG9w0BAQEFAAOCAQ8AMIIBCgKCAQEA{b348}");
+  EXPECT_EQ(masked(matcher, public_key), public_key);
+}
+
 TEST(KeyLines, AKeyCutShortLeavesTheJsonAfterIt) {
   const std::string line = DetectorSamples(4).fill("{a64}");
   const auto with = [](const std::string& digits) { return armour("BEGIN") + "\\n" + digits + R"(","id":"toolu01"})"; };
