@@ -21,7 +21,7 @@ constexpr bool alters(Action action) { return action == Action::mask || action =
 
 /// A word may be wide, or base64 that is wrapped in lines.
 std::size_t size_of_last_word(std::string_view text) {
-  return std::max(size_of_open_block(text, size_after_last(text, ends_word)), size_of_last_wide_word(text));
+  return std::max({size_after_last(text, ends_word), size_of_last_wide_word(text), size_of_open_block(text)});
 }
 
 /// The recent bytes and the chunk, side by side. One for each thread, since a body's own would stay as large as a

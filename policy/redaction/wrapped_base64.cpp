@@ -5,6 +5,7 @@
 #include "policy/base/text.hpp"
 #include "policy/redaction/encoded_runs.hpp"
 #include "policy/redaction/lanes.hpp"
+#include "policy/redaction/unescaper.hpp"
 
 namespace penstock::redaction {
 namespace {
@@ -49,16 +50,15 @@ std::string_view first_digits_of(std::string_view line) {
   }
 }
 
-/// Where the last line break starts, be it raw, escaped or only a return so far. Or npos.
-std::size_t last_line_break(std::string_view text) {
-  if (text.ends_with('\r')) return text.size() - 1;
-  for (;;) {
-    const std::string_view rest =
-        last_bytes(text, size_after_last(text, [](auto c) { return either(c == '\n', c == '\\'); }));
-    if (rest.size() == text.size()) return std::string_view::npos;
-    const std::size_t at = text.size() - rest.size() - 1;
-    if (text[at] == '\n' || rest.starts_with('n')) return at;
-    text = text.substr(0, at);
+/// Where the block that is still open at the end of the text starts, or the text's size.
+std::size_t start_of_open_block(std::string_view text) {
+  for (std::string_view before = text;;) {
+    const std::size_t after_break =
+        size_after_last(last_bytes(before, max_line_size), [](auto c) { return either(c == '\n', c == '\r'); });
+    if (after_break == std::min(before.size(), max_line_size)) return before.size();
+    const std::string_view digits = full_digits_of(before.substr(0, before.size() - after_break - 1));
+    if (digits.empty()) return before.size();
+    before = text.substr(0, static_cast<std::size_t>(digits.data() - text.data()));
   }
 }
 
@@ -137,18 +137,15 @@ void WrappedBase64::to_written(Hits& hits, std::size_t first) const {
   hits.erase(hits.begin() + static_cast<std::ptrdiff_t>(first), hits.begin() + static_cast<std::ptrdiff_t>(count));
 }
 
-std::size_t size_of_open_block(std::string_view text, std::size_t word_size) {
-  // JSON may escape a slash or a plus.
-  const auto ends_digits = [](auto c) { return ends_base64(c) & (c != '\\'); };
-  for (std::string_view before = text.substr(0, text.size() - word_size);;) {
-    const std::string_view near = last_bytes(before, max_line_size);
-    const std::size_t line_break = last_line_break(near);
-    if (line_break == std::string_view::npos) return text.size() - before.size();
-    const std::string_view line = without_suffix(before.substr(0, before.size() - near.size() + line_break), "\r");
-    const std::string_view digits = last_bytes(line, min_width);
-    if (size_after_last(digits, ends_digits) < min_width || !is_varied(digits)) return text.size() - before.size();
-    before = line.substr(0, line.size() - size_after_last(line, ends_word));
-  }
+std::size_t size_of_open_block(std::string_view text) {
+  thread_local Unescaper unescaper;
+  // Most texts end in no block, which two lines are enough to show.
+  std::string_view plain = unescaper.unescape(last_bytes(text, 4 * max_line_size));
+  if (start_of_open_block(plain) == plain.size()) return 0;
+  plain = unescaper.unescape(text);
+  Hit block{start_of_open_block(plain), plain.size(), plain.size()};
+  unescaper.to_written(block);
+  return text.size() - block.begin + size_after_last(text.substr(0, block.begin), ends_word);
 }
 
 }  // namespace penstock::redaction

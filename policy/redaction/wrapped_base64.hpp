@@ -37,8 +37,8 @@ class WrappedBase64 {
   std::vector<Line> lines_;
 };
 
-/// How many bytes at the end of a text, whose line breaks may be escaped, are a block that has not ended. The last
-/// `word_size` bytes, its last word, count in any case.
-std::size_t size_of_open_block(std::string_view text, std::size_t word_size);
+/// How many bytes at the end of a text, which may have escapes, are a block that has not ended, from the start of a
+/// word.
+std::size_t size_of_open_block(std::string_view text);
 
 }  // namespace penstock::redaction

@@ -30,6 +30,7 @@ std::string expect_same_when_wrapped(const Matcher& matcher, const std::string& 
     EXPECT_EQ(masked(matcher, in_json(text)), in_json(wrapped(expected, width, frame)));
     expect_same_in_pieces(matcher, text, samples);
     expect_same_in_pieces(matcher, in_json(text), samples);
+    expect_same_in_pieces(matcher, percent_encode(text), samples);
   }
   return expected;
 }
