@@ -25,6 +25,7 @@ static_assert(std::ranges::all_of(tiers,
                                   [](Tier tier) { return tier.least_size >= tier.sample_size + tier.stride - 1; }));
 
 constexpr std::size_t min_filter_words = 2048;
+constexpr std::size_t words_per_renewal_step = 16384;
 constexpr int secrets_per_renewal_step = 8;
 
 std::size_t tier_of(std::size_t size) {
@@ -64,8 +65,10 @@ std::uint64_t bits_of(std::uint64_t hash) {
   return 1ULL << (hash & 63U) | 1ULL << ((hash >> 8U) & 63U) | 1ULL << ((hash >> 16U) & 63U);
 }
 
+std::uint64_t read(const std::uint64_t& word) { return __atomic_load_n(&word, __ATOMIC_RELAXED); }
+
 bool passes(const Filter& filter, std::uint64_t hash) {
-  return (~filter[word_of(hash, filter.size())].load(std::memory_order_relaxed) & bits_of(hash)) == 0;
+  return (~read(filter[word_of(hash, filter.size())]) & bits_of(hash)) == 0;
 }
 
 /// Returns how many samples that took.
@@ -74,8 +77,8 @@ std::size_t let_pass(Filter& filter, std::string_view spelling, Key key) {
   for (std::size_t after = 0; after < tier.stride; ++after) {
     const std::uint64_t hash = hash_of_sample(spelling.data() + spelling.size() - after, tier.sample_size, key);
     // Only one thread writes, and a locked instruction would keep the cache misses from overlapping.
-    std::atomic<std::uint64_t>& word = filter[word_of(hash, filter.size())];
-    word.store(word.load(std::memory_order_relaxed) | bits_of(hash), std::memory_order_relaxed);
+    std::uint64_t& word = filter[word_of(hash, filter.size())];
+    __atomic_store_n(&word, word | bits_of(hash), __ATOMIC_RELAXED);
   }
   return tier.stride;
 }
@@ -128,10 +131,13 @@ void LiteralSet::renew_filter_a_little() {
     const bool is_crowded = samples_in_filter_ > 4 * filter_->size();
     const bool is_wasteful = 3 * filter_->size() > 4 * words;
     if (!is_crowded && !is_wasteful) return;
-    next_filter_ = std::make_shared<Filter>(words);
+    next_filter_ = std::make_shared<Filter>();
+    next_filter_->reserve(next_filter_words_ = words);
     samples_in_next_ = 0;
     not_in_next_ = secrets_.begin();
   }
+  next_filter_->resize(std::min(next_filter_words_, next_filter_->size() + words_per_renewal_step));
+  if (next_filter_->size() < next_filter_words_) return;
   for (int n = 0; n < secrets_per_renewal_step && not_in_next_ != secrets_.end(); ++n, ++not_in_next_) {
     for (const Secret& each : findable_spellings(*not_in_next_))
       samples_in_next_ += let_pass(*next_filter_, each.reveal(), key_);
@@ -143,14 +149,14 @@ void LiteralSet::renew_filter_a_little() {
 
 template <std::size_t tier>
 void LiteralSet::find_from_tier(std::string_view text, const Filter& filter, Hits& hits) const {
-  const std::atomic<std::uint64_t>* words = filter.data();
+  const std::uint64_t* words = filter.data();
   const std::size_t word_count = filter.size();
   const Key key = key_;
   const std::size_t size = text.size();
 #pragma GCC unroll 4
   for (std::size_t end = tiers[tier].least_size; end <= size; end += tiers[tier].stride) {
     const std::uint64_t hash = hash_of_sample(text.data() + end, tiers[tier].sample_size, key);
-    const std::uint64_t word = words[word_of(hash, word_count)].load(std::memory_order_relaxed);
+    const std::uint64_t word = read(words[word_of(hash, word_count)]);
     if (((word >> (hash & 63U)) & 1U) == 0) [[likely]] {
       continue;
     }

@@ -30,7 +30,7 @@ class LiteralSet {
   static constexpr std::size_t tier_count = 4;
 
   using Handle = std::list<Secret>::const_iterator;
-  using Filter = std::vector<std::atomic<std::uint64_t>>;
+  using Filter = std::vector<std::uint64_t>;  // Once it is handed out, its words are read and written atomically.
   using Key = std::array<std::uint64_t, 2>;
 
   LiteralSet();
@@ -64,6 +64,7 @@ class LiteralSet {
   std::size_t samples_in_filter_ = 0;  // A removed secret keeps its bits until the filter is replaced.
   // The filter's successor, or null. It is filled a few secrets at each change, so that none has to wait for all.
   std::shared_ptr<Filter> next_filter_;
+  std::size_t next_filter_words_ = 0;
   std::size_t samples_in_next_ = 0;
   Handle not_in_next_;
 };
