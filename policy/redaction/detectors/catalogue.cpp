@@ -217,10 +217,10 @@ constexpr auto catalogue = std::to_array<Detector>({
     prefixed("slack_token", {"xoxb-", "xoxp-", "xoxa-", "xoxc-", "xoxe-", "xoxo-", "xoxr-", "xoxs-"},
              "(xox[bpaceors]-(?:[0-9]{1,16}-){1,3}[0-9A-Za-z]{20,})", slack_hosts),
     prefixed("slack_app_token", {"xapp-"}, "(xapp-[0-9]-[A-Z0-9]{9,13}-[0-9]{10,16}-[0-9a-f]{64})", slack_hosts),
-    prefixed(
-        "slack_webhook", {"hooks.slack.com/"},
-        R"(hooks\.slack\.com/(?:services|workflows|triggers)/[TE][A-Z0-9]{8,12}(?:/[A-Z0-9]{9,19}){1,2}/([0-9A-Za-z]{23,32}))",
-        slack_hosts),
+    prefixed("slack_webhook", {"hooks.slack.com/"},
+             R"(hooks\.slack\.com/(?:services|workflows|triggers)/[TE][A-Z0-9]{8,12})"
+             R"((?:/[A-Z0-9]{9,19}){1,2}/([0-9A-Za-z]{23,32}))",
+             slack_hosts),
     prefixed("discord_bot_token", {"Bot ", "DISCORD_", "discord_"},
              R"((?:Bot |(?:DISCORD|discord)_\w{1,16}[ \t"'\\:=]{1,8})([MNO][\w-]{22,27}\.[\w-]{6}\.[\w-]{27,40}))",
              discord_hosts),
@@ -339,12 +339,11 @@ constexpr auto catalogue = std::to_array<Detector>({
               .lead = 36,
               .pattern = "([0-9A-Za-z]{6}_[0-9A-Za-z]{29}_mmk)",
               .hosts = {"maxmind.com", "geolite.info"}}),
-    measured(
-        {.name = "authress_key",
-         .anchors = {".acc_", ".acc-"},
-         .lead = 46,
-         .pattern =
-             R"(((?:sc|ext|scauth|authress)_[0-9A-Za-z]{5,30}\.[0-9A-Za-z]{4,6}\.acc[_-][0-9A-Za-z-]{10,32}\.[\w+/-]{30,}={0,2}))"}),
+    measured({.name = "authress_key",
+              .anchors = {".acc_", ".acc-"},
+              .lead = 46,
+              .pattern = R"(((?:sc|ext|scauth|authress)_[0-9A-Za-z]{5,30}\.[0-9A-Za-z]{4,6})"
+                         R"(\.acc[_-][0-9A-Za-z-]{10,32}\.[\w+/-]{30,}={0,2}))"}),
     prefixed("mapbox_secret_token", {"sk.eyJ"}, R"((sk\.eyJ[\w-]{50,}\.[\w-]{22}))", {"mapbox.com"}),
 
     // Formats of no one vendor
