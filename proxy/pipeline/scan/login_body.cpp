@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include <re2/re2.h>
+
 #include "policy/base/text.hpp"
 #include "policy/protocols/json_view.hpp"
 #include "proxy/pipeline/body/media_type.hpp"
@@ -17,31 +19,56 @@ constexpr std::uint64_t max_login_size = 64 * 1024;
 constexpr std::string_view form_type = "application/x-www-form-urlencoded";
 
 bool is_about_logging_in(const http::RequestHead& request) {
-  constexpr std::string_view words[] = {"token", "auth", "login", "logout", "refresh", "revoke", "introspect"};
-  const std::string path = lower_case(request.path());
-  return std::ranges::any_of(words, [&](std::string_view word) { return path.find(word) != std::string::npos; });
+  // A whole word in the last segment, or in the name of an AWS operation.
+  static const RE2 word(
+      "(?:^|[^a-zA-Z])(?i:o?auth2?|tokens?|log_?in|log_?out|sign_?in|refresh|revoke|introspect|sessions?|accounts)"
+      "(?:[^a-z/][^/]*)?/?$|[a-z](?:Token|Auth)(?:[^a-z/][^/]*)?$");
+  const std::string_view name = request.fields.find("X-Amz-Target").value_or(request.path());
+  return RE2::PartialMatch({name.data(), name.size()}, word);
 }
 
-Values logins_in_form(std::string_view form, bool is_login) {
-  Values values;
-  while (!form.empty()) {
-    std::string_view value = take_until(form, '&');
-    const std::string_view name = take_until(value, '=');
-    is_login = is_login || name == "grant_type" || (name == "Action" && value.starts_with("AssumeRoleWith"));
-    if (!value.empty() && is_login_name(name)) values.push_back(value);
-  }
-  return is_login ? values : Values();
+/// A login is one word. A text that merely stands under such a name is scanned like any other.
+bool may_be_a_token(std::string_view value) {
+  return !value.empty() && value.find_first_of(" \t\r\n\\") == std::string_view::npos &&
+         value.find("PRIVATE") == std::string_view::npos;
 }
 
-Values logins_in_json(std::string_view text) {
-  Values values;
-  const Result<protocols::JsonView> json = protocols::JsonView::parse(text);
-  if (!json) return values;
-  for (const auto& [name, value] : json->members()) {
-    const std::string_view quoted = value.text();
-    if (value.is_string() && is_login_name(name)) values.push_back(quoted.substr(1, quoted.size() - 2));
+/// Gathers the values of login fields, which count if the request is about logging in or has a `grant_type`.
+struct Logins {
+  void add(std::string_view name, std::string_view value) {
+    has_grant = has_grant || name == "grant_type" || name == "grantType" ||
+                (name == "Action" && value.starts_with("AssumeRoleWith"));
+    if (may_be_a_token(value) && is_login_name(name)) values.push_back(value);
   }
-  return values;
+
+  void add_form(std::string_view form) {
+    while (!form.empty()) {
+      std::string_view value = take_until(form, '&');
+      const std::string_view name = take_until(value, '=');
+      add(name, value);
+    }
+  }
+
+  void add_json(protocols::JsonView json, int levels_below = 2) {
+    for (const auto& [name, value] : json.members()) {
+      const std::string_view quoted = value.text();
+      if (value.is_string()) add(name, quoted.substr(1, quoted.size() - 2));
+      if (levels_below > 0) add_json(value, levels_below - 1);
+    }
+  }
+
+  Values values;
+  bool has_grant = false;
+};
+
+Values logins_in(const http::RequestHead& request, std::string_view body) {
+  Logins logins;
+  if (media_type_of(request) == form_type) {
+    logins.add_form(body);
+  } else if (const Result<protocols::JsonView> json = protocols::JsonView::parse(body)) {
+    logins.add_json(*json);
+  }
+  return logins.has_grant || is_about_logging_in(request) ? logins.values : Values();
 }
 
 }  // namespace
@@ -50,13 +77,12 @@ bool may_hold_a_login(const http::RequestHead& request) {
   if (request.method != "POST" || request.content_length.value_or(max_login_size) >= max_login_size) return false;
   if (request.fields.find("Content-Encoding")) return false;
   const std::string type = media_type_of(request);
-  return type == form_type || (type == "application/json" && is_about_logging_in(request));
+  return type == form_type || (type.find("json") != std::string::npos && is_about_logging_in(request));
 }
 
 Status LoginBody::scan() {
   const std::string sent = text_;
-  const Values logins =
-      media_type_of(request_) == form_type ? logins_in_form(sent, is_about_logging_in(request_)) : logins_in_json(sent);
+  const Values logins = logins_in(request_, sent);
   const auto place_of = [&](std::string_view login) {
     return std::span(text_).subspan(static_cast<std::size_t>(login.data() - sent.data()), login.size());
   };

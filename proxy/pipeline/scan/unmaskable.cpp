@@ -19,7 +19,7 @@ constexpr std::string_view authentication_fields[] = {
 
 constexpr std::string_view login_names[] = {
     "*token", "id_token_hint", "*assertion",    "client_secret", "clientsecret",
-    "code",   "device_code",   "code_verifier", "jwt",
+    "code",   "device_code",   "code_verifier", "jwt",           "password",
 };
 
 constexpr std::string_view signatures[] = {"x-amz-signature", "x-goog-signature", "signature", "sig", "jwt"};

@@ -46,27 +46,34 @@ std::vector<std::string> find_env_files(const std::string& project) {
   return files;
 }
 
-bool is_secret_name(std::string_view name) {
-  static const RE2 secret("(?i)secret|token|passw|passphrase|credential|apikey|(^|_)(key|pass|pwd|pat|salt)(_|$)");
+bool is_secret_name(std::string name) {
+  static const RE2 hump("([a-z])([A-Z])");
+  static const RE2 secret(
+      "(?i)(secrets?|token|password|passwd|passphrase|credentials?|(api|access|private|encryption|signing)key|"
+      "(^|_)(key|pass|pwd?|pat|salt))(_|\\d*$)");
   static const RE2 harmless(
-      "(?i)public|publishable|_(url|uri|path|file|dir|id|name|host|endpoint|header|type|prefix)$");
-  const re2::StringPiece text(name.data(), name.size());
-  return RE2::PartialMatch(text, secret) && !RE2::PartialMatch(text, harmless);
+      "(?i)public|publishable|(partition|sort|primary|foreign|cache|hash|range)_key|(key|token)_id$|"
+      "_(url|uri|path|file|dir|name|host|endpoint|header|type|prefix)$");
+  RE2::GlobalReplace(&name, hump, "\\1_\\2");
+  return RE2::PartialMatch(name, secret) && !RE2::PartialMatch(name, harmless);
 }
 
 std::set<std::string> secret_values_in(std::string_view text) {
-  static const RE2 assignment(
-      R"re((?:\xef\xbb\xbf)?\s*(?:export\s+)?([\w.-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(\S.*?))(?:\s+#.*)?\s*)re",
-      RE2::Latin1);
+  // A quoted value may have several lines. A bare one ends at a comment.
+  static const RE2 assignment(R"re((?m)^(?:\xef\xbb\xbf)?[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*)re"
+                              R"re((?:"((?s:[^"\\]|\\.)*)"|'([^']*)'|`([^`]*)`|([^\s#].*?)(?:[ \t]+#.*)?[ \t\r]*$))re",
+                              RE2::Latin1);
+  static const RE2 reference_or_path(R"(\$[{(].*|(?:~|\.\.?)/.*|(?:/[a-z.][\w.-]*){2,})");
   std::set<std::string> values;
-  while (!text.empty()) {
-    const std::string line(take_until(text, '\n'));
-    std::string name, in_double, in_single, bare;
-    if (!RE2::FullMatch(line, assignment, &name, &in_double, &in_single, &bare) || !is_secret_name(name)) continue;
-    const std::string value = in_double + in_single + bare;
-    // A reference to another variable, or a path.
-    const bool points_elsewhere = value.starts_with("${") || value.starts_with("$(") || value.starts_with("./");
-    if (!points_elsewhere && value.size() <= max_value_size) values.insert(value);
+  re2::StringPiece rest(text.data(), text.size());
+  for (std::string name, in_double, in_single, in_ticks, bare;
+       RE2::FindAndConsume(&rest, assignment, &name, &in_double, &in_single, &in_ticks, &bare);) {
+    const std::string value = in_double.append(in_single).append(in_ticks).append(bare);
+    if (!is_secret_name(name) || value.size() > max_value_size || RE2::FullMatch(value, reference_or_path)) continue;
+    // Each line alone, since a tool may print something before it.
+    for (std::string_view lines = value; !lines.empty();) {
+      if (const std::string_view line = trim(take_until(lines, '\n')); !line.starts_with("-----")) values.emplace(line);
+    }
   }
   return values;
 }
