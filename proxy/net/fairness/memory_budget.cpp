@@ -121,6 +121,9 @@ Status MemoryCharge::cover(std::size_t size) {
 }
 
 Task<Status> MemoryCharge::reserve(std::size_t size) {
+  if (account_ && size > account_->budget_.limit() / 16 * share_in_sixteenths()) {
+    co_return Error{Reason::too_large, "this needs more than one client's share of server.max_memory", 413};
+  }
   for (int retries = 0; !fits(size); ++retries) {
     if (retries == max_retries) co_return over_share();
     co_await sleep_for(retry_interval);

@@ -24,7 +24,9 @@ TEST_F(Budget, AClientGetsNoExtrasThenWaitsAndIsThenRefusedWhileAnotherIsServed)
   EXPECT_TRUE(heavy.add_if_plentiful(50 * mib));
   EXPECT_FALSE(heavy.add_if_plentiful(mib));
   EXPECT_TRUE(heavy.reserve(100 * mib).result());
-  Task<Status> more = heavy.reserve(101 * mib);
+  EXPECT_EQ(heavy.reserve(101 * mib).result().error().reason, Reason::too_large);
+  MemoryCharge second(heavy.account());
+  Task<Status> more = second.reserve(mib);
   EXPECT_FALSE(more.done());
   loop.settle(100ms);
   EXPECT_EQ(more.result().error().reason, Reason::overloaded);
