@@ -211,10 +211,6 @@ net::Task<Status> Exchange::forward() {
   if (!credential_.empty() && credential_.must_mint()) {
     if (Status minted = co_await mint_ahead(target); !minted) co_return minted;
   }
-  if (on_response_ != Action::none) {
-    // A credential that is read only now may be longer than those that are known.
-    range_.widen_request(request_, context_.services.secrets.matcher()->longest_match() + 4 * kib);
-  }
   for (auto reuse = replayable ? upstream::Reuse::freely : upstream::Reuse::if_checked;;
        reuse = upstream::Reuse::never) {
     if (Status kept = admission_.before_dial(); !kept) co_return kept;
@@ -222,34 +218,21 @@ net::Task<Status> Exchange::forward() {
     Status status = admission_.after_dial(lease);
     if (status && !credential_.empty()) status = co_await credential_.sign();
     if (status && meters.up) status = co_await admission_.charge_head();
+    if (status && context_.record.owes_begin()) status = co_await context_.record.commit_begin();
     if (!status) co_return status;
-
-    // Made after signing, so that it knows a secret that has just changed.
+    // These come after signing, so that they know a secret that has just changed.
+    const std::size_t margin = on_response_ != Action::none ? context_.services.secrets.matcher()->longest_match() : 0;
+    if (margin > 0) range_.widen_request(request_, margin, !credential_.empty());
     SecretFilter inbound(Direction::response, on_response_, context_);
-    bool range_was_refused = false;
-    const RelayParts parts{request_,
-                           *to_send_,
-                           client_,
-                           *lease->side,
-                           *outbound_,
-                           inbound,
-                           context_.policy().upstream.timeouts,
-                           context_,
-                           credential_,
-                           meters,
-                           protocols_,
-                           range_,
-                           replayable && credential_.empty() ? &range_was_refused : nullptr};
+    const RelayParts parts{
+        request_, *to_send_,   client_, *lease->side, *outbound_, inbound, context_.policy().upstream.timeouts,
+        context_, credential_, meters,  protocols_,   range_};
     admission_.note_spent(true);
     net::Task<Status> relaying = relay(parts);
     const bool nothing_left_the_proxy = relaying.done() && context_.bytes_up == 0;
     Status relayed = co_await relaying;
     admission_.note_spent(!nothing_left_the_proxy || !was_refused(relayed));
-    if (range_was_refused) {
-      range_.restore(request_);
-    } else if (!replayable || !found_it_dead(relayed, *lease)) {
-      co_return relayed;
-    }
+    if (!replayable || !found_it_dead(relayed, *lease)) co_return relayed;
   }
 }
 

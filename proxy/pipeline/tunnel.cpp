@@ -67,7 +67,8 @@ net::Task<Status> Tunnel::check_server_name(net::Stream& stream) {
 net::Task<Status> Tunnel::connect() {
   if (Status kept = admission_.before_dial(); !kept) co_return kept;
   Result<upstream::Connection> connection = co_await context_.services.pool.connector().connect(admission_.target());
-  const Status dialled = admission_.after_dial(connection);
+  Status dialled = admission_.after_dial(connection);
+  if (dialled && context_.record.owes_begin()) dialled = co_await context_.record.commit_begin();
   if (!dialled) co_return dialled;
   admission_.note_spent(true);
   upstream_ = std::move(connection->stream);

@@ -73,6 +73,8 @@ struct Server::Parts {
 
   // reload.cpp
   struct Prepared;
+  /// A digest of `upstream.ca_file`.
+  static std::string roots_of(const policy::Policy& policy);
   Result<Prepared> prepare(policy::Policy loaded);
   void put_in_force(const Prepared& prepared);
 
@@ -108,6 +110,7 @@ struct Server::Parts {
   net::MemoryBudget memory{0, [this] { relieve_memory(); }};
   std::optional<net::ClientTls> client_tls;
   std::optional<net::UpstreamTls> upstream_tls;
+  std::string roots = roots_of(policy);
   std::optional<upstream::Parent> parent;
   std::vector<Listening> listening;
   std::optional<RunSockets> run_sockets;

@@ -1,5 +1,7 @@
+#include "policy/base/encoding.hpp"
 #include "policy/lint/warnings.hpp"
 #include "proxy/dns/policy_names.hpp"
+#include "proxy/os/file.hpp"
 #include "proxy/server/parts.hpp"
 
 namespace penstock::server {
@@ -9,6 +11,12 @@ struct Server::Parts::Prepared {
   std::optional<certs::CertificateAuthority> authority;  // Unset: it stays.
   std::optional<net::UpstreamTls> upstream_tls;          // Likewise.
 };
+
+std::string Server::Parts::roots_of(const policy::Policy& policy) {
+  const std::string file = policy.upstream.ca_file.value_or("");
+  const Result<std::string> text = is_read_once(file) ? file : read_file(file, std::size_t{16} << 20U);
+  return text ? short_digest(*text) : "";
+}
 
 Status Server::reload(Result<policy::Policy> loaded) {
   const auto prepared = loaded ? parts_->prepare(std::move(*loaded)) : loaded.error();
@@ -43,12 +51,13 @@ Result<Server::Parts::Prepared> Server::Parts::prepare(policy::Policy loaded) {
   const auto& ca = loaded.server.ca;
   if (options.reopen_ca && (ca != running.server.ca || !ca || !(is_read_once(ca->cert) || is_read_once(ca->key)))) {
     Result<certs::CertificateAuthority> authority = options.reopen_ca(loaded);
-    if (!authority) return authority.error();
-    prepared.authority = std::move(*authority);
+    // A tighter policy must not wait for a state directory that someone has cleared.
+    if (!authority && (ca || running.server.ca)) return authority.error();
+    if (!authority) reporter()("warning: the CA stays as it is: " + authority.error().message);
+    if (authority) prepared.authority = std::move(*authority);
   }
-  if (const auto& roots = loaded.upstream.ca_file;
-      roots != running.upstream.ca_file || !roots || !is_read_once(*roots)) {
-    Result<net::UpstreamTls> trusting = net::UpstreamTls::create(roots);
+  if (const auto& file = loaded.upstream.ca_file; file != running.upstream.ca_file || !file || !is_read_once(*file)) {
+    Result<net::UpstreamTls> trusting = net::UpstreamTls::create(file);
     if (!trusting) return trusting.error();
     prepared.upstream_tls = std::move(*trusting);
   }
@@ -76,7 +85,8 @@ void Server::Parts::put_in_force(const Prepared& prepared) {
   if (names) names->pin(dns::names_to_pin(next));
   if (prepared.authority) ca_watch.adopt(*prepared.authority);
   if (prepared.upstream_tls) upstream_tls->replace(*prepared.upstream_tls);
-  for (const auto& worker : workers) worker->apply(generations.snapshot());
+  const std::string old_roots = prepared.upstream_tls ? std::exchange(roots, roots_of(next)) : roots;
+  for (const auto& worker : workers) worker->apply(generations.snapshot(), roots != old_roots);
   if (control)
     control->post([this, timeout = next.upstream.timeouts.connect] { control->local().set_timeout(timeout); });
   if (grants.registry() != nullptr) return;  // Other replicas may still have the tool.

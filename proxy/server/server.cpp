@@ -27,7 +27,7 @@ net::Task<> Server::Parts::keep_house() {
   };
   for (;;) {
     co_await net::sleep_for(std::chrono::seconds(1));
-    log->write_counts();
+    log->keep_house();
     if (memory.take_has_receded()) co_await net::offload(memory.limit(), trim);
   }
 }
@@ -92,7 +92,7 @@ Server::~Server() {
     }
   }
   parts_->generations.stop();
-  parts_->log->write_counts();
+  parts_->log->keep_house();
   parts_->log->write({.event = audit::Event::stop});
 }
 

@@ -133,10 +133,11 @@ void Worker::serve_names(const Listening& listening) {
   spawn([this, &listening] { return serve_dns_datagrams(context(), listening); });
 }
 
-void Worker::apply(pipeline::SnapshotPtr snapshot) {
+void Worker::apply(pipeline::SnapshotPtr snapshot, bool has_other_roots) {
   const auto applied = std::make_shared<std::promise<void>>();
   const std::future<void> outcome = applied->get_future();
-  thread_->post([this, applied, snapshot = std::move(snapshot)] {
+  thread_->post([this, applied, has_other_roots, snapshot = std::move(snapshot)] {
+    if (has_other_roots) services().pool.start_afresh();
     services().snapshot = for_this_worker(snapshot);
     services().pool.connector().set_timeout(snapshot->policy.upstream.timeouts.connect);
     services().reloaded.notify();

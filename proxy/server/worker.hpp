@@ -30,7 +30,7 @@ class Worker {
   /// Answers a DNS listener's datagrams.
   void serve_names(const Listening& listening);
   /// Puts a policy in force, and has running exchanges judged by it. Waits, so it is not for a worker's thread.
-  void apply(pipeline::SnapshotPtr snapshot);
+  void apply(pipeline::SnapshotPtr snapshot, bool has_other_roots);
   /// Closes connections of the heaviest client until the memory budget has room.
   void relieve_memory();
   void drain();

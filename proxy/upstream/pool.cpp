@@ -29,13 +29,13 @@ constexpr int max_waits = 64;
 
 bool may_share(const Target& target) { return !target.only_http_1 && (target.tls || target.client_speaks_http_2); }
 
-std::string key_of(const Target& target) {
+std::string key_of(const Target& target, std::uint64_t generation) {
   const std::string& host = target.authority.host.text();
   std::string key;
   key.reserve(host.size() + target.tool.name.size() + 8);
   key.append(host).append(1, target.tls ? '+' : ' ').append(std::to_string(target.authority.port));
   key.append(1, may_share(target) ? '+' : ' ').append(target.tool.name);
-  return key;
+  return generation == 0 ? key : key + ' ' + std::to_string(generation);
 }
 
 }  // namespace
@@ -72,13 +72,13 @@ net::Task<Result<Pool::Found>> Pool::find(const std::string& key, const Target& 
 }
 
 net::Task<std::shared_ptr<http::h2::UpstreamConnection>> Pool::find_shared(const Target& target) {
-  const std::string key = key_of(target);
+  const std::string key = key_of(target, generation_);
   Result<Found> found = co_await find(key, target, Reuse::never);
   co_return found ? std::move(found->shared) : nullptr;
 }
 
 net::Task<Result<Lease>> Pool::lease(const Target& target, Reuse reuse) {
-  std::string key = key_of(target);
+  std::string key = key_of(target, generation_);
   Result<Found> found = co_await find(key, target, reuse);
   if (!found) co_return found.error();
   Lease lease{nullptr, found->exclusive.address, found->reused};

@@ -30,6 +30,8 @@ class Pool {
 
   /// The target must outlive the lease.
   net::Task<Result<Lease>> lease(const Target& target, Reuse reuse);
+  /// No connection that is open now is leased again.
+  void start_afresh() { ++generation_; }
   /// For connections that are never pooled.
   Connector& connector() { return connector_; }
 
@@ -48,6 +50,7 @@ class Pool {
   Connector connector_;
   IdleConnections idle_;
   Origins origins_;
+  std::uint64_t generation_ = 0;
 };
 
 }  // namespace penstock::upstream

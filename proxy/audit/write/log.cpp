@@ -54,7 +54,10 @@ void Log::write_refusal(std::string_view client, const Record& record, Cell repl
   writer_->enqueue(line, replaced);
 }
 
-void Log::write_counts() {
+bool Log::is_counting(std::string_view client) { return refusals_.is_counting(client, clock_.now()); }
+
+void Log::keep_house() {
+  writer_->mend_spool();
   for (const std::string& members : refusals_.take(clock_.now(), clock_.wall_time())) writer_->enqueue(members + '\n');
 }
 

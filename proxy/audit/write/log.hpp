@@ -57,10 +57,12 @@ class Log {
 
   /// Never waits for the destination. False if the record had to be dropped. `replaced` is from `spool`.
   bool write(const Record& record, Cell replaced = Cell::none);
-  /// The same for an exchange that reached nobody. If its client has many such, it may only be counted.
+  /// The same for an exchange that was refused, or reached nobody. If its client has many such, it may only be counted.
   void write_refusal(std::string_view client, const Record& record, Cell replaced = Cell::none);
-  /// Writes what was counted. Call it once a second, and last.
-  void write_counts();
+  /// Whether the client has so many that they are being counted, or soon will be.
+  bool is_counting(std::string_view client);
+  /// Writes what was counted, and mends a spool that was deleted. Call it once a second, and last.
+  void keep_house();
 
   /// Whether it is a file, which should have a trace of all that left even if the process is killed.
   bool is_file() const;

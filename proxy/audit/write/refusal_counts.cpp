@@ -65,6 +65,12 @@ bool RefusalCounts::absorb(std::string_view client, const Record& record, std::s
   return true;
 }
 
+bool RefusalCounts::is_counting(std::string_view client, Instant now) {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = clients_.find(client);
+  return entry != clients_.end() && entry->second.paid_until > now + cost_of(burst / 2);
+}
+
 std::vector<std::string> RefusalCounts::take(Instant now, WallTime time) {
   std::vector<std::string> records;
   const std::scoped_lock lock(mutex_);

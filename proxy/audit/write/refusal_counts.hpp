@@ -19,6 +19,8 @@ class RefusalCounts {
 
   /// Counts the record, whose line has this size, unless the client's allowance has room for it.
   bool absorb(std::string_view client, const Record& record, std::size_t size, Instant now);
+  /// Whether the client has used up half of its allowance.
+  bool is_counting(std::string_view client, Instant now);
   /// The members of a record for each count, which then starts again.
   std::vector<std::string> take(Instant now, WallTime time);
 

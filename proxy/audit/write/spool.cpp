@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <map>
 
 #include <fcntl.h>
@@ -17,6 +18,30 @@ namespace penstock::audit {
 namespace {
 
 constexpr std::string_view signature = "penstock spool 1";
+
+// The mapping of the process's spool.
+std::atomic<char*> guarded_begin = nullptr;
+std::atomic<std::size_t> guarded_size = 0;
+std::atomic<bool> was_unmapped = false;
+
+/// Touching a page of a file that was truncated raises SIGBUS. Plain memory takes its place until it is mended.
+void on_bus_error(int signal, siginfo_t* info, void* /*context*/) {
+  char* const begin = guarded_begin;
+  const char* const address = static_cast<char*>(info->si_addr);
+  was_unmapped =
+      begin != nullptr && address >= begin && address < begin + guarded_size &&
+      ::mmap(begin, guarded_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+  if (!was_unmapped) static_cast<void>(std::signal(signal, SIG_DFL));
+}
+
+void guard(void* mapped, std::size_t size) {
+  guarded_begin = static_cast<char*>(mapped);
+  guarded_size = size;
+  struct sigaction action{};
+  action.sa_sigaction = on_bus_error;
+  action.sa_flags = SA_SIGINFO;
+  ::sigaction(SIGBUS, &action, nullptr);
+}
 
 /// The whole lines of the log from an offset on.
 std::string lines_from(const Destination& log, std::uint64_t offset) {
@@ -93,6 +118,7 @@ Result<std::unique_ptr<Spool>> Spool::open(const Destination& log, std::string_v
   }
   void* const mapped = ::mmap(nullptr, sizeof(Layout), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   if (mapped == MAP_FAILED) return file_error("map", path);
+  guard(mapped, sizeof(Layout));
   return std::unique_ptr<Spool>(
       new Spool(std::move(path), std::move(file), static_cast<Layout*>(mapped), std::move(keyed)));
 }
@@ -100,7 +126,10 @@ Result<std::unique_ptr<Spool>> Spool::open(const Destination& log, std::string_v
 Spool::Spool(std::string path, Descriptor file, Layout* mapped, std::optional<LineHasher> keyed)
     : path_(std::move(path)), file_(std::move(file)), mapped_(mapped), keyed_(std::move(keyed)) {}
 
-Spool::~Spool() { ::munmap(mapped_, sizeof(Layout)); }
+Spool::~Spool() {
+  guarded_begin = nullptr;
+  ::munmap(mapped_, sizeof(Layout));
+}
 
 std::optional<Spool::Remains> Spool::recover(const Destination& log) {
   const bool is_new = mapped_->opening.front() == '\0';
@@ -161,6 +190,24 @@ void Spool::free(Cell cell) {
 
 void Spool::note_log_size(std::uint64_t size) {
   std::atomic_ref(mapped_->log_size).store(size, std::memory_order_release);
+}
+
+Result<bool> Spool::mend() {
+  struct stat status{};
+  if (::fstat(file_.get(), &status) != 0) return file_error("look at", path_);
+  if (status.st_nlink > 0 && status.st_size == sizeof(Layout) && !was_unmapped) return false;
+  if (status.st_nlink > 0) remove();
+  const std::string content(reinterpret_cast<const char*>(mapped_), sizeof(Layout));
+  if (Status made = create_file(path_, content, 0600); !made) return made.error();
+  Descriptor file(::open(path_.c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC));
+  if (!file || ::flock(file.get(), LOCK_EX | LOCK_NB) != 0 ||
+      ::mmap(mapped_, sizeof(Layout), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file.get(), 0) == MAP_FAILED) {
+    return file_error("map", path_);
+  }
+  std::ranges::copy(signature, mapped_->opening.begin());
+  file_ = std::move(file);
+  was_unmapped = false;
+  return true;
 }
 
 void Spool::remove() { ::unlink(path_.c_str()); }

@@ -46,6 +46,8 @@ class Spool {
   void free(Cell cell);
   /// Notes that the log is this long, and has no record that is in a cell.
   void note_log_size(std::uint64_t size);
+  /// Makes the file anew if it was deleted or truncated. Gives whether it had to.
+  Result<bool> mend();
   /// Deletes the file, which marks the stop as clean.
   void remove();
 

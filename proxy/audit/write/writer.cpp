@@ -17,6 +17,7 @@ using namespace std::chrono_literals;
 constexpr auto gathering_time = 25ms;
 constexpr std::size_t batch_size = std::size_t{256} << 10;
 constexpr auto retry_interval = 100ms;
+constexpr std::string_view without_spool = "; without it, each request waits for the audit log";
 constexpr std::string_view backlog_is_full = "its backlog is full";
 
 // With every signal blocked, a closed pipe or a file size limit is an error to report and not the end of the process.
@@ -25,6 +26,7 @@ std::thread start_without_signals(Function function) {
   sigset_t all;
   sigset_t before;
   ::sigfillset(&all);
+  ::sigdelset(&all, SIGBUS);  // The spool handles it.
   ::pthread_sigmask(SIG_SETMASK, &all, &before);
   std::thread thread(std::move(function));
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
@@ -46,8 +48,7 @@ Writer::Writer(Setup setup, const Clock& clock, Bounds bounds, Report report, co
       rotation_(keeping.rotation),
       chain_(std::move(setup.chain)),
       spool_(setup.spool ? std::move(*setup.spool) : nullptr) {
-  const std::string warning =
-      setup.spool ? recover() : setup.spool.error().message + "; without it, each request waits for the audit log";
+  const std::string warning = setup.spool ? recover() : setup.spool.error().message + std::string(without_spool);
   thread_ = start_without_signals([this, warning, resumption = std::move(setup.resumption)] {
     if (!warning.empty()) tell_operator("warning: " + warning);
     if (run(resumption) && spool_) spool_->remove();
@@ -82,7 +83,16 @@ Writer::~Writer() {
 
 Cell Writer::spool(std::string_view line) {
   const std::scoped_lock lock(mutex_);
-  return spool_ ? spool_->put(line.substr(0, line.size() - 1)) : Cell::none;
+  return spool_ && !is_spool_lost_ ? spool_->put(line.substr(0, line.size() - 1)) : Cell::none;
+}
+
+void Writer::mend_spool() {
+  std::unique_lock lock(mutex_);
+  const Result<bool> mended = spool_ && !closing_ ? spool_->mend() : false;
+  const bool was_lost = std::exchange(is_spool_lost_, !mended);
+  lock.unlock();
+  if (mended && *mended) tell_operator("the audit log's spool was deleted or truncated, so it has been made anew");
+  if (!mended && !was_lost) tell_operator("warning: " + mended.error().message + std::string(without_spool));
 }
 
 void Writer::drop(Cell cell) {
@@ -160,6 +170,7 @@ bool Writer::take_batch(std::string& batch) {
 }
 
 bool Writer::write_batch(std::string_view& batch) {
+  mend_spool();
   if (reopens_ && !reopen_if_displaced()) return false;
   std::optional<Destination::Turn> turn;
   if (shared_) turn.emplace(destination_.descriptor());

@@ -34,6 +34,7 @@ class Writer {
   bool enqueue(std::string_view line, Cell replaced = Cell::none);
   Cell spool(std::string_view line);
   void drop(Cell cell);
+  void mend_spool();
   bool is_file() const { return is_file_; }
   void commit(Committed done);
   bool available() const { return !failing_ && !full_; }
@@ -87,8 +88,9 @@ class Writer {
   std::atomic<bool> full_ = false;
   std::atomic<bool> closing_ = false;
 
-  std::mutex mutex_;              // Guards the next six, and changes to full_ and closing_.
+  std::mutex mutex_;              // Guards the next seven, and changes to full_ and closing_.
   std::unique_ptr<Spool> spool_;  // May be null.
+  bool is_spool_lost_ = false;
   std::string queue_;
   std::deque<Cell> cells_;  // One for each record in the queue.
   std::vector<Committed> commits_;

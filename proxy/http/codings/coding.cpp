@@ -16,6 +16,7 @@ constexpr std::pair<std::string_view, Coding> names[] = {
     // Misconfigured servers send these, and clients take the body as it is.
     {"none", Coding::identity},
     {"utf-8", Coding::identity},
+    {"binary", Coding::identity},
 };
 
 std::optional<Coding> named(std::string_view name) {

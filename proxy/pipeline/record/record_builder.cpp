@@ -64,7 +64,8 @@ RecordBuilder::~RecordBuilder() {
   record_.duration = net::Loop::current().now() - started();
   if (transcript_) members_ += transcript_->members(secrets);
   record_.extra = members_;
-  if (!begun_ && address_.empty() && record_.decision.value_or(audit::Decision::deny) == audit::Decision::deny) {
+  const bool reached_nobody = record_.reason && address_.empty() && !waived_;
+  if (!begun_ && (reached_nobody || record_.decision == audit::Decision::deny)) {
     services.log.write_refusal(context_.client.memory_binding->account()->name(), record_, spooled_);
   } else {
     services.log.write(record_, spooled_);
@@ -181,6 +182,9 @@ net::Task<Status> RecordBuilder::commit_begin() {
     with_begin([&](const audit::Record& begin) { spooled_ = log.spool(begin); });
   }
   if (spooled_ != audit::Cell::none) co_return Status();
+  // Or a loop on a dial that fails would fill the log with `begin` records.
+  owes_begin_ = !context_.policy().audit.sync && address_.empty() && log.is_counting(context_.account()->name());
+  if (owes_begin_) co_return Status();
   has_lasted();
   if (begun_) {
     net::Handover<bool> receipt;

@@ -58,6 +58,8 @@ class RecordBuilder final : OpenExchanges::Entry {
   /// Nothing may leave until this has put a `begin` record where it outlives the process, or with `audit.sync`, the
   /// machine.
   net::Task<Status> commit_begin();
+  /// Whether that was put off until the upstream has been dialled, and must now be called again.
+  bool owes_begin() const { return owes_begin_; }
   void complete() { ended_ = true; }
   /// Records why the exchange failed. Later calls do nothing.
   void fail(const Error& error);
@@ -95,6 +97,7 @@ class RecordBuilder final : OpenExchanges::Entry {
   audit::Cell spooled_ = audit::Cell::none;
   bool dismissed_ = false;
   bool begun_ = false;
+  bool owes_begin_ = false;
   bool waived_ = false;
   bool ended_ = false;
   bool only_on_failure_ = false;

@@ -63,10 +63,7 @@ net::Task<Status> Relay::return_response() {
     if (!head) co_return head.error();
     if (head->status == 100) continue;          // The client side has sent its own.
     head->fields.remove("Proxy-Authenticate");  // Or an upstream could ask for the client's proxy token.
-    if (parts_.range_was_refused != nullptr && parts_.range.was_refused(*head)) {
-      *parts_.range_was_refused = true;
-      co_return Error{Reason::upstream_failed, "the upstream refused a wider range"};
-    }
+    head->fields.remove(masked_field);
     Result<http::Source*> unfiltered = &parts_.context.record.follow_response(*head, parts_.upstream.body());
     if (!parts_.protocols.empty() && !head->is_interim()) {
       unfiltered = co_await parts_.protocols.filter_response(*head, **unfiltered);
@@ -74,7 +71,10 @@ net::Task<Status> Relay::return_response() {
     }
     FilteredBody body(**unfiltered);
     if (Status clean = parts_.inbound.check(*head); !clean) co_return clean;
-    if (!head->is_interim()) {
+    // A part of a file that is stored compressed cannot be decoded. A host that gets no credential may serve one.
+    if (head->status == 206 && parts_.credential.empty()) {
+      body.open_as_it_is(*head, parts_.inbound);
+    } else if (!head->is_interim()) {
       if (Status readable = body.open(*head, parts_.inbound, Content::unknown); !readable) co_return readable;
     }
     if (body.compressed() != nullptr) {

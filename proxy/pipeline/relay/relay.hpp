@@ -24,8 +24,6 @@ struct RelayParts {
   const Meters& meters;
   ProtocolStep& protocols;
   WiderRange& range;
-  /// If set, a refusal of the wider range is not passed on: the relay fails, and this becomes true.
-  bool* range_was_refused;
 };
 
 /// Sends the request and returns the response, both at once, each through its filter. After a 101 it goes on to

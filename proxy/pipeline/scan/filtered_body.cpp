@@ -25,6 +25,10 @@ std::optional<Coding> coding_of_messages(const http::Head& head) {
 
 }  // namespace
 
+void FilteredBody::open_as_it_is(const http::Head& head, SecretFilter& filter) {
+  if (filter.is_active()) filtered_ = std::make_unique<PlainBody>(source_, head, filter, Content::unknown, false);
+}
+
 void FilteredBody::open_login(const http::RequestHead& request, SecretFilter& filter, Content content,
                               const Host& host) {
   if (filter.is_active()) filtered_ = std::make_unique<LoginBody>(source_, request, filter, content, host);

@@ -17,6 +17,8 @@ class FilteredBody {
   /// Fails if the body is in a coding that cannot be read.
   Status open(const http::Head& head, SecretFilter& filter, Content content);
 
+  /// In place of `open`: scans the bytes without decoding them.
+  void open_as_it_is(const http::Head& head, SecretFilter& filter);
   /// In place of `open`, if the request `may_hold_a_login`.
   void open_login(const http::RequestHead& request, SecretFilter& filter, Content content, const Host& host);
 

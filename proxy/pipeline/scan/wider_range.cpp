@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "policy/base/encoding.hpp"
 #include "policy/base/text.hpp"
 
 namespace penstock::pipeline {
@@ -16,6 +17,15 @@ constexpr std::uint64_t largest_offset = std::uint64_t{1} << 62U;
 bool asks_for_bytes(http::Field field) {
   return std::ranges::any_of(range_fields, [&](std::string_view name) { return field.is(name); }) &&
          lower_case(field.value).find("bytes") != std::string::npos;
+}
+
+/// By SigV4 in a header or a query, or by Azure's shared key, with a key of the client's own.
+bool has_signed_range(const http::RequestHead& request) {
+  const std::string_view authorization = request.fields.find("Authorization").value_or("");
+  const std::string signing = lower_case(std::string(authorization) + '&' + percent_decode(request.target));
+  std::string_view list = std::string_view(signing).substr(std::min(signing.find("signedheaders="), signing.size()));
+  list = list.substr(0, list.find_first_of(",&"));
+  return authorization.starts_with("SharedKey") || list.find("range") != std::string_view::npos;
 }
 
 struct Given {
@@ -47,7 +57,8 @@ std::optional<WiderRange::Asked> WiderRange::parse(std::string_view value) {
   return asked;
 }
 
-void WiderRange::widen_request(http::RequestHead& request, std::uint64_t margin) {
+void WiderRange::widen_request(http::RequestHead& request, std::uint64_t margin, bool is_credentialed) {
+  if (request.method != "GET" || std::exchange(margin_, margin) != 0) return;
   std::string_view chosen;
   for (const std::string_view name : range_fields) {
     for (const http::Field field : request.fields) {
@@ -57,22 +68,13 @@ void WiderRange::widen_request(http::RequestHead& request, std::uint64_t margin)
     }
   }
   if (chosen.empty()) return;
-  as_written_ = request.fields;
+  if (!is_credentialed && has_signed_range(request)) return asked_.reset();
   request.fields.remove_if(asks_for_bytes);
   if (!asked_) return;
   const auto& [first, last] = *asked_;
   request.fields.add(chosen, fmt::format("bytes={}-{}", first ? std::to_string(*first - std::min(*first, margin)) : "",
                                          last ? std::to_string(*last + margin) : ""));
   request.fields.set("Accept-Encoding", "identity");  // A part of compressed data cannot be read.
-}
-
-bool WiderRange::was_refused(const http::ResponseHead& head) const {
-  return as_written_ && (head.status == 400 || head.status == 401 || head.status == 403);
-}
-
-void WiderRange::restore(http::RequestHead& request) {
-  request.fields = *std::exchange(as_written_, std::nullopt);
-  asked_.reset();
 }
 
 Result<http::Source*> WiderRange::narrow_response(http::ResponseHead& head, http::Source& filtered) {
@@ -82,7 +84,13 @@ Result<http::Source*> WiderRange::narrow_response(http::ResponseHead& head, http
   const std::uint64_t end = given->last + 1;
   const std::uint64_t first =
       std::max(given->first, asked_->first.value_or(end - std::min(end, asked_->last.value_or(0))));
-  const std::uint64_t last = std::min(given->last, asked_->first ? asked_->last.value_or(given->last) : given->last);
+  std::uint64_t last = std::min(given->last, asked_->first ? asked_->last.value_or(given->last) : given->last);
+  // An upstream that sends less than it was asked for may have stopped inside a secret.
+  if (const std::optional<std::uint64_t> total = parse_unsigned(given->total);
+      total && end < *total && last + margin_ >= end) {
+    if (first + margin_ >= end) return Error{Reason::upstream_failed, "the upstream sends too short a range to scan"};
+    last = end - margin_ - 1;
+  }
   for (const std::string_view name : {"Content-MD5", "Content-Digest", "x-ms-content-crc64"}) head.fields.remove(name);
 
   source_ = &filtered;

@@ -12,13 +12,9 @@ namespace penstock::pipeline {
 /// each side, which is cut off after the filter.
 class WiderRange final : public http::Source {
  public:
-  /// Changes the request's range, if it has one. Several ranges, or a malformed one, become a request for all.
-  void widen_request(http::RequestHead& request, std::uint64_t margin);
-  /// Whether the response may mean that the client had signed the range.
-  bool was_refused(const http::ResponseHead& head) const;
-  /// Puts back what the client wrote.
-  void restore(http::RequestHead& request);
-
+  /// Changes the range of a GET, unless the client has signed it. Several ranges, or a malformed one, become a request
+  /// for all. A second call does nothing.
+  void widen_request(http::RequestHead& request, std::uint64_t margin, bool is_credentialed);
   /// Makes the final head fit what the client asked for, and gives the body to send.
   Result<http::Source*> narrow_response(http::ResponseHead& head, http::Source& filtered);
 
@@ -32,7 +28,7 @@ class WiderRange final : public http::Source {
   static std::optional<Asked> parse(std::string_view value);
   net::Task<Result<http::Chunk>> read() override;
 
-  std::optional<http::Fields> as_written_;
+  std::uint64_t margin_ = 0;
   std::optional<Asked> asked_;
   http::Source* source_ = nullptr;
   std::uint64_t to_skip_ = 0;

@@ -263,3 +263,23 @@ def test_parallel_runs_share_one_log_and_one_chain(runner, upstream):
     log = AuditLog(runner.project / "audit.jsonl")
     assert len(log.find()) == 80
     log.check_chain()
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda spool: spool.write_text("")], ids=["deleted", "truncated"])
+def test_a_spool_that_is_harmed_is_made_anew(lab, proxy, upstream, harm):
+    assert proxy.fetch(upstream).status == 200
+    proxy.audit.one()
+    harm(lab.directory / ".audit.jsonl.spool")
+    assert proxy.fetch(upstream).status == 200
+    wait_for(lambda: "made anew" in proxy.stderr, "the message")
+    assert proxy.fetch(upstream, "GET", "/last").status == 200
+    proxy.crash()
+    lab.proxy().stop()
+    assert unrecorded(proxy, upstream) == set()
+
+
+def test_a_loop_on_a_name_that_fails_is_counted_even_under_run(runner):
+    runner.allow("missing.test")
+    runner.run("curl", "-s", "http://missing.test/[1-3000]", check=False)
+    assert sum(record.get("count", 1) for record in runner.audit.find()) == 3000
+    assert runner.audit.path.stat().st_size < 600_000

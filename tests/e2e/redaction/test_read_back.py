@@ -52,6 +52,27 @@ def test_ranges_work_and_show_no_part_of_the_key(request, lab, proxy, host):
     assert client.request(headers={"Range": f"bytes={len(page)}-"}).status == 416
 
 
+def test_a_reply_that_stops_inside_the_key_is_shortened(lab, proxy, other):
+    page = text_of(16_384 - len(lab.secret) + 1) + lab.secret.encode() + text_of(1000)
+    other.reply(response(page[:16_384], "206 Partial", {"Content-Range": f"bytes 0-16383/{len(page)}"}))
+    answer = proxy.fetch(other, headers={"Range": "bytes=0-"})
+    assert answer.body and page.startswith(answer.body) and b"made-up" not in answer.body
+    assert answer.header("Content-Range") == f"bytes 0-{len(answer.body) - 1}/{len(page)}"
+
+
+def test_the_range_of_a_write_and_one_that_the_client_signed_stay_as_they_are(proxy, other):
+    signed = {"Authorization": "AWS4-HMAC-SHA256 Credential=a, SignedHeaders=host;range, Signature=b"}
+    for method, name, fields in (("PUT", "x-ms-range", {}), ("GET", "Range", signed)):
+        proxy.fetch(other, method, "/", fields | {name: "bytes=9000-9511"})
+        assert other.requests[-1].header(name) == "bytes=9000-9511"
+
+
+def test_a_part_of_a_file_that_is_stored_compressed_passes_from_another_host(proxy, other):
+    fields = {"Content-Range": "bytes 0-9/10", "Content-Encoding": "gzip"}
+    other.reply(response(b"0123456789", "206 Partial", fields))
+    assert proxy.fetch(other, headers={"Range": "bytes=4-"}).body == b"456789"
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_another_host_cannot_serve_it_in_any_encoding(lab, proxy, other, encoding):
     other.reply(response(f"key: {lab.secret}\n".encode(encoding), headers={"Content-Type": "text/plain"}))
@@ -65,6 +86,10 @@ def test_a_token_in_its_protocols_own_field_is_a_login(proxy, other):
         ("/oauth", form, "grant_type=refresh_token&refresh_token=%s", token),
         ("/oauth/token", document, '{"refresh_token":"%s"}', token),
         ("/oauth", form, "grant_type=refresh_token&note=%s", masked(token)),
+        ("/auth/refresh", document, '{"data":{"refreshToken":"%s"}}', token),
+        ("/v1/tokenize", document, '{"code":"%s"}', masked(token)),
+        ("/auth-service/review", document, '{"code":"%s"}', masked(token)),
+        ("/login", document, '{"code":"see %s"}', masked(token)),
         ("/v1/chat", document, '{"refresh_token":"%s"}', masked(token)),
     ]:
         answer = proxy.fetch(other, "POST", path, fields, (body % token).encode())
@@ -74,8 +99,8 @@ def test_a_token_in_its_protocols_own_field_is_a_login(proxy, other):
 
 def test_a_run_masks_the_projects_own_secrets_and_says_so(runner, upstream):
     values = {name: f"correct-horse-{secrets.token_hex(3)}" for name in ("own", "nested", "shared", "plain")}
-    runner.write(".env", "\ufeffSESSION_SECRET={own} # note\r\nA_TOKEN={shared}\r\nTITLE={plain}\r\n".format(**values))
-    runner.write("apps/web/.env.local", 'export DB_PASSWORD="{nested}"\n'.format(**values))
+    runner.write(".env", "\ufeffSESSION_SECRET={own} # note\r\nA_TOKEN={shared}\r\nTOKENIZER={plain}\r\n".format(**values))
+    runner.write("apps/web/.env.local", 'export jwtKey="{nested}"# note\n'.format(**values))
     runner.write(".env.test", "A_TOKEN={shared}\n".format(**values))
     runner.outside("git init -q && git add .env.test")
     runner.allow(upstream.rule())

@@ -111,3 +111,12 @@ def test_root_gets_the_services_ca_and_makes_no_other(lab):
     half = len(done.stdout) // 2
     assert "start the service" in done.stderr and "CERTIFICATE" in done.stdout[:half] == done.stdout[half:]
     assert not list(lab.directory.rglob("ca.key"))
+
+
+def test_a_root_that_a_reload_removes_vouches_for_no_pooled_connection(lab, upstream):
+    proxy = lab.proxy(upstream.rule(), server={"admin": SOCKET})
+    client = proxy.open(upstream)
+    assert client.request().status == 200
+    lab.ca.cert.write_bytes(Authority(lab.directory).cert.read_bytes())
+    assert Admin(proxy).call("POST", "/v1/reload").status == 200
+    assert client.request().outcome == "upstream_tls_failed"
