@@ -63,7 +63,7 @@ std::size_t memory_that_fits(std::size_t workers) {
 
 void tune_allocator() {
   // NOLINTBEGIN(concurrency-mt-unsafe): there is one thread.
-  ::mallopt(M_MMAP_THRESHOLD, mebibyte / 4);
+  ::mallopt(M_MMAP_THRESHOLD, 2 * mebibyte);
   ::mallopt(M_TRIM_THRESHOLD, 8 * mebibyte);
   ::mallopt(M_TOP_PAD, mebibyte);
   // Each further arena reserves 64 MiB of address space.
