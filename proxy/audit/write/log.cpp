@@ -47,10 +47,15 @@ std::string_view Log::line_of(const Record& record) const {
 
 bool Log::write(const Record& record, Cell replaced) { return writer_->enqueue(line_of(record), replaced); }
 
-void Log::write_refusal(std::string_view client, const Record& record, Cell replaced) {
+void Log::write_refusal(std::string_view client, const Record& record, Cell replaced, bool has_begun) {
   constexpr std::size_t added_by_chain = 100;
   const std::string_view line = line_of(record);
-  if (refusals_.absorb(client, record, line.size() + added_by_chain, clock_.now())) return drop(replaced);
+  const std::size_t size = line.size() + added_by_chain;
+  if (has_begun) {
+    refusals_.charge(client, 2 * size, clock_.now());
+  } else if (refusals_.absorb(client, record, size, clock_.now())) {
+    return drop(replaced);
+  }
   writer_->enqueue(line, replaced);
 }
 

@@ -57,8 +57,9 @@ class Log {
 
   /// Never waits for the destination. False if the record had to be dropped. `replaced` is from `spool`.
   bool write(const Record& record, Cell replaced = Cell::none);
-  /// The same for an exchange that was refused, or reached nobody. If its client has many such, it may only be counted.
-  void write_refusal(std::string_view client, const Record& record, Cell replaced = Cell::none);
+  /// The same for an exchange that was refused, or reached nobody. If its client has many such, it may only be
+  /// counted, unless it `has_begun` in the log.
+  void write_refusal(std::string_view client, const Record& record, Cell replaced, bool has_begun);
   /// Whether the client has so many that they are being counted, or soon will be.
   bool is_counting(std::string_view client);
   /// Writes what was counted, and mends a spool that was deleted. Call it once a second, and last.

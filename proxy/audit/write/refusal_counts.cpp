@@ -44,18 +44,29 @@ RefusalCounts::Count& RefusalCounts::count_for(Client& client, Record record) {
                                               .reason = record.reason})];
 }
 
+RefusalCounts::Client& RefusalCounts::client_named(std::string_view name) {
+  if (const auto known = clients_.find(name); known != clients_.end()) return known->second;
+  return clients_[clients_.size() < max_clients ? std::string(name) : ""];
+}
+
+// A record that finds no room is charged too, so a loop stays in one record a second for as long as it lasts.
+bool RefusalCounts::take_from(Client& client, std::size_t size, Instant now) {
+  const Instant due = std::max(client.paid_until, now) + cost_of(size), most = now + cost_of(burst);
+  client.paid_until = std::min(due, most);
+  return due <= most;
+}
+
+void RefusalCounts::charge(std::string_view client, std::size_t size, Instant now) {
+  const std::scoped_lock lock(mutex_);
+  take_from(client_named(client), size, now);
+}
+
 bool RefusalCounts::absorb(std::string_view client, const Record& record, std::size_t size, Instant now) {
   const std::scoped_lock lock(mutex_);
-  auto entry = clients_.find(client);
-  if (entry == clients_.end())
-    entry = clients_.try_emplace(clients_.size() < max_clients ? std::string(client) : "").first;
-  // A record that is counted is charged too, so a loop stays in one record a second for as long as it lasts.
-  Instant& paid_until = entry->second.paid_until;
-  const Instant due = std::max(paid_until, now) + cost_of(size), most = now + cost_of(burst);
-  paid_until = std::min(due, most);
-  if (due <= most) return false;
+  Client& counted = client_named(client);
+  if (take_from(counted, size, now)) return false;
 
-  Count& count = count_for(entry->second, record);
+  Count& count = count_for(counted, record);
   if (count.records++ == 0) {
     count.id = record.id;
     count.client = record.client;

@@ -19,6 +19,8 @@ class RefusalCounts {
 
   /// Counts the record, whose line has this size, unless the client's allowance has room for it.
   bool absorb(std::string_view client, const Record& record, std::size_t size, Instant now);
+  /// For a record that must be written in any case.
+  void charge(std::string_view client, std::size_t size, Instant now);
   /// Whether the client has used up half of its allowance.
   bool is_counting(std::string_view client, Instant now);
   /// The members of a record for each count, which then starts again.
@@ -35,6 +37,9 @@ class RefusalCounts {
     std::array<std::map<std::string, Count>, 3> levels;
   };
 
+  Client& client_named(std::string_view name);
+  /// False if the allowance had no room.
+  static bool take_from(Client& client, std::size_t size, Instant now);
   static Count& count_for(Client& client, Record record);
 
   std::mutex mutex_;

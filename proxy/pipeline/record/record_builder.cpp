@@ -65,8 +65,8 @@ RecordBuilder::~RecordBuilder() {
   if (transcript_) members_ += transcript_->members(secrets);
   record_.extra = members_;
   const bool reached_nobody = record_.reason && address_.empty() && !waived_;
-  if (!begun_ && (reached_nobody || record_.decision == audit::Decision::deny)) {
-    services.log.write_refusal(context_.client.memory_binding->account()->name(), record_, spooled_);
+  if (reached_nobody || record_.decision == audit::Decision::deny) {
+    services.log.write_refusal(context_.client.memory_binding->account()->name(), record_, spooled_, begun_);
   } else {
     services.log.write(record_, spooled_);
   }
