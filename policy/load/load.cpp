@@ -26,8 +26,9 @@ void check_version(const Node& root) {
 Policy read_policy(const Node& root, Context& context) {
   if (root.is_null()) fail({}, "the policy is empty", "start with 'version: 1' and 'tools:'");
   check_version(root);
-  const Fields fields(root, "policy",
-                      {"version", "tools", "credentials", "redaction", "audit", "server", "upstream", "tests"});
+  const Fields fields(
+      root, "policy",
+      {"version", "tools", "credentials", "prices", "redaction", "audit", "server", "upstream", "tests"});
   fields.need("version", "1");
   const Node absent;
   const auto section = [&](std::string_view key) -> const Node& {
@@ -38,6 +39,7 @@ Policy read_policy(const Node& root, Context& context) {
   Policy policy{.file = context.file};
   policy.credentials = read_credentials(section("credentials"), context);
   policy.tools = read_tools(fields.need("tools", "{default: {allow: [example.com]}}"), context);
+  policy.prices = read_prices(section("prices"));
   policy.redaction = read_redaction(section("redaction"), context);
   policy.audit = read_audit(section("audit"), context);
   policy.server = read_server(section("server"), context);

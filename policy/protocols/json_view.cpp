@@ -101,8 +101,6 @@ std::string without_lone_surrogates(std::string_view text) {
 }
 
 Status validate(std::string_view text, bool check_keys) {
-  const std::string repaired = without_lone_surrogates(text);
-  if (!repaired.empty()) text = repaired;
   boost::json::parse_options options;
   options.max_depth = max_nesting;
   boost::json::basic_parser<KeyChecker> parser(options, check_keys);
@@ -111,6 +109,9 @@ Status validate(std::string_view text, bool check_keys) {
   if (!parser.handler().complaint().empty()) return unreadable(parser.handler().complaint());
   if (error == boost::json::error::too_deep) {
     return unreadable(fmt::format("the JSON is nested more than {} deep", max_nesting));
+  }
+  if (const std::string repaired = error ? without_lone_surrogates(text) : ""; !repaired.empty()) {
+    return validate(repaired, check_keys);
   }
   if (error || taken != text.size()) return unreadable(fmt::format("the body is not JSON (at byte {})", taken));
   return {};

@@ -10,6 +10,7 @@
 // Every protocol, in the order in which their checks run. NAME is its key in a rule, and its folder here and in
 // proxy/protocols. The first defines NAME_protocol, and the second make_NAME_check.
 #define PENSTOCK_PROTOCOLS(PROTOCOL) \
+  PROTOCOL(model)                    \
   PROTOCOL(git)                      \
   PROTOCOL(mcp)                      \
   PROTOCOL(graphql)

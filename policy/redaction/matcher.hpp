@@ -55,6 +55,10 @@ class Matcher {
   /// The most bytes that a known secret can span in traffic; 0 when there is none.
   std::size_t longest_match() const;
 
+  /// In no order. Valid until this thread's next search.
+  const Hits& search(std::string_view text, Treatment treatment, OpenSecret open = {}) const;
+  static Finding finding_of(const Hit& hit, Treatment treatment);
+
  private:
   friend class Scanner;
 
@@ -62,9 +66,6 @@ class Matcher {
     return {parts_.longest_secret > 0 ? treatment.known : Action::none,
             parts_.detectors ? treatment.detected : Action::none};
   }
-  /// In no order. Valid until this thread's next search.
-  const Hits& search(std::string_view text, Treatment treatment, OpenSecret open = {}) const;
-  static Finding finding_of(const Hit& hit, Treatment treatment);
 
   Parts parts_;
 };

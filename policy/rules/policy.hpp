@@ -13,6 +13,7 @@
 #include "policy/redaction/action.hpp"
 #include "policy/rules/credential.hpp"
 #include "policy/rules/location.hpp"
+#include "policy/rules/price.hpp"
 #include "policy/rules/secret_ref.hpp"
 #include "policy/rules/tool.hpp"
 #include "policy/rules/url.hpp"
@@ -154,6 +155,7 @@ struct Policy {
   std::string file;  // For messages.
   std::vector<Tool> tools;
   std::vector<std::shared_ptr<const Credential>> credentials;
+  std::vector<Price> prices;
   Redaction redaction;
   Audit audit;
   Server server;

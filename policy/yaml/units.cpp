@@ -7,6 +7,7 @@
 #include <re2/re2.h>
 
 #include "policy/base/text.hpp"
+#include "policy/base/usage.hpp"
 
 namespace penstock::policy::loader {
 namespace {
@@ -93,6 +94,32 @@ std::optional<Rate> parse_budget(std::string_view text) {
   std::string window;
   if (!RE2::FullMatch({text.data(), text.size()}, shape, &size, &window)) return std::nullopt;
   return rate_of(parse_size(size), window);
+}
+
+std::optional<Rate> parse_token_budget(std::string_view text) {
+  static const RE2 shape(R"((?i)([\d,_.]+ *[kmg]?) *(?:tokens?)? *(?:/|per ) *(.+))");
+  std::string count, window;
+  if (!RE2::FullMatch({text.data(), text.size()}, shape, &count, &window)) return std::nullopt;
+  return rate_of(parse_size(trim(count)), window);
+}
+
+std::optional<double> parse_money(std::string_view text) {
+  static const RE2 shape(R"([$€£¥]? *([\d,_]*)(\.\d+)?)");
+  std::string whole, fraction;
+  if (!RE2::FullMatch({text.data(), text.size()}, shape, &whole, &fraction)) return std::nullopt;
+  const std::optional<std::uint64_t> units = whole.empty() && !fraction.empty() ? 0 : parse_count(whole);
+  if (!units || *units >= 1'000'000'000) return std::nullopt;
+  double part = 0;
+  std::from_chars(fraction.data(), fraction.data() + fraction.size(), part);
+  return static_cast<double>(*units) + part;
+}
+
+std::optional<Rate> parse_spending(std::string_view text) {
+  static const RE2 shape(R"((?i)(.+?) *(?:/|per ) *(.+))");
+  std::string amount, window;
+  if (!RE2::FullMatch({text.data(), text.size()}, shape, &amount, &window)) return std::nullopt;
+  const long long micros = std::llround(parse_money(amount).value_or(0) * micros_in_a_unit);
+  return micros > 0 ? rate_of(micros, window) : std::nullopt;
 }
 
 }  // namespace penstock::policy::loader

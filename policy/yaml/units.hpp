@@ -27,5 +27,11 @@ struct Rate {
 std::optional<Rate> parse_rate(std::string_view text);
 /// "50MB/h", "1.5 GiB per day". The count is of bytes.
 std::optional<Rate> parse_budget(std::string_view text);
+/// "2M/day", "500k tokens per hour".
+std::optional<Rate> parse_token_budget(std::string_view text);
+/// "3", "0.30", "$1,000": from nothing to a billion.
+std::optional<double> parse_money(std::string_view text);
+/// "20/day", "$0.50/h". The count is of millionths.
+std::optional<Rate> parse_spending(std::string_view text);
 
 }  // namespace penstock::policy::loader

@@ -109,15 +109,26 @@ void FileLedger::give_back(const Draw& draw, const Client& client, std::uint64_t
   if (!is_in_file(*draw.limit, client)) return memory_.give_back(draw, client, amount);
   const Instant added{Duration(draw.receipt)};
   if (added + draw.limit->period <= now()) return;
-  // What cannot be given back at once stays counted, which errs on the side of refusing.
+  change(*draw.limit, client, [&](Window& window) { window.remove(added, amount); });
+}
+
+void FileLedger::charge(const Draw& draw, const Client& client, std::uint64_t amount) {
+  const policy::Limit& limit = *draw.limit;
+  if (!is_in_file(limit, client)) return memory_.charge(draw, client, amount);
+  change(limit, client,
+         [&](Window& window) { window.add(limit.count, limit.period, std::max(now(), window.latest()), amount); });
+}
+
+// Another process holds the lock for microseconds, so this spins.
+void FileLedger::change(const policy::Limit& limit, const Client& client, const std::function<void(Window&)>& edit) {
   for (int attempt = 0; attempt < max_attempts; ++attempt, std::this_thread::yield()) {
     const Turn turn(*this);
     if (!turn) continue;
-    const std::string path = path_of(*draw.limit, client);
-    if (Result<Window> window = load(path)) {
-      window->remove(added, amount);
-      static_cast<void>(save(path, *window, draw.limit->period));
-    }
+    const std::string path = path_of(limit, client);
+    Result<Window> window = load(path);
+    if (window) edit(*window);
+    if (const Status saved = window ? save(path, *window, limit.period) : window.error(); !saved)
+      trouble(saved.error());
     return;
   }
 }

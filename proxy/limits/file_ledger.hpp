@@ -32,6 +32,7 @@ class FileLedger final : public Ledger {
   bool is_shared(const policy::Limit& limit) const override { return limit.period >= shortest_period; }
   net::Task<Status> take(std::vector<Draw*> draws, const Client& client) override;
   void give_back(const Draw& draw, const Client& client, std::uint64_t amount) override;
+  void charge(const Draw& draw, const Client& client, std::uint64_t amount) override;
 
  private:
   class Turn;
@@ -39,6 +40,8 @@ class FileLedger final : public Ledger {
   bool is_in_file(const policy::Limit& limit, const Client& client);
   /// The wall time, since the steady clock starts again with the machine.
   Instant now() const { return Instant(clock_.wall_time().time_since_epoch()); }
+
+  void change(const policy::Limit& limit, const Client& client, const std::function<void(Window&)>& edit);
 
   // These need a Turn.
   Status take_now(const std::vector<Draw*>& filed, const std::vector<Draw*>& others, const Client& client);

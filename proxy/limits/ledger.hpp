@@ -16,7 +16,7 @@ struct Draw {
   /// period, so no window holds too many, whenever they are spent.
   Duration life() const {
     using namespace std::chrono_literals;
-    if (limit->kind == policy::Limit::Kind::requests) return Duration::zero();
+    if (limit->kind == policy::Limit::Kind::requests || limit->is_for_models()) return Duration::zero();
     return std::clamp<Duration>(Duration(limit->period) / 64, 50ms, 1s);
   }
   Error refusal(Obstacle::Kind kind, Duration wait) const {
@@ -43,6 +43,8 @@ class Ledger {
   virtual net::Task<Status> take(std::vector<Draw*> draws, const Client& client) = 0;
   /// Returns part of what a draw took. Never waits.
   virtual void give_back(const Draw& draw, const Client& client, std::uint64_t amount) = 0;
+  /// Counts what has been used already, even past the limit. Never waits.
+  virtual void charge(const Draw& draw, const Client& client, std::uint64_t amount) = 0;
 };
 
 }  // namespace penstock::limits

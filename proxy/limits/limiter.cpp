@@ -59,7 +59,7 @@ std::unique_ptr<Account> Limiter::account_for(std::span<const policy::Limit> too
   std::unique_ptr<Account> account;
   for (const bool of_rule : {false, true}) {
     for (const policy::Limit& limit : of_rule ? rule_limits : tool_limits) {
-      if (!is_in_ledger(limit)) continue;
+      if (!is_in_ledger(limit) || limit.is_for_models()) continue;
       if (!account) account = std::make_unique<Account>(*ledger_, clock_, client);
       account->add(limit, of_rule);
     }

@@ -37,6 +37,9 @@ class Limiter {
   /// is then checked again, and counted, when its turn comes. With no limits, this neither locks nor allocates.
   Ticket reserve(std::span<const policy::Limit> tool_limits, std::span<const policy::Limit> rule_limits,
                  const Client& client);
+  /// For an Allowance.
+  Ledger& ledger() const { return *ledger_; }
+
   /// An account, not yet open, for the budgets and for a shared `requests`. Null if there are none.
   std::unique_ptr<Account> account_for(std::span<const policy::Limit> tool_limits,
                                        std::span<const policy::Limit> rule_limits, const Client& client);

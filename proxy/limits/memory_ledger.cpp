@@ -40,4 +40,11 @@ void MemoryLedger::give_back(const Draw& draw, const Client& client, std::uint64
   if (added + draw.limit->period > now) counters_.find(*draw.limit, client, now)->window.remove(added, amount);
 }
 
+void MemoryLedger::charge(const Draw& draw, const Client& client, std::uint64_t amount) {
+  const std::lock_guard lock(mutex_);
+  const Instant now = clock_.now();
+  if (Counter* counter = counters_.find(*draw.limit, client, now))
+    counter->window.add(draw.limit->count, draw.limit->period, now, amount);
+}
+
 }  // namespace penstock::limits

@@ -16,6 +16,7 @@ class MemoryLedger final : public Ledger {
   net::Task<Status> take(std::vector<Draw*> draws, const Client& client) override;
   Status take_now(const std::vector<Draw*>& draws, const Client& client);
   void give_back(const Draw& draw, const Client& client, std::uint64_t amount) override;
+  void charge(const Draw& draw, const Client& client, std::uint64_t amount) override;
 
  private:
   const Clock& clock_;

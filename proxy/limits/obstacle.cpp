@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "policy/base/usage.hpp"
 #include "proxy/limits/limiter.hpp"
 
 namespace penstock::limits {
@@ -12,7 +13,9 @@ namespace {
 using namespace std::chrono_literals;
 using policy::Limit;
 
-bool is_budget(const Terms& terms) { return terms.kind == Limit::Kind::upload || terms.kind == Limit::Kind::download; }
+bool is_budget(const Terms& terms) {
+  return terms.kind != Limit::Kind::requests && terms.kind != Limit::Kind::concurrent;
+}
 
 std::string unit_of(std::chrono::seconds period) {
   if (period == 1s) return "s";
@@ -33,8 +36,13 @@ std::string spell_size(std::uint64_t bytes) {
   return fmt::format("{}{}B", bytes, unit);
 }
 
+std::string figure_of(const Terms& terms) {
+  if (terms.kind == Limit::Kind::spend) return format_money(terms.count);
+  return is_budget(terms) && terms.kind != Limit::Kind::tokens ? spell_size(terms.count) : std::to_string(terms.count);
+}
+
 std::string describe(const Terms& terms) {
-  std::string figure = is_budget(terms) ? spell_size(terms.count) : std::to_string(terms.count);
+  std::string figure = figure_of(terms);
   if (terms.kind != Limit::Kind::concurrent) figure += '/' + unit_of(terms.period);
   return fmt::format("the {}'s limit {{{}: {}{}}}", terms.of_rule ? "rule" : "tool", name_of(terms.kind), figure,
                      terms.per == Limit::Per::client ? ", per: client" : "");
@@ -51,6 +59,10 @@ std::string describe(const Obstacle& obstacle) {
     case Obstacle::Kind::used_up:
       break;
   }
+  if (obstacle.terms.kind == Limit::Kind::spend)
+    return "has no room for a call that could cost " + format_money(obstacle.needed);
+  if (obstacle.terms.kind == Limit::Kind::tokens)
+    return fmt::format("has no room for a call that could use {} tokens", obstacle.needed);
   return obstacle.needed > 1 ? fmt::format("has no room for {} more bytes", obstacle.needed) : "is used up";
 }
 
@@ -58,7 +70,7 @@ std::string describe(const Obstacle& obstacle) {
 
 Error Obstacle::error() const {
   const auto retry_after = static_cast<int>(std::max(std::chrono::ceil<std::chrono::seconds>(wait), 1s).count());
-  const std::string advice = needed > terms.count ? "that is more than the whole budget, so send or fetch less"
+  const std::string advice = needed > terms.count ? "that is more than the whole budget, so send or ask for less"
                                                   : fmt::format("retry in {} s", retry_after);
   return {is_budget(terms) ? Reason::budget_exhausted : Reason::rate_limited,
           fmt::format("{} {}; {}", describe(terms), describe(*this), advice), 0, retry_after};

@@ -103,6 +103,7 @@ net::Task<Status> Exchange::pass() {
   if (status && !protocols_.empty()) status = co_await check_protocols();
   if (status && needs_approval()) status = co_await approve();
   if (status) status = co_await admission_.reserve(memory_to_relay(request_) + context_.record.footprint());
+  if (status && !protocols_.empty()) status = co_await protocols_.reserve();
   if (status) status = co_await prepare_body();
   if (status) status = co_await forward();
   co_return status;
@@ -163,9 +164,10 @@ Status Exchange::scan_head() {
     http::codings::offer_only_readable(request_.fields, "Accept-Encoding");
     http::codings::offer_only_readable(request_.fields, "grpc-accept-encoding");
   }
-  body_.emplace(request_, context_.record.follow_request(request_, **unsigned_body), credential,
+  body_.emplace(request_, context_.record.follow_request(request_, **unsigned_body), credential, context_.account(),
                 context_.idle_timeout());
-  return body_->open(*outbound_, host());
+  protocols_.attach({context_, *outbound_, rule(), host()});
+  return protocols_.masks_the_body() ? Status() : body_->open(*outbound_, host());
 }
 
 net::Task<Status> Exchange::check_protocols() {

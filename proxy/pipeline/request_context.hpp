@@ -16,6 +16,10 @@ struct RequestContext {
   RequestContext(const RequestContext&) = delete;
   ~RequestContext() { --client.memory_binding->exchanges; }
 
+  /// What `per: client` counts it as.
+  limits::Client counted() const {
+    return grant ? limits::Client(grant->number) : limits::Client(client.endpoint.address);
+  }
   const net::AccountPtr& account() const { return memory.account(); }
 
   const policy::Policy& policy() const { return snapshot->policy; }

@@ -15,6 +15,10 @@
 #include "proxy/pipeline/refused.hpp"
 #include "proxy/upstream/pool.hpp"
 
+namespace penstock::protocols {
+class StandInDirectory;
+}
+
 namespace penstock::approvals {
 class Queue;
 }
@@ -48,6 +52,7 @@ struct Services {
   approvals::Queue* approvals = nullptr;  // Null: nobody can be asked.
   /// From proxy/protocols, which lies above the pipeline. It may be null only if no rule has a protocol's key.
   std::unique_ptr<ProtocolCheck> (*make_check)(policy::BindingRules rules, const http::RequestHead& request) = nullptr;
+  protocols::StandInDirectory* stand_ins = nullptr;  // Likewise.
   net::Signal reloaded;
   GrantBindings grant_bindings;
   MemoryBindings memory_bindings;

@@ -84,6 +84,11 @@ void add_draw(Call& call, const limits::Draw& draw, const limits::Client& client
   }
 }
 
+const Script& take_script() {
+  static const Script script(take_text);
+  return script;
+}
+
 bool was_taken(const Answer& answer, std::size_t draws) {
   return answer.size() == 1 + 2 * draws && answer[0] == "taken";
 }
@@ -91,8 +96,7 @@ bool was_taken(const Answer& answer, std::size_t draws) {
 }  // namespace
 
 net::Task<Status> SharedLedger::take(std::vector<limits::Draw*> draws, const limits::Client& client) {
-  static const Script script(take_text);
-  Call call{&script};
+  Call call{&take_script()};
   for (const limits::Draw* draw : draws) add_draw(call, *draw, client);
   Client::Receiver undo = [this, keys = call.keys](const Result<Answer>& answer) {
     if (!answer || !was_taken(*answer, keys.size())) return;
@@ -113,6 +117,14 @@ net::Task<Status> SharedLedger::take(std::vector<limits::Draw*> draws, const lim
     if (draws[i]->taken < std::min(draws[i]->least, draws[i]->most)) co_return unavailable();
   }
   co_return Status();
+}
+
+void SharedLedger::charge(const limits::Draw& draw, const limits::Client& client, std::uint64_t amount) {
+  constexpr std::uint64_t no_limit = std::uint64_t{1} << 53U;
+  Call call{&take_script()};
+  add_draw(call, {draw.limit, draw.of_rule, amount, amount}, client);
+  call.arguments.front() = std::to_string(no_limit);
+  client_.send(std::move(call));
 }
 
 void SharedLedger::give_back(const limits::Draw& draw, const limits::Client& client, std::uint64_t amount) {

@@ -15,6 +15,7 @@ class SharedLedger final : public limits::Ledger {
   bool is_shared(const policy::Limit& /*limit*/) const override { return true; }
   net::Task<Status> take(std::vector<limits::Draw*> draws, const limits::Client& client) override;
   void give_back(const limits::Draw& draw, const limits::Client& client, std::uint64_t amount) override;
+  void charge(const limits::Draw& draw, const limits::Client& client, std::uint64_t amount) override;
 
  private:
   void give_back(std::string key, std::uint64_t bucket, std::uint64_t amount);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "policy/protocols/model/stand_ins.hpp"
 #include "proxy/admin/admin.hpp"
 #include "proxy/admin/metrics_routes.hpp"
 #include "proxy/admin/run_sockets.hpp"
@@ -21,6 +22,7 @@
 #include "proxy/server/settings/ca_watch.hpp"
 #include "proxy/server/settings/fixed_settings.hpp"
 #include "proxy/server/settings/generations.hpp"
+#include "proxy/server/settings/stand_in_key.hpp"
 #include "proxy/server/worker.hpp"
 
 namespace penstock::server {
@@ -104,6 +106,7 @@ struct Server::Parts {
                                webhook.note(record);
                              })};
   certs::LeafCache leaves;
+  protocols::StandInDirectory stand_ins{stand_in_key};
   CaWatch ca_watch{leaves, clock, reporter()};
   const FixedSettings fixed_settings{policy};
   ConnectionLimiter connections{0, 0};

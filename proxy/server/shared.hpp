@@ -31,6 +31,7 @@ struct Shared {
   approvals::Queue* approvals;  // Null if nobody can be asked.
   ConnectionLimiter& connections;
   net::MemoryBudget& memory;
+  protocols::StandInDirectory& stand_ins;
 };
 
 }  // namespace penstock::server

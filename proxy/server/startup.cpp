@@ -245,7 +245,8 @@ Status Server::Parts::start_workers() {
                       webhook,
                       admin ? &approvals : nullptr,
                       connections,
-                      memory};
+                      memory,
+                      stand_ins};
   while (workers.size() < worker_count) {
     Result<std::unique_ptr<Worker>> worker = Worker::start(shared);
     if (!worker) return worker.error();

@@ -86,7 +86,8 @@ struct Worker::State {
                  .on_refusal = shared.on_refusal,
                  .standing_grant = shared.standing_grant,
                  .approvals = shared.approvals,
-                 .make_check = pipeline::make_protocol_check},
+                 .make_check = pipeline::make_protocol_check,
+                 .stand_ins = &shared.stand_ins},
         context{services, shared.leaves, shared.client_tls, shared.names, shared.report} {
     services.on_record = [&tally, &webhook = shared.webhook, observe = shared.on_record,
                           counts = shared.snapshot->policy.server.metrics.has_value()](const audit::Record& record) {

@@ -64,7 +64,11 @@ void read_protocol(const Fields& fields, Rule& rule) {
     if (node == nullptr) continue;
     std::vector<std::string_view> others = with_protocol_keys({"preset"});
     std::erase(others, key);
+    // On a preset, a key changes those of its rules that have that key already.
+    const bool is_preset = fields.find("preset") != nullptr;
+    if (is_preset) std::erase(others, "preset");
     fields.forbid(others, fmt::format("cannot share a rule with '{}'", key), "write a rule for each");
+    if (is_preset && (!rule.protocol || rule.protocol->key != key)) continue;
     const std::shared_ptr<ProtocolRule> read = protocol->read(*node, fields, rule);
     read->key = key;
     read->position = position;
@@ -111,6 +115,12 @@ std::vector<Rule> read_rule(const Node& node, Effect effect, Context& context) {
   if (const Node* credential = fields.find("credential")) attach_credential(*credential, rules.api, context);
   std::ranges::move(rules.storage, std::back_inserter(rules.api));
   for (Rule& rule : rules.api) read_settings(fields, rule);
+  for (const auto& [key, protocol] : all_protocols) {
+    const auto has_it = [&name = key](const Rule& rule) { return rule.protocol && rule.protocol->key == name; };
+    if (fields.find(key) != nullptr && std::ranges::none_of(rules.api, has_it)) {
+      fields.forbid({"preset"}, fmt::format("cannot share a rule with '{}'", key), "write a rule for each");
+    }
+  }
   return std::move(rules.api);
 }
 

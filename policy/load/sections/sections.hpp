@@ -21,6 +21,7 @@ std::vector<Rule> read_rule(const Node& node, Effect effect, Context& context);
 /// Fails on a rule that an opaque one would keep from being enforced. The tool must be prepared.
 void check_modes(const Tool& tool);
 std::vector<Limit> read_limits(const Node& node);
+std::vector<Price> read_prices(const Node& node);
 
 Redaction read_redaction(const Node& node, const Context& context);
 redaction::Action read_rule_redaction(const Node& node);

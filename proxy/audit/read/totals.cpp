@@ -1,15 +1,31 @@
 #include "proxy/audit/read/totals.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "policy/base/json.hpp"
 #include "policy/base/text.hpp"
+#include "policy/base/usage.hpp"
 
 namespace penstock::reports {
 namespace {
 
 constexpr std::size_t max_key_size = 264;  // A host and its port.
 constexpr std::size_t max_time_size = 40;
+
+void add_usage(Tally& tally, const Entry& entry) {
+  const boost::json::object* usage = object_member(*entry.members, "usage");
+  if (usage == nullptr) return;
+  const auto number = [&](std::string_view name, double scale = 1) -> std::uint64_t {
+    const boost::json::value* value = usage->if_contains(name);
+    return value != nullptr && value->is_number()
+               ? std::llround(std::clamp(value->to_number<double>() * scale, 0.0, 1e18))
+               : 0;
+  };
+  tally.add({entry.tool, string_member(*usage, "model").value_or("")},
+            {1, number("input_tokens"), number("output_tokens"), number("cache_read_tokens"),
+             number("cache_write_tokens"), number("cost", micros_in_a_unit)});
+}
 
 void add_findings(Tally& tally, const Entry& entry, std::string_view host) {
   const boost::json::value* findings = entry.members->if_contains("findings");
@@ -71,6 +87,7 @@ void Totals::add(const Entry& entry) {
   } else if (!entry.reason.empty()) {
     failures.add({entry.tool, host, entry.reason}, {count});
   }
+  add_usage(models, entry);
   add_findings(findings, entry, host);
 }
 

@@ -16,7 +16,7 @@ namespace penstock::reports {
 class Tally {
  public:
   static constexpr std::size_t max_rows = 10'000;
-  using Sums = std::array<std::uint64_t, 4>;
+  using Sums = std::array<std::uint64_t, 6>;
 
   struct Row {
     std::vector<std::string> keys;  // Printable.
@@ -43,7 +43,9 @@ class Tally {
 /// What a log adds up to, in bounded memory. Give it each exchange once, as read_outcomes does.
 struct Totals {
   void add(const Entry& entry);
-  std::array<const Tally*, 5> tallies() const { return {&destinations, &refusals, &failures, &findings, &events}; }
+  std::array<const Tally*, 6> tallies() const {
+    return {&destinations, &models, &refusals, &failures, &findings, &events};
+  }
 
   std::string first_time;
   std::string last_time;
@@ -56,6 +58,10 @@ struct Totals {
   std::uint64_t bytes_down = 0;
 
   Tally destinations{"destinations", {"tool", "host"}, {"exchanges", "denied", "bytes_up", "bytes_down"}};
+  /// The cost is in millionths.
+  Tally models{"models",
+               {"tool", "model"},
+               {"calls", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost"}};
   Tally refusals{"refusals", {"tool", "host", "decision", "reason"}, {"count"}};
   Tally failures{"failures", {"tool", "host", "reason"}, {"count"}};
   Tally findings{"findings", {"tool", "host", "detector", "where", "action"}, {"count"}};

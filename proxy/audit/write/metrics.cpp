@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::array bucket_bounds{0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0, 300.0};
 constexpr std::array<std::string_view, 3> actions{"mask", "block", "log"};
+constexpr std::array<std::string_view, 4> token_kinds{"input", "output", "cache_read", "cache_write"};
 // In both, slot 0 stands for none.
 constexpr std::size_t decision_slots = static_cast<std::size_t>(Decision::would_deny) + 2;
 constexpr std::size_t reason_slots = static_cast<std::size_t>(Reason::bad_configuration) + 2;
@@ -38,7 +39,8 @@ void add_each(std::array<Counter, Size>& sum, const std::array<Counter, Size>& p
 struct OfTool {
   std::array<Counter, decision_slots * reason_slots> requests;
   std::array<Counter, bucket_bounds.size() + 1> durations;
-  Counter microseconds, bytes_up, bytes_down;
+  std::array<Counter, token_kinds.size()> tokens;
+  Counter microseconds, bytes_up, bytes_down, spend;
 };
 using OfDetector = std::array<Counter, actions.size()>;
 
@@ -104,6 +106,20 @@ void append_bytes(std::string& out, const Table<OfTool>& tools) {
   }
 }
 
+void append_usage(std::string& out, const Table<OfTool>& tools) {
+  append_family(out, "model_tokens_total", "counter", "Tokens that calls to models have used.");
+  for (const auto& [tool, row] : tools) {
+    for (std::size_t slot = 0; slot < row.tokens.size(); ++slot) {
+      append_sample(out, "model_tokens_total", label("tool", tool) + ',' + label("kind", token_kinds[slot]),
+                    row.tokens[slot].get());
+    }
+  }
+  append_family(out, "model_spend_total", "counter", "What those calls have cost, at the policy's prices.");
+  for (const auto& [tool, row] : tools) {
+    out += fmt::format("penstock_model_spend_total{{{}}} {}\n", label("tool", tool), format_money(row.spend.get()));
+  }
+}
+
 void append_findings(std::string& out, const Table<OfDetector>& detectors) {
   append_family(out, "findings_total", "counter", "Findings of secrets in traffic.");
   for (const auto& [detector, row] : detectors) {
@@ -131,6 +147,11 @@ void Tally::count(const Record& record) {
   row.requests[slot_of(record.decision) * reason_slots + slot_of(record.reason)].add(1);
   row.bytes_up.add(record.bytes_up.value_or(0));
   row.bytes_down.add(record.bytes_down.value_or(0));
+  if (const Usage* usage = record.usage) {
+    const std::array counts{usage->input, usage->output, usage->cache_read, usage->cache_write};
+    for (std::size_t slot = 0; slot < counts.size(); ++slot) row.tokens[slot].add(counts[slot]);
+    row.spend.add(usage->cost.value_or(0));
+  }
   if (record.event == Event::request && record.duration) {
     const double seconds = std::chrono::duration<double>(*record.duration).count();
     row.durations[std::ranges::lower_bound(bucket_bounds, seconds) - bucket_bounds.begin()].add(1);
@@ -150,6 +171,8 @@ void Tally::append_sum(std::string& out, std::span<const Tally* const> tallies) 
       OfTool& row = sum.tools[tool];
       add_each(row.requests, part.requests);
       add_each(row.durations, part.durations);
+      add_each(row.tokens, part.tokens);
+      row.spend.add(part.spend.get());
       row.microseconds.add(part.microseconds.get());
       row.bytes_up.add(part.bytes_up.get());
       row.bytes_down.add(part.bytes_down.get());
@@ -159,6 +182,7 @@ void Tally::append_sum(std::string& out, std::span<const Tally* const> tallies) 
   append_requests(out, sum.tools);
   append_durations(out, sum.tools);
   append_bytes(out, sum.tools);
+  append_usage(out, sum.tools);
   append_findings(out, sum.detectors);
 }
 

@@ -67,6 +67,16 @@ void append_duration(std::string& out, Duration elapsed) {
   append_thousandths(out, count);
 }
 
+void append_usage(std::string& out, const Usage& usage) {
+  append_json_string(out.append(R"(,"usage":{"model":)"), usage.model);
+  append_number(out, R"(,"input_tokens":)", usage.input);
+  append_number(out, R"(,"output_tokens":)", usage.output);
+  append_number(out, R"(,"cache_read_tokens":)", usage.cache_read);
+  append_number(out, R"(,"cache_write_tokens":)", usage.cache_write);
+  if (usage.cost) out.append(R"(,"cost":)").append(format_money(*usage.cost));
+  out += usage.is_incomplete ? R"(,"incomplete":true})" : "}";
+}
+
 void append_findings(std::string& out, std::span<const Finding> findings) {
   std::string_view opening = R"(,"findings":[{"detector":)";
   for (const Finding& finding : findings) {
@@ -143,6 +153,7 @@ void append_members(std::string& out, const Record& record, WallTime time) {
   if (record.bytes_down) append_number(out, R"(,"bytes_down":)", *record.bytes_down);
   if (record.duration) append_duration(out, *record.duration);
   if (!record.findings.empty()) append_findings(out, record.findings);
+  if (record.usage != nullptr) append_usage(out, *record.usage);
   out += record.extra;
 }
 

@@ -8,6 +8,7 @@
 
 #include "policy/base/clock.hpp"
 #include "policy/base/error.hpp"
+#include "policy/base/usage.hpp"
 
 namespace penstock::audit {
 
@@ -52,6 +53,7 @@ struct Record {
   std::optional<std::uint64_t> bytes_down;
   std::optional<Duration> duration;
   std::span<const Finding> findings;
+  const Usage* usage = nullptr;
   std::string_view extra;  // Further members as JSON of printable ASCII, each with a comma before it.
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "policy/base/text.hpp"
+#include "policy/base/usage.hpp"
 #include "proxy/audit/read/table.hpp"
 #include "proxy/audit/read/totals.hpp"
 #include "proxy/cli/audit/input.hpp"
@@ -14,6 +15,11 @@ namespace {
 
 using reports::format_size;
 using reports::Tally;
+
+std::string format_sum(std::string_view name, std::uint64_t sum) {
+  if (name == "cost") return format_money(sum);
+  return name.starts_with("bytes") ? format_size(sum) : std::to_string(sum);
+}
 
 void print_tally(const Tally& tally, std::size_t top) {
   std::vector<Tally::Row> rows = tally.rows();
@@ -28,7 +34,7 @@ void print_tally(const Tally& tally, std::size_t top) {
     std::vector<std::string> cells = std::move(rows[row].keys);
     for (std::size_t index = 0; index < tally.sum_names.size(); ++index) {
       const std::uint64_t sum = rows[row].sums[index];
-      cells.push_back(tally.sum_names[index].starts_with("bytes") ? format_size(sum) : std::to_string(sum));
+      cells.push_back(format_sum(tally.sum_names[index], sum));
     }
     table.add(std::move(cells));
   }
@@ -66,6 +72,7 @@ void print_as_json(const reports::Totals& totals, std::uint64_t skipped) {
       for (std::size_t index = 0; index < row.keys.size(); ++index) item[tally->key_names[index]] = row.keys[index];
       for (std::size_t index = 0; index < tally->sum_names.size(); ++index)
         item[tally->sum_names[index]] = row.sums[index];
+      if (boost::json::value* cost = item.if_contains("cost")) *cost = cost->to_number<double>() / micros_in_a_unit;
     }
     json[tally->name] = items;
   }

@@ -16,9 +16,7 @@ void Admission::allow(const upstream::Target& target, const http::RequestHead* r
 
 net::Task<Status> Admission::take_limits() {
   const auto& [tool, rule] = std::tie(target().tool, target().rule);
-  const grants::GrantPtr& grant = context_.client.grant_binding->grant();
-  const limits::Client counted =
-      grant ? limits::Client(grant->number) : limits::Client(context_.client.endpoint.address);
+  const limits::Client counted = context_.counted();
   limits::Ticket ticket = context_.services.limiter.reserve(tool.limits, rule.limits, counted);
   if (ticket.state() == limits::Ticket::State::queued) {
     net::Handover<bool> turn;

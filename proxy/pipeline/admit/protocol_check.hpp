@@ -1,6 +1,8 @@
 #pragma once
 
 #include <span>
+#include <string>
+#include <vector>
 
 #include "policy/protocols/summary.hpp"
 #include "policy/rules/rule.hpp"
@@ -11,10 +13,40 @@ namespace penstock::pipeline {
 
 using policy::BindingRules;
 
+class SecretFilter;
+struct RequestContext;
+
+/// The exchange that a check belongs to. All of it outlives the check.
+struct CheckSetting {
+  RequestContext& context;
+  SecretFilter& outbound;
+  const policy::Rule& rule;  // The one that allowed the request.
+  const Host& host;
+};
+
+/// Checks a WebSocket's messages, each of them whole.
+class MessageCheck {
+ public:
+  virtual ~MessageCheck() = default;
+  /// Judges a client's message, masks it, and gives what to send. An error ends the WebSocket.
+  virtual net::Task<Result<std::vector<std::string>>> send(std::string message) = 0;
+  /// Gives what goes to the client in place of the upstream's message.
+  virtual net::Task<Result<std::vector<std::string>>> receive(std::string message) = 0;
+  /// The last message for a client whose WebSocket the proxy ends. The error is masked already.
+  virtual std::string farewell(const Error& error) const = 0;
+};
+
 /// Checks one exchange against the rules of one protocol. Each folder of proxy/protocols defines one.
 class ProtocolCheck {
  public:
   virtual ~ProtocolCheck() = default;
+
+  /// Called once, before `read`.
+  virtual void attach(const CheckSetting& /*setting*/) {}
+  /// If so, `read` gets the body unfiltered, and must mask it and `replace` it.
+  virtual bool masks_the_body() const { return false; }
+  /// Null unless it can check a WebSocket.
+  virtual MessageCheck* messages() { return nullptr; }
 
   /// Parses the operation from the filtered head and body, buffering as much of the body as it needs. Fails if the
   /// operation is unclear. It may change fields that affect the response, such as Accept-Encoding.
@@ -24,6 +56,9 @@ class ProtocolCheck {
   virtual Status judge(BindingRules rules) const = 0;
   /// The new rules of a reload have permitted what was read, and apply to the rest of the response.
   virtual void follow(BindingRules /*rules*/) {}
+
+  /// Takes from limits of its own, when the others have been taken and nothing has been sent.
+  virtual net::Task<Status> reserve() { co_return Status(); }
 
   /// Describes the operation for the audit record, even if `read` failed. Add "kind" first.
   virtual void summarise(protocols::Summary& summary) const = 0;

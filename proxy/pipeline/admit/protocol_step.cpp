@@ -9,15 +9,27 @@ namespace penstock::pipeline {
 Status ProtocolStep::open(const policy::Bindings& bindings, const http::RequestHead& request,
                           const Services& services) {
   for (const auto& [position, rules] : bindings.protocols) {
-    if (request.websocket) {
+    std::unique_ptr<ProtocolCheck> check = services.make_check(rules, request);
+    if (request.websocket && check->messages() == nullptr) {
       return Error{Reason::operation_not_allowed,
                    fmt::format("rule {} checks the {} operations here, which it cannot do inside a WebSocket; send "
                                "them as HTTP requests",
                                rules.front()->id, rules.front()->protocol->key)};
     }
-    checks_.push_back({position, rules, services.make_check(rules, request)});
+    checks_.push_back({position, rules, std::move(check)});
   }
   return {};
+}
+
+void ProtocolStep::attach(const CheckSetting& setting) {
+  for (const Entry& entry : checks_) entry.check->attach(setting);
+}
+
+net::Task<Status> ProtocolStep::reserve() {
+  for (const Entry& entry : checks_) {
+    if (Status reserved = co_await entry.check->reserve(); !reserved) co_return reserved;
+  }
+  co_return Status();
 }
 
 net::Task<Status> ProtocolStep::check(http::RequestHead& request, HeldBody& body, RequestContext& context) {

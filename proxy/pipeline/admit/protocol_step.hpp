@@ -15,12 +15,17 @@ class ProtocolStep {
   /// The rules are the context's snapshot's, so a check may keep them.
   Status open(const policy::Bindings& bindings, const http::RequestHead& request, const Services& services);
   bool empty() const { return checks_.empty(); }
+  void attach(const CheckSetting& setting);
+  bool masks_the_body() const { return !empty() && checks_.front().check->masks_the_body(); }
+  /// For a WebSocket. Null if nothing checks its messages.
+  MessageCheck* messages() const { return empty() ? nullptr : checks_.front().check->messages(); }
 
   /// Reads the request, names its operation in the record, and judges it.
   net::Task<Status> check(http::RequestHead& request, HeldBody& body, RequestContext& context);
   /// Call these two after `check`. The summary is the record's `operation`, or empty.
   std::string_view summary() const { return summary_; }
   bool is_preliminary(BindingRules asking) const;
+  net::Task<Status> reserve();
   /// Judges the operation again after a reload, by the new policy's rules.
   Status review(const policy::Bindings& now) const;
 

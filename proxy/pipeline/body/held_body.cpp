@@ -75,6 +75,7 @@ net::Task<Status> HeldBody::hold_more() {
 }
 
 net::Task<Status> HeldBody::hold_all() {
+  if (is_whole()) co_return Status();
   if (stated_size_ > limit_) co_return too_large();
   if (Status room = co_await memory_.reserve(stated_size_); !room) co_return room;
   text_->bytes.reserve(stated_size_);
@@ -83,6 +84,14 @@ net::Task<Status> HeldBody::hold_all() {
     if (!held) co_return held;
   }
   co_return Status();
+}
+
+void HeldBody::replace(std::optional<std::string> text) {
+  if (text || decoder_) text_->bytes = text ? std::move(*text) : std::move(text_->content);
+  text_->content = {};
+  decoder_.reset();
+  stated_size_ = text_->bytes.size();
+  memory_.set(text_->bytes.capacity());
 }
 
 net::Task<Result<http::Chunk>> HeldBody::read() {

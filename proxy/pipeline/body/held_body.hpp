@@ -24,6 +24,7 @@ class HeldBody final : public http::Source {
   HeldBody(http::Source& source, net::AccountPtr account, Duration idle_timeout, std::size_t limit = max_size)
       : source_(source), idle_timeout_(idle_timeout), limit_(limit), memory_(std::move(account)) {}
 
+  void set_limit(std::size_t limit) { limit_ = limit; }
   /// Makes `hold_all` take its memory at once, or refuse at once.
   void expect(std::uint64_t size) { stated_size_ = size; }
 
@@ -39,6 +40,9 @@ class HeldBody final : public http::Source {
   std::string_view content() const { return decoder_ ? text_->content : text_->bytes; }
   /// The same once it is whole, for work that may outlast this object.
   std::shared_ptr<const std::string> share() const { return {text_, decoder_ ? &text_->content : &text_->bytes}; }
+
+  /// Once it is whole: what is read is `content`, with no coding, or else this text.
+  void replace(std::optional<std::string> text);
 
   net::Task<Result<http::Chunk>> read() override;
 

@@ -9,7 +9,6 @@
 namespace penstock::pipeline {
 
 Status OutgoingBody::open(SecretFilter& filter, const Host& host) {
-  account_ = filter.account();
   if (!request_.has_body) return {};
   const Content content = has_unmaskable_body(request_) ? Content::unmaskable : Content::unknown;
   if (!may_hold_a_login(request_)) return filtered_.open(request_, filter, content);

@@ -13,8 +13,12 @@ namespace penstock::pipeline {
 class OutgoingBody {
  public:
   OutgoingBody(http::RequestHead& request, http::Source& from_client, const policy::Credential* credential,
-               Duration idle_timeout)
-      : request_(request), idle_timeout_(idle_timeout), unfiltered_(from_client, credential), filtered_(unfiltered_) {}
+               net::AccountPtr account, Duration idle_timeout)
+      : request_(request),
+        idle_timeout_(idle_timeout),
+        account_(std::move(account)),
+        unfiltered_(from_client, credential),
+        filtered_(unfiltered_) {}
 
   Status open(SecretFilter& filter, const Host& host);
 

@@ -61,11 +61,13 @@ RecordBuilder::~RecordBuilder() {
   record_.address = address_;
   record_.message = message_;
   record_.findings = findings;
+  if (usage_) mask_and_cut(usage_->model, secrets);
+  if (usage_) record_.usage = &*usage_;
   record_.duration = net::Loop::current().now() - started();
   if (transcript_) members_ += transcript_->members(secrets);
   record_.extra = members_;
   const bool reached_nobody = record_.reason && address_.empty() && !waived_;
-  if (reached_nobody || record_.decision == audit::Decision::deny) {
+  if (!usage_ && (reached_nobody || record_.decision == audit::Decision::deny)) {
     services.log.write_refusal(context_.client.memory_binding->account()->name(), record_, spooled_, begun_);
   } else {
     services.log.write(record_, spooled_);

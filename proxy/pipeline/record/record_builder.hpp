@@ -40,6 +40,8 @@ class RecordBuilder final : OpenExchanges::Entry {
   void note_decision(const policy::Decision& decision);
   void note_credential(const policy::Credential& credential) { record_.credential = credential.name; }
   void note_address(const IpAddress& address) { address_ = address.to_string(); }
+  /// Adds to what was noted before.
+  void note_usage(const Usage& usage) { (usage_ ? *usage_ : usage_.emplace()) += usage; }
   /// Adds a member to the record. `json` is printable ASCII, and its texts are masked already.
   void note_member(std::string_view name, std::string_view json);
   /// `where` must be a literal.
@@ -92,6 +94,7 @@ class RecordBuilder final : OpenExchanges::Entry {
   std::string suggestion_;
   std::string members_;
   std::vector<Finding> findings_;
+  std::optional<Usage> usage_;
   const policy::Rule* rule_ = nullptr;
   std::unique_ptr<Transcript> transcript_;
   audit::Cell spooled_ = audit::Cell::none;

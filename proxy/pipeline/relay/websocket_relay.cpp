@@ -1,6 +1,7 @@
 #include "proxy/pipeline/relay/websocket_relay.hpp"
 
 #include "proxy/pipeline/relay/body_pump.hpp"
+#include "proxy/pipeline/relay/whole_messages.hpp"
 #include "proxy/pipeline/scan/filtered_frames.hpp"
 
 namespace penstock::pipeline {
@@ -21,8 +22,8 @@ struct Lane {
     co_return Status();
   }
 
-  net::Task<Status> part(std::optional<CloseCode> code, Reason reason) {
-    if (code) sink.write(frames.close_frame(*code, code_of(reason)));
+  net::Task<Status> part(std::optional<CloseCode> code, Reason reason, std::string_view farewell = {}) {
+    if (code) sink.write(frames.close_frame(*code, code_of(reason), farewell));
     sink.finish({});
     return sink.flush();
   }
@@ -35,18 +36,19 @@ struct Lane {
 
 class WebSocketRelay {
  public:
-  explicit WebSocketRelay(const RelayParts& parts)
+  WebSocketRelay(const RelayParts& parts, http::Source& from_client, SecretFilter& outbound,
+                 http::Source& from_upstream)
       : deadline_(parts.timeouts.idle),
-        up_{{parts.client.body(), net::Peer::client, parts.outbound},
+        up_{{from_client, net::Peer::client, outbound},
             parts.upstream,
             {parts.context.bytes_up, deadline_, parts.timeouts.idle, parts.meters.up}},
-        down_{{parts.upstream.body(), net::Peer::upstream, parts.inbound},
+        down_{{from_upstream, net::Peer::upstream, parts.inbound},
               parts.client,
               {parts.context.bytes_down, deadline_, parts.timeouts.idle, parts.meters.down}} {}
 
   net::Task<Status> carry();
   /// Ends both sides, and tells them why if the proxy is the cause.
-  net::Task<Status> part(Reason reason);
+  net::Task<Status> part(Reason reason, std::string farewell);
 
  private:
   bool both_closed() const { return up_.frames.has_seen_close() && down_.frames.has_seen_close(); }
@@ -83,25 +85,45 @@ net::Task<Status> WebSocketRelay::carry() {
   co_return up_.delivery ? down_.delivery : up_.delivery;
 }
 
-net::Task<Status> WebSocketRelay::part(Reason reason) {
+net::Task<Status> WebSocketRelay::part(Reason reason, std::string farewell) {
   std::optional<CloseCode> code = up_.frames.has_failed() ? up_.frames.objection() : down_.frames.objection();
   if (timed_out_) code = CloseCode::going_away;
+  if (!code && !farewell.empty()) code = CloseCode::policy_violation;
   net::Task<Status> up = up_.part(code, reason);
-  net::Task<Status> down = down_.part(code, reason);
+  net::Task<Status> down = down_.part(code, reason, farewell);
   co_await up;
   co_return co_await down;
+}
+
+net::Task<Status> relay_frames(const RelayParts& parts, http::Source& from_client, SecretFilter& outbound,
+                               http::Source& from_upstream) {
+  WebSocketRelay frames(parts, from_client, outbound, from_upstream);
+  const Status carried = co_await frames.carry();
+  if (carried) co_return carried;
+  parts.context.record.fail(carried.error());  // Now, so that the record names it however the parting goes.
+  std::string farewell;
+  if (const MessageCheck* check = parts.protocols.messages(); check != nullptr && can_be_told(carried.error().reason)) {
+    Error told = carried.error();
+    told.message = outbound.latest_matcher()->masked_for_log(told.message);
+    farewell = check->farewell(told);
+  }
+  co_await net::within(parting_timeout, frames.part(carried.error().reason, std::move(farewell)));
+  co_return carried;
 }
 
 }  // namespace
 
 net::Task<Status> relay_websocket(const RelayParts& parts) {
   parts.upstream.body().widen();
-  WebSocketRelay frames(parts);
-  const Status carried = co_await frames.carry();
-  if (carried) co_return carried;
-  parts.context.record.fail(carried.error());  // Now, so that the record names it however the parting goes.
-  co_await net::within(parting_timeout, frames.part(carried.error().reason));
-  co_return carried;
+  MessageCheck* const check = parts.protocols.messages();
+  if (check == nullptr)
+    co_return co_await relay_frames(parts, parts.client.body(), parts.outbound, parts.upstream.body());
+  WholeMessages sent(parts.client.body(), net::Peer::client, parts.context.account(),
+                     std::bind_front(&MessageCheck::send, check));
+  WholeMessages received(parts.upstream.body(), net::Peer::upstream, parts.context.account(),
+                         std::bind_front(&MessageCheck::receive, check));
+  SecretFilter outbound = parts.outbound.without_detectors();
+  co_return co_await relay_frames(parts, sent, outbound, received);
 }
 
 }  // namespace penstock::pipeline

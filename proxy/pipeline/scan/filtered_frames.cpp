@@ -73,9 +73,13 @@ net::Task<Result<http::Chunk>> FilteredFrames::read() {
   co_return http::Chunk{writer_.take_output(), at_end_};
 }
 
-std::string_view FilteredFrames::close_frame(CloseCode code, std::string_view reason) {
+std::string_view FilteredFrames::close_frame(CloseCode code, std::string_view reason, std::string_view farewell) {
   const bool has_passed_close = has_seen_close() && !objection_;
   if (!may_close_ || at_end_ || has_passed_close) return {};
+  if (!farewell.empty() && parser_.is_between_messages()) {
+    writer_.begin_data_frame({Opcode::text, true, farewell.size()});
+    writer_.add_payload(farewell);
+  }
   writer_.add_close(code, reason);
   return http::Chunk{writer_.take_output()}.text();
 }

@@ -22,8 +22,9 @@ class FilteredFrames final : public http::Source {
   std::optional<http::websocket::CloseCode> objection() const { return objection_; }
   bool has_seen_close() const { return parser_.has_seen_close(); }
 
-  /// A Close frame to follow what has been read; empty where none may follow. No `read` may be under way.
-  std::string_view close_frame(http::websocket::CloseCode code, std::string_view reason);
+  /// A Close frame to follow what has been read; empty where none may follow. No `read` may be under way. A `farewell`
+  /// goes before it as a message, unless another is unfinished.
+  std::string_view close_frame(http::websocket::CloseCode code, std::string_view reason, std::string_view farewell);
 
  private:
   Status take(Result<http::Chunk> chunk);

@@ -28,7 +28,7 @@ bool authenticates(std::string_view parameter, const Host& host, const redaction
 }  // namespace
 
 Treatment SecretFilter::treatment(Content content) const {
-  if (!is_request()) return Treatment::known_only(action_);
+  if (!is_request() || !detects_) return Treatment::known_only(action_);
   return content == Content::unmaskable ? Treatment::binary(action_) : Treatment::text(action_);
 }
 

@@ -26,6 +26,13 @@ class SecretFilter {
   /// For a place where the client's own key belongs. `where` must be a literal.
   Status check_login(std::span<char> text, const Host& host, std::string_view where);
 
+  /// For data whose guesses have been dealt with already.
+  SecretFilter without_detectors() const {
+    SecretFilter copy = *this;
+    copy.detects_ = false;
+    return copy;
+  }
+
   const net::AccountPtr& account() const { return context_.account(); }
   redaction::Action action() const { return action_; }
   bool is_active() const { return matcher_->is_active(treatment(Content::text)); }
@@ -50,6 +57,7 @@ class SecretFilter {
 
   Direction direction_;
   redaction::Action action_;
+  bool detects_ = true;
   std::shared_ptr<const redaction::Matcher> matcher_;
   RequestContext& context_;
 };

@@ -30,6 +30,7 @@ EVERYWHERE = json.loads(json.dumps({
                 {"preset": "pypi", "mode": "inspect", "redaction": {"requests": "log"}, "audit": {"detail": "headers"}},
                 {"host": "a.test", "git": {"repos": "a/b"}},
                 {"host": "b.test", "mcp": {"tools": "a"}},
+                {"host": "m.test", "model": {"names": "a"}},
                 {"host": "c.test", "graphql": {"mutations": "a"}},
             ],
             "deny": {"host": "d.test", "audit": {"detail": "bodies"}},
@@ -42,6 +43,7 @@ EVERYWHERE = json.loads(json.dumps({
         "plain": {"source": SECRET, "inject": "bearer"},
         "signed": {"source": {"aws": SOURCES["aws"]}, "inject": {"sigv4": {"region": "a"}}},
     },
+    "prices": {"a": {"input": 1, "output": 2}},
     "redaction": {"detectors": ["pii"]},
     "audit": {"detail": "metadata"},
     "server": {

@@ -31,6 +31,10 @@ class CountingLedger final : public Ledger {
     inner_.give_back(draw, client, amount);
   }
 
+  void charge(const Draw& draw, const Client& client, std::uint64_t amount) override {
+    inner_.charge(draw, client, amount);
+  }
+
   int takes = 0;
 
  private:

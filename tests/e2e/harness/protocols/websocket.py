@@ -12,13 +12,15 @@ from harness.upstream import Site
 
 
 class EchoServer(Site):
-    """Runs while `converse` does. Sends `greeting`, if set, and then echoes."""
+    """Runs while `converse` does. Sends `greeting`, if set, and then echoes, unless `answers` is changed."""
 
     def __init__(self, lab, host="ws.test", *, tls=True):
         lab.dns.add(host, "127.0.0.1")
         self._socket = lab.enter_context(bound_socket())
         super().__init__(host, self._socket.getsockname()[1], tls)
         self._context = server_context(lab.ca.issue(host)) if tls else None
+        self.path = "/chat"
+        self.answers = lambda message: [message]
         self.greeting = None
         self.headers = None
         self.messages = []
@@ -35,7 +37,7 @@ class EchoServer(Site):
             options = {"sock": proxy.connect(self.authority)[0].socket}
         if self.tls and not absolute:
             options |= {"ssl": proxy.trust, "server_hostname": self.host}
-        url = f"{'wss' if 'ssl' in options else 'ws'}://{self.authority}/chat"
+        url = f"{'wss' if 'ssl' in options else 'ws'}://{self.authority}{self.path}"
         async with websockets.serve(self._echo, sock=self._socket, ssl=self._context, **shared):
             async with websockets.connect(url, **shared, **options) as client:
                 await talk(client)
@@ -56,4 +58,5 @@ class EchoServer(Site):
                 await peer.send(self.greeting)
             async for message in peer:
                 self.messages.append(message)
-                await peer.send(message)
+                for answer in self.answers(message):
+                    await peer.send(answer)

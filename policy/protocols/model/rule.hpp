@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "policy/rules/protocol_rule.hpp"
+
+namespace penstock::policy {
+
+/// A rule's `model` key. Both lists are of globs.
+struct ModelRule final : ProtocolRule {
+  std::vector<std::string> names{"*"};
+  std::vector<std::string> server_tools{"web_search"};
+
+  Status judge_head(BindingRules rules, const Query& query) const override;
+};
+
+}  // namespace penstock::policy

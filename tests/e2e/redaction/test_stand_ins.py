@@ -1,0 +1,130 @@
+"""A model sees a stand-in for what a detector finds, and the sandbox gets its value back."""
+
+import json
+import re
+import secrets
+
+import pytest
+from harness.protocols.models import APIS, EVENTS, GEMINI, JSON, MESSAGES, RESPONSES, event_stream, events_in, post
+from harness.protocols.websocket import EchoServer
+from harness.protocols.wire import CHUNKED, chunk, head, response
+from harness.support import masked
+
+STAND_IN = re.compile("MASKED_[0-9A-F]{12}")
+each_api = pytest.mark.parametrize("api", APIS, ids=lambda api: type(api).__name__)
+
+
+@pytest.fixture
+def proxy(lab, upstream):
+    return lab.injecting_proxy(upstream, upstream.rule(model={}))
+
+
+@pytest.fixture
+def token():
+    return "ghp_" + secrets.token_hex(18)
+
+
+def stand_in_of(proxy, upstream, text, api=MESSAGES):
+    assert post(proxy, upstream, api, api.call(text)).status == 200
+    return STAND_IN.search(upstream.requests[-1].body.decode())[0]
+
+
+@each_api
+def test_a_value_comes_back_however_the_stream_splits_it(proxy, upstream, token, api):
+    name = stand_in_of(proxy, upstream, f"key = {token}", api)
+    text = f'{{"old":"{name}","new":"M {name}\\nMASKED_0"}} MAS'
+    for pieces in [list(text), *([text[:cut], text[cut:]] for cut in range(0, len(text), 3))]:
+        upstream.reply(api.streamed(pieces))
+        answer = post(proxy, upstream, api, api.call(f"key = {token}"))
+        assert "".join(map(api.text_of, events_in(answer.body))) == text.replace(name, token)
+        assert name.encode() not in answer.body
+    upstream.reply(api.at_once(text))
+    assert post(proxy, upstream, api, api.call("")).json() == api.whole(text.replace(name, token))
+    assert len({request.body for request in upstream.requests[:-1]}) == 1
+    assert not any(token.encode() in request.body for request in upstream.requests)
+
+
+def test_geminis_array_of_replies(proxy, upstream, token):
+    name = stand_in_of(proxy, upstream, token)
+    upstream.reply(response(json.dumps(GEMINI.events([name[:5], name[5:] + " M"]), indent=1).encode(), headers=JSON))
+    assert "".join(map(GEMINI.text_of, post(proxy, upstream, GEMINI, GEMINI.call("")).json())) == f"{token} M"
+
+
+def test_no_event_waits_for_the_next(proxy, upstream, token):
+    name = stand_in_of(proxy, upstream, token)
+    wires = []
+    upstream.script = lambda wire, request: (wire.read_body(request), wires.append(wire), wire.send(opening))
+    opening = head("HTTP/1.1 200 OK", EVENTS | CHUNKED)
+    client = proxy.open(upstream)
+    client.begin("POST", MESSAGES.path, JSON, json.dumps(MESSAGES.call("")).encode())
+    client.read_head()
+    for sent, shown in (("a " + name[:9], "a "), (name[9:], token)):
+        wires[0].send(chunk(event_stream(MESSAGES.events([sent])[1:2]).encode()))
+        assert [MESSAGES.text_of(event) for event in events_in(client.read_chunk())] == [shown]
+
+
+def test_only_the_client_that_sent_a_value_gets_it_and_nobody_gets_a_known_secret(lab, proxy, upstream, token):
+    name = stand_in_of(proxy, upstream, f"{token} {lab.secret}")
+    assert upstream.requests[-1].json() == MESSAGES.call(f"{name} {masked(lab.secret)}")
+    upstream.reply(MESSAGES.at_once(f"{name} {lab.secret}"))
+    answer = post(proxy, upstream, MESSAGES, MESSAGES.call(""), source="127.0.0.2")
+    assert answer.json() == MESSAGES.whole(f"{name} {masked(lab.secret)}")
+
+
+def test_a_stand_in_outlasts_a_restart(lab, proxy, upstream, token):
+    name = stand_in_of(proxy, upstream, token)
+    proxy.stop()
+    assert stand_in_of(lab.proxy(upstream.rule(model={})), upstream, token) == name
+
+
+def test_a_value_stays_masked_where_the_model_has_moved_it(proxy, upstream):
+    password = "pw" + secrets.token_hex(4) + "7"
+    name = stand_in_of(proxy, upstream, f"postgres://app:{password}@db/shop")
+    upstream.reply(MESSAGES.at_once(f"use {name}"))
+    said = post(proxy, upstream, MESSAGES, MESSAGES.call("")).json()["content"][0]["text"]
+    assert said == f"use {password}" and stand_in_of(proxy, upstream, said) == name
+
+
+def test_a_key_that_was_read_with_line_numbers_can_be_written_back(lab, proxy, upstream):
+    key = lab.ca.key.read_text()
+    stand_in_of(proxy, upstream, lab.run("cat", "-n", lab.ca.key).stdout)
+    seen = upstream.requests[-1].json()["messages"][0]["content"]
+    assert not any(line in seen for line in key.splitlines()[1:-1])
+    arguments = json.dumps({"content": re.sub(r"(?m)^ *\d+\t", "", seen)})
+    upstream.reply(RESPONSES.at_once(arguments))
+    written = post(proxy, upstream, RESPONSES, RESPONSES.call("")).json()["output"][0]["arguments"]
+    assert json.loads(written)["content"] == key
+    post(proxy, upstream, RESPONSES, RESPONSES.call(written))
+    assert upstream.requests[-1].json() == RESPONSES.call(arguments)
+
+
+def test_signed_thinking_goes_both_ways_as_the_model_wrote_it(proxy, upstream, token):
+    name = stand_in_of(proxy, upstream, token)
+    thought = {"type": "thinking", "thinking": f"{name} postgres://app:devpw1@db", "signature": "c2lnbmVk"}
+    upstream.reply(response(json.dumps({"content": [thought]}).encode(), headers=JSON))
+    assert post(proxy, upstream, MESSAGES, MESSAGES.call([thought])).json() == {"content": [thought]}
+    assert upstream.requests[-1].json() == MESSAGES.call([thought])
+    post(proxy, upstream, MESSAGES, MESSAGES.call([thought | {"signature": ""}]))
+    assert b"devpw1" not in upstream.requests[-1].body
+
+
+@pytest.mark.parametrize("action, outcome", [("block", "secret_in_request"), ("log", 200)])
+def test_the_other_actions_hold(lab, upstream, token, action, outcome):
+    proxy = lab.proxy(upstream.rule(model={}), redaction={"requests": action})
+    assert post(proxy, upstream, MESSAGES, MESSAGES.call(token)).outcome == outcome
+    assert [request.json() for request in upstream.requests] == [MESSAGES.call(token)] * (outcome == 200)
+
+
+def test_a_websocket(lab, token):
+    server = EchoServer(lab)
+    server.path = RESPONSES.path
+    server.answers = lambda message: map(json.dumps, RESPONSES.events(list(STAND_IN.search(message)[0])))
+
+    async def talk(client):
+        call = json.dumps(RESPONSES.call(f"{'a ' * 100_000}{token}", type="response.create"))
+        await client.send([call[:-30], call[-30:]])
+        events = [json.loads(await client.recv()) for _ in range(22)]
+        assert "".join(map(RESPONSES.text_of, events)) == events[-2]["arguments"] == token
+
+    server.converse(lab.proxy(server.rule(model={})), talk)
+    assert token not in server.messages[0]
