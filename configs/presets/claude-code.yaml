@@ -11,13 +11,23 @@ api:
       - /api/claude_cli/bootstrap
       - /api/claude_code/policy_limits
       - /api/claude_code/settings
+      - /api/claude_code_penguin_mode
+      - /api/directory/server-urls
       - /api/oauth/claude_cli/roles
       - /api/oauth/profile
       - /api/oauth/usage
       - /api/web/domain_info
 login:
-  - GET https://platform.claude.com/v1/oauth/hello
   # The refresh token in the body looks like an API key, and masking it would sign the user out.
   - {host: "https://platform.claude.com/v1/oauth/token", methods: POST, redaction: {requests: log}}
 storage:
+  - GET https://platform.claude.com/v1/oauth/hello
   - GET https://downloads.claude.ai
+telemetry:
+  - https://api.anthropic.com/api/event_logging/**
+  - https://api.anthropic.com/api/eval/**
+  - https://api.anthropic.com/api/eval-authed/**
+  - https://api.anthropic.com/api/claude_code/metrics
+  - https://api.anthropic.com/api/claude_code/organizations/metrics_enabled
+  - https://http-intake.logs.us5.datadoghq.com
+  - https://browser-intake-us5-datadoghq.com

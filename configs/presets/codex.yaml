@@ -3,9 +3,29 @@ api:
   - POST,WEBSOCKET https://api.openai.com/v1/responses
   - POST https://api.openai.com/v1/responses/compact
   - GET https://api.openai.com/v1/models/**
-login:
-  - POST https://auth.openai.com/oauth/token
+account:
   - POST,WEBSOCKET https://chatgpt.com/backend-api/codex/responses
   - POST https://chatgpt.com/backend-api/codex/responses/compact
   - GET https://chatgpt.com/backend-api/codex/models
-  - GET https://chatgpt.com/backend-api/wham/usage
+  - host: https://chatgpt.com
+    methods: GET
+    paths:
+      - /backend-api/ps/plugins/installed
+      - /backend-api/ps/plugins/suggested/codex
+      - /backend-api/wham/accounts/check
+      - /backend-api/wham/config/bundle
+      - /backend-api/wham/settings/user
+      - /backend-api/wham/usage
+login:
+  - POST https://auth.openai.com/oauth/token
+  - POST https://auth.openai.com/api/accounts/deviceauth/*
+storage:
+  # The public catalogue of plugins, which Codex fetches as it starts.
+  - GET https://github.com/openai/plugins.git/info/refs
+  - POST https://github.com/openai/plugins.git/git-upload-pack
+  - GET https://api.github.com/repos/openai/plugins/**
+  - GET https://chatgpt.com/backend-api/plugins/export/curated
+telemetry:
+  - https://ab.chatgpt.com
+  - https://chatgpt.com/backend-api/codex/analytics-events/**
+  - https://chatgpt.com/backend-api/wham/statsig/**

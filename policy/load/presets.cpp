@@ -9,6 +9,7 @@
 #include "policy/load/registries.hpp"
 #include "policy/load/rule_scope.hpp"
 #include "policy/load/sections/sections.hpp"
+#include "policy/rules/paths/path_readings.hpp"
 
 namespace penstock::policy::loader {
 namespace {
@@ -20,13 +21,16 @@ Fields preset_file(std::string_view name) {
   const auto index = static_cast<std::size_t>(std::ranges::find(preset_names(), name) - preset_names().begin());
   const std::scoped_lock lock(mutex);
   const Document& document = documents.try_emplace(index, embedded_presets()[index].text).first->second;
-  return {document.root(), "preset file", {"api", "login", "storage", "mirror"}};
+  return {document.root(), "preset file", {"api", "account", "login", "storage", "telemetry", "mirror"}};
 }
 
-void add_fixed_rules(const Node* list, std::vector<Rule>& rules, Context& context) {
+void add_fixed_rules(const Node* list, Entrance entrance, std::vector<Rule>& rules, Context& context) {
   if (list == nullptr) return;
   for (const Node* item : read_list(*list)) {
-    std::ranges::move(read_rule(*item, Effect::allow, context), std::back_inserter(rules));
+    for (Rule& rule : read_rule(*item, Effect::allow, context)) {
+      rule.entrance = entrance;
+      rules.push_back(std::move(rule));
+    }
   }
 }
 
@@ -132,6 +136,27 @@ std::optional<std::vector<std::string>> configured_mirrors(std::string_view pres
   return urls;
 }
 
+const std::vector<Rule>& telemetry_rules() {
+  static const std::vector<Rule> all = [] {
+    const Machine machine;
+    Context context{.machine = machine};
+    std::vector<Rule> rules;
+    for (const std::string_view name : preset_names()) {
+      add_fixed_rules(preset_file(name).find("telemetry"), Entrance::none, rules, context);
+    }
+    for (Rule& rule : rules) rule.id = "telemetry";
+    return rules;
+  }();
+  return all;
+}
+
+bool is_telemetry(const Host& host, std::string_view path) {
+  return std::ranges::any_of(telemetry_rules(), [&](const Rule& rule) {
+    if (!rule.host.matches(host)) return false;
+    return rule.paths.empty() || (check_path(path) && rule.paths.front().surely_matches(PathReadings(path)));
+  });
+}
+
 PresetRules read_preset(const Fields& rule, Context& context) {
   const Node& written = rule.need("preset", "pypi");
   if (written.is_list()) fail(written.position, "a rule has one preset", "write '- preset: NAME' for each");
@@ -151,8 +176,10 @@ PresetRules read_preset(const Fields& rule, Context& context) {
       add_mirror_rules(rule, mirror, preset.need("mirror", "[]"), rules.api, context);
     }
   } else {
-    add_fixed_rules(preset.find("api"), rules.api, context);
-    for (const char* key : {"login", "storage"}) add_fixed_rules(preset.find(key), rules.storage, context);
+    add_fixed_rules(preset.find("api"), Entrance::key, rules.api, context);
+    add_fixed_rules(preset.find("account"), Entrance::login, rules.storage, context);
+    add_fixed_rules(preset.find("login"), Entrance::sign_in, rules.storage, context);
+    add_fixed_rules(preset.find("storage"), Entrance::none, rules.storage, context);
   }
   for (Rule& each : rules.api) each.preset = name;
   for (Rule& each : rules.storage) each.preset = name;

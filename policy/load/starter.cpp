@@ -20,7 +20,8 @@ struct ModelKey {
 };
 
 constexpr ModelKey model_keys[] = {{"anthropic", "claude-code", "ANTHROPIC_API_KEY", "{header: x-api-key}"},
-                                   {"openai", "codex", "OPENAI_API_KEY", "bearer"}};
+                                   {"openai", "codex", "OPENAI_API_KEY", "bearer"},
+                                   {"gemini", "gemini-cli", "GEMINI_API_KEY", "{header: x-goog-api-key}"}};
 
 constexpr std::string_view outline =
     R"(# What a sandbox may reach. Nothing listed means nothing allowed.

@@ -27,6 +27,9 @@ std::string_view name_of(Mode mode);
 /// How much of an exchange its audit record holds.
 enum class AuditDetail { metadata, headers, bodies };
 
+/// What a preset's rule takes to reach an account: an API key, an agent's saved login, or the sandbox's own sign-in.
+enum class Entrance { none, key, login, sign_in };
+
 /// An allow or a deny rule. A preset becomes several in a row, with one id and location.
 struct Rule {
   HostPattern host;
@@ -44,6 +47,7 @@ struct Rule {
   Mode mode = Mode::inspect;
   std::vector<Cidr> addresses;
   std::shared_ptr<const Credential> credential;  // One of Policy::credentials, or null.
+  Entrance entrance = Entrance::none;            // `run` guards it. `credential: none` resets it.
   std::vector<Limit> limits;
   std::optional<redaction::Action> request_redaction;  // Overrides Redaction::requests.
   // These bind every request in the rule's scope, whichever rule allows it.

@@ -1,6 +1,7 @@
 #include "proxy/credentials/query.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "policy/base/encoding.hpp"
 #include "policy/base/text.hpp"
@@ -27,6 +28,19 @@ std::string with_query_parameter(std::string_view target, std::string_view name,
   }
   result.append(percent_encode(name)).append("=").append(encoded_value);
   return result;
+}
+
+void remove_query_auth(std::string& target, const Host& host) {
+  if (host.text() != "generativelanguage.googleapis.com" && host.text() != "cloudcode-pa.googleapis.com") return;
+  constexpr std::string_view names[] = {"key", "$key", "access_token", "oauth_token", "bearer_token", "$httpHeaders"};
+  std::string_view query = target;
+  std::string kept(take_until(query, '?'));
+  for (char separator = '?'; !query.empty();) {
+    const std::string_view parameter = take_until(query, '&');
+    if (std::ranges::any_of(names, [&](std::string_view name) { return is_named(parameter, name); })) continue;
+    kept.append(1, std::exchange(separator, '&')).append(parameter);
+  }
+  target = std::move(kept);
 }
 
 }  // namespace penstock::credentials

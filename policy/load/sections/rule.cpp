@@ -112,9 +112,15 @@ std::vector<Rule> read_rule(const Node& node, Effect effect, Context& context) {
   }
   PresetRules rules = fields.find("preset") != nullptr ? read_preset(fields, context)
                                                        : PresetRules{.api = {read_scope(fields, effect, context)}};
-  if (const Node* credential = fields.find("credential")) attach_credential(*credential, rules.api, context);
+  const Node* credential = fields.find("credential");
+  const bool takes_any_key =
+      credential != nullptr && credential->text == "none" && !context.credentials.contains("none");
+  if (credential != nullptr && !takes_any_key) attach_credential(*credential, rules.api, context);
   std::ranges::move(rules.storage, std::back_inserter(rules.api));
-  for (Rule& rule : rules.api) read_settings(fields, rule);
+  for (Rule& rule : rules.api) {
+    read_settings(fields, rule);
+    if (takes_any_key) rule.entrance = Entrance::none;
+  }
   for (const auto& [key, protocol] : all_protocols) {
     const auto has_it = [&name = key](const Rule& rule) { return rule.protocol && rule.protocol->key == name; };
     if (fields.find(key) != nullptr && std::ranges::none_of(rules.api, has_it)) {

@@ -23,7 +23,7 @@ using Lines = std::vector<std::string>;
 /// Those that stand for one service on hosts of its own. `github-read`, say, would open every repository.
 constexpr const char* registry_presets[] = {"pypi", "cargo", "go", "maven", "docker-hub", "huggingface"};
 /// An agent's comes after its API's, so it is used only for what that leaves.
-constexpr const char* model_presets[] = {"anthropic", "openai", "claude-code", "codex"};
+constexpr const char* model_presets[] = {"anthropic", "openai", "gemini", "claude-code", "codex", "gemini-cli"};
 
 /// A YAML scalar for block or flow context, quoted unless it is plainly text.
 std::string scalar(std::string_view text) {

@@ -29,6 +29,7 @@ Result<http::Source*> CredentialStep::open(const policy::Credential* credential,
   credential_ = credential;
   if (credential == nullptr) return &body;
   remove_client_auth(request.fields, *credential);
+  credentials::remove_query_auth(request.target, host);
   if (credential->inject.kind == policy::Injection::Kind::sigv4) {
     signer_ = std::make_unique<SigV4Signer>(request, credential->inject, host, context_);
   } else {

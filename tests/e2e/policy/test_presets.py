@@ -15,6 +15,7 @@ from harness.support import PENSTOCK, ROOT
 from protocols.test_git import Git, seeded_server
 
 LAYER = "registry-v2/docker/registry/v2/blobs/sha256/ab/ab12/data"
+GEMINI = "generativelanguage.googleapis.com"
 # What each allows, and what it must not.
 CASES = {
     "pypi": (
@@ -107,11 +108,30 @@ CASES = {
         ["POST api.anthropic.com/api/oauth/claude_cli/create_api_key", "POST api.anthropic.com/v1/files"],
     ),
     "codex": (
-        ["WEBSOCKET api.openai.com/v1/responses", "POST chatgpt.com/backend-api/codex/responses"],
-        ["GET chatgpt.com/backend-api/conversations", "POST chatgpt.com/backend-api/wham/tasks"],
+        [
+            "WEBSOCKET api.openai.com/v1/responses",
+            "POST chatgpt.com/backend-api/codex/responses",
+            "GET chatgpt.com/backend-api/wham/accounts/check",
+            "GET chatgpt.com/backend-api/wham/config/bundle",
+            "POST auth.openai.com/api/accounts/deviceauth/token",
+        ],
+        [
+            "GET chatgpt.com/backend-api/conversations",
+            "POST chatgpt.com/backend-api/wham/tasks",
+            "POST ab.chatgpt.com/otlp/v1/metrics",
+            "POST github.com/openai/plugins.git/git-receive-pack",
+        ],
+    ),
+    "gemini": (
+        [f"POST {GEMINI}/v1beta/models/a:streamGenerateContent", f"GET {GEMINI}/v1/models"],
+        [f"POST {GEMINI}/upload/v1beta/files", f"POST {GEMINI}/v1beta/models/a:batchGenerateContent"],
+    ),
+    "gemini-cli": (
+        [f"POST {GEMINI}/v1beta/models/a:countTokens", "POST cloudcode-pa.googleapis.com/v1internal:loadCodeAssist"],
+        ["POST cloudcode-pa.googleapis.com/v1internal:recordCodeAssistMetrics", "GET www.googleapis.com/drive/v3"],
     ),
 }
-MODELS = {"anthropic", "openai", "claude-code", "codex"}
+MODELS = {"anthropic", "openai", "gemini", "claude-code", "codex", "gemini-cli"}
 NAMES = sorted([*CASES, "apt"])
 
 
