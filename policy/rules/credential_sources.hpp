@@ -82,8 +82,30 @@ struct JwtSource {
   bool operator==(const JwtSource&) const = default;
 };
 
+/// What an agent's own program has saved. No policy can name this or the next: only `run` makes them.
+struct LoginSource {
+  enum class Format { claude_code, claude_code_key, codex, codex_key, gemini_cli };
+
+  Format format;
+  std::string path;
+  std::string program;  // The agent's, if it was found.
+  /// The sandbox shares the file's directory, where a rename would lift the file's cover.
+  bool writes_in_place = false;
+
+  bool operator==(const LoginSource&) const = default;
+};
+
+/// Stands where `run` has no credential to give, so that no other is let through.
+struct MissingSource {
+  std::string cause;
+
+  bool operator==(const MissingSource&) const = default;
+};
+
 struct SourceSettings {
-  std::variant<CommandSource, OAuth2Source, GitHubAppSource, AwsSource, VaultSource, JwtSource> kind;
+  std::variant<CommandSource, OAuth2Source, GitHubAppSource, AwsSource, VaultSource, JwtSource, LoginSource,
+               MissingSource>
+      kind;
   std::string name;                // The key that chose the kind, such as "vault".
   std::vector<SecretRef> secrets;  // Every reference in `kind`.
   bool plaintext = false;          // The issuer may be reached without TLS beyond loopback.

@@ -44,6 +44,8 @@ class Minter final : public Context {
       : credential_(credential), source_(std::move(source)), surroundings_(surroundings) {}
 
   bool is_per_subject() const { return source_->is_per_subject(); }
+  /// Safe on any thread.
+  bool is_outdated() const { return source_->is_outdated(clock()); }
   /// Before the issuer thread starts.
   Status check();
   /// Null if it failed.

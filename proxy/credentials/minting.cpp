@@ -1,5 +1,6 @@
 #include "proxy/credentials/minting.hpp"
 
+#include <algorithm>
 #include <system_error>
 
 #include "proxy/credentials/sources/table.hpp"
@@ -56,7 +57,12 @@ void Minting::stop() {
   const auto settled = std::make_shared<std::promise<void>>();
   const std::future<void> outcome = settled->get_future();
   thread_->spawn([this, settled] { return settle(settled); });
-  if (outcome.wait_for(time_for_last_revocations) == std::future_status::timeout) {
+  // A refresh that is cut short would sign the user out.
+  const bool has_login = std::ranges::any_of(entries_, [](const auto& named) {
+    return std::holds_alternative<policy::LoginSource>(named.second->credential->minted->kind);
+  });
+  if (outcome.wait_for(has_login ? Minter::time_limit : Duration(time_for_last_revocations)) ==
+      std::future_status::timeout) {
     surroundings_.report("an issuer did not answer in time, so some tokens may stay valid until they expire");
   }
   thread_->halt();

@@ -56,7 +56,7 @@ net::Task<std::shared_ptr<const Injection>> TokenCache::obtain(Caller caller) {
     const std::lock_guard lock(mutex_);
     slot = slot_for(key_of(caller), caller);
     if (!slot || slot->ended) co_return nullptr;
-    const bool usable = slot->is_usable(now);
+    const bool usable = slot->is_usable(now) && !minter_.is_outdated();
     if ((!usable || now >= slot->latest->renew_at) && !slot->fetching && now >= slot->may_fetch_at) start_fetch(slot);
     if (usable) co_return injection_of(slot->latest);
     if (!slot->fetching) co_return nullptr;
@@ -75,7 +75,7 @@ net::Task<std::shared_ptr<const Injection>> TokenCache::obtain(Caller caller) {
 bool TokenCache::has_token(Caller caller) {
   const std::lock_guard lock(mutex_);
   const auto found = slots_.find(key_of(caller));
-  return found != slots_.end() && found->second->is_usable(minter_.clock().now());
+  return found != slots_.end() && found->second->is_usable(minter_.clock().now()) && !minter_.is_outdated();
 }
 
 void TokenCache::start_fetch(const std::shared_ptr<Slot>& slot) {

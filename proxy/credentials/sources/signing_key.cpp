@@ -23,14 +23,6 @@ constexpr int p256_size = 32;
 
 unsigned char* bytes_of(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
-std::string base64url(std::string_view bytes) {
-  std::string text = base64_encode(bytes);
-  std::ranges::replace(text, '+', '-');
-  std::ranges::replace(text, '/', '_');
-  std::erase(text, '=');
-  return text;
-}
-
 std::string big_endian(const BIGNUM* number, int min_size) {
   const int size = std::max(min_size, BN_num_bytes(number));
   std::string bytes(static_cast<std::size_t>(size), '\0');
@@ -61,6 +53,14 @@ std::string without_der(std::string der) {
 }
 
 }  // namespace
+
+std::string base64url(std::string_view bytes) {
+  std::string text = base64_encode(bytes);
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  std::erase(text, '=');
+  return text;
+}
 
 Result<SigningKey> SigningKey::parse(std::string_view pem, std::string_view origin) {
   const auto unusable = [&](std::string_view why) {

@@ -14,6 +14,9 @@ struct evp_pkey_st;
 
 namespace penstock::credentials {
 
+/// As JWTs spell their parts.
+std::string base64url(std::string_view bytes);
+
 /// A private key that signs JWTs: ES256 if it is P-256, RS256 if it is RSA. Safe on any thread.
 class SigningKey {
  public:

@@ -65,6 +65,8 @@ class TokenSource {
   /// At start-up, with no network: finds what would make every fetch fail, such as a key that cannot be read.
   virtual Status check(Context& /*context*/) { return {}; }
   virtual net::Task<Result<Minted>> fetch(Context& context, const Subject& subject) = 0;
+  /// Whether the last token may have ended before its time. Asked on every use, on any thread, so it must be cheap.
+  virtual bool is_outdated(const Clock& /*clock*/) const { return false; }
   /// Only for a token that has a `revocation`.
   virtual net::Task<Status> revoke(Context& /*context*/, const Minted& /*minted*/) { co_return Status(); }
 };
