@@ -8,6 +8,7 @@
 #include "policy/base/text.hpp"
 #include "policy/decide/decision.hpp"
 #include "policy/load/extra_rules.hpp"
+#include "policy/load/presets.hpp"
 
 namespace penstock::sandbox {
 namespace {
@@ -17,8 +18,11 @@ constexpr std::size_t max_shown_path = 60;
 }  // namespace
 
 void Summary::add(const pipeline::Refused& refused) {
+  const auto host = Host::parse(refused.host);
+  const bool is_telemetry = host && policy::loader::is_telemetry(*host, refused.path);
   const std::lock_guard lock(mutex_);
-  ++total_;
+  ++(is_telemetry ? telemetry_ : total_);
+  if (is_telemetry) return;
   const auto same = std::ranges::find_if(entries_, [&](const Entry& entry) {
     return entry.host == refused.host && entry.port == refused.port && entry.reason == refused.reason &&
            entry.suggestion == refused.suggestion;
@@ -71,6 +75,10 @@ std::string Summary::text(const std::string& audit_path, const policy::Machine& 
   for (const std::string& message : messages_) text += fmt::format("penstock: {}\n", printable(message));
   for (const auto& [what, count] : masks_) {
     text += fmt::format("penstock: masked {}{}\n", printable(what), count > 1 ? fmt::format(", {} times", count) : "");
+  }
+  if (telemetry_ > 0) {
+    text += fmt::format("penstock: kept back {} request{} of an agent's telemetry\n", telemetry_,
+                        telemetry_ == 1 ? "" : "s");
   }
   if (total_ == 0) return text;
 

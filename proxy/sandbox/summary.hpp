@@ -45,6 +45,7 @@ class Summary {
   std::vector<std::string> messages_;
   std::map<std::string, std::uint64_t> masks_;  // By what was masked and where it was going.
   std::uint64_t total_ = 0;
+  std::uint64_t telemetry_ = 0;  // Not in the total.
   std::uint64_t left_out_ = 0;
 };
 

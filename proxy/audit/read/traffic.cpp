@@ -7,6 +7,7 @@
 #include "policy/base/address_class.hpp"
 #include "policy/base/json.hpp"
 #include "policy/base/text.hpp"
+#include "policy/load/presets.hpp"
 #include "policy/protocols/registry.hpp"
 #include "policy/rules/method_set.hpp"
 #include "policy/rules/paths/path_readings.hpp"
@@ -73,6 +74,10 @@ void Traffic::add(const Entry& entry) {
   const bool is_usable = host && entry.port != 0 && entry.port <= UINT16_MAX && is_name(entry.tool);
   const auto authority = [&] { return Authority{*host, static_cast<std::uint16_t>(entry.port)}; };
   const bool passed = entry.decision == "allow" || entry.decision == "would_deny";
+  if (host && policy::loader::is_telemetry(*host, entry.path)) {
+    refused_ += passed ? 0 : 1;
+    return;
+  }
   if (passed || (with_refused_ && lacked_a_rule(entry.reason) && is_http(entry))) {
     if (!is_usable || !learn(entry, authority())) ++left_out_;
     return;

@@ -6,6 +6,8 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include "policy/decide/decision.hpp"
+#include "policy/load/presets.hpp"
 #include "proxy/audit/read/suggest.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/os/descriptor.hpp"
@@ -17,6 +19,20 @@ namespace {
 constexpr unsigned file_mode = 0644;
 
 }  // namespace
+
+void open_for_learning(policy::Tool& tool) {
+  tool.enforce = true;
+  std::vector<policy::Rule> unwanted = policy::loader::telemetry_rules();
+  // A deny rule would override the user's own rule for it.
+  std::erase_if(unwanted, [&](const policy::Rule& rule) {
+    const Host host = *Host::parse(rule.host.to_string());
+    if (rule.paths.empty()) return policy::decide_destination(tool, host, 443).allowed();
+    return policy::decide(tool, {host, 443, true, "POST", rule.paths.front().text()}).allowed();
+  });
+  tool.deny.insert(tool.deny.end(), unwanted.begin(), unwanted.end());
+  tool.enforce = false;
+  policy::prepare(tool);
+}
 
 Learning::~Learning() {
   if (is_blank_) ::unlink(path_.c_str());

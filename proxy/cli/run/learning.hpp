@@ -3,8 +3,12 @@
 #include <string>
 
 #include "policy/base/error.hpp"
+#include "policy/rules/tool.hpp"
 
 namespace penstock::cli {
+
+/// Lets through what no rule names, except the agents' telemetry.
+void open_for_learning(policy::Tool& tool);
 
 /// The file of `run --learn`. It is made before the command starts, so that the sandbox can be kept from choosing what
 /// it holds, and is removed again unless it is written.
