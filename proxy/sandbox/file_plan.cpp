@@ -20,6 +20,7 @@ Status FilePlan::make(const Request& request) {
   if (Status done = apply_file_rules(view_, request.tool.files, base, request.flags); !done) return done;
   if (!request.all_files) filter_settings_files(view_, machine_);
 
+  cover_logins(view_, request.logins);
   if (Status done = hide_policy_secrets(view_, request.policy, request.log, machine_); !done) return done;
   if (Status done = freeze_policy_sources(view_, placeholders_, request.policy, machine_); !done) return done;
   for (const std::string& path : request.frozen) view_.freeze(resolve(path));

@@ -7,6 +7,7 @@
 
 #include "policy/load/machine.hpp"
 #include "policy/rules/policy.hpp"
+#include "proxy/sandbox/files/logins.hpp"
 #include "proxy/sandbox/files/placeholder.hpp"
 #include "proxy/sandbox/files/trust.hpp"
 #include "proxy/sandbox/files/view.hpp"
@@ -23,6 +24,7 @@ class FilePlan {
     const policy::Policy& policy;
     const policy::Tool& tool;
     const policy::FileRules& flags;
+    const LoginFiles& logins;
     bool all_files;
     std::string program;
     std::string log;

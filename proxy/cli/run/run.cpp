@@ -10,7 +10,9 @@
 #include "proxy/audit/write/rotation.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
+#include "proxy/cli/run/agent_presets.hpp"
 #include "proxy/cli/run/learning.hpp"
+#include "proxy/cli/run/own_credentials.hpp"
 #include "proxy/cli/sandbox_variables.hpp"
 #include "proxy/net/socket.hpp"
 #include "proxy/os/file.hpp"
@@ -60,6 +62,7 @@ class Run {
 
  private:
   Result<policy::Tool> choose_tool(const policy::Policy& policy) const;
+  Status add_agent_preset(policy::Tool& tool, const policy::Policy& policy) const;
   Status check_ports(const policy::Policy& policy) const;
   Status open_records(const policy::Policy& policy, const policy::Tool& tool);
   Status plan_files(const policy::Policy& policy, const policy::Tool& tool);
@@ -74,6 +77,7 @@ class Run {
   std::string audit_path_;
   std::optional<audit::Destination> log_lock_;  // Keeps other runs from rotating the log.
   std::string grant_;
+  OwnCredentials own_{machine_, wanted_.command.front()};
   sandbox::FilePlan files_{machine_};
   sandbox::Summary summary_;
   std::vector<std::string> closing_notices_;
@@ -85,15 +89,23 @@ Result<policy::Tool> Run::choose_tool(const policy::Policy& policy) const {
   const auto chosen = policy.choose_tool(options_.tool);
   if (!chosen) return chosen.error();
   policy::Tool tool = **chosen;
-  if (wanted_.learn) {
-    tool.enforce = false;
-    policy::prepare(tool);
+  const bool is_built_in = policy.file == policy::built_in_file;
+  if (!wanted_.allow.empty() || !wanted_.presets.empty()) {
+    if (is_built_in) tool.allow.clear();
+    const Status added = policy::add_rules(tool, wanted_.allow, wanted_.presets, policy, machine_);
+    if (!added) return added.error();
   }
-  if (wanted_.allow.empty() && wanted_.presets.empty()) return tool;
-  if (policy.file == policy::built_in_file) tool.allow.clear();
-  const Status added = policy::add_rules(tool, wanted_.allow, wanted_.presets, policy, machine_);
-  if (!added) return added.error();
+  if (const Status added = is_built_in ? add_agent_preset(tool, policy) : Status(); !added) return added.error();
+  if (wanted_.learn) open_for_learning(tool);
   return tool;
+}
+
+Status Run::add_agent_preset(policy::Tool& tool, const policy::Policy& policy) const {
+  const AgentPreset* preset = preset_of_program(wanted_.command.front());
+  if (preset == nullptr || std::ranges::count(tool.allow, preset->name, &policy::Rule::preset) != 0) return {};
+  tell(fmt::format("added the {} preset, since the command is {} and there is no policy file", preset->name,
+                   preset->agent.program));
+  return policy::add_rules(tool, {fmt::format("{{preset: {0}, name: {0}}}", preset->name)}, {}, policy, machine_);
 }
 
 Status Run::check_ports(const policy::Policy& policy) const {
@@ -136,6 +148,7 @@ Status Run::plan_files(const policy::Policy& policy, const policy::Tool& tool) {
   sandbox::FilePlan::Request request{.policy = policy,
                                      .tool = tool,
                                      .flags = flags,
+                                     .logins = own_.files(),
                                      .all_files = wanted_.all_files,
                                      .program = wanted_.command.front(),
                                      .log = audit_path_};
@@ -173,6 +186,7 @@ Status Run::join_ports(sandbox::Forwarder& forwarder, const Sandbox& box, std::v
 
 Result<int> Run::run_command(Sandbox& box, const CommandEnvironment& environment) {
   // Said now, since the command may take over the screen.
+  std::ranges::for_each(own_.notices(), tell);
   std::ranges::for_each(files_.notices(), tell);
   std::ranges::for_each(box.take_notices(), tell);
   if (const std::vector<std::string>& names = environment.withheld; !names.empty()) {
@@ -198,6 +212,7 @@ Result<int> Run::perform() {
   if (!policy) return policy.error();
   auto tool = choose_tool(*policy);
   if (!tool) return tool.error();
+  own_.bring(*policy, *tool);
   if (Status usable = check_ports(*policy); !usable) return usable.error();
   if (Status opened = open_records(*policy, *tool); !opened) return opened.error();
   if (wanted_.learn) {
@@ -209,6 +224,7 @@ Result<int> Run::perform() {
   Result<Trust> trust = making_trust.get();
   if (!trust) return trust.error();
   if (Status planned = files_.finish(trust->stores); !planned) return planned.error();
+  own_.adapt_to(files_.view());
 
   std::unique_ptr<server::Server> proxy;  // Outlives the sandbox, so that the log has all that the sandbox did.
   const auto made = Sandbox::create({wanted_.command,
@@ -220,7 +236,8 @@ Result<int> Run::perform() {
   Sandbox& box = **made;
 
   const std::vector<policy::SecretRef> named = sandbox::secrets_named(*policy);
-  const Variables added = sandbox_variables(*tool, {}, files_.ca_bundle());
+  Variables added = sandbox_variables(*tool, {}, files_.ca_bundle());
+  added.insert(added.end(), own_.variables().begin(), own_.variables().end());  // The first of a name counts.
   sandbox::narrow(*policy, std::move(*tool));
   add_project_secrets(policy->redaction, machine_);
   policy->audit.path = audit_path_;

@@ -44,6 +44,7 @@ constexpr std::string_view stores =
     // Agents.
     ".claude/.credentials.json .claude/backups .claude/ide .claude/history.jsonl .claude/shell-snapshots "
     ".codex/auth.json .codex/.credentials.json .codex/history.jsonl .codex/shell_snapshots "
+    ".claude/.credentials.json.penstock .codex/auth.json.penstock .gemini/oauth_creds.json.penstock "
     ".codex/.env .gemini/oauth_creds.json .gemini/mcp-oauth-tokens.json .gemini/.env .qwen/oauth_creds.json "
     ".local/share/opencode/auth.json .config/cursor/auth.json .local/share/amp/secrets.json .copilot/config.json "
     ".config/goose/secrets.yaml .config/io.datasette.llm/keys.json .config/anthropic .ollama/id_ed25519 .env "
@@ -93,7 +94,7 @@ struct Relocation {
   std::string_view usual;
 };
 
-constexpr std::array<Relocation, 32> relocations{{
+constexpr std::array<Relocation, 33> relocations{{
     {"XDG_CONFIG_HOME", ".config"},
     {"XDG_DATA_HOME", ".local/share"},
     {"XDG_STATE_HOME", ".local/state"},
@@ -122,6 +123,7 @@ constexpr std::array<Relocation, 32> relocations{{
     {"GIT_CONFIG_GLOBAL", ".gitconfig"},
     {"CLAUDE_CONFIG_DIR", ".claude"},
     {"CODEX_HOME", ".codex"},
+    {"GEMINI_CLI_HOME", ""},
     {"HISTFILE", ".history"},
     {"ZDOTDIR", ""},
     {"SOPS_AGE_KEY_FILE", ".config/sops"},

@@ -22,7 +22,8 @@ constexpr std::array cache_variables{"XDG_CACHE_HOME",   "XDG_CONFIG_HOME",   "X
                                      "GRADLE_USER_HOME", "PIP_CACHE_DIR",     "UV_CACHE_DIR",
                                      "npm_config_cache", "NPM_CONFIG_CACHE",  "PNPM_HOME",
                                      "CCACHE_DIR",       "CARGO_TARGET_DIR",  "YARN_CACHE_FOLDER",
-                                     "CODEX_HOME",       "CLAUDE_CONFIG_DIR", "PLAYWRIGHT_BROWSERS_PATH"};
+                                     "CODEX_HOME",       "CLAUDE_CONFIG_DIR", "PLAYWRIGHT_BROWSERS_PATH",
+                                     "GEMINI_CLI_HOME"};
 
 std::vector<std::string> links_in(const std::string& directory) {
   std::vector<std::string> links;
