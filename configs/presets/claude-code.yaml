@@ -31,3 +31,6 @@ telemetry:
   - https://api.anthropic.com/api/claude_code/organizations/metrics_enabled
   - https://http-intake.logs.us5.datadoghq.com
   - https://browser-intake-us5-datadoghq.com
+  # News and the catalogue of plugins, which it fetches unasked. The `github-read` preset allows them.
+  - https://raw.githubusercontent.com/anthropics/claude-code/refs/heads/main/CHANGELOG.md
+  - https://github.com/anthropics/claude-plugins-official.git/info/refs

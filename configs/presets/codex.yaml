@@ -14,18 +14,21 @@ account:
       - /backend-api/ps/plugins/suggested/codex
       - /backend-api/wham/accounts/check
       - /backend-api/wham/config/bundle
+      - /backend-api/wham/rate-limit-reset-credits
+      - /backend-api/wham/security-setup
       - /backend-api/wham/settings/user
       - /backend-api/wham/usage
 login:
   - POST https://auth.openai.com/oauth/token
   - POST https://auth.openai.com/api/accounts/deviceauth/*
 storage:
-  # The public catalogue of plugins, which Codex fetches as it starts.
-  - GET https://github.com/openai/plugins.git/info/refs
-  - POST https://github.com/openai/plugins.git/git-upload-pack
-  - GET https://api.github.com/repos/openai/plugins/**
   - GET https://chatgpt.com/backend-api/plugins/export/curated
 telemetry:
   - https://ab.chatgpt.com
   - https://chatgpt.com/backend-api/codex/analytics-events/**
   - https://chatgpt.com/backend-api/wham/statsig/**
+  # News and the catalogue of plugins, which it fetches unasked. The `github-read` preset allows them.
+  - https://api.github.com/repos/openai/codex/releases/latest
+  - https://raw.githubusercontent.com/openai/codex/main/announcement_tip.toml
+  - https://github.com/openai/plugins.git/info/refs
+  - https://api.github.com/repos/openai/plugins/**

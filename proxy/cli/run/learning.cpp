@@ -27,7 +27,10 @@ void open_for_learning(policy::Tool& tool) {
   std::erase_if(unwanted, [&](const policy::Rule& rule) {
     const Host host = *Host::parse(rule.host.to_string());
     if (rule.paths.empty()) return policy::decide_destination(tool, host, 443).allowed();
-    return policy::decide(tool, {host, 443, true, "POST", rule.paths.front().text()}).allowed();
+    const auto allows = [&](std::string_view method) {
+      return policy::decide(tool, {host, 443, true, method, rule.paths.front().text()}).allowed();
+    };
+    return allows("GET") || allows("POST");
   });
   tool.deny.insert(tool.deny.end(), unwanted.begin(), unwanted.end());
   tool.enforce = false;

@@ -119,7 +119,7 @@ CASES = {
             "GET chatgpt.com/backend-api/conversations",
             "POST chatgpt.com/backend-api/wham/tasks",
             "POST ab.chatgpt.com/otlp/v1/metrics",
-            "POST github.com/openai/plugins.git/git-receive-pack",
+            "GET github.com/openai/plugins.git/info/refs",
         ],
     ),
     "gemini": (

@@ -289,3 +289,11 @@ def test_telemetry_is_refused_and_recorded_but_never_suggested(runner, claude):
     assert outcomes(runner, *requests, ANTHROPIC, flags=["--learn", "new.yaml"]) == ["403denied_by_rule"] * 3 + ["200"]
     learnt = (runner.project / "new.yaml").read_text()
     assert "preset: anthropic" in learnt and "host:" not in learnt
+
+
+def test_a_rule_of_the_users_allows_telemetry_under_learn_too(runner, claude):
+    claude.allow(claude.sites["api.anthropic.com"].rule(paths=["/api/event_logging/**"]))
+    request = f"{CURL} -d a https://api.anthropic.com/api/event_logging/v2/batch"
+    for flags in ([], ["--learn", "new.yaml"]):
+        assert outcomes(runner, request, flags=flags) == ["401"]
+    assert len(claude.refused) == 2
