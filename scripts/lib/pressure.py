@@ -67,7 +67,8 @@ def trial(proxy: Any, origins: Origins, site: Any, ways: list[str], seconds: flo
         process.kill()
         process.join()
     name, p99 = ways[0] if len(ways) == 1 else "all at once", statistics.quantiles(times, n=100)[-1]
-    print(f"{name:36} peak {peak / MIB:4.0f} MiB, p99 {p99 * 1000:5.1f} ms, {errors} errors in {len(times)}", flush=True)
+    served = f"p99 {p99 * 1000:5.1f} ms, {errors} errors in {len(times)}"
+    print(f"{name:36} peak {peak / MIB:4.0f} MiB, {served}", flush=True)
     return [name] if errors or p99 > MAX_P99 else []
 
 

@@ -48,7 +48,7 @@ class Greedy:
     def _times(self, count: int) -> Iterator[int]:
         return (number for number in range(count) if not self._is_over())
 
-    def _push(self, count: int, connect: Callable[[], Any], data: Callable[[Any], bytes]) -> None:
+    def _push(self, count: int, connect: Callable[[], Any], data: Callable[[Any], Any]) -> None:
         """Opens connections, and sends on each as much of its data as is taken promptly."""
         for _ in self._times(count):
             with contextlib.suppress(OSError, AssertionError):

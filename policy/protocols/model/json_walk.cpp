@@ -118,7 +118,7 @@ class Walk {
       if (!takes('}')) return false;
     }
     objects_.pop_back();
-    visitor_.object({path_, objects_}, {begin, rest_.data()});
+    visitor_.object({path_, objects_}, {begin, std::to_address(rest_.begin())});
     return true;
   }
 
@@ -188,7 +188,7 @@ std::string edited(std::string_view text, std::vector<TextEdit> edits) {
   const char* copied = text.data();
   for (const auto& [old, replacement] : edits) {
     if (old.data() < copied) continue;
-    out.append(copied, old.data()).append(replacement);
+    out.append(copied, std::to_address(old.begin())).append(replacement);
     copied = old.data() + old.size();
   }
   return out.append(copied, text.data() + text.size());

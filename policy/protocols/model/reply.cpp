@@ -178,7 +178,7 @@ ReplyReader::Outcome ReplyReader::take(std::string_view message) {
   outcome.ends_call = type == "message_stop" || type == "response.completed" || type == "response.incomplete" ||
                       type == "response.failed" || (api_ == ModelApi::gemini && read.finishes && outcome.usage);
   const bool ends_texts = outcome.ends_call || outcome.is_error || read.finishes;
-  const std::string item = read.index_of(trim(message).data());
+  const std::string item = read.index_of(&trim(message).front());
 
   std::vector<TextEdit> edits;
   for (Message::Text& text : read.texts) {

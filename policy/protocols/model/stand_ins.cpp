@@ -1,6 +1,7 @@
 #include "policy/protocols/model/stand_ins.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "policy/base/encoding.hpp"
 #include "policy/base/text.hpp"

@@ -112,7 +112,7 @@ Result<std::unique_ptr<Spool>> Spool::open(const Destination& log, std::string_v
   }
   // A store into a page for which the disk has no room would end the process.
   if (errno = ::posix_fallocate(file.get(), 0, sizeof(Layout)); errno != 0) {
-    const Error error = file_error("make room for", path);
+    Error error = file_error("make room for", path);
     if (is_new) ::unlink(path.c_str());
     return error;
   }

@@ -99,7 +99,8 @@ def test_a_token_in_its_protocols_own_field_is_a_login(proxy, other):
 
 def test_a_run_masks_the_projects_own_secrets_and_says_so(runner, upstream):
     values = {name: f"correct-horse-{secrets.token_hex(3)}" for name in ("own", "nested", "shared", "plain")}
-    runner.write(".env", "\ufeffSESSION_SECRET={own} # note\r\nA_TOKEN={shared}\r\nTOKENIZER={plain}\r\n".format(**values))
+    lines = "\ufeffSESSION_SECRET={own} # note\r\nA_TOKEN={shared}\r\nTOKENIZER={plain}\r\n"
+    runner.write(".env", lines.format(**values))
     runner.write("apps/web/.env.local", 'export jwtKey="{nested}"# note\n'.format(**values))
     runner.write(".env.test", "A_TOKEN={shared}\n".format(**values))
     runner.outside("git init -q && git add .env.test")
