@@ -12,6 +12,7 @@ namespace penstock::redaction {
 
 inline constexpr std::string_view known_secret_detector = "known_secret";
 inline constexpr std::string_view project_secret_detector = "project_secret";
+inline constexpr std::string_view restored_value_detector = "restored_value";
 
 /// What was found. It never holds the value, and is valid as long as the matcher that found it.
 struct Finding {

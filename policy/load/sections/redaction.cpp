@@ -23,7 +23,8 @@ void read_detectors(const Node& node, DetectorChoice& choice) {
 
 redaction::Pattern read_pattern(const Node::Entry& entry) {
   const std::string_view name = read_name(*entry.key);
-  if (name == redaction::known_secret_detector ||
+  if (name == redaction::known_secret_detector || name == redaction::project_secret_detector ||
+      name == redaction::restored_value_detector ||
       std::ranges::count(redaction::detector_catalogue(), name, &redaction::Detector::name) != 0) {
     fail(entry.key->position, mention(name) + " is the name of a built-in detector", "choose another name");
   }

@@ -152,7 +152,8 @@ std::vector<TextEdit> masks_for(std::string_view body, const ModelReading& readi
   for (const Hit& hit : to_mask) masker.mask(hit);
   if (treatment.detected != Action::mask) return std::move(masker.edits);
   for (const Secret& value : stand_ins.returned()) {
-    if (masker.swap_wherever_found(value.reveal(), to_mask)) findings.add({"restored_value", Action::mask});
+    if (masker.swap_wherever_found(value.reveal(), to_mask))
+      findings.add({redaction::restored_value_detector, Action::mask});
   }
   return std::move(masker.edits);
 }
