@@ -1,8 +1,10 @@
 # Claude Code: the model, sign-in, managed settings and updates, but no telemetry.
 # Its WebFetch tool reaches only the hosts that your other rules allow.
 api:
-  - POST https://api.anthropic.com/v1/messages
-  - POST https://api.anthropic.com/v1/messages/count_tokens
+  - host: https://api.anthropic.com
+    methods: POST
+    paths: [/v1/messages, /v1/messages/count_tokens]
+    model: {}
   - host: https://api.anthropic.com
     methods: GET
     paths:

@@ -1,11 +1,11 @@
 # Codex CLI: the model, with an API key or a ChatGPT sign-in, but no telemetry or cloud tasks.
 api:
-  - POST,WEBSOCKET https://api.openai.com/v1/responses
-  - POST https://api.openai.com/v1/responses/compact
+  - {host: "https://api.openai.com/v1/responses", methods: [POST, WEBSOCKET], model: {}}
+  - {host: "https://api.openai.com/v1/responses/compact", methods: POST, model: {}}
   - GET https://api.openai.com/v1/models/**
 account:
-  - POST,WEBSOCKET https://chatgpt.com/backend-api/codex/responses
-  - POST https://chatgpt.com/backend-api/codex/responses/compact
+  - {host: "https://chatgpt.com/backend-api/codex/responses", methods: [POST, WEBSOCKET], model: {}}
+  - {host: "https://chatgpt.com/backend-api/codex/responses/compact", methods: POST, model: {}}
   - GET https://chatgpt.com/backend-api/codex/models
   - host: https://chatgpt.com
     methods: GET

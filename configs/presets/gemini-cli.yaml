@@ -7,6 +7,7 @@ api:
       - /v1beta/models/*:streamGenerateContent
       - /v1beta/models/*:countTokens
       - /v1beta/models/*:batchEmbedContents
+    model: {}
 account:
   - host: https://cloudcode-pa.googleapis.com
     methods: POST
@@ -14,6 +15,7 @@ account:
       - /v1internal:generateContent
       - /v1internal:streamGenerateContent
       - /v1internal:countTokens
+    model: {}
   - host: https://cloudcode-pa.googleapis.com
     methods: POST
     paths:

@@ -14,6 +14,7 @@ api:
       - /v1beta/models/*:countTokens
       - /v1beta/models/*:embedContent
       - /v1beta/models/*:batchEmbedContents
+    model: {}
   - host: https://generativelanguage.googleapis.com
     methods: GET
     paths: [/v1/models, /v1/models/*, /v1beta/models, /v1beta/models/*]

@@ -11,5 +11,6 @@ api:
       - /v1/completions
       - /v1/embeddings
       - /v1/moderations
-  - WEBSOCKET https://api.openai.com/v1/responses
+    model: {}
+  - {host: "https://api.openai.com/v1/responses", methods: WEBSOCKET, model: {}}
   - GET https://api.openai.com/v1/models/**
