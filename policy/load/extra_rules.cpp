@@ -1,9 +1,12 @@
 #include "policy/load/extra_rules.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "policy/load/presets.hpp"
 #include "policy/load/sections/sections.hpp"
+#include "policy/protocols/model/rule.hpp"
 
 namespace penstock::policy {
 namespace {
@@ -31,6 +34,21 @@ void add_preset(Tool& tool, const std::string& name, Context& context) {
   add(tool, {.kind = Node::Kind::map, .entries = {{&key, &value}}}, context);
 }
 
+void add_limit(Tool& tool, const std::string& text) {
+  const Document document(text);
+  const Node& node = document.root();
+  if (!node.is_map())
+    fail(node.position, "this is not a limit", "write its kind, a colon and a space: 'tokens: 2M/day'");
+  const auto is_model = [](const Rule& rule) { return rule.as<ModelRule>() != nullptr; };
+  for (const Limit& limit : read_limits(node)) {
+    if (limit.is_for_models() && std::ranges::none_of(tool.allow, is_model)) {
+      fail(node.position, "this would count nothing, since no rule has 'model'",
+           "add a model's or an agent's preset, or a rule with 'model: {}'");
+    }
+    tool.limits.push_back(limit);
+  }
+}
+
 }  // namespace
 
 Status add_rules(Tool& tool, const std::vector<std::string>& rules, const std::vector<std::string>& presets,
@@ -54,6 +72,17 @@ Status add_rules(Tool& tool, const std::vector<std::string>& rules, const std::v
   } catch (const Mistake& mistake) {
     return Error{Reason::bad_configuration, fmt::format("{}: {}", option, mistake.message)};
   }
+}
+
+Status add_limits(Tool& tool, const std::vector<std::string>& limits) {
+  for (std::size_t index = 0; index < limits.size(); ++index) {
+    try {
+      add_limit(tool, limits[index]);
+    } catch (const Mistake& mistake) {
+      return Error{Reason::bad_configuration, fmt::format("--limit[{}]: {}", index, mistake.message)};
+    }
+  }
+  return {};
 }
 
 std::vector<Tool> preset_tools(const Machine& machine) {

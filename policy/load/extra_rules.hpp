@@ -13,6 +13,9 @@ namespace penstock::policy {
 Status add_rules(Tool& tool, const std::vector<std::string>& rules, const std::vector<std::string>& presets,
                  const Policy& policy, const Machine& machine);
 
+/// Appends limits from the command line, such as `tokens: 2M/day`. Call it once the tool has all its rules.
+Status add_limits(Tool& tool, const std::vector<std::string>& limits);
+
 /// A tool for each preset that works on this machine. It has the preset's name, and allows only that preset.
 std::vector<Tool> preset_tools(const Machine& machine);
 

@@ -15,6 +15,7 @@ enum class Exit { yes = 0, no = 1, unusable = 2, cannot_run = 125 };
 struct RunOptions {
   std::vector<std::string> allow;
   std::vector<std::string> presets;
+  std::vector<std::string> limits;
   std::optional<std::string> learn;
   std::optional<std::string> audit;
   std::vector<std::uint16_t> forward;

@@ -144,6 +144,7 @@ void define_run(CLI::App& app, RunOptions& options) {
   };
   add_repeated("--allow", "RULE", options.allow, "Allow this too, such as 'GET example.com'");
   add_repeated("--preset", "NAME", options.presets, "Allow this preset too");
+  add_repeated("--limit", "LIMIT", options.limits, "Add this limit, such as 'tokens: 2M/day'");
   add_optional(app, "--learn", "FILE", options.learn, "Open egress, and write a policy for what the command did");
   add_optional(app, "--audit", "FILE", options.audit, "The audit log (default: a new file in the state directory)");
   add_repeated("--forward", "PORT", options.forward, "Lend the command this port of the host's localhost")

@@ -15,6 +15,12 @@ namespace {
 
 constexpr std::size_t max_shown_path = 60;
 
+std::string describe(const Usage& usage) {
+  return fmt::format("{}{} tokens ({} in, {} out, {} cached){}", usage.is_incomplete ? "at least " : "", usage.tokens(),
+                     usage.input, usage.output, usage.cache_read + usage.cache_write,
+                     usage.cost ? fmt::format(", which cost {}", format_money(*usage.cost)) : "");
+}
+
 }  // namespace
 
 void Summary::add(const pipeline::Refused& refused) {
@@ -43,6 +49,11 @@ void Summary::add(const std::string& message) {
 }
 
 void Summary::add(const audit::Record& record) {
+  if (record.usage != nullptr) {
+    const std::string model = record.usage->model.empty() ? "a model" : record.usage->model;
+    const std::lock_guard lock(mutex_);
+    usage_[usage_.size() < max_entries || usage_.contains(model) ? model : "other models"] += *record.usage;
+  }
   for (const audit::Finding& finding : record.findings) {
     if (finding.action != "mask" || finding.where.starts_with("response")) continue;
     const std::string what = fmt::format("{} on its way to {}", finding.detector, record.host);
@@ -75,6 +86,9 @@ std::string Summary::text(const std::string& audit_path, const policy::Machine& 
   for (const std::string& message : messages_) text += fmt::format("penstock: {}\n", printable(message));
   for (const auto& [what, count] : masks_) {
     text += fmt::format("penstock: masked {}{}\n", printable(what), count > 1 ? fmt::format(", {} times", count) : "");
+  }
+  for (const auto& [model, usage] : usage_) {
+    text += fmt::format("penstock: {} used {}\n", printable(model), describe(usage));
   }
   if (telemetry_ > 0) {
     text += fmt::format("penstock: kept back {} request{} of an agent's telemetry\n", telemetry_,

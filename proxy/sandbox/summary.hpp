@@ -20,7 +20,7 @@ class Summary {
 
   void add(const pipeline::Refused& refused);
   void add(const std::string& message);
-  /// Notes what was masked in it.
+  /// Notes what was masked in it, and what a model used.
   void add(const audit::Record& record);
 
   /// Printable lines. Empty if there is nothing to say.
@@ -44,6 +44,7 @@ class Summary {
   std::vector<Entry> entries_;
   std::vector<std::string> messages_;
   std::map<std::string, std::uint64_t> masks_;  // By what was masked and where it was going.
+  std::map<std::string, Usage> usage_;          // By model.
   std::uint64_t total_ = 0;
   std::uint64_t telemetry_ = 0;  // Not in the total.
   std::uint64_t left_out_ = 0;

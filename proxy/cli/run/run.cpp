@@ -96,6 +96,7 @@ Result<policy::Tool> Run::choose_tool(const policy::Policy& policy) const {
     if (!added) return added.error();
   }
   if (const Status added = is_built_in ? add_agent_preset(tool, policy) : Status(); !added) return added.error();
+  if (const Status added = policy::add_limits(tool, wanted_.limits); !added) return added.error();
   if (wanted_.learn) open_for_learning(tool);
   return tool;
 }
