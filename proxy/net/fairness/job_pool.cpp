@@ -68,7 +68,7 @@ class JobPool {
 
 }  // namespace
 
-void queue_job(std::weak_ptr<const std::function<void()>> job) {
+void queue_job(const std::weak_ptr<const std::function<void()>>& job) {
   static JobPool pool;
   if (!pool.add(job)) (*job.lock())();
 }

@@ -13,7 +13,7 @@ namespace penstock::net {
 inline constexpr std::size_t max_inline_work = 32 * 1024;
 
 /// Queues a job for the process's two job threads. Lanes take turns there. A job that is gone by its turn is skipped.
-void queue_job(std::weak_ptr<const std::function<void()>> job);
+void queue_job(const std::weak_ptr<const std::function<void()>>& job);
 
 /// Runs work that cannot yield, such as parsing `size` bytes, away from the worker unless it is small. If the task is
 /// cancelled the work may go on, so it must own all that it reads.

@@ -30,7 +30,7 @@ std::vector<std::string> find_env_files(const std::string& project) {
   for (int depth = 0; depth <= 2; ++depth) {
     for (const std::string& directory : std::exchange(directories, {})) {
       std::error_code error;
-      for (fs::directory_iterator each(project + '/' + directory, error), end; each != end; each.increment(error)) {
+      for (fs::directory_iterator each(fs::path(project) / directory, error), end; each != end; each.increment(error)) {
         if (files.size() == max_files || (depth > 0 && ++entries > max_entries)) return files;
         const std::string name = each->path().filename();
         const bool is_env =
@@ -107,7 +107,9 @@ std::vector<Secret> env_file_secrets(const policy::Machine& machine) {
     const Descriptor file(
         ::open((machine.project + '/' + name).c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
     const Result<std::string> text = read_rest(file, name, max_file_size);
-    if (text && !(values[name] = secret_values_in(*text)).empty()) files.push_back(name);
+    if (!text) continue;
+    values[name] = secret_values_in(*text);
+    if (!values[name].empty()) files.push_back(name);
   }
   if (files.empty()) return {};
 

@@ -10,7 +10,8 @@ using namespace std::string_literals;
 template <class Text>
 std::string widened(const Text& text, std::size_t unit, bool is_big_endian) {
   std::string bytes;
-  for (const std::uint32_t c : text) {
+  for (const auto letter : text) {
+    const std::uint32_t c = static_cast<std::make_unsigned_t<decltype(letter)>>(letter);
     for (std::size_t i = 0; i < unit; ++i) bytes += static_cast<char>(c >> 8 * (is_big_endian ? unit - 1 - i : i));
   }
   return bytes;
@@ -27,7 +28,8 @@ TEST(WideText, AKnownSecretBecomesStarsOfTheSameEncodingHoweverCut) {
     const std::string before = samples.text(samples.between(0, 2) * samples.between(0, 20), "ab >");
     const std::string after = samples.text(samples.between(0, 2), "< ");
     const auto page = [&](const std::string& word) {
-      return lead + widened(before + word + after, seed % 2 == 0 ? 2 : 4, seed % 4 < 2);
+      const std::string text = std::string(before).append(word).append(after);
+      return lead + widened(text, seed % 2 == 0 ? 2 : 4, seed % 4 < 2);
     };
     EXPECT_EQ(masked(matcher, page(spelling)), page(stars(spelling.size())));
     expect_same_in_pieces(matcher, page(spelling), samples);

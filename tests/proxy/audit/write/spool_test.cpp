@@ -21,7 +21,7 @@ class Spooling : public ::testing::Test {
   /// As a new process would, after one that was killed.
   std::vector<std::string> reopen(std::string_view key = {}) {
     spool.reset();
-    spool = std::move(*Spool::open(log, key));
+    spool = *Spool::open(log, key);
     remains = spool->recover(log);
     std::vector<std::string> found;
     for (const Spool::Kept& kept : remains.value_or(Spool::Remains()).records) found.push_back(kept.members);
@@ -29,7 +29,7 @@ class Spooling : public ::testing::Test {
   }
 
   testing::ScratchDirectory scratch;
-  Destination log = std::move(*Destination::open(scratch.path("log")));
+  Destination log = *Destination::open(scratch.path("log"));
   std::unique_ptr<Spool> spool;
   std::optional<Spool::Remains> remains;
 };
