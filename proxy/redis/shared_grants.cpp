@@ -60,6 +60,8 @@ net::Task<Result<bool>> SharedGrants::revoke(std::string id) {
   const Result<Answer> answer = co_await client_.ask(call_to_revoke(id));
   if (!answer) co_return answer.error();
   table_.revoke(id);
+  // Moves the cursor past this change, so that a snapshot from before it is noticed. The revocation stands either way.
+  [[maybe_unused]] const Status followed = co_await catch_up();
   co_return number_at(*answer, 0) == 1;
 }
 
@@ -79,6 +81,7 @@ net::Task<> SharedGrants::follow() {
     const Instant asked = clock_.now();
     const Result<Answer> answer = co_await client_.ask(call_for_changes(cursor_));
     const Status applied = answer ? apply(*answer, asked) : Status(answer.error());
+    if (!applied) cursor_.clear();  // The store may come back from a snapshot.
     current_until_ = applied ? asked + max_staleness : Instant::min();
     for (const Receiver& receiver : served) receiver(applied);
 
