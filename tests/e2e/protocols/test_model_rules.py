@@ -5,7 +5,7 @@ import json
 import pytest
 import zstandard
 from harness.protocols.models import CHAT, GEMINI, JSON, MESSAGES, RESPONSES, post
-from harness.support import MIB, PENSTOCK
+from harness.support import MIB, PATIENCE, PENSTOCK
 
 REFUSED = "operation_not_allowed"
 
@@ -98,7 +98,9 @@ def test_what_cannot_be_read_is_refused_with_the_cause(proxy, upstream):
 def test_large_and_compressed_calls_pass(lab, upstream):
     proxy = lab.proxy(upstream.rule(model={}, limits={"tokens": "1M/day"}), server={"max_memory": "256MiB"})
     call = MESSAGES.call([{"type": "document", "source": {"type": "base64", "data": "QUJD" * 10 * MIB}}])
-    assert post(proxy, upstream, MESSAGES, call).status == 200
+    client = proxy.open(upstream)
+    client.socket.settimeout(6 * PATIENCE)  # Nothing comes back until a sanitizer's build has scanned all 40 MiB.
+    assert client.request("POST", MESSAGES.path, JSON, json.dumps(call).encode()).status == 200
     assert upstream.requests[-1].json() == call
     call = RESPONSES.call("cut \ud83d")
     body = zstandard.compress(json.dumps(call).encode())
