@@ -31,6 +31,17 @@ install_from_conda_forge() {
   quietly micromamba create --yes --prefix "$prefix" --channel conda-forge "$1" || say "could not install $1"
 }
 
+# install_node_packages DIRECTORY: installs what its package.json names, unless that is there at those versions.
+install_node_packages() {
+  # Some builds of Node.js bring their own npm, and conflict with Debian's.
+  command -v npm >/dev/null || install_packages npm
+  local npm=(npm --prefix "$root/$1" --include=dev --no-package-lock --no-update-notifier)
+  "${npm[@]}" ls >/dev/null 2>&1 && return
+  say "installing the npm packages of $1"
+  quietly "${npm[@]}" install --ignore-scripts --no-audit --no-fund ||
+    die "could not install them; check npm's registry"
+}
+
 # build_directory PRESET
 build_directory() {
   if [[ $1 == release ]]; then echo "$root/build"; else echo "$root/build/$1"; fi

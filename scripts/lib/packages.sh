@@ -23,7 +23,9 @@ test_packages=(
   bubblewrap socat ripgrep chromium golang-go cargo maven python3-venv
 )
 fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
-lint_packages=("${fuzz_packages[@]}" clang-format-22 clang-tidy-22 clang-tools-22 git python3 flake8 mypy shellcheck)
+lint_packages=(
+  "${fuzz_packages[@]}" clang-format-22 clang-tidy-22 clang-tools-22 git python3 flake8 mypy shellcheck nodejs
+)
 audit_benchmark_packages=(python3 jq time)
 scan_benchmark_packages=(python3 libbenchmark-dev)
 benchmark_packages=(
