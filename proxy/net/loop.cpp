@@ -123,6 +123,8 @@ Waiter Loop::yield() {
   return Waiter(core_->yielded);
 }
 
+Waiter Loop::defer() { return Waiter(core_->ready); }
+
 Waiter Loop::checkpoint() {
   core_->count_time();
   return core_->is_used_up(current_lane) ? Waiter(core_->slices[current_lane].put_off) : Waiter();

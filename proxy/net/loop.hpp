@@ -27,6 +27,8 @@ class Loop {
   Instant now() const { return clock_.now(); }
   /// Resumes the caller after the tasks that are ready now, and after a look for new events.
   Waiter yield();
+  /// The same with no look for new events, so the caller does not wait for every lane to have its turn.
+  Waiter defer();
 
   /// How long a lane may run before the other lanes, and new events, have their turn.
   static constexpr Duration time_slice = std::chrono::milliseconds(1);

@@ -48,7 +48,8 @@ def trial(proxy: Any, origins: Origins, site: Any, ways: list[str], seconds: flo
     for process in greedy:
         process.start()
     times: list[float] = []
-    errors = peak = 0
+    errors: list[str] = []
+    peak = 0
     client = proxy.open(site)
     while time.monotonic() < until:
         start = time.monotonic()
@@ -56,9 +57,11 @@ def trial(proxy: Any, origins: Origins, site: Any, ways: list[str], seconds: flo
             if len(times) % 10 == 0:
                 client.close()
                 client = proxy.open(site)
-            errors += client.request().status != 200
-        except OSError:
-            errors += 1
+            answer = client.request()
+            if answer.status != 200:
+                errors.append(f"{answer.status} {answer.body.decode()}")
+        except OSError as error:
+            errors.append(repr(error))
         times.append(time.monotonic() - start)
         peak = max(peak, bytes_in(proxy, "VmRSS"))
         time.sleep(0.01)
@@ -67,8 +70,8 @@ def trial(proxy: Any, origins: Origins, site: Any, ways: list[str], seconds: flo
         process.kill()
         process.join()
     name, p99 = ways[0] if len(ways) == 1 else "all at once", statistics.quantiles(times, n=100)[-1]
-    served = f"p99 {p99 * 1000:5.1f} ms, {errors} errors in {len(times)}"
-    print(f"{name:36} peak {peak / MIB:4.0f} MiB, {served}", flush=True)
+    served = f"p99 {p99 * 1000:5.1f} ms, {len(errors)} errors in {len(times)}"
+    print(f"{name:36} peak {peak / MIB:4.0f} MiB, {served}", *set(errors), sep="\n  ", flush=True)
     return [name] if errors or p99 > MAX_P99 else []
 
 

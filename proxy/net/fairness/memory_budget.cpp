@@ -106,8 +106,11 @@ bool MemoryCharge::fits(std::size_t size) const {
   if (!account_ || size <= size_) return true;
   const std::size_t wanted = account_->used() + size - size_;
   if (wanted <= account_->part(share_in_sixteenths())) return true;
+  MemoryBudget& budget = account_->budget_;
+  // A client that holds next to nothing does not wait while those that overshot the budget are shed.
+  if (wanted <= budget.limit() / 256 && budget.used() / 5 <= budget.limit() / 4) return true;
   // Only a client that would hold little can claim room from the others.
-  if (MemoryBudget& budget = account_->budget_; wanted < budget.limit() / 3) {
+  if (wanted < budget.limit() / 3) {
     budget.wanted_ = wanted;
     budget.press();
   }

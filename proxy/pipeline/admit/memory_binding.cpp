@@ -10,6 +10,8 @@ namespace penstock::pipeline {
 namespace {
 
 constexpr Duration time_for_other_workers = std::chrono::milliseconds(10);
+// With one, many clients together could take memory faster than it is freed.
+constexpr int rounds_in_a_turn = 8;
 
 }  // namespace
 
@@ -50,6 +52,7 @@ std::vector<MemoryBinding*> MemoryBindings::busiest_of(const net::AccountPtr& ac
 
 net::Task<> MemoryBindings::relieve(net::MemoryBudget& budget) {
   if (std::exchange(is_relieving_, true)) co_return;
+  int rounds = 0;
   for (net::AccountPtr heaviest = budget.client_to_shed(); heaviest; heaviest = budget.client_to_shed()) {
     const std::vector<MemoryBinding*> busiest = busiest_of(heaviest);
     if (busiest.empty()) co_await net::sleep_for(time_for_other_workers);
@@ -58,7 +61,9 @@ net::Task<> MemoryBindings::relieve(net::MemoryBudget& budget) {
       connection->is_shed_ = true;
       connection->shed_.notify();
     }
-    co_await net::Loop::current().yield();
+    net::Loop& loop = net::Loop::current();
+    net::Waiter pause = ++rounds % rounds_in_a_turn == 0 ? loop.yield() : loop.defer();
+    co_await pause;
   }
   is_relieving_ = false;
 }
