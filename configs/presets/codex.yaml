@@ -32,3 +32,5 @@ telemetry:
   - https://raw.githubusercontent.com/openai/codex/main/announcement_tip.toml
   - https://github.com/openai/plugins.git/info/refs
   - https://api.github.com/repos/openai/plugins/**
+  # Its connectors, which act on your other accounts.
+  - https://chatgpt.com/backend-api/ps/mcp

@@ -5,6 +5,8 @@
 namespace penstock::limits {
 namespace {
 
+constexpr std::chrono::seconds wait_for_open_calls{10};
+
 bool is_spend(const Draw& draw) { return draw.limit->kind == policy::Limit::Kind::spend; }
 
 std::uint64_t part_for(const Draw& draw, Allowance::Cost cost) { return is_spend(draw) ? cost.spend : cost.tokens; }
@@ -28,13 +30,32 @@ net::Task<Status> Allowance::reserve(Cost least, Cost most) {
     if (draw.most > 0) draws.push_back(&draw);
   }
   if (draws.empty()) co_return Status();
-  co_return co_await ledger_->take(std::move(draws), client_);
+  Status taken = co_await limiter_.ledger().take(draws, client_);
+  is_open_ = taken.has_value();
+  if (is_open_) {
+    for (const Draw& draw : draws_) limiter_.estimates().add(*draw.limit, client_, draw.taken);
+  }
+  if (taken || taken.error().reason != Reason::budget_exhausted) co_return taken;
+
+  const Draw* crowded = nullptr;
+  for (const Draw* draw : draws) {
+    const Result<std::uint64_t> used = co_await limiter_.ledger().used(*draw->limit, client_);
+    const std::uint64_t count = draw->limit->count;
+    if (!used || *used + draw->least > count + limiter_.estimates().of(*draw->limit, client_)) co_return taken;
+    if (crowded == nullptr || *used + draw->least > count) crowded = draw;
+  }
+  co_return crowded->refusal(Obstacle::Kind::set_aside, wait_for_open_calls);
+}
+
+void Allowance::close() {
+  if (!std::exchange(is_open_, false)) return;
+  for (const Draw& draw : draws_) limiter_.estimates().remove(*draw.limit, client_, draw.taken);
 }
 
 void Allowance::settle(Cost used) {
   for (const Draw& draw : draws_) {
     if (const std::uint64_t amount = part_for(draw, used); amount < draw.taken)
-      ledger_->give_back(draw, client_, draw.taken - amount);
+      limiter_.ledger().give_back(draw, client_, draw.taken - amount);
   }
   settle_at_least(used);
 }
@@ -42,8 +63,9 @@ void Allowance::settle(Cost used) {
 void Allowance::settle_at_least(Cost used) {
   for (const Draw& draw : draws_) {
     if (const std::uint64_t amount = part_for(draw, used); amount > draw.taken)
-      ledger_->charge(draw, client_, amount - draw.taken);
+      limiter_.ledger().charge(draw, client_, amount - draw.taken);
   }
+  close();
 }
 
 }  // namespace penstock::limits

@@ -105,6 +105,19 @@ Status FileLedger::take_now(const std::vector<Draw*>& filed, const std::vector<D
   return {};
 }
 
+net::Task<Result<std::uint64_t>> FileLedger::used(const policy::Limit& limit, const Client& client) {
+  if (!is_in_file(limit, client)) co_return co_await memory_.used(limit, client);
+  for (int attempt = 1; attempt <= max_attempts; ++attempt) {
+    if (const Turn turn(*this); turn) {
+      Result<Window> window = load(path_of(limit, client));
+      if (!window) co_return window.error();
+      co_return window->total_at(limit.period, now());
+    }
+    co_await net::sleep_for(1ms);
+  }
+  co_return Error{Reason::store_unavailable, place_.directory + " stays locked"};
+}
+
 void FileLedger::give_back(const Draw& draw, const Client& client, std::uint64_t amount) {
   if (!is_in_file(*draw.limit, client)) return memory_.give_back(draw, client, amount);
   const Instant added{Duration(draw.receipt)};

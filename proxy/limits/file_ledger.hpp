@@ -31,6 +31,7 @@ class FileLedger final : public Ledger {
 
   bool is_shared(const policy::Limit& limit) const override { return limit.period >= shortest_period; }
   net::Task<Status> take(std::vector<Draw*> draws, const Client& client) override;
+  net::Task<Result<std::uint64_t>> used(const policy::Limit& limit, const Client& client) override;
   void give_back(const Draw& draw, const Client& client, std::uint64_t amount) override;
   void charge(const Draw& draw, const Client& client, std::uint64_t amount) override;
 

@@ -41,6 +41,8 @@ class Ledger {
   virtual bool is_shared(const policy::Limit& limit) const = 0;
   /// Makes all of the draws or none. They and the client must outlive the task.
   virtual net::Task<Status> take(std::vector<Draw*> draws, const Client& client) = 0;
+  /// How much of the limit counts now. It may be more than the limit. The arguments must outlive the task.
+  virtual net::Task<Result<std::uint64_t>> used(const policy::Limit& limit, const Client& client) = 0;
   /// Returns part of what a draw took. Never waits.
   virtual void give_back(const Draw& draw, const Client& client, std::uint64_t amount) = 0;
   /// Counts what has been used already, even past the limit. Never waits.

@@ -67,6 +67,22 @@ std::unique_ptr<Account> Limiter::account_for(std::span<const policy::Limit> too
   return account;
 }
 
+net::Task<Result<std::uint64_t>> Limiter::left(const policy::Limit& limit, const Client& client) {
+  Result<std::uint64_t> used = limit.count;
+  if (is_in_ledger(limit)) {
+    used = co_await ledger_->used(limit, client);
+  } else {
+    const std::lock_guard lock(mutex_);
+    const Instant now = clock_.now();
+    if (Counter* counter = counters_->find(limit, client, now)) {
+      const bool is_concurrent = limit.kind == policy::Limit::Kind::concurrent;
+      used = is_concurrent ? counter->running : counter->window.total_at(limit.period, now);
+    }
+  }
+  if (!used) co_return used.error();
+  co_return limit.count - std::min(*used, limit.count);
+}
+
 bool Limiter::is_in_ledger(const policy::Limit& limit) const {
   if (limit.kind == policy::Limit::Kind::requests) return ledger_->is_shared(limit);
   return limit.kind != policy::Limit::Kind::concurrent;

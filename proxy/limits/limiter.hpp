@@ -10,7 +10,9 @@
 #include "policy/base/clock.hpp"
 #include "policy/rules/limit.hpp"
 #include "proxy/limits/client.hpp"
+#include "proxy/limits/estimates.hpp"
 #include "proxy/limits/ticket.hpp"
+#include "proxy/net/task.hpp"
 
 namespace penstock::limits {
 
@@ -37,8 +39,12 @@ class Limiter {
   /// is then checked again, and counted, when its turn comes. With no limits, this neither locks nor allocates.
   Ticket reserve(std::span<const policy::Limit> tool_limits, std::span<const policy::Limit> rule_limits,
                  const Client& client);
-  /// For an Allowance.
+  /// How much of the limit is not in use. The arguments must outlive the task.
+  net::Task<Result<std::uint64_t>> left(const policy::Limit& limit, const Client& client);
+
+  // These two are for an Allowance.
   Ledger& ledger() const { return *ledger_; }
+  Estimates& estimates() { return estimates_; }
 
   /// An account, not yet open, for the budgets and for a shared `requests`. Null if there are none.
   std::unique_ptr<Account> account_for(std::span<const policy::Limit> tool_limits,
@@ -60,6 +66,7 @@ class Limiter {
   std::mutex mutex_;  // One for all, since a reservation spans several counters and takes well under a microsecond.
   std::unique_ptr<CounterTable> counters_;
   std::uint64_t arrivals_ = 0;
+  Estimates estimates_;
 };
 
 }  // namespace penstock::limits

@@ -32,6 +32,13 @@ Status MemoryLedger::take_now(const std::vector<Draw*>& draws, const Client& cli
   return {};
 }
 
+net::Task<Result<std::uint64_t>> MemoryLedger::used(const policy::Limit& limit, const Client& client) {
+  const std::lock_guard lock(mutex_);
+  const Instant now = clock_.now();
+  Counter* counter = counters_.find(limit, client, now);
+  co_return counter != nullptr ? counter->window.total_at(limit.period, now) : limit.count;
+}
+
 void MemoryLedger::give_back(const Draw& draw, const Client& client, std::uint64_t amount) {
   const Instant added{Duration(draw.receipt)};
   const std::lock_guard lock(mutex_);

@@ -15,6 +15,7 @@ class MemoryLedger final : public Ledger {
   bool is_shared(const policy::Limit& /*limit*/) const override { return false; }
   net::Task<Status> take(std::vector<Draw*> draws, const Client& client) override;
   Status take_now(const std::vector<Draw*>& draws, const Client& client);
+  net::Task<Result<std::uint64_t>> used(const policy::Limit& limit, const Client& client) override;
   void give_back(const Draw& draw, const Client& client, std::uint64_t amount) override;
   void charge(const Draw& draw, const Client& client, std::uint64_t amount) override;
 

@@ -56,6 +56,8 @@ std::string describe(const Obstacle& obstacle) {
       return fmt::format("is reached, and {} requests are already waiting", Limiter::max_queued);
     case Obstacle::Kind::waited_too_long:
       return fmt::format("is reached, and no slot came free in {} s", queue_timeout.count());
+    case Obstacle::Kind::set_aside:
+      return "is set aside for calls that have yet to end";
     case Obstacle::Kind::used_up:
       break;
   }

@@ -24,7 +24,7 @@ struct Terms {
 
 /// Why a limit refuses.
 struct Obstacle {
-  enum class Kind { used_up, too_many_clients, queue_full, waited_too_long };
+  enum class Kind { used_up, set_aside, too_many_clients, queue_full, waited_too_long };
 
   /// `rate_limited` or `budget_exhausted`, naming the limit, with a `retry_after` of at least 1.
   Error error() const;

@@ -24,6 +24,11 @@ class Window {
   /// Takes back what was added at that time, unless it has expired.
   void remove(Instant added, std::uint64_t amount = 1);
 
+  /// What still counts at that time.
+  std::uint64_t total_at(Duration period, Instant now) {
+    expire(now - period);
+    return total_;
+  }
   /// As of the last `wait`.
   std::uint64_t total() const { return total_; }
   bool is_empty(Duration period, Instant now) const {

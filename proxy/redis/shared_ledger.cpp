@@ -53,6 +53,15 @@ end
 return answer
 )";
 
+constexpr std::string_view used_text = R"(
+local used = 0
+for _, bucket in ipairs(redis.call('HVALS', KEYS[1])) do
+  local count, expiry = string.match(bucket, '(%d+) (%d+)')
+  if tonumber(expiry) > now then used = used + count end
+end
+return {whole(used)}
+)";
+
 constexpr std::string_view give_back_text = R"(
 local bucket = redis.call('HGET', KEYS[1], ARGV[1])
 if not bucket then return {} end
@@ -117,6 +126,14 @@ net::Task<Status> SharedLedger::take(std::vector<limits::Draw*> draws, const lim
     if (draws[i]->taken < std::min(draws[i]->least, draws[i]->most)) co_return unavailable();
   }
   co_return Status();
+}
+
+net::Task<Result<std::uint64_t>> SharedLedger::used(const policy::Limit& limit, const limits::Client& client) {
+  static const Script script(used_text);
+  Call call{&script, {key_of(limit, client)}};
+  const Result<Answer> answer = co_await client_.ask(std::move(call));
+  if (!answer) co_return answer.error();
+  co_return number_at(*answer, 0);
 }
 
 void SharedLedger::charge(const limits::Draw& draw, const limits::Client& client, std::uint64_t amount) {

@@ -14,6 +14,7 @@ class SharedLedger final : public limits::Ledger {
 
   bool is_shared(const policy::Limit& /*limit*/) const override { return true; }
   net::Task<Status> take(std::vector<limits::Draw*> draws, const limits::Client& client) override;
+  net::Task<Result<std::uint64_t>> used(const policy::Limit& limit, const limits::Client& client) override;
   void give_back(const limits::Draw& draw, const limits::Client& client, std::uint64_t amount) override;
   void charge(const limits::Draw& draw, const limits::Client& client, std::uint64_t amount) override;
 

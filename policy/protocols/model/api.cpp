@@ -74,15 +74,37 @@ Result<ModelEndpoint> model_endpoint(std::string_view method, std::string_view p
   return ModelEndpoint{ending->api, ending->work, is_chat, model_in(plain)};
 }
 
-std::string model_error(ModelApi api, int status, Reason reason, std::string_view message) {
-  boost::json::object error{{"type", code_of(reason)}, {"message", message}};
+ModelError model_error(ModelApi api, int status, const Error& error) {
+  constexpr int longest_wait_worth_a_retry = 60;
+  const bool will_last = error.retry_after > longest_wait_worth_a_retry;
+  const std::string message = "penstock: " + error.message;
+  ModelError told;
+  if (will_last) told.fields.emplace_back("x-should-retry", "false");
+  boost::json::object cause{{"type", code_of(error.reason)}, {"message", message}};
+  boost::json::object body;
   if (api == gemini) {
-    error.insert({{"code", status}, {"status", google_status(status)}});
-    return to_json({{"error", error}});
+    cause.insert({{"code", status}, {"status", google_status(status)}});
+    if (error.retry_after > 0) {
+      const boost::json::object delay{{"@type", "type.googleapis.com/google.rpc.RetryInfo"},
+                                      {"retryDelay", std::to_string(error.retry_after) + 's'}};
+      cause["details"].emplace_array().emplace_back(delay);
+    }
+  } else {
+    body["type"] = "error";
   }
-  if (api == anthropic) return to_json({{"type", "error"}, {"error", error}});
-  error.insert({{"code", code_of(reason)}, {"param", nullptr}});
-  return to_json({{"type", "error"}, {"status", status}, {"error", error}});
+  if (api == openai) {
+    cause.insert({{"code", code_of(error.reason)}, {"param", nullptr}});
+    body["status"] = status;
+  }
+  if (api == openai && will_last && status == 429) {
+    // Codex sleeps through any other 429, and of this one it shows only the field.
+    cause["type"] = "usage_limit_reached";
+    const auto& [name, text] = told.fields.emplace_back("x-codex-promo-message", printable(message));
+    body["headers"].emplace_object()[name] = text;
+  }
+  body["error"] = std::move(cause);
+  told.body = to_json(body);
+  return told;
 }
 
 }  // namespace penstock::protocols

@@ -2,6 +2,8 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "policy/base/error.hpp"
 
@@ -25,7 +27,12 @@ bool is_model_call(std::string_view method, bool has_body);
 /// Fails for anything whose cost cannot be told from its reply, such as a batch.
 Result<ModelEndpoint> model_endpoint(std::string_view method, std::string_view path);
 
-/// An error in the form that the API's clients show. It also serves as an event on a WebSocket.
-std::string model_error(ModelApi api, int status, Reason reason, std::string_view message);
+struct ModelError {
+  std::string body;  // It also serves as an event on a WebSocket.
+  std::vector<std::pair<std::string_view, std::string>> fields;
+};
+
+/// An error in the form that the API's clients show. One that will last makes them stop, and not wait to try again.
+ModelError model_error(ModelApi api, int status, const Error& error);
 
 }  // namespace penstock::protocols

@@ -51,6 +51,7 @@ class Message final : public JsonVisitor {
     }
     if (written.path == "type") type = string_in(text);
     if (place.path == "model" || place.path == "modelversion") model = string_in(text);
+    if (place.path == "id") id = string_in(text);
     if (place.path.starts_with("usage")) read_count(place.path.substr(place.path.find('/') + 1), text);
     if (place.path.starts_with("choices/")) has_choices = true;
     if (place.path == "choices/finishreason" || place.path == "candidates/finishreason")
@@ -73,12 +74,17 @@ class Message final : public JsonVisitor {
   std::optional<Usage> usage(ModelApi api) const {
     if (!has_usage_) return std::nullopt;
     Usage used = counts_;
+    // Anthropic's own totals leave out some steps, such as a compaction.
+    for (const auto count : {&Usage::input, &Usage::output, &Usage::cache_read, &Usage::cache_write}) {
+      used.*count = std::max(used.*count, steps_.*count);
+    }
     used.model = model.substr(0, max_name_size);
     if (api != ModelApi::anthropic) used.input -= std::min(used.input, used.cache_read + used.cache_write);
     return used;
   }
 
   std::string type;
+  std::string id;
   std::string model;
   std::vector<Text> texts;
   bool has_choices = false;
@@ -103,14 +109,17 @@ class Message final : public JsonVisitor {
         {"inputtokensdetails/cachewritetokens", &Usage::cache_write},
         {"prompttokensdetails/cachewritetokens", &Usage::cache_write},
     };
+    const bool is_of_a_step = name.starts_with("iterations/");
+    if (is_of_a_step) take_until(name, '/');
     const auto* count = std::ranges::find_if(counts, [&](const auto& each) { return each.first == name; });
     const std::optional<std::uint64_t> number = parse_unsigned(take_until(text, '.'));
     if (count == std::end(counts) || !number) return;
     has_usage_ = true;
     // Gemini's counts are parts. Gateways give one count under the names of several APIs.
-    std::uint64_t& total = counts_.*count->second;
-    total = std::min(name.ends_with("count") ? total + std::min(*number, largest_count) : std::max(total, *number),
-                     largest_count);
+    std::uint64_t& total = (is_of_a_step ? steps_ : counts_).*count->second;
+    total = std::min(
+        is_of_a_step || name.ends_with("count") ? total + std::min(*number, largest_count) : std::max(total, *number),
+        largest_count);
   }
 
   void read_text(const JsonPlace& place, std::string_view text) {
@@ -134,6 +143,7 @@ class Message final : public JsonVisitor {
 
   bool wants_texts_;
   Usage counts_;
+  Usage steps_;
   bool has_usage_ = false;
   std::map<const char*, std::string> indexes_;
   std::vector<const char*> thoughts_;  // Open objects that hold the model's thinking.
@@ -173,7 +183,7 @@ ReplyReader::Outcome ReplyReader::take(std::string_view message) {
   Message read(stand_ins_->bytes() != 0);
   if (!walk(message, read)) return {};
   const std::string& type = read.type;
-  Outcome outcome{.usage = read.usage(api_), .is_error = type == "error"};
+  Outcome outcome{.usage = read.usage(api_), .id = read.id, .is_error = type == "error"};
   outcome.has_only_usage = outcome.usage && !read.has_choices;
   outcome.ends_call = type == "message_stop" || type == "response.completed" || type == "response.incomplete" ||
                       type == "response.failed" || (api_ == ModelApi::gemini && read.finishes && outcome.usage);

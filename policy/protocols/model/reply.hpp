@@ -24,6 +24,7 @@ class ReplyReader {
     std::vector<Event> before;        // They carry what was held back and turned out to be no stand-in.
     std::optional<std::string> json;  // Unset: the message goes on unchanged.
     std::optional<Usage> usage;       // What this message reports. A later one repeats a count, or raises it.
+    std::string id;                   // The reply's, if the message names it.
     bool has_only_usage = false;
     bool ends_call = false;
     bool is_error = false;

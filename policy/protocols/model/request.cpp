@@ -34,6 +34,12 @@ bool is_clients_data(std::string_view path) {
       "functions/parameters/",
       "contents/parts/functioncall/args/",
       "contents/parts/functionresponse/response/",
+      "text/format/schema/",
+      "responseformat/jsonschema/",
+      "outputconfig/format/schema/",
+      "outputformat/schema/",
+      "generationconfig/responseschema/",
+      "generationconfig/responsejsonschema/",
       "metadata/",
   };
   return std::ranges::any_of(places, [&](std::string_view place) { return path.starts_with(place); });
@@ -56,6 +62,13 @@ bool is_fetched(const JsonPlace& place) {
   if (is_among(key, "imageurl", "fileurl", "videourl", "audiourl", "serverurl", "fileuri")) return true;
   return key == "url" && is_among(JsonPlace{place.parent()}.key(), "source", "imageurl", "videourl", "audiourl",
                                   "mcpservers", "streamablehttptransport");
+}
+
+/// For a JSON string: bare base64, or a `data:` URL of it.
+bool is_base64_file(std::string_view text) {
+  const std::string_view opening = text.substr(0, 256);
+  if (text.starts_with("\"data:")) return opening.substr(0, opening.find(',')).ends_with(";base64");
+  return text.find(' ') == std::string_view::npos && opening.find("\\n") == std::string_view::npos;
 }
 
 /// The name under which a rule lists a tool. Empty for one that the client runs, or that reaches no host.
@@ -171,6 +184,11 @@ class Reader final : public JsonVisitor {
       max_output_ = std::max(max_output_, count_in(text));
     }
     if (is_among(path, "n", "bestof", "generationconfig/candidatecount")) choices_ = std::max(choices_, count_in(text));
+    if (is_among(path, "previousresponseid", "previousinteractionid", "conversation", "conversation/id",
+                 "cachedcontent")) {
+      std::string& kept = reading_.request.kept_context;
+      if (kept.size() <= max_name_size) kept += string_in(text);  // Two together name no one reply.
+    }
     if (path == "type") message_type_ = string_in(text);
     if (path == "stream") reading_.request.streams = text == "true";
     if (path == "streamoptions/includeusage") asks_for_usage_ = text == "true";
@@ -186,12 +204,14 @@ class Reader final : public JsonVisitor {
 
   void read_content(const JsonPlace& place, std::string_view text) {
     const std::string_view key = place.key();
-    const bool is_inline = text.starts_with("\"data:");
-    const bool may_be_a_link = key == "filedata" && text.substr(0, 16).find(':') != std::string_view::npos;
-    if (is_inline || (key == "filedata" && !may_be_a_link) ||
-        (key == "data" && text.find_first_of(" \\") == std::string_view::npos)) {
+    const bool may_be_a_link =
+        key == "filedata" ? text.substr(0, 16).find(':') != std::string_view::npos : is_fetched(place);
+    const bool is_inline = may_be_a_link && text.starts_with("\"data:");
+    const bool may_be_a_file = is_inline || (!may_be_a_link && is_among(key, "filedata", "data"));
+    // Text that passed for a file would escape the estimate, and its masks would not be turned back.
+    if (may_be_a_file && is_base64_file(text)) {
       reading_.blobs.push_back(text);
-    } else if (may_be_a_link || is_fetched(place)) {
+    } else if (may_be_a_link && !is_inline) {
       add(reading_.request.fetches,
           {string_in(text), key == "serverurl" || place.path.find("mcpservers") != std::string_view::npos});
     }

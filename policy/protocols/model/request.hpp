@@ -28,6 +28,7 @@ struct ModelRequest {
   std::set<std::string> models;  // With those of its tools and fallbacks.
   std::set<std::string> server_tools;
   std::set<Fetch> fetches;
+  std::string kept_context;  // Names earlier input that the vendor keeps, and bills again. Empty if there is none.
   std::uint64_t estimated_input = 0;
   std::optional<std::uint64_t> max_output;  // In all its choices together.
   bool streams = false;

@@ -60,6 +60,14 @@ bool is_usual(const AgentPreset& preset, const Credential& credential) {
                              [&](const KeyVariable& each) { return credential.source == reference_to(each); });
 }
 
+/// An earlier rule that lets the command write to the same host with a key of its own. May be null.
+const policy::Rule* rule_ahead_of(const policy::Rule& guarded, const policy::Tool& tool) {
+  const policy::Rule* found = std::find_if(tool.allow.data(), &guarded, [&](const policy::Rule& rule) {
+    return rule.preset.empty() && !rule.credential && !rule.methods.is_read_only() && rule.host.covers(guarded.host);
+  });
+  return found != &guarded ? found : nullptr;
+}
+
 }  // namespace
 
 void OwnCredentials::bring(policy::Policy& policy, policy::Tool& tool) {
@@ -73,6 +81,12 @@ void OwnCredentials::bring(policy::Policy& policy, policy::Tool& tool) {
     if (is_first) {
       const auto [known, is_new] = by_preset.try_emplace(rule.preset, Found{.closed = closed(*preset)});
       if (is_new) guard(*preset, policy);
+      if (const policy::Rule* ahead = rule_ahead_of(rule, tool)) {
+        notices_.push_back(
+            fmt::format("rule {} comes before the {} preset, so what it matches goes to {} with the "
+                        "command's own key and not yours; move it after the preset",
+                        ahead->id, preset->name, rule.host.to_string()));
+      }
       Found& own = known->second;
       if (!rule.credential && !own.key) find(*preset, own);
       entry->second = rule.credential ? Found{.closed = own.closed} : own;

@@ -17,7 +17,7 @@ constexpr std::uint64_t usual_max_output = 32768;
 
 ModelCall::ModelCall(const CheckSetting& setting, BindingRules rules, const protocols::ModelRequest& request)
     : context_(setting.context),
-      allowance_(context_.services.limiter.ledger(), context_.counted()),
+      allowance_(context_.services.limiter, context_.counted()),
       price_(policy::price_of(context_.policy().prices, request.model)),
       usage_{.model = request.model.substr(0, protocols::max_name_size)} {
   allowance_.add(context_.tool->limits, false);
@@ -29,7 +29,8 @@ limits::Allowance::Cost ModelCall::cost_of(const Usage& usage) const {
   return {usage.tokens(), price_ != nullptr ? price_->cost_of(usage) : 0};
 }
 
-net::Task<Status> ModelCall::reserve(const protocols::ModelRequest& request, protocols::ModelEndpoint::Work work) {
+net::Task<Status> ModelCall::reserve(const protocols::ModelRequest& request, protocols::ModelEndpoint::Work work,
+                                     std::uint64_t kept_input) {
   if (allowance_.has_spend()) {
     const auto has_no_price = [&](const std::string& model) {
       return policy::price_of(context_.policy().prices, model) == nullptr;
@@ -43,7 +44,7 @@ net::Task<Status> ModelCall::reserve(const protocols::ModelRequest& request, pro
   }
   const bool generates = work == protocols::ModelEndpoint::Work::generation;
   const Usage least{.input = request.estimated_input, .output = generates ? request.max_output.value_or(1) : 0};
-  const Usage most{.input = request.estimated_input,
+  const Usage most{.input = request.estimated_input + kept_input,
                    .output = generates ? request.max_output.value_or(usual_max_output) : 0};
   Status reserved = co_await allowance_.reserve(cost_of(least), cost_of(most));
   is_open_ = reserved.has_value();

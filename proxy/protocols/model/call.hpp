@@ -18,7 +18,9 @@ class ModelCall {
   /// A call that is still open keeps its estimate, since the vendor may have done all that was asked.
   ~ModelCall() { close(false); }
 
-  net::Task<Status> reserve(const protocols::ModelRequest& request, protocols::ModelEndpoint::Work work);
+  /// `kept_input` is the most that the vendor may add from a context that it keeps.
+  net::Task<Status> reserve(const protocols::ModelRequest& request, protocols::ModelEndpoint::Work work,
+                            std::uint64_t kept_input);
   void note(const Usage& reported);
   /// The reply has ended. If it gave no usage, the estimate stays.
   void finish() { close(has_usage_); }

@@ -23,7 +23,8 @@ using Messages = std::vector<std::string>;
 // Anthropic takes 32 MB, OpenAI 50 MB and Gemini 100 MB.
 constexpr std::size_t max_call_size = std::size_t{128} << 20U;
 constexpr std::size_t max_open_calls = 64;
-constexpr int longest_wait_worth_a_retry = 60;
+// For a context that the vendor keeps, and whose size has not been seen.
+constexpr std::uint64_t usual_kept_input = 200'000;
 
 /// All that takes time in step with a body's size.
 struct Prepared {
@@ -83,7 +84,7 @@ class ModelCheck final : public ProtocolCheck, MessageCheck {
   net::Task<Result<Messages>> send(std::string message) override;
   net::Task<Result<Messages>> receive(std::string message) override;
   std::string farewell(const Error& error) const override {
-    return protocols::model_error(endpoint_->api, status_of(error.reason), error.reason, "penstock: " + error.message);
+    return protocols::model_error(endpoint_->api, status_of(error.reason), error).body;
   }
 
  private:
@@ -114,6 +115,10 @@ class ModelCheck final : public ProtocolCheck, MessageCheck {
   bool has_answer_ = false;      // The oldest call's reply has begun.
   std::deque<ModelCall> calls_;  // Oldest first.
   std::optional<ReplyBody> reply_;
+  struct {
+    std::string id;
+    std::uint64_t tokens = 0;
+  } last_reply_;  // On a WebSocket, where most calls continue it.
 };
 
 std::vector<ModelCheck::Terms> ModelCheck::terms_of(BindingRules rules) {
@@ -191,7 +196,9 @@ Status ModelCheck::judge(BindingRules rules) const { return judge_by(terms_of(ru
 net::Task<Status> ModelCheck::open_call() {
   ModelCall& call = calls_.emplace_back(*setting_, rules_, *request_);
   if (endpoint_->work == ModelEndpoint::Work::free) co_return Status();
-  co_return co_await call.reserve(*request_, endpoint_->work);
+  const std::string& kept = request_->kept_context;
+  const std::uint64_t kept_input = kept.empty() ? 0 : kept == last_reply_.id ? last_reply_.tokens : usual_kept_input;
+  co_return co_await call.reserve(*request_, endpoint_->work, kept_input);
 }
 
 net::Task<Status> ModelCheck::reserve() {
@@ -212,10 +219,10 @@ void ModelCheck::summarise(protocols::Summary& summary) const {
 
 void ModelCheck::recast(const Error& error, Refusal& refusal) const {
   if (!endpoint_) return;
-  refusal.body =
-      protocols::model_error(endpoint_->api, refusal.head.status, error.reason, "penstock: " + error.message);
+  protocols::ModelError told = protocols::model_error(endpoint_->api, refusal.head.status, error);
+  refusal.body = std::move(told.body);
   refusal.head.fields.set("Content-Type", "application/json");
-  if (error.retry_after > longest_wait_worth_a_retry) refusal.head.fields.set("x-should-retry", "false");
+  for (const auto& [name, value] : told.fields) refusal.head.fields.set(name, value);
 }
 
 net::Task<Result<http::Source*>> ModelCheck::filter_response(http::ResponseHead& head, http::Source& body) {
@@ -257,6 +264,7 @@ net::Task<Result<Messages>> ModelCheck::receive(std::string message) {
     // With more than one message sent, an error need not be about the call.
     const bool was_refused = outcome.is_error && unanswered_messages_ == 1 && calls_.size() == 1 && !has_answer_;
     if (outcome.usage) calls_.front().note(*outcome.usage);
+    if (outcome.usage && outcome.ends_call) last_reply_ = {std::move(outcome.id), outcome.usage->tokens()};
     if (was_refused) calls_.front().cancel();
     if (outcome.ends_call) calls_.front().finish();
     has_answer_ = !was_refused && !outcome.ends_call;

@@ -67,11 +67,39 @@ def test_parallel_calls_a_hang_up_and_a_reply_without_usage_keep_their_estimates
     for client in clients:
         client.begin("POST", MESSAGES.path, JSON, json.dumps(CALL).encode())
         assert client.read_head().status == 200
-    assert outcomes(proxy, upstream, 1) == [EXHAUSTED]
+    crowded = post(proxy, upstream, MESSAGES, CALL)
+    assert (crowded.outcome, crowded.header("Retry-After"), crowded.header("x-should-retry")) == (EXHAUSTED, "10", None)
     for client in clients:
         client.reset()
     assert [record["usage"]["incomplete"] for record in proxy.audit.wait(3, decision="allow")] == [True] * 3
-    assert outcomes(proxy, upstream, 1) == [EXHAUSTED]
+    spent = post(proxy, upstream, MESSAGES, CALL)
+    assert (spent.outcome, spent.header("x-should-retry")) == (EXHAUSTED, "false")
+
+
+@pytest.mark.parametrize("members", [{"previous_response_id": "r"}, {"conversation": {"id": "c"}}])
+def test_a_context_that_the_vendor_keeps_is_in_the_estimate(lab, upstream, members):
+    proxy = lab.proxy(upstream.rule(model={}, limits={"tokens": "300k/h"}))
+    call = RESPONSES.call("hi", max_output_tokens=100, **members)
+    upstream.reply(RESPONSES.at_once("a"))
+    assert [post(proxy, upstream, RESPONSES, call).outcome for _ in range(3)] == [200] * 3
+    upstream.reply(response(b"{}", headers=JSON))
+    assert [post(proxy, upstream, RESPONSES, call).outcome for _ in range(3)] == [200, 200, EXHAUSTED]
+
+
+@pytest.mark.parametrize("opening", ["data: ", "data:text/plain;base64,"])
+def test_text_does_not_pass_for_a_file(lab, upstream, opening):
+    proxy = lab.proxy(upstream.rule(model={}, limits={"tokens": "20k/h"}))
+    assert outcomes(proxy, upstream, 1, MESSAGES.call(opening + "word" * 90_000)) == [EXHAUSTED]
+
+
+def test_the_steps_that_a_total_leaves_out_are_counted(lab, upstream):
+    proxy = lab.proxy(upstream.rule(model={}))
+    steps = [{"type": "compaction", "input_tokens": 9000, "output_tokens": 500}, MESSAGES.usage]
+    reply = MESSAGES.whole("a") | {"usage": MESSAGES.usage | {"iterations": steps}}
+    upstream.reply(response(json.dumps(reply).encode(), headers=JSON))
+    assert outcomes(proxy, upstream, 1) == [200]
+    usage = proxy.audit.one()["usage"]
+    assert (usage["input_tokens"], usage["output_tokens"], usage["cache_read_tokens"]) == (9070, 520, 30)
 
 
 def test_more_than_the_estimate_is_charged_across_restarts_and_replicas(lab, upstream):

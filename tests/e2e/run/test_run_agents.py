@@ -54,7 +54,7 @@ def finish_task(runner, vendor):
     assert (runner.project / "made.txt").read_text() == "made\n"
     assert vendor.refused == [] and "is unavailable" not in done.stderr
     # Codex's connectors act on the user's other accounts, so they are left to a rule of the user's.
-    assert [line for line in done.stderr.splitlines() if "to allow" in line and "/ps/mcp" not in line] == []
+    assert "to allow" not in done.stderr
     seen = (runner.project / "seen.txt").read_text(errors="replace")
     assert "penstock-placeholder" in seen
     everything = seen + done.stdout + done.stderr + runner.audit.path.read_text()

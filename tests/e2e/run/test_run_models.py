@@ -75,9 +75,12 @@ def test_a_fixture_survives_an_edit_and_a_rewrite(lab, runner, kind, tools, way)
     assert used == sum(count for usage in usages for name, count in usage.items() if name.endswith("_tokens"))
 
 
-def test_a_limit_from_the_command_line_stops_claude_code(lab, runner):
-    vendor = Anthropic(lab, runner, "echo made > made.txt")
-    authorise(vendor, "use_key")
-    done = runner.run(*vendor.command(), flags=["--limit", "tokens: 100/day"], check=False)
+@pytest.mark.parametrize("way", ["use_key", "sign_in"])
+@pytest.mark.parametrize("kind", [Anthropic, OpenAi, Google])
+def test_a_limit_from_the_command_line_stops_the_agent(lab, runner, kind, way):
+    vendor = kind(lab, runner, "echo made > made.txt")
+    authorise(vendor, way)
+done = runner.run(*vendor.command(), flags=["--limit", "tokens: 100/day"], check=False)
     assert done.returncode != 0 and "budget_exhausted" in done.stderr
+    assert "{tokens: 100/day} has no room" in done.stdout + done.stderr
     assert not any("tools" in call for call in vendor.model.calls)

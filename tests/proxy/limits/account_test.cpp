@@ -27,6 +27,9 @@ class CountingLedger final : public Ledger {
     ++takes;
     return inner_.take(std::move(draws), client);
   }
+  net::Task<Result<std::uint64_t>> used(const policy::Limit& limit, const Client& client) override {
+    return inner_.used(limit, client);
+  }
   void give_back(const Draw& draw, const Client& client, std::uint64_t amount) override {
     inner_.give_back(draw, client, amount);
   }
