@@ -43,7 +43,7 @@ def test_a_url_that_is_only_talked_about_passes(proxy, upstream):
         (MESSAGES, MESSAGES.call([{"type": "tool_use", "input": data}, {"content": [found]}])),
         (GEMINI, {"contents": [{"parts": [{"functionCall": {"args": data}}]}]}),
         (GEMINI, {"generationConfig": {"responseSchema": {"example": data}}}),
-        (RESPONSES, RESPONSES.call("", text={"format": {"schema": {"examples": [data]}}})),
+        (RESPONSES, RESPONSES.call("") | {"text": {"format": {"schema": {"examples": [data]}}}}),
     ]:
         assert post(proxy, upstream, api, call).outcome == 200
 

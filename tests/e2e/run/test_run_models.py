@@ -80,7 +80,7 @@ def test_a_fixture_survives_an_edit_and_a_rewrite(lab, runner, kind, tools, way)
 def test_a_limit_from_the_command_line_stops_the_agent(lab, runner, kind, way):
     vendor = kind(lab, runner, "echo made > made.txt")
     authorise(vendor, way)
-done = runner.run(*vendor.command(), flags=["--limit", "tokens: 100/day"], check=False)
+    done = runner.run(*vendor.command(), flags=["--limit", "tokens: 100/day"], check=False)
     assert done.returncode != 0 and "budget_exhausted" in done.stderr
     assert "{tokens: 100/day} has no room" in done.stdout + done.stderr
     assert not any("tools" in call for call in vendor.model.calls)
