@@ -16,6 +16,7 @@
 
 namespace penstock::audit {
 
+class RecentLines;
 class Writer;
 
 struct Bounds {
@@ -28,13 +29,14 @@ struct Bounds {
   Duration last_flush = std::chrono::seconds(2);
 };
 
-/// The log's settings. All but the key need a regular file.
+/// The log's settings. All but the key and `recent` need a regular file.
 struct Keeping {
   std::string_view key;  // Of the chain. Empty: none. It need not outlive `Log::open`.
   bool sync = false;
   std::optional<Rotation> rotation;
   bool reopens = false;  // If the file is moved or deleted, the chain runs on in a new one at its path.
   bool shared = false;   // Other processes may write the file too, in one chain. Not with `rotation` or `reopens`.
+  RecentLines* recent = nullptr;  // Gets a copy of what is written.
 };
 
 /// Called on the log's thread, with whether the records were written.

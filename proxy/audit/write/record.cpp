@@ -34,6 +34,8 @@ std::string_view name_of(Event event) {
       return "mint";
     case Event::reload:
       return "reload";
+    case Event::rule:
+      return "rule";
     case Event::approval:
       return "approval";
     case Event::lost:

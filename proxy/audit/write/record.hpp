@@ -13,7 +13,21 @@
 namespace penstock::audit {
 
 /// Only the log itself writes `recovered`, `unclean_stop` and `lost`.
-enum class Event { request, tunnel, begin, recovered, start, stop, unclean_stop, grant, mint, reload, approval, lost };
+enum class Event {
+  request,
+  tunnel,
+  begin,
+  recovered,
+  start,
+  stop,
+  unclean_stop,
+  grant,
+  mint,
+  reload,
+  rule,
+  approval,
+  lost
+};
 
 enum class Decision { allow, deny, would_deny };
 
@@ -30,7 +44,7 @@ struct Finding {
 struct Record {
   Event event = Event::request;
   std::string_view id;
-  std::string_view action;  // What happened to a grant, a token, a reload or an approval.
+  std::string_view action;  // What happened to a grant, a token, a reload, a rule or an approval.
   std::string_view tool;
   std::string_view grant;
   std::string_view labels;  // A JSON object of printable ASCII.

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "policy/base/text.hpp"
+#include "proxy/audit/write/recent_lines.hpp"
 
 namespace penstock::audit {
 namespace {
@@ -45,6 +46,7 @@ Writer::Writer(Setup setup, const Clock& clock, Bounds bounds, Report report, co
       syncs_(keeping.sync),
       reopens_(keeping.reopens && is_file_),
       shared_(keeping.shared && is_file_),
+      recent_(keeping.recent),
       rotation_(keeping.rotation),
       chain_(std::move(setup.chain)),
       spool_(setup.spool ? std::move(*setup.spool) : nullptr) {
@@ -231,6 +233,7 @@ bool Writer::write_slice(std::string_view& batch) {
   unwritten_ = output_;
   if (!deliver_records(fitting, fitting_count)) return false;
   if (!unwritten_.empty() && !(rotate(chain_.last_number() - 1) && deliver_records(unwritten_.size(), 1))) return false;
+  if (recent_ != nullptr) recent_->add(output_, chain_.last_number());
   release(size_before - batch.size());
   return true;
 }

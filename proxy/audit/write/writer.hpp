@@ -73,6 +73,7 @@ class Writer {
   const bool syncs_;
   const bool reopens_;
   const bool shared_;
+  RecentLines* const recent_;
   const std::optional<Rotation> rotation_;
   Chain chain_;
   std::string output_;
