@@ -1,6 +1,7 @@
 #include "proxy/sandbox/forward.hpp"
 
 #include "proxy/net/socket.hpp"
+#include "proxy/os/console_port.hpp"
 #include "proxy/tls/stream.hpp"
 
 namespace penstock::sandbox {
@@ -59,7 +60,8 @@ Task<> serve(std::shared_ptr<Descriptor> listener, Forwarder::SocketMaker make_s
   int open = 0;
   net::TaskGroup connections;
   Task<> accepting = net::accept_each(listener->get(), [&](net::Accepted accepted) {
-    if (open < max_connections) connections.add(join(std::move(accepted.socket), port, make_socket, open));
+    if (open < max_connections && !is_console_port(port))
+      connections.add(join(std::move(accepted.socket), port, make_socket, open));
   });
   co_await accepting;
 }
@@ -79,7 +81,15 @@ Status listen_on_loopback(std::uint16_t port, std::vector<Descriptor>& listeners
   return {};
 }
 
+void Forwarder::close() {
+  const std::scoped_lock lock(mutex_);
+  is_closed_ = true;
+  thread_.reset();
+}
+
 Status Forwarder::add(Descriptor listener, SocketMaker make_socket) {
+  const std::scoped_lock lock(mutex_);
+  if (is_closed_) return {};
   if (!thread_) {
     auto started = net::LoopThread<Nothing>::start(system_clock(), [] { return Nothing(); });
     if (!started) return started.error();

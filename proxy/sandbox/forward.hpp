@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "proxy/net/loop_thread.hpp"
@@ -14,7 +15,8 @@ namespace penstock::sandbox {
 Status listen_on_loopback(std::uint16_t port, std::vector<Descriptor>& listeners);
 
 /// Joins each client of a listener to the same port on the loopback of another network namespace, for `--forward` and
-/// `--publish`. The bytes meet no policy. Past 1,024 connections on one listener, more are closed.
+/// `--publish`. The bytes meet no policy. Past 1,024 connections on one listener, or while the port is a console's,
+/// they are closed.
 class Forwarder {
  public:
   /// Makes a TCP socket of that address family in the other namespace. It is called on the forwarder's thread.
@@ -22,9 +24,13 @@ class Forwarder {
 
   /// Starts the one thread when it is first needed.
   Status add(Descriptor listener, SocketMaker make_socket);
+  /// Closes every listener and connection, for good. Safe on any thread.
+  void close();
 
  private:
   struct Nothing {};
+  std::mutex mutex_;
+  bool is_closed_ = false;
   std::unique_ptr<net::LoopThread<Nothing>> thread_;
 };
 

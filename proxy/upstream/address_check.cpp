@@ -5,6 +5,7 @@
 #include "policy/base/address_class.hpp"
 #include "policy/decide/decision.hpp"
 #include "proxy/net/socket.hpp"
+#include "proxy/os/console_port.hpp"
 
 namespace penstock::upstream {
 namespace {
@@ -48,7 +49,13 @@ Result<CheckedEndpoint> AddressCheck::check(const Target& target, const IpAddres
 
 Result<std::vector<CheckedEndpoint>> AddressCheck::check_each(const Target& target,
                                                               std::span<const IpAddress> addresses) const {
-  return keep_passing(addresses, [&](const IpAddress& address) { return check(target, address); });
+  return keep_passing(addresses, [&](const IpAddress& address) -> Result<CheckedEndpoint> {
+    // Only for a new connection, since it takes system calls.
+    if (address.is_loopback() && is_console_port(target.authority.port)) {
+      return Error{Reason::address_not_allowed, "that port is a penstock console's, which no rule can allow"};
+    }
+    return check(target, address);
+  });
 }
 
 Result<CheckedEndpoint> AddressCheck::check_service(const Endpoint& endpoint, bool only_loopback) const {
