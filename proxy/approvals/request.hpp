@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +12,12 @@
 
 namespace penstock::approvals {
 
+/// A rule that would allow a request.
+struct Choice {
+  std::string width;
+  std::string rule;
+};
+
 /// A request as a person is shown it. Every text is masked, and may hold any byte. What does not apply is empty.
 struct Request {
   using Fields = std::vector<std::pair<std::string, std::string>>;
@@ -20,7 +27,9 @@ struct Request {
   std::string grant;
   std::string labels;  // A JSON object.
   std::string client;
-  std::string rule;  // The one that asks.
+  std::string rule;  // The one that asks. A question has none, and offers `choices`.
+  std::vector<Choice> choices;
+  std::string justification;  // The client's own claim.
   std::string credential;
   std::string method;
   std::string host;
@@ -35,6 +44,8 @@ struct Request {
   bool hides_secrets = false;  // Some of what is shown as a mask will be sent as the client wrote it.
   WallTime created_at;         // The queue sets these two.
   WallTime expires_at;
+
+  bool is_question() const { return !choices.empty(); }
 };
 
 enum class State { waiting, approved, denied, expired, withdrawn };
@@ -49,6 +60,9 @@ struct Outcome {
   State state = State::waiting;
   std::string decided_by;  // A JSON object, if a person decided.
   std::string message;     // What that person had to say, or why it was withdrawn.
+  // For a question that is approved: the chosen rule, and the asker's policy with it.
+  std::string rule;
+  std::shared_ptr<const void> policy;
 };
 
 }  // namespace penstock::approvals

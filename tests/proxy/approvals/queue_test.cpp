@@ -115,5 +115,20 @@ TEST_F(Approvals, OfRacingDecisionsAndAWithdrawalExactlyOneCounts) {
   }
 }
 
+TEST_F(Approvals, AQuestionStaysForAsLongAsAnyRequestWaitsOnIt) {
+  const Asker asker{"coder", "", "127.0.0.1", "a.test"};
+  std::unique_ptr<Queue::Seat> first = *queue.take_seat(asker);
+  first->ask({.id = "first"}, 1min, [] {});
+  clock.advance(20s);
+  const std::unique_ptr<Queue::Seat> second = *queue.take_seat(asker);
+  EXPECT_EQ(second->ask({.id = "second"}, 1min, [this] { ++wakes; }), 40s);
+  first.reset();
+  EXPECT_EQ(queue.company_of("first").count, 1U);
+  EXPECT_TRUE(queue.decide("first", {.state = State::denied}));
+  EXPECT_EQ(wakes, 1);
+  EXPECT_TRUE(queue.denial_for(asker));
+  EXPECT_FALSE(queue.denial_for({"coder", "", "127.0.0.2", "a.test"}));
+}
+
 }  // namespace
 }  // namespace penstock::approvals
