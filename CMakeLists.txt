@@ -17,7 +17,7 @@ foreach(room IN ITEMS
     policy/base proxy/os policy/redaction policy/rules policy/decide policy/yaml policy/protocols policy/load policy/lint
     certs proxy/net proxy/tls proxy/dns proxy/http proxy/upstream proxy/audit/write proxy/audit/read proxy/limits
     proxy/credentials proxy/grants proxy/approvals proxy/redis proxy/pipeline proxy/protocols proxy/ingress proxy/admin
-    proxy/server proxy/sandbox proxy/firewall proxy/cli fuzz)
+    proxy/server proxy/sandbox proxy/firewall proxy/console proxy/cli fuzz)
   add_subdirectory(${room} rooms/${room})
 endforeach()
 

@@ -7,6 +7,7 @@ function(penstock_room name)
   file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/(main|allocator)\\.cpp$") # These belong to the program.
+  list(FILTER sources EXCLUDE REGEX "/node_modules/")
   add_library(penstock_${name} STATIC ${sources})
   target_include_directories(penstock_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(penstock_${name} PUBLIC ${room_USES})

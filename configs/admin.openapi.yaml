@@ -75,28 +75,28 @@ paths:
                 required: [approvals]
                 additionalProperties: false
                 properties:
-                  approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
+                  approvals: {type: array, items: {$ref: "#/components/schemas/Waiting"}}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
   /v1/approvals/{id}:
     get:
       operationId: getApproval
       summary: Show one waiting request
-      parameters: &approval_id
+      parameters: &id
         - {name: id, in: path, required: true, schema: {type: string}}
       responses:
         "200":
           description: The request, with the whole of its body
           content:
             application/json:
-              schema: {$ref: "#/components/schemas/Approval"}
+              schema: {$ref: "#/components/schemas/Waiting"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotWaiting"}
     post:
       operationId: decideApproval
-      summary: Send a waiting request once, or refuse it
-      parameters: *approval_id
+      summary: Send a waiting request once, answer a question, or refuse either
+      parameters: *id
       requestBody:
         required: true
         content:
@@ -115,11 +115,131 @@ paths:
                   id: {type: string}
                   decision: {enum: [approve, deny]}
                   decided_by: {$ref: "#/components/schemas/Decider"}
+                  scope: {enum: [once, run, always]}
+                  rule: {type: string, description: The rule with which a question was answered}
+                  saved_to: {type: string}
         "400": {$ref: "#/components/responses/BadDecision"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotWaiting"}
         "413": {$ref: "#/components/responses/TooLarge"}
+  /v1/rules:
+    post:
+      operationId: addRule
+      summary: Add an allow rule, and answer when it is in force
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/RuleTerms"}
+      responses:
+        "201":
+          description: The rule
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/AddedRule"}
+        "400": {$ref: "#/components/responses/BadRule"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503":
+          description: 1,000 rules have been added
+          content: &error
+            application/json:
+              schema: {$ref: "#/components/schemas/Error"}
+    get:
+      operationId: listRules
+      summary: List the added rules, oldest first
+      responses:
+        "200":
+          description: The rules
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [rules]
+                additionalProperties: false
+                properties:
+                  rules: {type: array, items: {$ref: "#/components/schemas/AddedRule"}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /v1/rules/{id}:
+    delete:
+      operationId: removeRule
+      summary: End an added rule, and cut what only it allowed
+      parameters: *id
+      responses:
+        "204": {description: Removed}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {description: No added rule has this id, content: *error}
+  /v1/choices:
+    post:
+      operationId: findChoices
+      summary: Say whether a request is allowed now, and if not, which rules would allow it
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [url]
+              additionalProperties: false
+              properties:
+                tool: {type: string}
+                grant: {type: string}
+                method: {type: string, description: Leave it out for a raw connection to the URL's host and port}
+                url: {type: string}
+      responses:
+        "200":
+          description: The answer. It changes nothing.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [allowed, choices]
+                additionalProperties: false
+                properties:
+                  allowed: {type: boolean}
+                  choices: {$ref: "#/components/schemas/Choices"}
+        "400": {description: The body is wrong, content: *error}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+  /v1/limits/{id}:
+    get:
+      operationId: listLimits
+      summary: Say what is left of the limits of a grant, or of a tool with that name
+      parameters: *id
+      responses:
+        "200":
+          description: The first 100 limits
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [limits]
+                additionalProperties: false
+                properties:
+                  limits: {type: array, items: {$ref: "#/components/schemas/Limit"}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {description: "No live grant has this id, and no tool this name", content: *error}
+  /v1/records/{id}:
+    get:
+      operationId: listRecords
+      summary: Give the audit records after the one whose `seq` this is, as far as the last 4 MiB hold them
+      parameters: *id
+      responses:
+        "200":
+          description: One record on each line
+          content:
+            application/jsonl:
+              schema: {type: string}
+        "400": {description: That is not a number, content: *error}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
   /v1/reload:
     post:
       operationId: reload
@@ -139,11 +259,10 @@ components:
   responses:
     BadRequest:
       description: The body is wrong, or names a tool or source that no listener serves
-      content: &error
-        application/json:
-          schema: {$ref: "#/components/schemas/Error"}
+      content: *error
     BadPolicy: {description: "The policy was refused, and the old one stays", content: *error}
-    BadDecision: {description: The body is not a Decision, content: *error}
+    BadRule: {description: "The rule is wrong, is denied, or cannot be saved", content: *error}
+    BadDecision: {description: The body is not a Decision or its rule cannot be added, content: *error}
     NotWaiting: {description: "No such request waits: it may have been decided, withdrawn or timed out", content: *error}
     Unauthorized: {description: The bearer token is missing or wrong, content: *error}
     Forbidden: {description: The Unix socket's peer is in another user namespace, content: *error}
@@ -187,13 +306,78 @@ components:
       description: Pairs of a name, in lower case, and a value
       type: array
       items: {type: array, minItems: 2, maxItems: 2, items: {type: string}}
+    RuleTerms:
+      type: object
+      required: [rule]
+      additionalProperties: false
+      properties:
+        rule: {type: string, maxLength: 4096, examples: [GET example.com, "{preset: pypi}"]}
+        grant: {type: string, description: The one grant that it is for}
+        tool: {type: string, description: "With no grant, the tool whose clients all get it"}
+        ttl: {type: string, examples: [90s, 1h30m]}
+        save: {type: boolean, description: Also add it to the tool in the policy's file}
+    AddedRule:
+      type: object
+      required: [id, rule, tool]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        rule: {type: string}
+        tool: {type: string}
+        grant: {type: string}
+        expires_at: {type: string, format: date-time}
+        saved_to: {type: string}
+    Choices:
+      description: Rules that would allow a request, narrowest first
+      type: array
+      items:
+        type: object
+        required: [width, rule]
+        additionalProperties: false
+        properties:
+          width: {enum: [suggested, request, host, preset, tunnel]}
+          rule: {type: string}
+    Limit:
+      type: object
+      required: [scope, kind, amount]
+      additionalProperties: false
+      properties:
+        scope: {type: string, description: "`tool`, or a rule's id"}
+        kind: {enum: [requests, concurrent, upload, download, tokens, spend]}
+        amount: {type: number}
+        period: {type: integer, description: In seconds}
+        left: {type: number, description: "Absent for a `per: client` limit of a whole tool"}
+    Waiting:
+      oneOf: [{$ref: "#/components/schemas/Approval"}, {$ref: "#/components/schemas/Question"}]
+    Question:
+      description: One client's requests for a host, which no rule matches. The method and URL are the first one's.
+      type: object
+      required: [id, kind, created_at, expires_at, tool, client, method, url, host, choices, count, others]
+      additionalProperties: false
+      properties:
+        id: {type: string, pattern: "^[0-9a-f]{32}$"}
+        kind: {const: question}
+        created_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time}
+        tool: {type: string}
+        grant: {type: string}
+        labels: {type: object, additionalProperties: {type: string}}
+        client: {type: string}
+        method: {type: string}
+        url: {type: string}
+        host: {type: string}
+        justification: {type: string, description: The client's own claim}
+        choices: {$ref: "#/components/schemas/Choices"}
+        count: {type: integer, description: Of the requests that wait}
+        others: {type: array, items: {type: string}, description: The first 10 different methods and URLs among them}
     Approval:
       description: A sandbox wrote the method, URL, operation, fields and body. They are masked; show them as plain text.
       type: object
-      required: [id, created_at, expires_at, tool, client, rule, method, url, headers]
+      required: [id, kind, created_at, expires_at, tool, client, rule, method, url, headers]
       additionalProperties: false
       properties:
         id: {type: string, pattern: "^[0-9a-f]{32}$", description: Also the `id` of its audit records}
+        kind: {const: approval}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
         tool: {type: string}
@@ -204,6 +388,7 @@ components:
         credential: {type: string, description: The name of the credential that will be added}
         method: {type: string}
         url: {type: string}
+        justification: {type: string, description: The client's own claim}
         operation: {type: object, description: As in the audit record}
         headers: {$ref: "#/components/schemas/Fields"}
         trailers: {$ref: "#/components/schemas/Fields"}
@@ -227,6 +412,9 @@ components:
         decision: {enum: [approve, deny]}
         name: {type: string, maxLength: 256, description: "Who decides, for the record"}
         message: {type: string, maxLength: 256, description: For the record. A client that is denied reads it too.}
+        scope: {enum: [once, run, always], default: once, description: For approving a question}
+        width: {type: string, description: Which of the question's choices; by default the first}
+        rule: {type: string, description: A rule of your own in place of those}
     Decider:
       type: object
       required: [via]

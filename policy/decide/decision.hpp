@@ -23,6 +23,8 @@ struct Decision {
   std::optional<Error> waived;
 
   bool allowed() const { return !refusal; }
+  /// Refused only for want of an allow rule, which could be written.
+  bool lacks_a_rule() const { return refusal && !suggestion.empty(); }
 };
 
 /// Any matching deny rule wins; otherwise the first matching allow rule decides. Allocates nothing when it allows a

@@ -42,12 +42,12 @@ std::string suggest_rule(const Query& query, Shortfall shortfall) {
   for (const std::string& name : methods->names()) rule += name + ',';
   if (!rule.empty()) rule.back() = ' ';
   rule += query.host.bracketed();
-  if (query.port != 443 && query.port != 80) rule += fmt::format(":{}", query.port);
   // Who reads one page of a new host will want the next. A write gets no more than it asked for.
-  const bool whole_host = methods->is_read_only() && shortfall != Shortfall::path;
-  if (!whole_host && is_quotable(query.path) && query.path.find_first_of("* ") == std::string_view::npos) {
-    rule += query.path;
-  }
+  const bool has_path = !(methods->is_read_only() && shortfall != Shortfall::path) && is_literal_pattern(query.path);
+  // After a bare address, a path such as /8 would be read as a prefix length.
+  const bool could_be_a_network = has_path && address && query.path.size() > 1 && is_digit(query.path[1]);
+  if ((query.port != 443 && query.port != 80) || could_be_a_network) rule += fmt::format(":{}", query.port);
+  if (has_path) rule += query.path;
   if (!rule.starts_with('[') && !rule.ends_with(':')) return rule;
   std::string quoted;
   append_json_string(quoted, rule);
@@ -84,6 +84,10 @@ Error state_cause(const Query& query, const NearestMiss& miss) {
 }
 
 }  // namespace
+
+bool is_literal_pattern(std::string_view path) {
+  return is_quotable(path) && path.find_first_of("* #") == std::string_view::npos;
+}
 
 bool may_have_method(const Rule& rule, const Query& query) {
   const auto listed = [&](std::string_view method) {

@@ -21,6 +21,9 @@ Decision refuse_unmatched(const Tool& tool, const Query& query, const NearestMis
 /// "POST https://example.com/a", or "example.com:443" for a destination alone.
 std::string describe(const Query& query);
 
+/// Whether a rule can name this path, and so match it alone.
+bool is_literal_pattern(std::string_view path);
+
 /// How deny rules and binding rules match: if any upstream might take the request so.
 bool may_have_method(const Rule& rule, const Query& query);
 bool may_have_path(const Rule& rule, const PathReadings& path);

@@ -164,12 +164,13 @@ std::vector<Warning> find_unanswerable_approvals(const Policy& policy) {
   Warnings warnings;
   if (policy.server.admin) return warnings;
   for (const Tool& tool : policy.tools) {
+    const auto warn = [&](const Location& location, const std::string& what) {
+      warnings.push_back({location, what + ", but `serve` can ask nobody and will refuse; add "
+                                           "`admin: {socket: admin.sock}` under `server` (`run` needs none)"});
+    };
     const auto rule = std::ranges::find_if(tool.allow, &Rule::approval);
-    if (rule == tool.allow.end()) continue;
-    warnings.push_back(
-        {rule->location, fmt::format("rule {} needs approval, but `serve` can ask nobody and will refuse; "
-                                     "add `admin: {{socket: admin.sock}}` under `server` (`run` needs none)",
-                                     rule->id)});
+    if (rule != tool.allow.end()) warn(rule->location, fmt::format("rule {} needs approval", rule->id));
+    if (tool.ask) warn(tool.location, fmt::format("tool '{}' has `ask: true`", tool.name));
   }
   return warnings;
 }

@@ -45,7 +45,7 @@ tools:
 credentials:
 {credentials}
 tests:
-  - {{request: "POST https://example.com/", expect: deny}}
+  - {{request: "POST https://unlisted.example/", expect: deny}}
 )";
 
 std::vector<std::string> default_presets() {

@@ -21,6 +21,8 @@ void set_keys(std::vector<Limit>& limits, std::string_view scope) {
 
 }  // namespace
 
+bool asks_a_person(const Tool& tool) { return tool.ask || std::ranges::any_of(tool.allow, &Rule::approval); }
+
 void prepare(Tool& tool) {
   tool.allow_index = RuleIndex(tool.allow);
   tool.deny_index = RuleIndex(tool.deny);

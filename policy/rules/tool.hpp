@@ -32,6 +32,8 @@ struct FileRules {
   std::vector<std::string> hide;
   std::vector<std::string> read_only;
   std::vector<std::string> writable;
+
+  bool operator==(const FileRules&) const = default;
 };
 
 struct Tool {
@@ -39,6 +41,7 @@ struct Tool {
   Location location;
   std::vector<Match> matches;  // Any of them.
   bool enforce = true;
+  bool ask = false;  // A request that no rule matches waits for a person.
   std::vector<Rule> allow;
   std::vector<Rule> deny;
   std::vector<Limit> limits;
@@ -52,6 +55,9 @@ struct Tool {
   /// With `enforce: false`: by position in `allow`, a rule that keeps nothing but the addresses which that one reaches.
   std::map<std::size_t, Rule> stand_ins;
 };
+
+/// Whether any of its requests may wait for a person.
+bool asks_a_person(const Tool& tool);
 
 /// Builds the indexes and sets each Limit::key. Call it once the name, rules and limits are in place.
 void prepare(Tool& tool);

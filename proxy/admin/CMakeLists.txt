@@ -1,1 +1,1 @@
-penstock_room(admin USES penstock_audit_write penstock_grants penstock_approvals penstock_credentials)
+penstock_room(admin USES penstock_pipeline)

@@ -5,14 +5,15 @@
 #include <string>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "policy/base/encoding.hpp"
 #include "policy/base/json.hpp"
 #include "policy/base/text.hpp"
-#include "proxy/admin/repeated_keys.hpp"
+#include "policy/redaction/matcher.hpp"
+#include "proxy/admin/service/terms.hpp"
 #include "proxy/approvals/request.hpp"
 #include "proxy/audit/write/record.hpp"
-#include "proxy/os/file.hpp"
 
 namespace penstock::server {
 namespace {
@@ -37,9 +38,11 @@ boost::json::object body_json(const approvals::Request& request, std::size_t max
   return body;
 }
 
-/// The admin API's Approval, with up to `max_body` bytes of its body.
-boost::json::object approval_json(const approvals::Request& request, std::size_t max_body) {
+/// The admin API's Question, or its Approval with up to `max_body` bytes of its body.
+boost::json::object approval_json(const approvals::Queue& queue, const approvals::Request& request,
+                                  std::size_t max_body) {
   boost::json::object json{{"id", request.id},
+                           {"kind", request.is_question() ? "question" : "approval"},
                            {"created_at", audit::format_time(request.created_at)},
                            {"expires_at", audit::format_time(request.expires_at)}};
   const auto add = [&](std::string_view name, std::string_view text) {
@@ -53,6 +56,16 @@ boost::json::object approval_json(const approvals::Request& request, std::size_t
   add("credential", request.credential);
   add("method", request.method);
   add("url", request.url);
+  add("justification", request.justification);
+  if (request.is_question()) {
+    const approvals::Queue::Company company = queue.company_of(request.id);
+    boost::json::array choices;
+    boost::json::array lines;
+    for (const auto& [width, rule] : request.choices) choices.push_back({{"width", width}, {"rule", rule}});
+    for (const std::string& line : company.lines) lines.emplace_back(as_json_text(line));
+    json.insert({{"host", request.host}, {"choices", choices}, {"count", company.count}, {"others", lines}});
+    return json;
+  }
   if (!request.operation.empty()) json["operation"] = stored_object(request.operation);
   json["headers"] = as_pairs(request.headers);
   if (request.body) json["body"] = body_json(request, max_body);
@@ -63,83 +76,130 @@ boost::json::object approval_json(const approvals::Request& request, std::size_t
 
 constexpr std::size_t listed_body_size = 2048;
 constexpr std::size_t max_remark_size = 256;
-constexpr std::size_t max_passwd_size = std::size_t{4} << 20U;
 constexpr std::string_view gone = "no request with this id waits; it may have been decided, withdrawn or timed out";
 
-/// Empty if the file has none. Asking the name service could block the thread.
-std::string user_name_of(std::uint32_t uid) {
-  const Result<std::string> users = read_file("/etc/passwd", max_passwd_size);
-  for (std::string_view rest = users ? std::string_view(*users) : ""; !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
-    const std::string_view name = take_until(line, ':');
-    take_until(line, ':');
-    if (parse_unsigned(take_until(line, ':')) == uid) return std::string(name);
+/// A person's decision, and for a question that they approve, its terms.
+struct Answer {
+  approvals::Outcome outcome;
+  std::string scope;
+  std::string width;
+  std::string rule;
+
+  bool has_terms() const { return !scope.empty() || !width.empty() || !rule.empty(); }
+};
+
+Result<Answer> parse_answer(const Call& call, const redaction::Matcher& secrets) {
+  const Result<Terms> given = Terms::parse(
+      call.body, {{"decision"}, {"name"}, {"message"}, {"scope"}, {"width"}, {"rule"}}, R"({"decision": "approve"})");
+  if (!given) return given.error();
+  for (const std::string_view key : {"name", "message"}) {
+    if (given->text(key).size() <= max_remark_size) continue;
+    return bad_terms(fmt::format("`{}` must be a string of {} bytes at most", key, max_remark_size));
   }
-  return {};
+  const std::string decision = given->text("decision");
+  if (decision != "approve" && decision != "deny") return bad_terms(R"(`decision` must be "approve" or "deny")");
+  Answer answer{
+      {decision == "approve" ? approvals::State::approved : approvals::State::denied,
+       decider_json(call, secrets.masked_for_log(given->text("name"))), secrets.masked_for_log(given->text("message"))},
+      given->text("scope"),
+      given->text("width"),
+      given->text("rule")};
+  if (given->has("scope") && answer.scope != "once" && answer.scope != "run" && answer.scope != "always") {
+    return bad_terms(R"(`scope` must be "once", "run" or "always")");
+  }
+  if (given->has("width") && given->has("rule")) return bad_terms("give a width or a rule, and not both");
+  return answer;
 }
 
-std::string decider_json(const Call& call, std::string_view claimed_name) {
-  boost::json::object decider{{"via", call.uid ? "socket" : "token"}};
-  if (call.uid) decider["uid"] = *call.uid;
-  if (const std::string user = call.uid ? user_name_of(*call.uid) : ""; !user.empty()) decider["user"] = user;
-  if (!claimed_name.empty()) decider["name"] = claimed_name;
-  return to_json(decider);
+Result<std::string> chosen_rule(const approvals::Request& question, const Answer& answer) {
+  if (!answer.rule.empty()) return answer.rule;
+  std::vector<std::string_view> widths;
+  for (const auto& [width, rule] : question.choices) {
+    if (answer.width.empty() || answer.width == width) return rule;
+    widths.push_back(width);
+  }
+  return bad_terms(fmt::format("this question offers only these widths: {}", fmt::join(widths, ", ")));
 }
 
-Result<approvals::Outcome> parse_decision(const Call& call, const redaction::Matcher& secrets) {
-  const auto bad = [](std::string message) { return Error{Reason::bad_request, std::move(message)}; };
-  const std::optional<boost::json::object> body = parse_json_object(call.body);
-  if (!body) return bad(R"(the body must be one JSON object, as in {"decision": "approve"})");
-  for (const auto& member : *body) {
-    const std::string_view key = member.key();
-    if (key == "decision") continue;
-    if (key != "name" && key != "message") {
-      return bad(fmt::format("unknown key '{}'; a decision takes decision, name and message", key));
-    }
-    if (!member.value().is_string() || member.value().get_string().size() > max_remark_size) {
-      return bad(fmt::format("`{}` must be a string of {} bytes at most", key, max_remark_size));
-    }
-  }
-  const std::optional<std::string_view> decision = string_member(*body, "decision");
-  if (decision != "approve" && decision != "deny") return bad(R"(`decision` must be "approve" or "deny")");
-  if (members_written(call.body) != body->size()) return bad("a key is repeated; give each once");
-  const auto remark = [&](std::string_view key) {
-    return secrets.masked_for_log(string_member(*body, key).value_or(""));
+Reply decided(std::string_view id, const approvals::Outcome& outcome, boost::json::object more = {}) {
+  more.insert({{"id", id},
+               {"decision", approvals::action_of(outcome.state)},
+               {"decided_by", stored_object(outcome.decided_by)}});
+  return json_reply(200, more);
+}
+
+/// On the supervisor's thread.
+Result<Reply> allow(approvals::Queue& queue, LiveRules& rules, const approvals::Request& question, Answer answer) {
+  const Result<std::string> rule = chosen_rule(question, answer);
+  if (!rule) return rule.error();
+  const RuleTerms terms{.rule = *rule,
+                        .tool = question.tool,
+                        .grant = question.grant,
+                        .save = answer.scope == "always",
+                        .decided_by = answer.outcome.decided_by};
+  const auto settle = [&](const pipeline::SnapshotPtr& snapshot) {
+    answer.outcome.policy = snapshot;
+    answer.outcome.rule = *rule;
+    return queue.decide(question.id, answer.outcome);
   };
-  return approvals::Outcome{decision == "approve" ? approvals::State::approved : approvals::State::denied,
-                            decider_json(call, remark("name")), remark("message")};
+  if (answer.scope.empty() || answer.scope == "once") {
+    const Result<pipeline::SnapshotPtr> snapshot = rules.try_out(terms);
+    if (!snapshot) return snapshot.error();
+    if (!settle(*snapshot)) return not_found(std::string(gone));
+    return decided(question.id, answer.outcome, {{"scope", "once"}, {"rule", *rule}});
+  }
+  // The question is settled first, or its requests would see the rule and withdraw it.
+  const Result<LiveRule> added = rules.add(terms, settle);
+  if (!added) return added.error();
+  boost::json::object more{{"scope", answer.scope}, {"rule", *rule}};
+  if (terms.save) more["saved_to"] = as_json_text(added->saved_to);
+  return decided(question.id, answer.outcome, more);
 }
 
 Reply list(const approvals::Queue& queue) {
   boost::json::array waiting;
   for (const approvals::RequestPtr& request : queue.list())
-    waiting.push_back(approval_json(*request, listed_body_size));
+    waiting.push_back(approval_json(queue, *request, listed_body_size));
   return json_reply(200, {{"approvals", std::move(waiting)}});
 }
 
 Reply show(const approvals::Queue& queue, std::string_view id, const redaction::KnownSecrets& secrets) {
-  for (const approvals::RequestPtr& request : queue.list()) {
-    if (request->id == id) return json_reply(200, approval_json(*request, std::string::npos));
-  }
-  return error_reply(404, "not_found", gone, secrets);
+  const approvals::RequestPtr request = queue.find(id);
+  if (!request) return error_reply(404, "not_found", gone, secrets);
+  return json_reply(200, approval_json(queue, *request, std::string::npos));
 }
 
-Reply decide(approvals::Queue& queue, const Call& call, const redaction::KnownSecrets& secrets) {
-  const Result<approvals::Outcome> outcome = parse_decision(call, *secrets.matcher());
-  if (!outcome) return error_reply(outcome.error(), secrets);
-  if (!queue.decide(call.id, *outcome)) return error_reply(404, "not_found", gone, secrets);
-  return json_reply(200, {{"id", call.id},
-                          {"decision", approvals::action_of(outcome->state)},
-                          {"decided_by", stored_object(outcome->decided_by)}});
+net::Task<Reply> decide(approvals::Queue& queue, Steering steering, const Call& call) {
+  const redaction::KnownSecrets& secrets = steering.secrets;
+  const Result<Answer> answer = parse_answer(call, *secrets.matcher());
+  if (!answer) co_return error_reply(answer.error(), secrets);
+  const approvals::RequestPtr request = queue.find(call.id);
+  if (request && request->is_question() && answer->outcome.state == approvals::State::approved) {
+    std::function<Reply()> work = [&queue, steering, request, terms = *answer] {
+      const Result<Reply> reply = allow(queue, steering.rules, *request, terms);
+      return reply ? *reply : error_reply(reply.error(), steering.secrets);
+    };
+    net::Task<Reply> allowing = steering.supervisor.answer(std::move(work));
+    co_return co_await allowing;
+  }
+  if (request && answer->has_terms()) {
+    co_return error_reply(bad_terms("a scope, width or rule is only for approving a question"), secrets);
+  }
+  if (!queue.decide(call.id, answer->outcome)) co_return error_reply(404, "not_found", gone, secrets);
+  co_return decided(call.id, answer->outcome);
 }
 
 }  // namespace
 
-std::vector<Route> approval_routes(approvals::Queue& queue, const redaction::KnownSecrets& secrets) {
+std::vector<Route> approval_routes(approvals::Queue& queue, const Steering& steering) {
   return {
       {"GET", "/v1/approvals", [&](const Call& /*call*/) { return list(queue); }},
-      {"GET", "/v1/approvals/{id}", [&](const Call& call) { return show(queue, call.id, secrets); }},
-      {"POST", "/v1/approvals/{id}", [&](const Call& call) { return decide(queue, call, secrets); }},
+      {"GET", "/v1/approvals/{id}",
+       [&queue, steering](const Call& call) { return show(queue, call.id, steering.secrets); }},
+      {"POST",
+       "/v1/approvals/{id}",
+       {},
+       [&queue, steering](const Call& call) { return decide(queue, steering, call); }},
   };
 }
 

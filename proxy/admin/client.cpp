@@ -62,12 +62,21 @@ Result<std::string> call_admin(const policy::Policy& policy, std::string_view me
 
 Result<std::string> call_admin(const policy::Admin& api, std::string_view method, std::string_view path,
                                std::string_view json, std::chrono::seconds patience) {
+  net::Loop loop(system_clock());
+  loop.enter();
+  auto calling = ask_admin(api, method, std::string(path), std::string(json), patience);
+  while (!calling.done()) loop.run_once(true);
+  return calling.result();
+}
+
+net::Task<Result<std::string>> ask_admin(policy::Admin api, std::string_view method, std::string path, std::string json,
+                                         std::chrono::seconds patience) {
   const Result<std::optional<Secret>> token = read_admin_token(api);
-  if (!token) return token.error();
+  if (!token) co_return token.error();
 
   http::RequestHead request;
   request.method = method;
-  request.target = path;
+  request.target = std::move(path);
   request.host = "localhost";
   if (*token) request.fields.add("Authorization", fmt::format("Bearer {}", (*token)->reveal()));
   request.has_body = !json.empty();
@@ -76,12 +85,11 @@ Result<std::string> call_admin(const policy::Admin& api, std::string_view method
     request.content_length = json.size();
   }
 
-  net::Loop loop(system_clock());
-  loop.enter();
   auto calling = net::within(patience, exchange(api, request, json));
-  while (!calling.done()) loop.run_once(true);
-  return calling.result().value_or(
-      Error{Reason::upstream_timeout, fmt::format("the admin API did not answer in {} seconds", patience.count())});
+  std::optional<Result<std::string>> reply = co_await calling;
+  if (reply) co_return std::move(*reply);
+  co_return Error{Reason::upstream_timeout,
+                  fmt::format("the admin API did not answer in {} seconds", patience.count())};
 }
 
 }  // namespace penstock::server

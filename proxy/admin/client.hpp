@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "policy/rules/policy.hpp"
+#include "proxy/net/task.hpp"
 
 namespace penstock::server {
 
@@ -14,5 +15,8 @@ Result<std::string> call_admin(const policy::Policy& policy, std::string_view me
 /// The same for an API that no policy names.
 Result<std::string> call_admin(const policy::Admin& api, std::string_view method, std::string_view path,
                                std::string_view json, std::chrono::seconds patience = std::chrono::seconds(30));
+/// The same for a thread that has a Loop.
+net::Task<Result<std::string>> ask_admin(policy::Admin api, std::string_view method, std::string path, std::string json,
+                                         std::chrono::seconds patience);
 
 }  // namespace penstock::server

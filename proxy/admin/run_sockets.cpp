@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 #include <sys/file.h>
 
-#include "proxy/audit/write/id.hpp"
 #include "proxy/os/file.hpp"
 
 namespace penstock::server {
@@ -23,14 +22,18 @@ Result<RunSockets> RunSockets::open(IfMissing if_missing) {
   return RunSockets(std::move(directory));
 }
 
-Result<std::unique_ptr<Admin>> RunSockets::add(std::vector<Route> routes, redaction::KnownSecrets& secrets) const {
+Result<std::unique_ptr<Admin>> RunSockets::add(std::string_view run, std::vector<Route> routes,
+                                               redaction::KnownSecrets& secrets) const {
   live();
   // Between its bind and its listen a socket looks abandoned. The lock keeps it from being removed then.
   ::flock(directory_.get(), LOCK_SH);
-  const policy::Admin settings{.socket = fmt::format("{}/{}.sock", path(), audit::Id::generate().text())};
-  Result<std::unique_ptr<Admin>> admin = Admin::open(settings, std::move(routes), secrets);
+  Result<std::unique_ptr<Admin>> admin = Admin::open(api_of(run), std::move(routes), secrets);
   ::flock(directory_.get(), LOCK_UN);
   return admin;
+}
+
+policy::Admin RunSockets::api_of(std::string_view run) const {
+  return {.socket = fmt::format("{}/{}.sock", path(), run)};
 }
 
 std::vector<std::string> RunSockets::live() const {

@@ -31,8 +31,9 @@ std::string text_of(const audit::Record& record, std::uint64_t dropped) {
   const bool denied = record.decision == audit::Decision::deny;
   const std::string request = fmt::format("{} {}:{}{}", record.method, record.host, record.port, record.path);
   const bool asks = record.event == audit::Event::approval;
+  const std::string_view need = record.rule.empty() ? "asks whether to allow" : "needs approval for";
   const std::string_view deed = denied ? "refused" : "found a secret in";
-  std::string text = fmt::format("penstock {} {} from {}", asks ? "needs approval for" : deed,
+  std::string text = fmt::format("penstock {} {} from {}", asks ? need : deed,
                                  record.host.empty() ? "a request" : quoted(trim(request)),
                                  quoted(record.tool.empty() ? record.client : record.tool));
   if (asks) text += fmt::format("\nSee it with `penstock approvals show {}`", record.id);

@@ -25,6 +25,7 @@ struct RunOptions {
   std::vector<std::string> read_only;
   std::vector<std::string> writable;
   bool all_files = false;
+  bool ask = false;
   std::vector<std::string> command;
 };
 
@@ -45,6 +46,21 @@ struct ApprovalOptions {
   std::string id;
   std::optional<std::string> name;
   std::optional<std::string> message;
+  std::optional<std::string> scope;
+  std::optional<std::string> width;
+};
+
+struct AllowOptions {
+  std::vector<std::string> words;  // Of the rule.
+  std::optional<std::string> run;
+  std::optional<std::string> grant;
+  std::optional<std::string> ttl;
+  bool save = false;
+};
+
+struct ConsoleOptions {
+  std::uint16_t port = 0;
+  std::vector<std::string> logs;
 };
 
 /// The command line. Each command reads the part that it offers.
@@ -63,12 +79,16 @@ struct Options {
   FirewallOptions firewall;
   GrantOptions grant;
   ApprovalOptions approvals;
+  AllowOptions allow;
+  ConsoleOptions console;
 };
 
 Exit serve(const Options& options);
 Exit run(const Options& options);
 Exit runs_list(const Options& options);
 Exit runs_clean(const Options& options);
+Exit allow(const Options& options);
+Exit serve_console(const Options& options);
 Exit init(const Options& options);
 Exit presets(const Options& options);
 Exit check(const Options& options);

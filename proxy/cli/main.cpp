@@ -15,10 +15,10 @@ namespace {
 
 using Command = Exit (*)(const Options&);
 
-void add_optional(CLI::App& app, const std::string& flag, const std::string& value_name,
-                  std::optional<std::string>& target, const std::string& help) {
-  app.add_option_function<std::string>(
-         flag, [&target](const std::string& value) { target = value; }, help)
+CLI::Option* add_optional(CLI::App& app, const std::string& flag, const std::string& value_name,
+                          std::optional<std::string>& target, const std::string& help) {
+  return app.add_option_function<std::string>(
+                flag, [&target](const std::string& value) { target = value; }, help)
       ->type_name(value_name);
 }
 
@@ -78,8 +78,13 @@ void define_approvals(CLI::App& parent, Options& options, Command& chosen) {
   };
   add_action("list", approvals_list, "List what waits in the policy's `serve` and in your runs");
   add_action("show", approvals_show, "Print one request with the whole of its body");
-  for (CLI::App* deciding : {&add_action("approve", approvals_approve, "Send a request, once"),
-                             &add_action("deny", approvals_deny, "Refuse a request")}) {
+  CLI::App& approving = add_action("approve", approvals_approve, "Send a request, or answer a question with yes");
+  add_optional(approving, "--scope", "WORD", options.approvals.scope,
+               "For a question: once (the default), run or always")
+      ->check(CLI::IsMember({"once", "run", "always"}).description(""));
+  add_optional(approving, "--width", "WORD", options.approvals.width,
+               "For a question: which of its rules, such as request, host or preset (default: the first)");
+  for (CLI::App* deciding : {&approving, &add_action("deny", approvals_deny, "Refuse a request")}) {
     add_optional(*deciding, "--name", "NAME", options.approvals.name, "Who decides, for the record");
     add_optional(*deciding, "--message", "TEXT", options.approvals.message,
                  "For the record; a client that is denied reads it too");
@@ -108,7 +113,11 @@ void define_audit(CLI::App& parent, Options& options, Command& chosen) {
   const auto add_action = [&](const std::string& name, Command command, const std::string& help) -> CLI::App& {
     CLI::App& added = *parent.add_subcommand(name, help)->fallthrough();
     added.callback([&chosen, command] { chosen = command; })->footer("It also takes --json and --policy FILE.");
-    added.add_option("FILE", audit.files, "Logs, in any order; - is stdin")->required();
+    const bool has_default = command == audit_show || command == audit_summary;
+    added
+        .add_option("FILE", audit.files,
+                    std::string("Logs, in any order; - is stdin") + (has_default ? " (default: the newest run's)" : ""))
+        ->required(!has_default);
     return added;
   };
 
@@ -145,7 +154,9 @@ void define_run(CLI::App& app, RunOptions& options) {
   add_repeated("--allow", "RULE", options.allow, "Allow this too, such as 'GET example.com'");
   add_repeated("--preset", "NAME", options.presets, "Allow this preset too");
   add_repeated("--limit", "LIMIT", options.limits, "Add this limit, such as 'tokens: 2M/day'");
-  add_optional(app, "--learn", "FILE", options.learn, "Open egress, and write a policy for what the command did");
+  CLI::Option* ask = app.add_flag("--ask", options.ask, "Have a request that no rule matches wait for your answer");
+  add_optional(app, "--learn", "FILE", options.learn, "Open egress, and write a policy for what the command did")
+      ->excludes(ask);
   add_optional(app, "--audit", "FILE", options.audit, "The audit log (default: a new file in the state directory)");
   add_repeated("--forward", "PORT", options.forward, "Lend the command this port of the host's localhost")
       ->check(CLI::Range(1, 65535).description(""));
@@ -158,6 +169,22 @@ void define_run(CLI::App& app, RunOptions& options) {
                "Let the command change this path, or lend this socket or device");
   app.add_flag("--all-files", options.all_files, "Confine only the network and the policy's secrets");
   app.prefix_command()->footer("The command follows the options: penstock run [OPTIONS] -- CMD [ARGUMENT]...");
+}
+
+void define_allow(CLI::App& app, Options& options) {
+  AllowOptions& wanted = options.allow;
+  CLI::Option* run =
+      add_optional(app, "--run", "ID", wanted.run, "As `penstock runs` lists it (default: the only live run)");
+  add_optional(app, "--grant", "ID", wanted.grant, "This grant of the policy's `serve`")->excludes(run);
+  add_optional(app, "--tool", "NAME", options.tool, "This tool; with no live run, all its clients in `serve`");
+  CLI::Option* ttl = add_optional(app, "--for", "DURATION", wanted.ttl, "How long it lasts, such as 10m");
+  app.add_flag("--save", wanted.save, "Also add it to the policy's file, or make one")->excludes(ttl);
+  app.add_option("RULE", wanted.words, "Such as 'GET example.com' or 'preset: pypi'")->required();
+}
+
+void define_console(CLI::App& app, ConsoleOptions& options) {
+  app.add_option("--port", options.port, "On 127.0.0.1 (default: any that is free)")->type_name("PORT");
+  app.add_option("LOG", options.logs, "Logs to open, in place of your runs and the policy's `serve`");
 }
 
 void define_runs(CLI::App& parent, Options& options, Command& chosen) {
@@ -218,6 +245,9 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   add_tool(running);
   define_run(running, options.run);
   define_runs(add_report("runs", nullptr, "List live and recent runs, or remove what they left"), options, chosen);
+  define_allow(add_report("allow", allow, "Add an allow rule to a live run, or to `serve`"), options);
+  define_console(add_command("console", serve_console, "Serve a web page on which to watch and answer sandboxes"),
+                 options.console);
   add_command("serve", serve, "Run the proxy");
   define_init(add_command("init", init, "Write a commented starter policy; never overwrites"), options);
   add_report("check", check, "Validate the policy, warn of risky or dead rules, and run its tests");

@@ -1,1 +1,1 @@
-penstock_room(pipeline USES penstock_protocols penstock_audit_write penstock_limits penstock_grants penstock_approvals penstock_credentials)
+penstock_room(pipeline USES penstock_load penstock_audit_write penstock_limits penstock_grants penstock_approvals penstock_credentials)

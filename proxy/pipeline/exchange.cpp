@@ -6,10 +6,11 @@
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
 #include "proxy/pipeline/admit/admission.hpp"
-#include "proxy/pipeline/admit/approval_step.hpp"
 #include "proxy/pipeline/admit/credential_step.hpp"
 #include "proxy/pipeline/admit/identity.hpp"
 #include "proxy/pipeline/admit/protocol_step.hpp"
+#include "proxy/pipeline/ask/approval_step.hpp"
+#include "proxy/pipeline/ask/question_step.hpp"
 #include "proxy/pipeline/body/outgoing_body.hpp"
 #include "proxy/pipeline/destination.hpp"
 #include "proxy/pipeline/refusal.hpp"
@@ -62,6 +63,8 @@ class Exchange {
  private:
   net::Task<Status> pass();
   Status identify_and_canonicalise();
+  policy::Query query_with(std::span<const std::string_view> overrides) const;
+  net::Task<Status> ask();
   Status decide();
   Status scan_head();
   net::Task<Status> check_protocols();
@@ -84,6 +87,7 @@ class Exchange {
   Admission admission_{context_};
   policy::Bindings bindings_;
   ProtocolStep protocols_;
+  std::string justification_;
   CredentialStep credential_{context_};
   std::optional<SecretFilter> outbound_;
   Action on_response_ = Action::none;
@@ -98,6 +102,7 @@ net::Task<Status> Exchange::pass() {
   co_await net::Loop::current().checkpoint();
   Status status = identify_and_canonicalise();
   if (status) status = context_.memory.check();
+  if (status && context_.tool->ask) status = co_await ask();
   if (status) status = decide();
   if (status) status = scan_head();
   if (status && !protocols_.empty()) status = co_await check_protocols();
@@ -125,15 +130,26 @@ Status Exchange::identify_and_canonicalise() {
   return {};
 }
 
+policy::Query Exchange::query_with(std::span<const std::string_view> overrides) const {
+  return {.host = host(),
+          .port = destination_->authority.port,
+          .tls = destination_->tls,
+          .method = request_.method,
+          .path = request_.path(),
+          .method_overrides = overrides,
+          .has_body = request_.has_body};
+}
+
+net::Task<Status> Exchange::ask() {
+  const std::vector<std::string_view> overrides = method_overrides(request_.fields);
+  const policy::Query query = query_with(overrides);
+  const Question question{query, request_.target, request_.fields.find(justification_field).value_or("")};
+  co_return co_await ask_if_unmatched(question, context_);
+}
+
 Status Exchange::decide() {
   const std::vector<std::string_view> overrides = method_overrides(request_.fields);
-  const policy::Query query{.host = host(),
-                            .port = destination_->authority.port,
-                            .tls = destination_->tls,
-                            .method = request_.method,
-                            .path = request_.path(),
-                            .method_overrides = overrides,
-                            .has_body = request_.has_body};
+  const policy::Query query = query_with(overrides);
   policy::Decision decision = policy::decide(*context_.tool, query);
   context_.record.note_decision(decision);
   context_.record.note_content(request_);
@@ -150,7 +166,9 @@ Status Exchange::decide() {
 /// Removes the fields that are never forwarded, scans the rest for secrets, and wraps the body in the filter.
 Status Exchange::scan_head() {
   const policy::Credential* credential = rule().credential.get();
-  request_.fields.remove("Proxy-Authorization");
+  if (!bindings_.approval.empty()) justification_ = request_.fields.find(justification_field).value_or("");
+  request_.fields.remove_if(
+      [](http::Field field) { return field.is("Proxy-Authorization") || field.is(justification_field); });
   if (request_.websocket) request_.fields.remove(http::websocket::extensions_field);
   const Result<http::Source*> unsigned_body = credential_.open(credential, request_, host(), client_.body());
   if (!unsigned_body) return unsigned_body.error();
@@ -178,9 +196,9 @@ net::Task<Status> Exchange::check_protocols() {
 }
 
 net::Task<Status> Exchange::approve() {
-  const Question question{admission_, *bindings_.approval.front(), *destination_, request_,
-                          *body_,     protocols_.summary()};
-  co_return co_await obtain_approval(question, context_);
+  const Proposal proposal{admission_, *bindings_.approval.front(), *destination_, request_,
+                          *body_,     protocols_.summary(),        justification_};
+  co_return co_await obtain_approval(proposal, context_);
 }
 
 /// Masks a compressed body and hashes a signed one. Both change the head, so they come before it is sent.

@@ -6,6 +6,7 @@
 #include "proxy/net/deadline.hpp"
 #include "proxy/pipeline/admit/admission.hpp"
 #include "proxy/pipeline/admit/identity.hpp"
+#include "proxy/pipeline/ask/question_step.hpp"
 #include "proxy/pipeline/read_hello.hpp"
 
 namespace penstock::pipeline {
@@ -63,6 +64,8 @@ net::Task<Status> Opening::decide(const policy::Tool& tool, Authority target) {
   enforces_ = tool.enforce;
   const bool is_opaque = policy::find_opaque_rule(tool, target.host, target.port) != nullptr;
   if (decision.allowed() && !is_opaque) co_return Status();
+  // What there is to ask depends on what the client sends.
+  if (tool.ask && decision.lacks_a_rule() && !carries_http(target.port)) co_return Status();
   context_->record.note_decision(decision);
   if (decision.refusal) {
     if (is_opaque || !carries_http(target.port)) co_return *decision.refusal;
@@ -78,6 +81,7 @@ net::Task<bool> Opening::serve(net::Stream& stream) {
     co_await carry(stream);
     co_return false;
   }
+  if (const bool asked = co_await ask_if_raw(stream); asked) co_return false;
   if (!enforces_) {
     if (const bool carried = co_await carry_if_raw(stream); carried) co_return false;
   }
@@ -89,6 +93,7 @@ net::Task<bool> Opening::serve_unasked(net::Stream& stream, Route route) {
   const Result<const policy::Tool*> tool = identify(*context_);
   std::optional<Authority> target = tool ? opaque_target(**tool, *arrival_.route) : std::nullopt;
   if (!target) {
+    if (const bool asked = co_await ask_if_raw(stream); asked) co_return false;
     if (tool && arrival_.route->host) {
       const bool refused = co_await refuse_early(**tool, stream);
       if (refused) stream.wire().reset_on_close();
@@ -118,6 +123,34 @@ net::Task<bool> Opening::refuse_early(const policy::Tool& tool, net::Stream& str
   context_->record.fail(*decision.refusal);
   if (carries_http(*route.port)) co_return false;
   co_return co_await is_raw(stream);
+}
+
+net::Task<bool> Opening::ask_if_raw(net::Stream& stream) {
+  const Route& route = *arrival_.route;
+  const policy::Tool* tool = context_->tool;
+  if (tool == nullptr || !tool->ask || !route.host || !route.port || carries_http(*route.port)) co_return false;
+  const Authority target{*route.host, *route.port};
+  if (!policy::decide_destination(*tool, target.host, target.port).lacks_a_rule()) co_return false;
+  if (const bool raw = co_await is_raw(stream); !raw) co_return false;
+
+  context_->record.note_route(route);
+  const policy::Query query{target.host, target.port, false};
+  const Question question{query};
+  Status opened = co_await ask_if_unmatched(question, *context_);
+  if (opened) {
+    const policy::Decision decision = policy::decide_destination(*context_->tool, target.host, target.port);
+    context_->record.note_decision(decision);
+    if (decision.refusal) {
+      opened = *decision.refusal;
+    } else if (!decision.rule->is_opaque()) {
+      opened = Error{Reason::bad_request, "the connection is neither TLS nor HTTP; its rule needs `mode: tcp`"};
+    } else {
+      tunnel_ = std::make_unique<Tunnel>(*context_, *decision.rule, target);
+      opened = co_await tunnel_->open();
+    }
+  }
+  co_await carry(stream, opened);
+  co_return true;
 }
 
 net::Task<bool> Opening::carry_if_raw(net::Stream& stream) {

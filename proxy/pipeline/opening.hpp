@@ -32,6 +32,9 @@ class Opening {
   net::Task<bool> listen(net::Stream& stream);
   /// Records a refusal if the tool may not reach the route's host at all. True if the connection should then close.
   net::Task<bool> refuse_early(const policy::Tool& tool, net::Stream& stream);
+  /// With `ask`, has a person decide on a connection that matches no rule and is neither TLS nor HTTP. True if it was
+  /// such a one.
+  net::Task<bool> ask_if_raw(net::Stream& stream);
   /// With `enforce: false`, tunnels a connection that matches no rule and is neither TLS nor HTTP. True if it did.
   net::Task<bool> carry_if_raw(net::Stream& stream);
   /// Carries the tunnel if it has opened, and resets the connection if not.

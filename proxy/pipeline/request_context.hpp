@@ -22,6 +22,7 @@ struct RequestContext {
   }
   const net::AccountPtr& account() const { return memory.account(); }
 
+  std::string_view grant_id() const { return grant ? std::string_view(grant->id) : ""; }
   const policy::Policy& policy() const { return snapshot->policy; }
   Duration idle_timeout() const { return policy().upstream.timeouts.idle; }
   /// A client that has been sent the head of a response can no longer be sent a refusal.
@@ -29,7 +30,8 @@ struct RequestContext {
 
   Services& services;
   const Client& client;
-  const SnapshotPtr snapshot;  // The policy that was in force at the start.
+  SnapshotPtr snapshot;       // The policy that was in force at the start, or when its question was answered.
+  bool was_answered = false;  // A person allowed it, so it needs no rule in a later policy.
   const audit::Id id = audit::Id::generate();
   const policy::Tool* tool = nullptr;  // Null until the client is identified.
   grants::GrantPtr grant;              // Null if it has none.

@@ -40,7 +40,9 @@ void remove_client_auth(http::Fields& fields, const policy::Credential& credenti
 }
 
 void remove_late_claims(http::Fields& trailers, const policy::Credential* credential) {
-  trailers.remove_if([](http::Field field) { return overrides_method(field) || field.is("Proxy-Authorization"); });
+  trailers.remove_if([](http::Field field) {
+    return overrides_method(field) || field.is("Proxy-Authorization") || field.is(justification_field);
+  });
   if (credential != nullptr) remove_client_auth(trailers, *credential);
 }
 

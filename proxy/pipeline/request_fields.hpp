@@ -8,6 +8,9 @@
 
 namespace penstock::pipeline {
 
+/// In which a client may tell a person why it wants something. It is never forwarded.
+inline constexpr std::string_view justification_field = "Penstock-Justification";
+
 /// The methods that a server might use in place of the request's own.
 std::vector<std::string_view> method_overrides(const http::Fields& fields);
 

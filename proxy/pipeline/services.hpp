@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "policy/decide/identify.hpp"
@@ -19,6 +20,10 @@ namespace penstock::protocols {
 class StandInDirectory;
 }
 
+namespace penstock::policy {
+class RuleChooser;
+}
+
 namespace penstock::approvals {
 class Queue;
 }
@@ -32,6 +37,17 @@ struct Snapshot {
   const policy::Policy& policy;
   const policy::ToolIdentifier& identifier;
   credentials::Store& credentials;
+  // Tools with the rules that were added while the proxy ran: by name, and for one grant alone by its id.
+  using Amended = std::map<std::string, std::shared_ptr<const policy::Tool>, std::less<>>;
+  Amended by_tool;
+  Amended by_grant;
+
+  /// The rules in force for a client of one of the policy's tools.
+  const policy::Tool& amended(const policy::Tool& tool, std::string_view grant) const {
+    if (const auto own = by_grant.find(grant); own != by_grant.end()) return *own->second;
+    const auto shared = by_tool.find(tool.name);
+    return shared != by_tool.end() ? *shared->second : tool;
+  }
 };
 
 using SnapshotPtr = std::shared_ptr<const Snapshot>;
@@ -49,7 +65,8 @@ struct Services {
   grants::GrantPtr standing_grant;  // If set, every client has it.
   /// Sees the record of each exchange that ends. May be empty.
   std::function<void(const audit::Record&)> on_record;
-  approvals::Queue* approvals = nullptr;  // Null: nobody can be asked.
+  approvals::Queue* approvals = nullptr;         // Null: nobody can be asked.
+  const policy::RuleChooser* chooser = nullptr;  // Likewise.
   /// From proxy/protocols, which lies above the pipeline. It may be null only if no rule has a protocol's key.
   std::unique_ptr<ProtocolCheck> (*make_check)(policy::BindingRules rules, const http::RequestHead& request) = nullptr;
   protocols::StandInDirectory* stand_ins = nullptr;  // Likewise.

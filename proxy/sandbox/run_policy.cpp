@@ -28,8 +28,6 @@ std::vector<SecretRef> secrets_named(const policy::Policy& policy) {
   return secrets;
 }
 
-bool asks_for_approval(const policy::Tool& tool) { return std::ranges::any_of(tool.allow, &policy::Rule::approval); }
-
 void narrow(policy::Policy& policy, policy::Tool tool) {
   const std::vector<SecretRef> all = secrets_named(policy);
   std::erase_if(policy.credentials, [&](const auto& credential) {
@@ -42,7 +40,8 @@ void narrow(policy::Policy& policy, policy::Tool tool) {
   policy.tools.push_back(std::move(tool));
   policy.tests.clear();
   // The person at the terminal is told of refusals on exit, but cannot be told of approvals there.
-  if (auto& webhook = policy.server.webhook; webhook && webhook->on_approval && asks_for_approval(policy.tools[0])) {
+  if (auto& webhook = policy.server.webhook;
+      webhook && webhook->on_approval && policy::asks_a_person(policy.tools[0])) {
     webhook->on_deny = webhook->on_secret = false;
   } else {
     webhook.reset();

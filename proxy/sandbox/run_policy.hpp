@@ -10,8 +10,6 @@ namespace penstock::sandbox {
 /// Every secret that the policy names, whichever tool it is for.
 std::vector<policy::SecretRef> secrets_named(const policy::Policy& policy);
 
-bool asks_for_approval(const policy::Tool& tool);
-
 /// Leaves only `tool`, behind a transparent and a DNS listener, in that order. A secret that the tool does not use need
 /// not exist, but is masked if it does.
 void narrow(policy::Policy& policy, policy::Tool tool);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "policy/load/machine.hpp"
+#include "policy/load/amend/rule_choices.hpp"
 #include "proxy/audit/write/record.hpp"
 #include "proxy/pipeline/refused.hpp"
 
@@ -20,7 +20,7 @@ class Summary {
 
   void add(const pipeline::Refused& refused);
   void add(const std::string& message);
-  /// Notes what was masked in it, and what a model used.
+  /// Notes where it went, what it pushed, what was masked in it, and what a model used.
   void add(const audit::Record& record);
 
   /// Printable lines. Empty if there is nothing to say.
@@ -38,11 +38,14 @@ class Summary {
     std::uint64_t count = 1;
   };
 
-  static std::string remedy(const Entry& entry, const policy::Machine& machine);
+  static std::string remedy(const Entry& entry, const policy::RuleChooser& chooser);
+  std::string hosts_line() const;
 
   mutable std::mutex mutex_;
   std::vector<Entry> entries_;
   std::vector<std::string> messages_;
+  std::map<std::string, std::uint64_t, std::less<>> hosts_;  // Those that were reached, and how often.
+  std::map<std::string, std::uint64_t> pushes_;
   std::map<std::string, std::uint64_t> masks_;  // By what was masked and where it was going.
   std::map<std::string, Usage> usage_;          // By model.
   std::uint64_t total_ = 0;

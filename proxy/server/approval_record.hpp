@@ -23,7 +23,7 @@ inline approvals::Queue::Observer as_records(std::function<void(const audit::Rec
            .port = request.port,
            .path = request.path,
            .message = outcome.message,
-           .rule = request.rule,
+           .rule = request.is_question() ? outcome.rule : request.rule,
            .extra = decider});
   };
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "proxy/admin/reload_route.hpp"
+#include "proxy/admin/steering/supervisor.hpp"
 #include "proxy/audit/write/record.hpp"
 #include "proxy/os/descriptor.hpp"
 #include "proxy/pipeline/refused.hpp"
@@ -32,14 +32,17 @@ struct Options {
   std::function<void(const audit::Record&)> on_record;
   /// Takes each message that would go to stderr, masked, without "penstock: " or a newline.
   std::function<void(const std::string&)> report;
-  /// If set, the server is one task: every client has one grant for this tool, and there is no admin API or metrics.
+  /// If set, the server is one task: every client has one grant for this tool, and `server.admin` and metrics are
+  /// ignored.
   std::optional<std::string> sole_tool;
-  /// With `sole_tool`: serve the approval routes on a socket that `penstock approvals` finds.
-  bool serves_approvals = false;
+  /// With `sole_tool`: the id by which `penstock allow` and its like find the run's admin API. Empty: it has none.
+  std::string run;
+  /// With `sole_tool`: called when the grant ends.
+  std::function<void()> on_cut;
   /// Whether the counts of long limits are kept in the state directory.
   bool keeps_counts = false;
-  /// If set, the admin API offers a reload.
-  ReloadRequester request_reload;
+  /// An admin API needs one. It must outlive the Server.
+  Supervisor* supervisor = nullptr;
   /// Reads the CA again, for a reload or a renewal. Empty: the CA never changes. Only the thread that reloads calls it.
   CaOpener reopen_ca;
   /// Called once by Server::start, when the sockets are bound and no thread has been started. An error ends the start.

@@ -9,7 +9,9 @@
 #include "proxy/admin/admin.hpp"
 #include "proxy/admin/metrics_routes.hpp"
 #include "proxy/admin/run_sockets.hpp"
+#include "proxy/admin/steering/rule_routes.hpp"
 #include "proxy/admin/webhook.hpp"
+#include "proxy/audit/write/recent_lines.hpp"
 #include "proxy/limits/file_ledger.hpp"
 #include "proxy/net/fairness/memory_budget.hpp"
 #include "proxy/redis/fleet.hpp"
@@ -61,6 +63,7 @@ struct Server::Parts {
   // startup.cpp
   Status load_secrets();
   Status open_admin();
+  std::vector<Route> admin_routes();
   Status open_run_socket();
   Status open_metrics();
   Status listen();
@@ -79,6 +82,8 @@ struct Server::Parts {
   static std::string roots_of(const policy::Policy& policy);
   Result<Prepared> prepare(policy::Policy loaded);
   void put_in_force(const Prepared& prepared);
+  void apply(const pipeline::SnapshotPtr& snapshot, bool has_other_roots);
+  void load_presets_for_questions(const policy::Policy& next) const;
 
   // server.cpp
   void set_bounds(const policy::Policy& by);
@@ -105,6 +110,17 @@ struct Server::Parts {
                                log->write(record);
                                webhook.note(record);
                              })};
+  const policy::Machine machine = policy::this_machine();
+  const policy::RuleChooser chooser{
+      machine, options.sole_tool ? policy::RuleChooser::Presets::without_accounts : policy::RuleChooser::Presets::all};
+  LiveRules live_rules{{.clock = clock,
+                        .machine = machine,
+                        .grants = grants,
+                        .secrets = secrets,
+                        .supervisor = options.supervisor,
+                        .is_for_run = options.sole_tool.has_value(),
+                        .write = [this](const audit::Record& record) { log->write(record); },
+                        .apply = [this](const pipeline::SnapshotPtr& snapshot) { apply(snapshot, false); }}};
   certs::LeafCache leaves;
   protocols::StandInDirectory stand_ins{stand_in_key};
   CaWatch ca_watch{leaves, clock, reporter()};
@@ -125,6 +141,7 @@ struct Server::Parts {
   std::atomic<std::size_t> accepting = 0;
   std::optional<dns::NameTable> names;
   std::optional<upstream::AddressCheck> address_check;
+  audit::RecentLines recent_lines;
   std::unique_ptr<audit::Log> log;
   std::unique_ptr<redis::Fleet> fleet;  // Null without `server.store`.
   /// Runs the admin API, metrics, the expiry of grants and the webhook, so that no client delays them, nor they a

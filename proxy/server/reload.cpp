@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "policy/base/encoding.hpp"
 #include "policy/lint/warnings.hpp"
 #include "proxy/dns/policy_names.hpp"
@@ -28,7 +30,7 @@ Status Server::reload(Result<policy::Policy> loaded) {
     ++parts_->reloads_refused;
     parts_->log->write(
         {.event = audit::Event::reload, .action = "refuse", .reason = error.reason, .message = error.message});
-    report("reload refused, and the old policy stays: " + error.message);
+    if (!parts_->options.sole_tool) report("reload refused, and the old policy stays: " + error.message);
     return error;
   }
   // First, so that it comes before the records of what the new policy cuts.
@@ -36,7 +38,9 @@ Status Server::reload(Result<policy::Policy> loaded) {
   parts_->put_in_force(*prepared);
   const Generation& generation = *prepared->generation;
   ++parts_->reloads_applied;
-  for (const policy::Warning& warning : policy::find_warnings(*generation.policy)) {
+  // A run's policy is no longer as it was written.
+  for (const auto& warning :
+       parts_->options.sole_tool ? std::vector<policy::Warning>() : policy::find_warnings(*generation.policy)) {
     report(masked("warning: " + warning.location.to_string() + ": " + warning.message));
   }
   for (const std::string& warning : generation.warnings) report(masked("warning: " + warning));
@@ -76,6 +80,14 @@ Result<Server::Parts::Prepared> Server::Parts::prepare(policy::Policy loaded) {
   return prepared;
 }
 
+void Server::Parts::load_presets_for_questions(const policy::Policy& next) const {
+  if (std::ranges::any_of(next.tools, &policy::Tool::ask)) chooser.presets();
+}
+
+void Server::Parts::apply(const pipeline::SnapshotPtr& snapshot, bool has_other_roots) {
+  for (const auto& worker : workers) worker->apply(snapshot, has_other_roots);
+}
+
 void Server::Parts::put_in_force(const Prepared& prepared) {
   const std::shared_ptr<Generation>& generation = prepared.generation;
   const policy::Policy& next = *generation->policy;
@@ -86,7 +98,8 @@ void Server::Parts::put_in_force(const Prepared& prepared) {
   if (prepared.authority) ca_watch.adopt(*prepared.authority);
   if (prepared.upstream_tls) upstream_tls->replace(*prepared.upstream_tls);
   const std::string old_roots = prepared.upstream_tls ? std::exchange(roots, roots_of(next)) : roots;
-  for (const auto& worker : workers) worker->apply(generations.snapshot(), roots != old_roots);
+  load_presets_for_questions(next);
+  apply(live_rules.rebase(generations.snapshot()), roots != old_roots);
   if (control)
     control->post([this, timeout = next.upstream.timeouts.connect] { control->local().set_timeout(timeout); });
   if (grants.registry() != nullptr) return;  // Other replicas may still have the tool.

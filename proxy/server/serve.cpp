@@ -18,7 +18,6 @@ namespace {
 using namespace std::chrono_literals;
 using credentials::report_on_stderr;
 
-constexpr Duration file_check_interval = 200ms;
 constexpr Duration drain_check_interval = 10ms;
 // Kubernetes kills after 30 s, and stopping may take five more: three for issuers and two for the log.
 constexpr std::chrono::seconds drain_limit = 25s;
@@ -36,25 +35,35 @@ void announce(const Server& server) {
 
 /// The main thread's work while the proxy serves: signals, reloads and the drain. A reload may block, so it is done
 /// here.
-class Supervisor {
+class MainThread final : public Supervisor {
  public:
-  Supervisor(Server& server, PolicyFile& file) : server_(server), file_(file) {}
+  MainThread(net::Loop& loop, PolicyFile& file) : loop_(loop), file_(file) {}
 
   /// Until it is told to stop, or has drained. A policy that is tightened holds during a drain too.
-  net::Task<> run() {
+  net::Task<> run(Server& server) {
+    server_ = &server;
     const net::Task<> watching = watch_file();
     while (!must_stop_ && !drain_ends_) co_await changed_.wait();
-    while (!must_stop_ && !server_.is_drained()) {
+    while (!must_stop_ && !server_->is_drained()) {
       if (system_clock().now() >= *drain_ends_)
         co_return report_on_stderr("the drain is over; cutting what still runs");
       co_await net::sleep_for(drain_check_interval);
     }
   }
 
-  Status reload() {
+  void post(std::function<void()> work) override { loop_.post(std::move(work)); }
+  Result<std::string> save_rule(std::string_view tool, const std::string& rule) override {
+    return file_.save_rule(tool, rule);
+  }
+  /// Call it once no other thread can be started with the signals unblocked.
+  void listen() {
+    listening_.emplace(net::receive_signals(signals, [this](int signal) { on_signal(signal); }));
+  }
+
+  Status reload() override {
     // A reload may start a thread, which a signal must not interrupt.
     net::set_blocked(signals, true);
-    Status reloaded = server_.reload(file_.load());
+    Status reloaded = server_->reload(file_.load());
     net::set_blocked(signals, false);
     return reloaded;
   }
@@ -66,7 +75,7 @@ class Supervisor {
     changed_.notify();
     must_stop_ = signal == SIGINT || drain_ends_.has_value();
     if (must_stop_) return;
-    server_.drain();
+    server_->drain();
     drain_ends_ = system_clock().now() + drain_limit;
     report_on_stderr(fmt::format("draining for up to {} s; a second signal stops at once", drain_limit.count()));
   }
@@ -74,17 +83,18 @@ class Supervisor {
   net::Task<> watch_file() {
     for (;;) {
       if (file_.has_settled_change()) static_cast<void>(reload());
-      server_.tidy();
-      co_await net::sleep_for(file_check_interval);
+      server_->tidy();
+      co_await net::sleep_for(PolicyFile::check_interval);
     }
   }
 
-  Server& server_;
+  net::Loop& loop_;
   PolicyFile& file_;
+  Server* server_ = nullptr;
   std::optional<Instant> drain_ends_;
   bool must_stop_ = false;
   net::Signal changed_;
-  net::Task<> listening_ = net::receive_signals(signals, [this](int signal) { on_signal(signal); });
+  std::optional<net::Task<>> listening_;
 };
 
 }  // namespace
@@ -99,15 +109,13 @@ Status serve(policy::Policy policy, PolicyFile& file, std::function<Status()> co
 
   net::Loop loop(system_clock());
   loop.enter();
-  std::optional<Supervisor> supervisor;
-  const auto request_reload = [&](ReloadAnswer answer) {
-    loop.post([&supervisor, answer = std::move(answer)] { answer(supervisor->reload()); });
-  };
+  MainThread supervisor(loop, file);
   const Result<std::unique_ptr<Server>> server = Server::start(
       std::move(policy), std::move(*authority), system_clock(),
-      {.keeps_counts = true, .request_reload = request_reload, .reopen_ca = reopen_ca, .confine = std::move(confine)});
+      {.keeps_counts = true, .supervisor = &supervisor, .reopen_ca = reopen_ca, .confine = std::move(confine)});
   if (!server) return server.error();
-  const net::Task<> supervising = supervisor.emplace(**server, file).run();
+  supervisor.listen();
+  const net::Task<> supervising = supervisor.run(**server);
   announce(**server);
   while (!supervising.done()) loop.run_once(true);
   net::set_blocked(signals, true);

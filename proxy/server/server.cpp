@@ -63,6 +63,7 @@ void Server::Parts::on_grant(const grants::GrantPtr& grant) {
   if (fleet && state == grants::State::revoked) fleet->grants.note_revoked(*grant);
   for (const auto& worker : workers) worker->evict(grant);
   generations.end_grant(grant->id);
+  if (options.on_cut) options.on_cut();
 }
 
 net::Task<> Server::Parts::accept(const Listening& from) {
@@ -97,6 +98,7 @@ Server::~Server() {
 }
 
 void Server::tidy() {
+  parts_->live_rules.expire();
   parts_->generations.reap();
   parts_->ca_watch.check(*parts_->generations.current()->policy, parts_->options.reopen_ca);
 }

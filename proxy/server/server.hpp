@@ -35,11 +35,12 @@ class Server {
   /// Finds what the proxy would mask. Never null.
   std::shared_ptr<const redaction::Matcher> matcher() const;
 
-  // These four are for one thread, which is not one of the proxy's.
+  // These four are for the supervisor's thread.
 
   /// Puts a policy in force, or else changes nothing. Either way it writes a record and a message.
   Status reload(Result<policy::Policy> loaded);
-  /// Frees the policies that no exchange uses any more, and looks after the CA. Call it now and then.
+  /// Ends added rules whose time is up, frees the policies that no exchange uses any more, and looks after the CA. Call
+  /// it now and then.
   void tidy();
   /// Stops accepting clients. Their connections close when they have nothing more to do.
   void drain();

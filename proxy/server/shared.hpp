@@ -29,6 +29,7 @@ struct Shared {
   credentials::Store::Report report;
   Webhook& webhook;
   approvals::Queue* approvals;  // Null if nobody can be asked.
+  const policy::RuleChooser& chooser;
   ConnectionLimiter& connections;
   net::MemoryBudget& memory;
   protocols::StandInDirectory& stand_ins;

@@ -6,7 +6,7 @@
 #include "policy/redaction/known_secrets.hpp"
 #include "proxy/admin/approval_routes.hpp"
 #include "proxy/admin/grant_routes.hpp"
-#include "proxy/admin/reload_route.hpp"
+#include "proxy/admin/steering/watch_routes.hpp"
 #include "proxy/audit/write/record.hpp"
 #include "proxy/credentials/mint_event.hpp"
 #include "proxy/credentials/secret_reader.hpp"
@@ -104,6 +104,8 @@ Status Server::Parts::load_secrets() {
   if (!loaded) return loaded.error();
   warnings = (*loaded)->warnings;
   generations.install(*loaded);
+  live_rules.rebase(generations.snapshot());
+  load_presets_for_questions(policy);
   webhook.aim((*loaded)->webhook);
   if (policy.upstream.proxy) {
     if (Status kept = keep(parent, load_parent(*policy.upstream.proxy, secrets)); !kept) return kept;
@@ -111,17 +113,25 @@ Status Server::Parts::load_secrets() {
   return {};
 }
 
+std::vector<Route> Server::Parts::admin_routes() {
+  std::vector<Route> routes = grant_routes({grants, [this] { return generations.current()->policy; },
+                                            [this](std::size_t index) { return listening[index].endpoint; }, secrets});
+  if (options.sole_tool) std::erase_if(routes, [](const Route& route) { return route.method == "POST"; });
+  const Steering steering{*options.supervisor, live_rules, chooser, secrets};
+  std::ranges::move(approval_routes(approvals, steering), std::back_inserter(routes));
+  std::ranges::move(rule_routes(steering), std::back_inserter(routes));
+  routes.push_back(limits_route(live_rules, limiter, grants, secrets));
+  if (!options.sole_tool) routes.push_back(records_route(recent_lines, secrets));
+  return routes;
+}
+
 Status Server::Parts::open_admin() {
-  if (options.serves_approvals) return open_run_socket();
+  if (options.sole_tool) return options.run.empty() ? Status() : open_run_socket();
   for (const policy::Warning& warning : policy::find_unanswerable_approvals(policy)) {
     warnings.push_back(warning.location.to_string() + ": " + warning.message);
   }
-  if (!policy.server.admin || options.sole_tool) return {};
-  std::vector<Route> routes = grant_routes({grants, [this] { return generations.current()->policy; },
-                                            [this](std::size_t index) { return listening[index].endpoint; }, secrets});
-  std::ranges::move(approval_routes(approvals, secrets), std::back_inserter(routes));
-  if (options.request_reload) routes.push_back(reload_route(options.request_reload, secrets));
-  auto opened = Admin::open(*policy.server.admin, std::move(routes), secrets);
+  if (!policy.server.admin) return {};
+  auto opened = Admin::open(*policy.server.admin, admin_routes(), secrets);
   if (!opened) return opened.error();
   admin = std::move(*opened);
   return {};
@@ -129,7 +139,7 @@ Status Server::Parts::open_admin() {
 
 Status Server::Parts::open_run_socket() {
   if (Status found = keep(run_sockets, RunSockets::open(RunSockets::IfMissing::create)); !found) return found;
-  auto opened = run_sockets->add(approval_routes(approvals, secrets), secrets);
+  auto opened = run_sockets->add(options.run, admin_routes(), secrets);
   if (!opened) return opened.error();
   admin = std::move(*opened);
   return {};
@@ -176,7 +186,8 @@ Status Server::Parts::check_owners(const Generation& generation) const {
 
 Status Server::Parts::open_log() {
   Result<std::unique_ptr<audit::Log>> opened =
-      open_audit_log(policy.audit, options.sole_tool.has_value(), secrets, clock, options.report, warnings);
+      open_audit_log(policy.audit, options.sole_tool.has_value(), secrets, clock, options.report,
+                     admin && !options.sole_tool ? &recent_lines : nullptr, warnings);
   if (!opened) return opened.error();
   log = std::move(*opened);
   log->write({.event = audit::Event::start});
@@ -227,7 +238,7 @@ void Server::Parts::keep_counts() {
 
 Status Server::Parts::start_workers() {
   const Shared shared{clock,
-                      generations.snapshot(),
+                      live_rules.in_force(),
                       secrets,
                       *log,
                       limiter,
@@ -244,6 +255,7 @@ Status Server::Parts::start_workers() {
                       reporter(),
                       webhook,
                       admin ? &approvals : nullptr,
+                      chooser,
                       connections,
                       memory,
                       stand_ins};
@@ -268,7 +280,7 @@ Status Server::Parts::start_control() {
   if (!started) return started.error();
   control = std::move(*started);
   if (admin) control->spawn([this] { return admin->serve(); });
-  if (admin || fleet) control->spawn([this] { return expire_regularly(grants); });
+  if (!options.sole_tool && (admin || fleet)) control->spawn([this] { return expire_regularly(grants); });
   if (metrics) control->spawn([this] { return metrics->serve(metrics_socket.get()); });
   control->spawn([this] { return webhook.run(control->local()); });
   return {};

@@ -20,10 +20,18 @@ pipeline::SnapshotPtr for_this_worker(pipeline::SnapshotPtr shared) {
   return {holder, holder->get()};
 }
 
+bool is_search_miss(const pipeline::Snapshot& snapshot, const Host& name) {
+  std::vector<const policy::Tool*> amended;
+  for (const auto* tools : {&snapshot.by_tool, &snapshot.by_grant}) {
+    for (const auto& [key, tool] : *tools) amended.push_back(tool.get());
+  }
+  return dns::is_search_miss(snapshot.policy, name, amended);
+}
+
 dns::Responder responder_for(ingress::Context& context, const Listening& from, const policy::Listener& listener) {
   // The sandbox of a run has no search list.
   return {*context.names, listener, from.lent, [&context, &from](const Host& name) {
-            return !from.lent && dns::is_search_miss(context.services.snapshot->policy, name);
+            return !from.lent && is_search_miss(*context.services.snapshot, name);
           }};
 }
 
@@ -86,6 +94,7 @@ struct Worker::State {
                  .on_refusal = shared.on_refusal,
                  .standing_grant = shared.standing_grant,
                  .approvals = shared.approvals,
+                 .chooser = &shared.chooser,
                  .make_check = pipeline::make_protocol_check,
                  .stand_ins = &shared.stand_ins},
         context{services, shared.leaves, shared.client_tls, shared.names, shared.report} {

@@ -122,12 +122,18 @@ Tool read_tool(const Node& name, const Node& node, Context& context) {
   if (node.is_list() && (name.text == "allow" || name.text == "deny")) {
     fail(name.position, "rules belong to a tool", "indent them under a tool's name, such as 'default:'");
   }
-  const Fields fields(node, "tool", {"allow", "deny", "match", "limits", "env", "enforce", "grant_only", "files"});
+  const Fields fields(node, "tool",
+                      {"allow", "deny", "match", "limits", "env", "enforce", "ask", "grant_only", "files"});
   Tool tool{.name = std::string(read_name(name)), .location = context.locate(name)};
   if (const Node* matches = fields.find("match")) {
     for (const Node* item : read_list(*matches)) tool.matches.push_back(read_match(*item, context));
   }
   if (const Node* enforce = fields.find("enforce")) tool.enforce = read_bool(*enforce);
+  if (const Node* ask = fields.find("ask")) {
+    tool.ask = read_bool(*ask);
+    if (tool.ask && !tool.enforce)
+      fail(ask->position, "with 'enforce: false' there is nothing to ask about", "remove one of the two");
+  }
   NameLines names;
   if (const Node* allow = fields.find("allow")) tool.allow = read_rules(*allow, Effect::allow, tool, names, context);
   if (const Node* deny = fields.find("deny")) tool.deny = read_rules(*deny, Effect::deny, tool, names, context);

@@ -1,5 +1,7 @@
 #include "proxy/admin/service/service.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "proxy/admin/service/unix_socket.hpp"
@@ -22,10 +24,11 @@ std::optional<std::string_view> match(std::string_view pattern, std::string_view
   return id.find('/') == std::string_view::npos ? std::optional(id) : std::nullopt;
 }
 
-net::Task<> send(Reply reply, std::string_view method, http::ClientSide& client) {
+net::Task<> send(Reply reply, const Front& front, std::string_view method, http::ClientSide& client) {
   http::ResponseHead head;
   head.status = reply.status;
   head.fields = std::move(reply.fields);
+  for (const http::Field field : front.fields) head.fields.add(field.name, field.value);
   head.fields.add("Cache-Control", "no-store");
   if (reply.status != 204) {
     head.fields.add("Content-Type", reply.content_type);
@@ -49,7 +52,8 @@ Reply json_reply(int status, const boost::json::object& body) { return {status, 
 
 Reply error_reply(const Error& error, const redaction::KnownSecrets& secrets) {
   const int status = error.status != 0 ? error.status : status_of(error.reason);
-  return error_reply(status, status == 409 ? "conflict" : code_of(error.reason), error.message, secrets);
+  const std::string_view type = status == 409 ? "conflict" : status == 404 ? "not_found" : code_of(error.reason);
+  return error_reply(status, type, error.message, secrets);
 }
 
 net::Task<Result<std::string>> read_whole(http::Source& body, std::size_t max_size) {
@@ -71,17 +75,18 @@ class Service::Requests final : public http::Handler {
 
   net::Task<> handle(http::RequestHead& request, http::ClientSide& client) override {
     Reply reply;
-    if (welcome_) {
+    const Status welcome = welcome_ && service_.front_.admit ? service_.front_.admit(request) : welcome_;
+    if (welcome) {
       reply = co_await service_.answer(request, client.body(), uid_);
     } else {
-      reply = error_reply(403, "forbidden", welcome_.error().message, service_.secrets_);
+      reply = error_reply(403, "forbidden", welcome.error().message, service_.secrets_);
     }
-    net::Task<> sending = send(std::move(reply), request.method, client);
+    net::Task<> sending = send(std::move(reply), service_.front_, request.method, client);
     co_await sending;
   }
 
   net::Task<> reject(Error error, http::ClientSide& client) override {
-    return send(error_reply(error, service_.secrets_), "", client);
+    return send(error_reply(error, service_.secrets_), service_.front_, "", client);
   }
 
  private:
@@ -113,7 +118,8 @@ bool Service::bears_token(const http::RequestHead& request) const {
 
 net::Task<Reply> Service::answer(const http::RequestHead& request, http::Source& body,
                                  std::optional<std::uint32_t> uid) const {
-  if (token_ && !bears_token(request)) {
+  const auto is_open = [&](const Route& route) { return !route.needs_token && match(route.path, request.path()); };
+  if (token_ && !bears_token(request) && std::ranges::none_of(routes_, is_open)) {
     Reply reply = error_reply(401, "unauthorized", "send the token as Authorization: Bearer TOKEN", secrets_);
     reply.fields.add("WWW-Authenticate", R"(Bearer realm="penstock")");
     co_return reply;

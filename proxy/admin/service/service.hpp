@@ -33,6 +33,13 @@ struct Route {
   std::string_view path;                                      // Its last segment may be {id}.
   std::function<Reply(const Call&)> answer;                   // It must not block.
   std::function<net::Task<Reply>(const Call&)> answer_later;  // In its place, for an answer that has to wait.
+  bool needs_token = true;
+};
+
+/// What a service needs in order to face a browser.
+struct Front {
+  std::function<Status(const http::RequestHead&)> admit;  // Sees each request first. May be empty.
+  http::Fields fields;                                    // Go on every reply.
 };
 
 Reply json_reply(int status, const boost::json::object& body);
@@ -40,16 +47,17 @@ Reply json_reply(int status, const boost::json::object& body);
 Reply error_reply(int status, std::string_view type, std::string_view message, const redaction::KnownSecrets& secrets);
 Reply error_reply(const Error& error, const redaction::KnownSecrets& secrets);
 
-/// A small HTTP service for the operator: whole requests in, whole replies out. It runs on the control thread, and
+/// A small HTTP service for the operator: whole requests in, whole replies out. It runs on one thread, and
 /// must outlive that thread's tasks.
 class Service {
  public:
   static constexpr std::size_t max_body_size = 64 * 1024;
   static constexpr std::size_t max_connections = 256;
 
-  /// With a token, every request must bear it.
-  Service(std::vector<Route> routes, std::optional<Secret> token, const redaction::KnownSecrets& secrets)
-      : routes_(std::move(routes)), token_(std::move(token)), secrets_(secrets) {}
+  /// With a token, a request must bear it, unless its route needs none.
+  Service(std::vector<Route> routes, std::optional<Secret> token, const redaction::KnownSecrets& secrets,
+          Front front = {})
+      : routes_(std::move(routes)), token_(std::move(token)), secrets_(secrets), front_(std::move(front)) {}
 
   /// Serves a listening TCP or Unix socket until cancelled.
   net::Task<> serve(int listener);
@@ -64,6 +72,7 @@ class Service {
   std::vector<Route> routes_;
   std::optional<Secret> token_;
   const redaction::KnownSecrets& secrets_;
+  Front front_;
   std::size_t connections_ = 0;
 };
 

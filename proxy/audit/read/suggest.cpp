@@ -9,7 +9,7 @@
 #include "policy/base/encoding.hpp"
 #include "policy/base/text.hpp"
 #include "policy/decide/decision.hpp"
-#include "policy/load/extra_rules.hpp"
+#include "policy/load/amend/extra_rules.hpp"
 #include "policy/load/load.hpp"
 #include "policy/protocols/registry.hpp"
 #include "proxy/audit/read/table.hpp"

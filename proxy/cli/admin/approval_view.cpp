@@ -64,6 +64,18 @@ void print_body(const object& body, std::string_view id) {
   print_row("not shown", fmt::format("all after byte {}; `penstock approvals show {}` prints it", shown.size(), id));
 }
 
+void print_question(const object& question) {
+  if (const std::int64_t count = integer_member(question, "count").value_or(0); count > 1) {
+    print_row("waiting", fmt::format("{} requests for this host", count));
+    for (const boost::json::value& line : question.at("others").as_array()) print_row("", line.as_string());
+  }
+  print_row("question", "no rule allows this; approve with --scope once, run or always, and:");
+  for (const boost::json::value& choice : question.at("choices").as_array()) {
+    print_row("", fmt::format("--width {:<10} {}", std::string_view(choice.at("width").as_string()),
+                              std::string_view(choice.at("rule").as_string())));
+  }
+}
+
 }  // namespace
 
 void print_approval(const object& approval) {
@@ -75,6 +87,8 @@ void print_approval(const object& approval) {
     if (!text(name).empty()) print_row(name, text(name));
   }
   print_row("expires", text("expires_at"));
+  if (!text("justification").empty()) print_row("it claims", text("justification"));
+  if (text("kind") == "question") print_question(approval);
   print_fields("headers", approval.if_contains("headers"));
   if (const object* body = object_member(approval, "body")) print_body(*body, text("id"));
   print_fields("trailers", approval.if_contains("trailers"));

@@ -73,7 +73,7 @@ Status Inbox::gather(const Options& options) {
     const Status added = add(*policy->server.admin, server::call_admin(*policy, "GET", "/v1/approvals"));
     if (!added) failures.push_back(added.error());
   } else if (!has_answer_ && failures.empty()) {
-    warn(fmt::format("no `penstock run` of yours has approval rules, and {} has no `server.admin`", policy->file));
+    warn(fmt::format("no `penstock run` of yours is live, and {} has no `server.admin`", policy->file));
   }
   if (!has_answer_ && !failures.empty()) return failures.front();
   for (const Error& failure : failures) warn(failure.message);
@@ -109,9 +109,15 @@ Exit decide(const Options& options, std::string_view decision) {
   object body{{"decision", decision}};
   if (options.approvals.name) body["name"] = *options.approvals.name;
   if (options.approvals.message) body["message"] = *options.approvals.message;
+  if (options.approvals.scope) body["scope"] = *options.approvals.scope;
+  if (options.approvals.width) body["width"] = *options.approvals.width;
   return call(options, "POST", boost::json::serialize(body), [](const object& reply) {
     fmt::print("{} {}\n", string_member(reply, "decision") == "approve" ? "approved" : "denied",
                printable(string_member(reply, "id").value_or("")));
+    if (const auto rule = string_member(reply, "rule")) {
+      fmt::print("allowed {} ({})\n", printable(*rule), printable(string_member(reply, "scope").value_or("")));
+    }
+    if (const auto path = string_member(reply, "saved_to")) fmt::print("saved it in {}\n", printable(*path));
   });
 }
 

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "policy/base/text.hpp"
 #include "proxy/audit/read/table.hpp"
 #include "proxy/cli/output.hpp"
+#include "proxy/os/file.hpp"
+#include "proxy/sandbox/runs/run_record.hpp"
 
 namespace penstock::cli {
 namespace {
@@ -13,6 +16,19 @@ constexpr std::uint64_t most_warnings = 10;
 constexpr Duration progress_interval = std::chrono::milliseconds(250);
 
 }  // namespace
+
+Result<AuditOptions> with_default_log(AuditOptions options) {
+  if (!options.files.empty()) return options;
+  const Result<std::string> state = state_directory();
+  if (!state) return state.error();
+  const std::vector<sandbox::RunInfo> runs = sandbox::list_runs(*state);
+  if (runs.empty()) return Error{Reason::bad_request, "there are no runs yet; name a log's FILE, or - for stdin"};
+  const sandbox::RunInfo& run = runs.front();
+  tell(fmt::format("reading run {}: {} in {}", run.id, printable(run.program), printable(run.directory)));
+  options.files = {run.log};
+  if (!run.has_own_log() && !run.grant.empty() && options.grants.empty()) options.grants = {run.grant};
+  return options;
+}
 
 Result<reports::Filter> filter_of(const AuditOptions& options) {
   reports::Filter filter{.tools = options.tools, .decisions = options.decisions, .grants = options.grants};

@@ -9,6 +9,9 @@
 
 namespace penstock::cli {
 
+/// The options, with the newest run's log if they name none.
+Result<AuditOptions> with_default_log(AuditOptions options);
+
 Result<reports::Filter> filter_of(const AuditOptions& options);
 
 /// The files of an `audit` command. While they are read, it warns of the first few bad lines, and shows progress if

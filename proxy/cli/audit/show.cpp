@@ -90,7 +90,9 @@ Exit show_one(const std::string& prefix, const reports::Filter& filter, AuditInp
 }  // namespace
 
 Exit audit_show(const Options& options) {
-  const AuditOptions& wanted = options.audit;
+  const Result<AuditOptions> complete = with_default_log(options.audit);
+  if (!complete) return fail(complete.error().message);
+  const AuditOptions& wanted = *complete;
   const Result<reports::Filter> filter = filter_of(wanted);
   if (!filter) return fail(filter.error().message);
   AuditInput input(wanted);

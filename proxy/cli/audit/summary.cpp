@@ -82,9 +82,11 @@ void print_as_json(const reports::Totals& totals, std::uint64_t skipped) {
 }  // namespace
 
 Exit audit_summary(const Options& options) {
-  const Result<reports::Filter> filter = filter_of(options.audit);
+  const Result<AuditOptions> wanted = with_default_log(options.audit);
+  if (!wanted) return fail(wanted.error().message);
+  const Result<reports::Filter> filter = filter_of(*wanted);
   if (!filter) return fail(filter.error().message);
-  AuditInput input(options.audit);
+  AuditInput input(*wanted);
   reports::Totals totals;
   const Status read = reports::read_outcomes(input.logs(), [&](const reports::Entry& entry) {
     if (filter->passes(entry)) totals.add(entry);

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "policy/load/extra_rules.hpp"
+#include "policy/load/amend/extra_rules.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
 

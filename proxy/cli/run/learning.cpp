@@ -22,6 +22,7 @@ constexpr unsigned file_mode = 0644;
 
 void open_for_learning(policy::Tool& tool) {
   tool.enforce = true;
+  tool.ask = false;
   std::vector<policy::Rule> unwanted = policy::loader::telemetry_rules();
   // A deny rule would override the user's own rule for it.
   std::erase_if(unwanted, [&](const policy::Rule& rule) {

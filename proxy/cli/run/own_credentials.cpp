@@ -70,18 +70,21 @@ const policy::Rule* rule_ahead_of(const policy::Rule& guarded, const policy::Too
 
 }  // namespace
 
-void OwnCredentials::bring(policy::Policy& policy, policy::Tool& tool) {
+Status OwnCredentials::bring(policy::Policy& policy, policy::Tool& tool) {
   std::map<std::string, Found> by_entry;
-  std::map<std::string, Found> by_preset;
   for (policy::Rule& rule : tool.allow) {
     const AgentPreset* preset = rule.entrance == Entrance::none ? nullptr : find_agent_preset(rule.preset);
     if (preset == nullptr) continue;
     // An entry's first rule is for its API, and has the credential that the entry names.
     const auto [entry, is_first] = by_entry.try_emplace(rule.id + ' ' + rule.preset);
     if (is_first) {
-      const auto [known, is_new] = by_preset.try_emplace(rule.preset, Found{.closed = closed(*preset)});
-      if (is_new) guard(*preset, policy);
-      if (const policy::Rule* ahead = rule_ahead_of(rule, tool)) {
+      if (is_settled_ && (!by_preset_.contains(rule.preset) || (!rule.credential && !by_preset_[rule.preset].key))) {
+        return Error{Reason::bad_configuration,
+                     fmt::format("a run takes in the key or login of the {} preset only as it starts", rule.preset)};
+      }
+      const auto [known, is_new] = by_preset_.try_emplace(rule.preset, Found{.closed = closed(*preset)});
+      if (is_new) guard(*preset);
+      if (const policy::Rule* ahead = is_settled_ ? nullptr : rule_ahead_of(rule, tool)) {
         notices_.push_back(
             fmt::format("rule {} comes before the {} preset, so what it matches goes to {} with the "
                         "command's own key and not yours; move it after the preset",
@@ -92,7 +95,7 @@ void OwnCredentials::bring(policy::Policy& policy, policy::Tool& tool) {
       entry->second = rule.credential ? Found{.closed = own.closed} : own;
       if (rule.credential && is_usual(*preset, *rule.credential)) {
         entry->second.key = rule.credential;
-        stand_in_for_key(*preset, rule.credential->source->name);
+        if (!is_settled_) stand_in_for_key(*preset, rule.credential->source->name);
       }
     }
     if (rule.credential) continue;
@@ -103,13 +106,15 @@ void OwnCredentials::bring(policy::Policy& policy, policy::Tool& tool) {
     if (!rule.credential) rule.credential = found.closed;
     if (std::ranges::count(policy.credentials, rule.credential) == 0) policy.credentials.push_back(rule.credential);
   }
+  policy.redaction.values.insert(policy.redaction.values.end(), guarded_.begin(), guarded_.end());
   policy::prepare(tool);
+  return {};
 }
 
 // Whichever credential is used, the others stay out of the sandbox too.
-void OwnCredentials::guard(const AgentPreset& preset, policy::Policy& policy) {
+void OwnCredentials::guard(const AgentPreset& preset) {
   for (const KeyVariable& variable : preset.variables) {
-    if (is_set(variable)) policy.redaction.values.push_back(reference_to(variable));
+    if (is_set(variable)) guarded_.push_back(reference_to(variable));
   }
   const std::string path = preset.agent.login_path(machine_);
   files_.hidden.insert({path, credentials::draft_of(sandbox::resolve(path).path)});
@@ -198,6 +203,7 @@ void OwnCredentials::stand_in_for_key(const AgentPreset& preset, std::string_vie
 }
 
 void OwnCredentials::adapt_to(const sandbox::View& view) {
+  is_settled_ = true;
   for (const auto& settings : saved_) {
     auto& source = std::get<policy::LoginSource>(settings->kind);
     source.writes_in_place = view.enclosing(real_path(source.path)).second.is_live();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,8 +21,9 @@ class OwnCredentials {
   OwnCredentials(const policy::Machine& machine, std::string program)
       : machine_(machine), program_(std::move(program)) {}
 
-  /// Leaves no rule of such a preset open to the sandbox's own key. What it finds joins the policy's secrets.
-  void bring(policy::Policy& policy, policy::Tool& tool);
+  /// Leaves no rule of such a preset open to the sandbox's own key. What it finds joins the policy's secrets. Once the
+  /// view is finished, it can only bring again what it has found before.
+  Status bring(policy::Policy& policy, policy::Tool& tool);
   /// Call it once the view is finished, and before the proxy starts.
   void adapt_to(const sandbox::View& view);
 
@@ -45,10 +47,13 @@ class OwnCredentials {
   Result<CredentialPtr> saved_login(const AgentPreset& preset);
   CredentialPtr from_file(std::string name, policy::LoginSource source, std::string_view header);
   void stand_in_for_key(const AgentPreset& preset, std::string_view variable);
-  void guard(const AgentPreset& preset, policy::Policy& policy);
+  void guard(const AgentPreset& preset);
 
   const policy::Machine& machine_;
   std::string program_;
+  std::map<std::string, Found> by_preset_;
+  std::vector<policy::SecretRef> guarded_;
+  bool is_settled_ = false;
   Variables variables_;
   sandbox::LoginFiles files_;
   std::vector<std::string> notices_;

@@ -4,27 +4,23 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "policy/load/extra_rules.hpp"
-#include "policy/load/load.hpp"
-#include "policy/redaction/detector_set.hpp"
 #include "proxy/audit/write/rotation.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
-#include "proxy/cli/run/agent_presets.hpp"
 #include "proxy/cli/run/learning.hpp"
 #include "proxy/cli/run/own_credentials.hpp"
+#include "proxy/cli/run/run_supervisor.hpp"
 #include "proxy/cli/sandbox_variables.hpp"
 #include "proxy/net/socket.hpp"
+#include "proxy/os/console_port.hpp"
 #include "proxy/os/file.hpp"
 #include "proxy/sandbox/file_plan.hpp"
 #include "proxy/sandbox/forward.hpp"
-#include "proxy/sandbox/project/env_secrets.hpp"
 #include "proxy/sandbox/run_policy.hpp"
 #include "proxy/sandbox/runs/retention.hpp"
 #include "proxy/sandbox/runs/run_record.hpp"
 #include "proxy/sandbox/sandbox.hpp"
 #include "proxy/sandbox/summary.hpp"
-#include "proxy/server/server.hpp"
 
 namespace penstock::cli {
 namespace {
@@ -44,12 +40,6 @@ Result<Trust> make_trust() {
   return Trust{std::move(*authority), std::move(*stores)};
 }
 
-void add_project_secrets(policy::Redaction& redaction, const policy::Machine& machine) {
-  redaction::DetectorChoice choice = redaction.detectors ? *redaction.detectors : redaction::DetectorChoice();
-  if (choice.credentials) choice.values = sandbox::env_file_secrets(machine);
-  redaction.detectors = std::make_shared<const redaction::DetectorChoice>(std::move(choice));
-}
-
 /// One run, from its options to the command's wait status.
 class Run {
  public:
@@ -61,13 +51,11 @@ class Run {
   Status conclude(const Result<int>& status);
 
  private:
-  Result<policy::Tool> choose_tool(const policy::Policy& policy) const;
-  Status add_agent_preset(policy::Tool& tool, const policy::Policy& policy) const;
   Status check_ports(const policy::Policy& policy) const;
   Status open_records(const policy::Policy& policy, const policy::Tool& tool);
   Status plan_files(const policy::Policy& policy, const policy::Tool& tool);
   server::Options server_options(sandbox::Listeners& listeners, const policy::Tool& tool);
-  Status join_ports(sandbox::Forwarder& forwarder, const Sandbox& box, std::vector<Descriptor> forwarded) const;
+  Status join_ports(const Sandbox& box, std::vector<Descriptor> forwarded);
   Result<int> run_command(Sandbox& box, const CommandEnvironment& environment);
 
   const Options& options_;
@@ -78,41 +66,22 @@ class Run {
   std::optional<audit::Destination> log_lock_;  // Keeps other runs from rotating the log.
   std::string grant_;
   OwnCredentials own_{machine_, wanted_.command.front()};
+  RunRules rules_{options_, machine_, own_};
   sandbox::FilePlan files_{machine_};
+  sandbox::Forwarder forwarder_;
   sandbox::Summary summary_;
   std::vector<std::string> closing_notices_;
   std::optional<Learning> learning_;
   std::future<Result<sandbox::Removed>> pruning_;
 };
 
-Result<policy::Tool> Run::choose_tool(const policy::Policy& policy) const {
-  const auto chosen = policy.choose_tool(options_.tool);
-  if (!chosen) return chosen.error();
-  policy::Tool tool = **chosen;
-  const bool is_built_in = policy.file == policy::built_in_file;
-  if (!wanted_.allow.empty() || !wanted_.presets.empty()) {
-    if (is_built_in) tool.allow.clear();
-    const Status added = policy::add_rules(tool, wanted_.allow, wanted_.presets, policy, machine_);
-    if (!added) return added.error();
-  }
-  if (const Status added = is_built_in ? add_agent_preset(tool, policy) : Status(); !added) return added.error();
-  if (const Status added = policy::add_limits(tool, wanted_.limits); !added) return added.error();
-  if (wanted_.learn) open_for_learning(tool);
-  return tool;
-}
-
-Status Run::add_agent_preset(policy::Tool& tool, const policy::Policy& policy) const {
-  const AgentPreset* preset = preset_of_program(wanted_.command.front());
-  if (preset == nullptr || std::ranges::count(tool.allow, preset->name, &policy::Rule::preset) != 0) return {};
-  tell(fmt::format("added the {} preset, since the command is {} and there is no policy file", preset->name,
-                   preset->agent.program));
-  return policy::add_rules(tool, {fmt::format("{{preset: {0}, name: {0}}}", preset->name)}, {}, policy, machine_);
-}
-
 Status Run::check_ports(const policy::Policy& policy) const {
   const auto is_forwarded = [this](std::uint16_t port) { return std::ranges::count(wanted_.forward, port) != 0; };
   if (const auto& admin = policy.server.admin; admin && admin->address && is_forwarded(admin->address->port)) {
     return Error{Reason::bad_configuration, "--forward names the admin API's port, which no sandbox may reach"};
+  }
+  if (std::ranges::any_of(wanted_.forward, is_console_port)) {
+    return Error{Reason::bad_configuration, "--forward names a console's port, which no sandbox may reach"};
   }
   for (const std::uint16_t port : wanted_.publish) {
     if (is_forwarded(port) || port == sandbox::dns_port || port == sandbox::transparent_port) {
@@ -127,7 +96,7 @@ Status Run::open_records(const policy::Policy& policy, const policy::Tool& tool)
   const auto state = state_directory();
   auto record = state ? sandbox::RunRecord::create(*state, system_clock().wall_time()) : state.error();
   const auto& named = wanted_.audit ? wanted_.audit : policy.audit.path;
-  if (!record && !named) return record.error();
+  if (!record && (!named || policy::asks_a_person(tool))) return record.error();
   if (record) record_ = std::move(*record);
   audit_path_ = named ? *named : record_->default_log();
 
@@ -163,23 +132,24 @@ server::Options Run::server_options(sandbox::Listeners& listeners, const policy:
                           .on_record = [this](const audit::Record& record) { summary_.add(record); },
                           .report = [this](const std::string& message) { summary_.add(message); },
                           .sole_tool = tool.name,
-                          .serves_approvals = sandbox::asks_for_approval(tool),
+                          .run = record_ ? record_->id() : "",
+                          .on_cut = [this] { forwarder_.close(); },
                           .keeps_counts = true};
   options.sockets.push_back({std::move(listeners.transparent)});
   options.sockets.push_back({std::move(listeners.dns_tcp), std::move(listeners.dns_udp)});
   return options;
 }
 
-Status Run::join_ports(sandbox::Forwarder& forwarder, const Sandbox& box, std::vector<Descriptor> forwarded) const {
+Status Run::join_ports(const Sandbox& box, std::vector<Descriptor> forwarded) {
   std::vector<Descriptor> published;
   for (const std::uint16_t port : std::set(wanted_.publish.begin(), wanted_.publish.end())) {
     if (Status made = sandbox::listen_on_loopback(port, published); !made) return made;
   }
   for (Descriptor& listener : forwarded) {
-    if (Status added = forwarder.add(std::move(listener), net::open_tcp); !added) return added;
+    if (Status added = forwarder_.add(std::move(listener), net::open_tcp); !added) return added;
   }
   for (Descriptor& listener : published) {
-    Status added = forwarder.add(std::move(listener), [&box](int family) { return box.open_socket(family); });
+    Status added = forwarder_.add(std::move(listener), [&box](int family) { return box.open_socket(family); });
     if (!added) return added;
   }
   return {};
@@ -209,25 +179,23 @@ Result<int> Run::perform() {
   if (Status usable = sandbox::check_standard_streams(); !usable) return usable.error();
   // This takes as long as all the planning. Its thread has ended by the time that the sandbox is made.
   std::future<Result<Trust>> making_trust = std::async(std::launch::async, make_trust);
-  auto policy = policy::load_chosen(options_.policy, machine_);
-  if (!policy) return policy.error();
-  auto tool = choose_tool(*policy);
-  if (!tool) return tool.error();
-  own_.bring(*policy, *tool);
-  if (Status usable = check_ports(*policy); !usable) return usable.error();
-  if (Status opened = open_records(*policy, *tool); !opened) return opened.error();
+  Result<RunRules::Chosen> chosen = rules_.load_first();
+  if (!chosen) return chosen.error();
+  const auto& [policy, tool] = *chosen;
+  if (Status usable = check_ports(policy); !usable) return usable.error();
+  if (Status opened = open_records(policy, tool); !opened) return opened.error();
   if (wanted_.learn) {
     if (Status begun = learning_.emplace(*wanted_.learn).start(audit_path_); !begun) return begun.error();
-  } else if (!tool->enforce) {
-    warn(fmt::format("egress is open, since tool '{}' has `enforce: false`", tool->name));
+  } else if (!tool.enforce) {
+    warn(fmt::format("egress is open, since tool '{}' has `enforce: false`", tool.name));
   }
-  if (Status planned = plan_files(*policy, *tool); !planned) return planned.error();
+  if (Status planned = plan_files(policy, tool); !planned) return planned.error();
   Result<Trust> trust = making_trust.get();
   if (!trust) return trust.error();
   if (Status planned = files_.finish(trust->stores); !planned) return planned.error();
   own_.adapt_to(files_.view());
 
-  std::unique_ptr<server::Server> proxy;  // Outlives the sandbox, so that the log has all that the sandbox did.
+  RunSupervisor supervisor(rules_);  // Outlives the sandbox, so that the log has all that the sandbox did.
   const auto made = Sandbox::create({wanted_.command,
                                      files_.view(),
                                      files_.layer(),
@@ -236,30 +204,28 @@ Result<int> Run::perform() {
   if (!made) return made.error();
   Sandbox& box = **made;
 
-  const std::vector<policy::SecretRef> named = sandbox::secrets_named(*policy);
-  Variables added = sandbox_variables(*tool, {}, files_.ca_bundle());
+  const std::vector<policy::SecretRef> named = sandbox::secrets_named(policy);
+  Variables added = sandbox_variables(tool, {}, files_.ca_bundle());
   added.insert(added.end(), own_.variables().begin(), own_.variables().end());  // The first of a name counts.
-  sandbox::narrow(*policy, std::move(*tool));
-  add_project_secrets(policy->redaction, machine_);
-  policy->audit.path = audit_path_;
-  policy->audit.max_size.reset();  // The command could read and write a file that is made from now on.
   sandbox::Listeners listeners = box.take_listeners();
-  server::Options serving = server_options(listeners, policy->tools.front());
-  const bool may_ask = serving.serves_approvals;
-  auto started =
-      server::Server::start(std::move(*policy), std::move(trust->authority), system_clock(), std::move(serving));
+  server::Options serving = server_options(listeners, tool);
+  const bool may_ask = policy::asks_a_person(tool);
+  const Result<const server::Server*> started = supervisor.start(rules_.enforce_first(std::move(*chosen), audit_path_),
+                                                                 std::move(trust->authority), std::move(serving));
   if (!started) return started.error();
-  proxy = std::move(*started);
-  grant_ = proxy->standing_grant();
+  const server::Server& proxy = **started;
+  grant_ = proxy.standing_grant();
+  if (record_) record_->note_grant(grant_);
   const CommandEnvironment environment =
-      command_environment(machine_.environment, named, *proxy->matcher(), added, wanted_.env);
+      command_environment(machine_.environment, named, *proxy.matcher(), added, wanted_.env);
   if (Status isolated = box.await_isolation(); !isolated) return isolated.error();
 
-  sandbox::Forwarder forwarder;
-  if (Status joined = join_ports(forwarder, box, std::move(listeners.forwarded)); !joined) return joined.error();
-  for (const std::string& warning : proxy->warnings()) warn(warning);
-  if (may_ask) tell("some requests will wait for `penstock approvals`, in another terminal");
-  return run_command(box, environment);
+  for (const std::string& warning : proxy.warnings()) warn(warning);
+  if (may_ask) tell("some requests will wait for `penstock approvals` or `penstock console`, in another terminal");
+  const Status joined = join_ports(box, std::move(listeners.forwarded));
+  Result<int> status = joined ? run_command(box, environment) : joined.error();
+  forwarder_.close();  // It borrows the sandbox.
+  return status;
 }
 
 Status Run::conclude(const Result<int>& status) {

@@ -65,7 +65,8 @@ Result<Identity> identity_of(const Services& services, const Snapshot& snapshot,
   const Result<const policy::Tool*> tool =
       snapshot.identifier.identify(listener, client.endpoint.address, login, client.uid, claim);
   if (!tool) return tool.error();
-  return Identity{*tool, std::move(grant)};
+  const policy::Tool& in_force = snapshot.amended(**tool, grant ? std::string_view(grant->id) : "");
+  return Identity{&in_force, std::move(grant)};
 }
 
 Result<const policy::Tool*> identify(RequestContext& context) {

@@ -32,16 +32,36 @@ Status ReloadCheck::judge() const {
   return checked ? Status() : withdrawn(checked.error());
 }
 
+bool ReloadCheck::changes_the_terms() const {
+  if (context_.services.snapshot == context_.snapshot) return false;
+  const Result<Identity> identity = identity_of(context_.services, *context_.services.snapshot, context_.client);
+  const Result<const policy::Rule*> rule = identity ? rule_for_request(*identity->tool) : identity.error();
+  if (!rule) return true;
+  if (*rule == &target_->rule) return false;
+  const auto terms = [](const policy::Rule& allowing, const policy::Policy& policy) {
+    return std::pair(allowing.credential ? allowing.credential->name : "",
+                     allowing.request_redaction.value_or(policy.redaction.requests));
+  };
+  const std::vector<std::string_view> overrides = method_overrides(request_->fields);
+  return terms(**rule, context_.services.snapshot->policy) != terms(target_->rule, context_.policy()) ||
+         policy::bindings_for(*identity->tool, query_with(overrides)).approval.empty();
+}
+
+policy::Query ReloadCheck::query_with(std::span<const std::string_view> overrides) const {
+  return {.host = target_->authority.host,
+          .port = target_->authority.port,
+          .tls = target_->tls,
+          .method = request_->method,
+          .path = context_.path,
+          .method_overrides = overrides,
+          .has_body = has_body_};
+}
+
 Result<const policy::Rule*> ReloadCheck::rule_for_request(const policy::Tool& tool) const {
   const std::vector<std::string_view> overrides = method_overrides(request_->fields);
-  const policy::Query query{.host = target_->authority.host,
-                            .port = target_->authority.port,
-                            .tls = target_->tls,
-                            .method = request_->method,
-                            .path = context_.path,
-                            .method_overrides = overrides,
-                            .has_body = has_body_};
+  const policy::Query query = query_with(overrides);
   const policy::Decision decision = policy::decide(tool, query);
+  if (decision.lacks_a_rule() && context_.was_answered) return &target_->rule;
   if (decision.refusal) return *decision.refusal;
   const auto& used = target_->rule.credential;
   if (used && (!decision.rule->credential || decision.rule->credential->name != used->name)) {
@@ -61,6 +81,7 @@ Status ReloadCheck::judge_bindings(const policy::Bindings& now) const {
 Result<const policy::Rule*> ReloadCheck::rule_for_tunnel(const policy::Tool& tool) const {
   const auto& [host, port] = target_->authority;
   const policy::Decision decision = policy::decide_destination(tool, host, port);
+  if (decision.lacks_a_rule() && context_.was_answered) return &target_->rule;
   if (decision.refusal) return *decision.refusal;
   const policy::Rule* opaque = policy::find_opaque_rule(tool, host, port);
   const bool stays_opaque = opaque != nullptr ? opaque->mode == policy::Mode::tcp || opaque->mode == target_->rule.mode

@@ -28,8 +28,11 @@ class ReloadCheck {
 
   /// Fails if the policy now in force would not allow the exchange. One comparison, unless there has been a reload.
   Status review() const { return context_.services.snapshot == context_.snapshot || !target_ ? Status() : judge(); }
+  /// Whether a request that waits for approval would now be refused, need none, or be sent in another way.
+  bool changes_the_terms() const;
 
  private:
+  policy::Query query_with(std::span<const std::string_view> overrides) const;
   Status judge() const;
   Result<const policy::Rule*> rule_for_request(const policy::Tool& tool) const;
   Status judge_bindings(const policy::Bindings& now) const;

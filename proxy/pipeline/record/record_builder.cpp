@@ -43,6 +43,7 @@ RecordBuilder::~RecordBuilder() {
   }
   if (const std::optional<Error> evicted = context_.client.grant_binding->why_closed()) fail(*evicted);
   if (const std::optional<Error> shed = context_.client.memory_binding->why_closed()) fail(*shed);
+  if (if_abandoned_) fail(*if_abandoned_);
   if (!ended_ && services.stopping) fail({Reason::proxy_stopped, "the proxy was stopped"});
   if (!ended_) fail({Reason::client_closed, "the client went away"});
 
@@ -64,6 +65,7 @@ RecordBuilder::~RecordBuilder() {
   if (usage_) mask_and_cut(usage_->model, secrets);
   if (usage_) record_.usage = &*usage_;
   record_.duration = net::Loop::current().now() - started();
+  if (!decided_by_.empty()) note_member("decided_by", decided_by_);
   if (transcript_) members_ += transcript_->members(secrets);
   record_.extra = members_;
   const bool reached_nobody = record_.reason && address_.empty() && !waived_;
@@ -105,12 +107,18 @@ void RecordBuilder::note_tunnel(const Authority& authority, policy::Mode mode) {
 void RecordBuilder::note_decision(const policy::Decision& decision) {
   rule_ = decision.rule;
   if (decision.rule != nullptr) record_.rule = decision.rule->id;
-  if (!decision.allowed()) suggestion_ = decision.suggestion;
+  suggestion_ = decision.allowed() ? "" : std::string_view(decision.suggestion);
+  if_abandoned_.reset();
   waived_ = decision.waived.has_value();
   if (waived_) {
     record_.reason = decision.waived->reason;
     message_ = decision.waived->message;
   }
+}
+
+void RecordBuilder::refuse_if_abandoned(const policy::Decision& decision) {
+  note_decision(decision);
+  if_abandoned_ = std::make_unique<Error>(*decision.refusal);
 }
 
 void RecordBuilder::note_member(std::string_view name, std::string_view json) {

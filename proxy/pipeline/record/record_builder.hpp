@@ -38,6 +38,10 @@ class RecordBuilder final : OpenExchanges::Entry {
   void note_tunnel(const Authority& authority, policy::Mode mode);
   /// Records the rule that matched, or what rule would have allowed the request.
   void note_decision(const policy::Decision& decision);
+  /// The same for a question. Until the next decision, a client that gives up is recorded as refused.
+  void refuse_if_abandoned(const policy::Decision& decision);
+  /// `json` is an object.
+  void note_decider(std::string_view json) { decided_by_ = json; }
   void note_credential(const policy::Credential& credential) { record_.credential = credential.name; }
   void note_address(const IpAddress& address) { address_ = address.to_string(); }
   /// Adds to what was noted before.
@@ -93,6 +97,8 @@ class RecordBuilder final : OpenExchanges::Entry {
   std::string message_;
   std::string suggestion_;
   std::string members_;
+  std::string decided_by_;
+  std::unique_ptr<Error> if_abandoned_;
   std::vector<Finding> findings_;
   std::optional<Usage> usage_;
   const policy::Rule* rule_ = nullptr;

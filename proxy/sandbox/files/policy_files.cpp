@@ -136,6 +136,16 @@ Status hide_policy_secrets(View& view, const policy::Policy& policy, const std::
   return {};
 }
 
+std::set<std::string> guarded_by(const policy::Policy& policy) {
+  std::set<std::string> guarded;
+  for (const SecretRef& secret : secrets_named(policy)) guarded.insert(credentials::describe(secret));
+  for (const auto& credential : policy.credentials) {
+    for (const std::string& file : credential->trusted_files()) guarded.insert("the file " + file);
+  }
+  if (policy.upstream.ca_file) guarded.insert("the file " + *policy.upstream.ca_file);
+  return guarded;
+}
+
 Status freeze_policy_sources(View& view, std::list<Placeholder>& placeholders, const policy::Policy& policy,
                              const policy::Machine& machine) {
   std::vector<std::string> paths = trusted_paths(view, policy, machine);

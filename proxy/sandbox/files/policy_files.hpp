@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 #include <string>
 
 #include "policy/load/machine.hpp"
@@ -14,6 +15,10 @@ namespace penstock::sandbox {
 /// Hides the policy's secret files, the state directory, and the policy's and this run's logs.
 Status hide_policy_secrets(View& view, const policy::Policy& policy, const std::string& log,
                            const policy::Machine& machine);
+
+/// The secrets and files that the policy names, and that a run therefore keeps from its command, each as a person
+/// would call it.
+std::set<std::string> guarded_by(const policy::Policy& policy);
 
 /// Makes sure that the command cannot change or create what a later run would trust: a policy, a preset's host or a
 /// trusted root. `placeholders` must outlive the sandbox.

@@ -1,6 +1,7 @@
 #include "proxy/sandbox/runs/run_record.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <random>
 
 #include <fmt/format.h>
@@ -43,6 +44,12 @@ Status RunRecord::describe(const RunInfo& info) const {
   return create_file(path_ + "/run.json", boost::json::serialize(members), 0600);
 }
 
+void RunRecord::note_grant(const std::string& grant) const {
+  // A link is made in one step, and waits for no disk.
+  std::error_code ignored;
+  std::filesystem::create_symlink(grant, path_ + "/grant", ignored);
+}
+
 void RunRecord::finish(int exit_code) const {
   static_cast<void>(remove_tree(scratch()));
   static_cast<void>(create_file(path_ + "/exit-code", std::to_string(exit_code), 0600));
@@ -58,9 +65,11 @@ std::vector<RunInfo> list_runs(const std::string& state) {
     const auto member = [&](std::string_view key) { return std::string(string_member(*members, key).value_or("")); };
     const bool is_live = is_locked(path);
     const auto code = read_file(path + "/exit-code", max_record);
+    std::error_code ignored;
     runs.push_back({name.substr(name.rfind('-') + 1), member("started"), integer_member(*members, "pid").value_or(0),
                     member("tool"), member("directory"), member("program"), member("log"), is_live && !code,
-                    code ? parse_unsigned(*code) : std::nullopt});
+                    code ? parse_unsigned(*code) : std::nullopt,
+                    std::filesystem::read_symlink(path + "/grant", ignored)});
   }
   std::ranges::sort(runs, std::greater(), [](const RunInfo& run) { return std::tie(run.started, run.pid); });
   return runs;

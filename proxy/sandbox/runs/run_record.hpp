@@ -22,6 +22,10 @@ struct RunInfo {
   std::string log;
   bool is_live = false;
   std::optional<std::int64_t> exit_code;  // Unset while it is live, or if penstock was killed.
+  std::string grant;                      // Empty until its proxy has started.
+
+  /// Otherwise other runs may write to it too.
+  bool has_own_log() const { return log.ends_with(id + ".jsonl"); }
 };
 
 /// A run's own directory in the state directory. It is named like the run's default log, without ".jsonl".
@@ -30,12 +34,15 @@ class RunRecord {
   static Result<RunRecord> create(const std::string& state, WallTime now);
   static std::string directory_in(const std::string& state) { return state + "/runs"; }
 
+  std::string id() const { return path_.substr(path_.rfind('-') + 1); }
   const std::string& default_log() const { return default_log_; }
   /// For files that the run needs only while it lasts. It does not exist yet.
   std::string scratch() const { return path_ + "/scratch"; }
 
   /// Fills in the id, the start and the pid.
   Status describe(const RunInfo& info) const;
+  /// By which its records are found in a log that it shares.
+  void note_grant(const std::string& grant) const;
   void finish(int exit_code) const;
 
  private:

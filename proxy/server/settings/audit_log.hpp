@@ -9,6 +9,7 @@ namespace penstock::server {
 /// Opens the audit log as the policy describes it, and makes its key a known secret.
 Result<std::unique_ptr<audit::Log>> open_audit_log(const policy::Audit& settings, bool is_for_run,
                                                    redaction::KnownSecrets& known, const Clock& clock,
-                                                   audit::Report report, std::vector<std::string>& warnings);
+                                                   audit::Report report, audit::RecentLines* recent,
+                                                   std::vector<std::string>& warnings);
 
 }  // namespace penstock::server

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "policy/load/amend/policy_edit.hpp"
+#include "policy/load/chosen_file.hpp"
 #include "policy/load/load.hpp"
 
 namespace penstock::server {
@@ -67,6 +69,18 @@ Result<policy::Policy> PolicyFile::load() {
   }
   loaded_ = before;
   return policy;
+}
+
+Result<std::string> PolicyFile::save_rule(std::string_view tool, const std::string& rule,
+                                          std::vector<std::string> implied) const {
+  const policy::Machine machine = policy::this_machine();
+  const std::optional<std::string> path = path_ == policy::built_in_file ? policy::chosen_file({}, machine) : path_;
+  if (!path) {
+    implied.push_back(rule);
+    return policy::create_user_policy(implied, machine);
+  }
+  const Status saved = policy::save_rule(*path, tool, rule, machine);
+  return saved ? Result<std::string>(*path) : saved.error();
 }
 
 }  // namespace penstock::server

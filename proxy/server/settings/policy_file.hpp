@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "policy/rules/policy.hpp"
 #include "proxy/os/descriptor.hpp"
@@ -17,6 +18,7 @@ class PolicyFile {
  public:
   /// Not every change is followed by a close, so one that is this old counts as finished.
   static constexpr Duration longest_write = std::chrono::minutes(1);
+  static constexpr Duration check_interval = std::chrono::milliseconds(200);
 
   PolicyFile(std::string path, const Clock& clock);
 
@@ -24,6 +26,10 @@ class PolicyFile {
   bool has_settled_change();
   /// Fails if the file is being written.
   Result<policy::Policy> load();
+  /// Adds a typed rule to the file, and gives its path. For the built-in policy it makes the user's, which also gets
+  /// `implied`, since the built-in one no longer counts then.
+  Result<std::string> save_rule(std::string_view tool, const std::string& rule,
+                                std::vector<std::string> implied = {}) const;
 
  private:
   using Version = std::array<std::int64_t, 5>;

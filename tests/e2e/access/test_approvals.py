@@ -10,7 +10,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness.admin import SOCKET, Admin, granting_proxy, login
+from harness.admin import SOCKET, Desk, granting_proxy, login
 from harness.operations import reload
 from harness.protocols.versions import StreamClient
 from harness.protocols.wire import CHUNKED, chunk, head, last_chunk
@@ -24,30 +24,6 @@ ADMIN = {"admin": SOCKET}
 WEBSOCKET = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
 KEY = {"Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ=="}  # The example of RFC 6455 1.3.
 ACCEPT = {"Sec-WebSocket-Accept": "s3pPLMBiTxaQ9kYGzzhZRbK+xOo="}
-
-
-class Desk(Admin):
-    """Where a person decides."""
-
-    def __init__(self, proxy, token=None):
-        super().__init__(proxy, token)
-        self.proxy = proxy
-
-    def waiting(self):
-        return self.call("GET", "/v1/approvals").json()["approvals"]
-
-    def wait(self, count=1):
-        """Returns the newest, once exactly this many wait."""
-        return wait_for(lambda: len(found := self.waiting()) == count and found, f"{count} requests to wait")[-1]
-
-    def show(self, request):
-        return self.call("GET", f"/v1/approvals/{request['id']}").json()
-
-    def decide(self, request, decision="approve", **remarks):
-        return self.call("POST", f"/v1/approvals/{request['id']}", {"decision": decision, **remarks})
-
-    def actions(self, count):
-        return [record["action"] for record in self.proxy.audit.wait(count, event="approval")]
 
 
 @pytest.fixture
@@ -185,12 +161,24 @@ def test_a_reload_or_a_drain_withdraws_it(desk, upstream, cause):
     client = begin(desk, upstream, "DELETE")
     desk.wait()
     if cause == "reloaded":
-        assert reload(desk.proxy, *desk.proxy.policy["tools"]["default"]["allow"]).status == 200
+        assert reload(desk.proxy, upstream.rule(credential="key")).status == 200
     else:
         desk.proxy.process.send_signal(signal.SIGTERM)
     refusal = client.read_response()
     assert refusal.outcome == "approval_timeout" and cause in refusal.body.decode()
     assert desk.actions(2) == ["ask", "withdraw"] and upstream.connections == []
+
+
+def test_a_reload_withdraws_only_what_it_changes(lab, desk, upstream):
+    rules = desk.proxy.policy["tools"]["default"]["allow"]
+    kept = begin(desk, upstream, "DELETE", "/kept", {"Penstock-Justification": "tidying up"})
+    assert desk.wait()["justification"] == "tidying up"
+    changed = begin(desk, upstream, "DELETE", "/changed")
+    desk.wait(2)
+    assert reload(desk.proxy, upstream.rule(paths="/changed"), *rules, "other.test").status == 200
+    assert changed.read_response().outcome in ("approval_timeout", "denied_by_rule")
+    assert desk.decide(desk.wait()).status == 200 and kept.read_response().status == 200
+    assert upstream.only_request.header("Penstock-Justification") is None
 
 
 def test_one_client_cannot_fill_the_queue(desk, upstream):
@@ -380,7 +368,7 @@ def test_runs_are_answered_from_another_terminal(lab, runner, upstream):
     approvals(runner, "deny", ids["no"])
     done = finish(yes)
     assert done.stdout == "ok" and "approval_denied" in finish(no).stdout
-    assert done.stderr == "penstock: some requests will wait for `penstock approvals`, in another terminal\n"
+    assert done.stderr.startswith("penstock: some requests will wait for `penstock approvals` or `penstock console`")
     assert upstream.only_request.target == "/yes"
     assert list(runner.home.glob("*/penstock/approvals/*")) == []
 

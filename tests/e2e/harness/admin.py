@@ -6,7 +6,7 @@ import socket
 
 from harness.protocols.wire import Message, head
 from harness.proxy import basic
-from harness.support import PATIENCE
+from harness.support import PATIENCE, wait_for
 
 SOCKET = {"socket": "admin.sock"}
 
@@ -45,6 +45,30 @@ class Admin:
 
     def list(self):
         return self.call("GET", "/v1/grants").json()["grants"]
+
+
+class Desk(Admin):
+    """Where a person decides."""
+
+    def __init__(self, proxy, token=None):
+        super().__init__(proxy, token)
+        self.proxy = proxy
+
+    def waiting(self):
+        return self.call("GET", "/v1/approvals").json()["approvals"]
+
+    def wait(self, count=1):
+        """Returns the newest, once exactly this many wait."""
+        return wait_for(lambda: len(found := self.waiting()) == count and found, f"{count} requests to wait")[-1]
+
+    def show(self, request):
+        return self.call("GET", f"/v1/approvals/{request['id']}").json()
+
+    def decide(self, request, decision="approve", **remarks):
+        return self.call("POST", f"/v1/approvals/{request['id']}", {"decision": decision, **remarks})
+
+    def actions(self, count):
+        return [record["action"] for record in self.proxy.audit.wait(count, event="approval")]
 
 
 def login(grant):

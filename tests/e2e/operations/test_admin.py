@@ -22,6 +22,7 @@ TCP = {"address": ANY_PORT, "token": {"env": "API_KEY"}}
 OPERATIONS = [(method.upper(), path) for path, methods in API["paths"].items() for method in methods]
 ERROR = {"$ref": "#/components/schemas/Error"}
 MOST_GRANTS = 16384
+MOST_RULES = 1000
 
 
 def validator(schema):
@@ -32,7 +33,9 @@ def check_described(method, path, status, body):
     described = API["paths"][path][method.lower()]["responses"][str(status)]
     if "$ref" in described:
         described = API["components"]["responses"][described["$ref"].rpartition("/")[2]]
-    if "content" in described:
+    if "application/jsonl" in described.get("content", {}):
+        assert all("seq" in json.loads(line) for line in body.splitlines())
+    elif "content" in described:
         validator(described["content"]["application/json"]["schema"]).validate(json.loads(body))
     else:
         assert not body
@@ -48,13 +51,15 @@ def fill(admin):
 
 
 def test_the_server_gives_every_described_reply_and_no_other(lab, upstream):
-    proxy = lab.proxy(upstream.rule(approval=True), server={"admin": TCP})
+    tool = {"ask": True, "allow": [upstream.rule(approval=True)], "limits": {"requests": "9/min"}}
+    proxy = lab.proxy(tools={"default": tool}, server={"admin": TCP})
     admin, seen = Admin(proxy, lab.secret), set()
 
     def call(method, path, body=b"", by=admin, id="0"):
         answer = by.call(method, path.format(id=id), body)
         check_described(method, path, answer.status, answer.body)
-        assert answer.header("Content-Type") == ("application/json" if answer.body else None)
+        kind = "application/jsonl" if "records" in path and answer.status == 200 else "application/json"
+        assert answer.header("Content-Type") == (None if answer.status == 204 else kind)
         seen.add((method, path, answer.status))
         return answer
 
@@ -71,6 +76,19 @@ def test_the_server_gives_every_described_reply_and_no_other(lab, upstream):
     for body in [{}, b" " * 65537, {"decision": "deny", "name": "Ada"}, {"decision": "deny"}]:
         call("GET", "/v1/approvals/{id}", id=waiting["id"])
         call("POST", "/v1/approvals/{id}", body, id=waiting["id"])
+    proxy.absolute(Site("other.test", 80, False)).begin("GET", "/", {"Penstock-Justification": "why not"})
+    (waiting,) = wait_for(lambda: call("GET", "/v1/approvals").json()["approvals"], "the question")
+    call("POST", "/v1/approvals/{id}", {"decision": "approve", "rule": "third.test", "scope": "run"}, id=waiting["id"])
+    for body in [{"rule": "a.test", "ttl": "1h"}, {"rule": "a.test", "grant": "0"}, {"url": "a.test"}, b" " * 65537]:
+        call("POST", "/v1/rules", body)
+        call("POST", "/v1/choices", body)
+    for id in ["1", "default"]:
+        for operation in [("GET", "/v1/limits/{id}"), ("GET", "/v1/records/{id}"), ("DELETE", "/v1/rules/{id}")]:
+            call(*operation, id=id)
+    assert len(call("GET", "/v1/rules").json()["rules"]) == 1
+    for number in range(MOST_RULES - 1):
+        assert admin.call("POST", "/v1/rules", {"rule": f"{number}.a.test"}).status == 201
+    call("POST", "/v1/rules", {"rule": "b.test"})
     call("POST", "/v1/reload")
     proxy.policy_file.unlink()
     call("POST", "/v1/reload")

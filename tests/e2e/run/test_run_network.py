@@ -45,7 +45,7 @@ def assert_refused(runner, *command):
 def test_client(runner, upstream, other, client):
     runner.write("Get.java", JAVA)
     done = runner.run(*CLIENTS[client], upstream.url())
-    assert (done.stdout.strip(), done.stderr) == ("ok", "")
+    assert (done.stdout.strip(), done.stderr) == ("ok", "penstock: reached api.test (1)\n")
     assert_refused(runner, *CLIENTS[client], other.url())
 
 

@@ -68,7 +68,7 @@ def test_git_works_and_only_upstreams_reach_the_real_config(lab, runner, reposit
     runner.outside(f"git remote add origin {server.url}; git config http.extraHeader 'X-Token: {token}'")
     work = "git switch -qc topic; git commit -q --allow-empty -m Second; git push -qu origin topic; git fetch -q"
     done = runner.sh(f"{work}; git switch -qc other origin/topic; git pull -q; git gc -q; cat .git/config")
-    assert done.stderr == "" and token not in done.stdout
+    assert [line.split()[1] for line in done.stderr.splitlines()] == ["reached", "sent"] and token not in done.stdout
     assert runner.outside("git rev-parse --abbrev-ref topic@{u} other@{u}").stdout.split() == ["origin/topic"] * 2
 
     hostile = "git config core.fsmonitor ./evil; git config branch.topic.remote 'ext::./evil'"

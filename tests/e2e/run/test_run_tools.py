@@ -38,7 +38,8 @@ def test_installing_with_a_cold_and_then_a_warm_cache(runner, upstream, manager)
     before = sorted(runner.home.iterdir())
     for is_cold in (True, False):
         upstream.requests.clear()
-        assert "penstock" not in runner.sh(script).stderr.replace(str(runner.home), "")
+        said = runner.sh(script).stderr.replace(str(runner.home), "")
+        assert "penstock" not in said.replace("penstock: reached", "")
         assert any(request.target.endswith(DOWNLOADS) for request in upstream.requests) == is_cold
     assert [path for path in sorted(runner.home.iterdir()) if path.name != "state"] == before
 

@@ -8,17 +8,18 @@
 namespace penstock::pipeline {
 
 /// A request that every check has passed, and that a rule wants a person to see. Borrows everything.
-struct Question {
+struct Proposal {
   Admission& admission;
   const policy::Rule& asking;
   const Destination& destination;
   const http::RequestHead& request;
   OutgoingBody& body;
   std::string_view operation;  // A JSON object, or empty.
+  std::string_view justification;
 };
 
 /// Buffers the whole body and waits for a person to approve. A waiting request counts against no limit. A request that
-/// the limits would refuse is refused without asking. Cancelling the task withdraws the question.
-net::Task<Status> obtain_approval(const Question& question, RequestContext& context);
+/// the limits would refuse is refused without asking. Cancelling the task withdraws it.
+net::Task<Status> obtain_approval(const Proposal& proposal, RequestContext& context);
 
 }  // namespace penstock::pipeline

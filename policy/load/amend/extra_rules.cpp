@@ -1,0 +1,170 @@
+#include "policy/load/amend/extra_rules.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "policy/base/text.hpp"
+#include "policy/load/presets.hpp"
+#include "policy/load/sections/sections.hpp"
+#include "policy/protocols/model/rule.hpp"
+
+namespace penstock::policy {
+namespace {
+
+using namespace loader;
+
+Node scalar(std::string text) { return {.kind = Node::Kind::scalar, .text = std::move(text)}; }
+
+void add(Tool& tool, const Node& node, Context& context) {
+  for (Rule& rule : read_rule(node, Effect::allow, context)) {
+    rule.id = rule.name.empty() ? context.file : rule.name;
+    rule.location = context.locate(node);
+    tool.allow.push_back(std::move(rule));
+  }
+}
+
+void add_rule(Tool& tool, const std::string& text, Context& context) { add(tool, TypedRule(text).node(), context); }
+
+void add_preset(Tool& tool, const std::string& name, Context& context) {
+  const Node key = scalar("preset");
+  const Node value = scalar(name);
+  add(tool, {.kind = Node::Kind::map, .entries = {{&key, &value}}}, context);
+}
+
+void add_limit(Tool& tool, const std::string& text) {
+  const Document document(text);
+  const Node& node = document.root();
+  if (!node.is_map())
+    fail(node.position, "this is not a limit", "write its kind, a colon and a space: 'tokens: 2M/day'");
+  const auto is_model = [](const Rule& rule) { return rule.as<ModelRule>() != nullptr; };
+  for (const Limit& limit : read_limits(node)) {
+    if (limit.is_for_models() && std::ranges::none_of(tool.allow, is_model)) {
+      fail(node.position, "this would count nothing, since no rule has 'model'",
+           "add a model's or an agent's preset, or a rule with 'model: {}'");
+    }
+    tool.limits.push_back(limit);
+  }
+}
+
+Context context_for(std::string name, const Policy& policy, const Machine& machine) {
+  Context context{.file = std::move(name), .machine = machine};
+  for (const auto& credential : policy.credentials) context.credentials[credential->name] = credential;
+  return context;
+}
+
+bool overlap(const Rule& deny, const Rule& allow) {
+  return (deny.host.covers(allow.host) || allow.host.covers(deny.host)) &&
+         std::ranges::any_of(allow.ports, [&](std::uint16_t port) { return deny.has_port(port); });
+}
+
+bool denies_all_of(const Rule& deny, const Rule& allow) {
+  const auto is_covered = [&](const PathPattern& path) {
+    return std::ranges::any_of(deny.paths, [&](const PathPattern& each) { return each.covers(path); });
+  };
+  return deny.host.covers(allow.host) && deny.methods.covers(allow.methods) &&
+         std::ranges::all_of(allow.ports, [&](std::uint16_t port) { return deny.has_port(port); }) &&
+         (deny.paths.empty() || (!allow.paths.empty() && std::ranges::all_of(allow.paths, is_covered)));
+}
+
+Status check_addition(const Tool& tool, const std::vector<Rule>& added) {
+  const auto refuse = [](std::string why) { return Error{Reason::bad_configuration, std::move(why)}; };
+  for (const Rule& deny : tool.deny) {
+    const auto is_denied = [&](const Rule& rule) { return denies_all_of(deny, rule); };
+    const auto hides = [&](const Rule& rule) {
+      return rule.is_opaque() && deny.has_http_keys() && overlap(deny, rule);
+    };
+    if (std::ranges::all_of(added, is_denied) || std::ranges::any_of(added, hides)) {
+      return refuse(fmt::format("rule {} denies this, and no allow rule can override it", deny.id));
+    }
+  }
+  for (const Rule& rule : added) {
+    const auto sends_it = [&](const Rule& own) {
+      return own.credential == rule.credential && own.host.covers(rule.host);
+    };
+    if (!rule.credential || std::ranges::any_of(tool.allow, sends_it)) continue;
+    return refuse(fmt::format("only the policy can send the credential '{}' to a new host", rule.credential->name));
+  }
+  return {};
+}
+
+}  // namespace
+
+TypedRule::TypedRule(const std::string& text) : scalar_(scalar(std::string(trim(text)))) {
+  const std::string& rule = scalar_.text;
+  if (rule.starts_with('{') || rule.starts_with('"') || rule.find(": ") != std::string::npos) document_.emplace(rule);
+}
+
+Status add_rules(Tool& tool, const std::vector<std::string>& rules, const std::vector<std::string>& presets,
+                 const Policy& policy, const Machine& machine) {
+  std::string option;
+  const auto add_each = [&](std::string_view flag, const std::vector<std::string>& values, auto add_one) {
+    for (std::size_t index = 0; index < values.size(); ++index) {
+      option = fmt::format("{}[{}]", flag, index);
+      Context context = context_for(option, policy, machine);
+      add_one(tool, values[index], context);
+    }
+  };
+  try {
+    add_each("--allow", rules, add_rule);
+    add_each("--preset", presets, add_preset);
+    option = "--allow or --preset";
+    prepare(tool);
+    check_modes(tool);
+    return {};
+  } catch (const Mistake& mistake) {
+    return Error{Reason::bad_configuration, fmt::format("{}: {}", option, mistake.message)};
+  }
+}
+
+Status add_limits(Tool& tool, const std::vector<std::string>& limits) {
+  for (std::size_t index = 0; index < limits.size(); ++index) {
+    try {
+      add_limit(tool, limits[index]);
+    } catch (const Mistake& mistake) {
+      return Error{Reason::bad_configuration, fmt::format("--limit[{}]: {}", index, mistake.message)};
+    }
+  }
+  return {};
+}
+
+Result<std::vector<Rule>> read_live_rule(const std::string& text, const std::string& id, const Tool& tool,
+                                         const Policy& policy, const Machine& machine) {
+  Tool holder;
+  try {
+    Context context = context_for(id, policy, machine);
+    add_rule(holder, text, context);
+  } catch (const Mistake& mistake) {
+    return Error{Reason::bad_configuration, mistake.message};
+  }
+  for (Rule& rule : holder.allow) rule.id = id;
+  if (Status fit = check_addition(tool, holder.allow); !fit) return fit.error();
+  return std::move(holder.allow);
+}
+
+bool needs_an_account(const std::vector<Rule>& rules) {
+  return std::ranges::any_of(
+      rules, [](const Rule& rule) { return rule.entrance != Entrance::none && rule.as<ModelRule>() != nullptr; });
+}
+
+Result<Tool> with_rules(Tool tool, const std::vector<Rule>& rules) {
+  tool.allow.insert(tool.allow.end(), rules.begin(), rules.end());
+  try {
+    prepare(tool);
+    check_modes(tool);
+  } catch (const Mistake& mistake) {
+    return Error{Reason::bad_configuration, mistake.message};
+  }
+  return tool;
+}
+
+std::vector<Tool> preset_tools(const Machine& machine) {
+  std::vector<Tool> tools;
+  for (const std::string_view name : preset_names()) {
+    Tool tool{.name = std::string(name)};
+    if (add_rules(tool, {}, {tool.name}, {}, machine)) tools.push_back(std::move(tool));
+  }
+  return tools;
+}
+
+}  // namespace penstock::policy

@@ -1,0 +1,222 @@
+#include "proxy/admin/steering/live_rules.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "policy/load/amend/extra_rules.hpp"
+#include "policy/redaction/matcher.hpp"
+#include "proxy/admin/service/terms.hpp"
+
+namespace penstock::server {
+namespace {
+
+using pipeline::Snapshot;
+using pipeline::SnapshotPtr;
+
+/// A snapshot borrows from the one that was loaded.
+struct Derived {
+  SnapshotPtr loaded;
+  Snapshot snapshot;
+};
+
+std::string rule_id_of(const LiveRule& rule) { return fmt::format("added[{}]", rule.id); }
+
+}  // namespace
+
+SnapshotPtr LiveRules::in_force() const {
+  const std::scoped_lock lock(mutex_);
+  return in_force_;
+}
+
+void LiveRules::set(SnapshotPtr snapshot) {
+  const std::scoped_lock lock(mutex_);
+  in_force_.swap(snapshot);
+}
+
+Status LiveRules::parse(LiveRule& rule) const {
+  const Result<const policy::Tool*> tool = loaded_->policy.choose_tool(rule.tool);
+  if (!tool) return tool.error();
+  auto rules = policy::read_live_rule(rule.text, rule_id_of(rule), **tool, loaded_->policy, parts_.machine);
+  if (!rules) return rules.error();
+  if (parts_.is_for_run && policy::needs_an_account(*rules)) {
+    return bad_terms("a run takes in the key or login of this preset only as it starts; start it again with --preset");
+  }
+  rule.rules = std::move(*rules);
+  return {};
+}
+
+Result<LiveRule> LiveRules::read(const RuleTerms& terms) const {
+  if (terms.rule.size() > max_text_size)
+    return bad_terms(fmt::format("a rule may have {} bytes at most", max_text_size));
+  if (terms.ttl && terms.save) return bad_terms("a saved rule has no end; leave out the duration, or do not save it");
+  if (parts_.secrets.matcher()->masked_for_log(terms.rule) != terms.rule) return bad_terms("the rule holds a secret");
+  LiveRule rule{.id = std::to_string(added_ + 1), .text = std::string(trim(terms.rule)), .tool = terms.tool};
+  if (!terms.grant.empty() && !parts_.is_for_run) {
+    const std::vector<grants::GrantPtr> live = parts_.grants.list();
+    const auto found = std::ranges::find_if(live, [&](const auto& grant) { return grant->id == terms.grant; });
+    if (found == live.end()) return not_found("no live grant has this id");
+    rule.grant = *found;
+    if (!rule.tool.empty() && rule.tool != rule.grant->tool) return bad_terms("that grant is for another tool");
+    rule.tool = rule.grant->tool;
+  }
+  const auto tool = loaded_->policy.choose_tool(rule.tool.empty() ? std::nullopt : std::optional(rule.tool));
+  if (!tool) return Error{Reason::unknown_tool, tool.error().message, 400};
+  rule.tool = (*tool)->name;
+  if (terms.ttl) {
+    rule.expires_at = parts_.clock.wall_time() + *terms.ttl;
+    rule.deadline = parts_.clock.now() + *terms.ttl;
+  }
+  if (const Status parsed = parse(rule); !parsed) return bad_terms(parsed.error().message);
+  return rule;
+}
+
+Result<SnapshotPtr> LiveRules::derive(const Snapshot& from, const std::vector<LiveRule>& rules,
+                                      const LiveRule& changed) const {
+  const auto derived = std::make_shared<Derived>(Derived{loaded_, from});
+  std::set<grants::GrantPtr> scopes{changed.grant};
+  for (const LiveRule& rule : rules) {
+    if (!changed.grant && rule.tool == changed.tool) scopes.insert(rule.grant);
+  }
+  for (const grants::GrantPtr& grant : scopes) {
+    std::vector<policy::Rule> added;
+    bool has_own = false;
+    for (auto rule = rules.rbegin(); rule != rules.rend(); ++rule) {
+      if (rule->tool != changed.tool || (rule->grant && rule->grant != grant)) continue;
+      added.insert(added.end(), rule->rules.begin(), rule->rules.end());
+      has_own = has_own || rule->grant == grant;
+    }
+    Snapshot::Amended& tools = grant ? derived->snapshot.by_grant : derived->snapshot.by_tool;
+    const std::string& key = grant ? grant->id : changed.tool;
+    tools.erase(key);
+    if (!has_own) continue;
+    Result<policy::Tool> tool = policy::with_rules(*loaded_->policy.find_tool(changed.tool), added);
+    if (!tool) return bad_terms(tool.error().message);
+    tools.emplace(key, std::make_shared<const policy::Tool>(std::move(*tool)));
+  }
+  return SnapshotPtr(derived, &derived->snapshot);
+}
+
+Result<SnapshotPtr> LiveRules::try_out(const RuleTerms& terms) const {
+  const Result<LiveRule> rule = read(terms);
+  if (!rule) return rule.error();
+  std::vector<LiveRule> rules = rules_;
+  rules.push_back(*rule);
+  return derive(*in_force(), rules, *rule);
+}
+
+Result<LiveRule> LiveRules::add(const RuleTerms& terms, const Announcer& announce) {
+  Result<LiveRule> rule = read(terms);
+  if (!rule) return rule;
+  std::vector<LiveRule> rules = rules_;
+  // The same rule again only sets a new end.
+  std::erase_if(rules, [&](const LiveRule& old) {
+    return std::tie(old.text, old.tool, old.grant) == std::tie(rule->text, rule->tool, rule->grant);
+  });
+  if (rules.size() == capacity) {
+    return Error{Reason::overloaded, fmt::format("{} rules have been added; move some to the policy", capacity)};
+  }
+  rules.push_back(*rule);
+  const Result<SnapshotPtr> snapshot = derive(*in_force(), rules, *rule);
+  if (!snapshot) return snapshot.error();
+  if (terms.save) {
+    const Result<std::string> path = parts_.supervisor->save_rule(rule->tool, rule->text);
+    if (!path) return bad_terms(path.error().message);
+    rules.back().saved_to = rule->saved_to = *path;
+  }
+  ++added_;
+  rules_ = std::move(rules);
+  record(*rule, terms.save ? "save" : "add", terms.decided_by);
+  set(*snapshot);
+  if (announce) announce(*snapshot);
+  parts_.apply(*snapshot);
+  return rule;
+}
+
+void LiveRules::drop(std::size_t index, std::string_view action, std::string_view decided_by) {
+  const LiveRule rule = std::move(rules_[index]);
+  rules_.erase(rules_.begin() + static_cast<std::ptrdiff_t>(index));
+  record(rule, action, decided_by);
+  // Fewer rules can clash only if a narrower one stood between them. `rebase` then ends the one that does.
+  const Result<SnapshotPtr> snapshot = derive(*in_force(), rules_, rule);
+  set(snapshot ? *snapshot : rebase(SnapshotPtr(loaded_)));
+}
+
+bool LiveRules::remove(std::string_view id, std::string_view decided_by) {
+  const auto found = std::ranges::find(rules_, id, &LiveRule::id);
+  if (found == rules_.end()) return false;
+  drop(static_cast<std::size_t>(found - rules_.begin()), "remove", decided_by);
+  parts_.apply(in_force());
+  return true;
+}
+
+void LiveRules::expire() {
+  const auto is_over = [now = parts_.clock.now()](const LiveRule& rule) {
+    return now >= rule.deadline || (rule.grant && !rule.grant->is_live(now));
+  };
+  if (std::ranges::none_of(rules_, is_over)) return;
+  for (auto over = std::ranges::find_if(rules_, is_over); over != rules_.end();
+       over = std::ranges::find_if(rules_, is_over)) {
+    drop(static_cast<std::size_t>(over - rules_.begin()), "expire", "");
+  }
+  parts_.apply(in_force());
+}
+
+Result<SnapshotPtr> LiveRules::derive_all() const {
+  Result<SnapshotPtr> snapshot = loaded_;
+  std::set<std::string_view> tools;
+  for (const LiveRule& rule : rules_) {
+    if (snapshot && tools.insert(rule.tool).second) snapshot = derive(**snapshot, rules_, {.tool = rule.tool});
+  }
+  return snapshot;
+}
+
+SnapshotPtr LiveRules::rebase(const SnapshotPtr& loaded) {
+  const bool is_new = std::exchange(loaded_, loaded) != loaded;
+  for (LiveRule& rule : std::exchange(rules_, {})) {
+    if (is_new && !rule.saved_to.empty()) continue;
+    const Status parsed = parse(rule);
+    parsed ? rules_.push_back(std::move(rule)) : record(rule, "remove", "", parsed.error().message);
+  }
+  Result<SnapshotPtr> snapshot = derive_all();
+  if (!snapshot) {
+    // Some rule clashes with another. Adding them one by one finds it.
+    snapshot = loaded;
+    for (const LiveRule& rule : std::exchange(rules_, {})) {
+      rules_.push_back(rule);
+      const Result<SnapshotPtr> next = derive(**snapshot, rules_, rule);
+      if (next) {
+        snapshot = next;
+      } else {
+        rules_.pop_back();
+        record(rule, "remove", "", next.error().message);
+      }
+    }
+  }
+  set(*snapshot);
+  return *snapshot;
+}
+
+void LiveRules::record(const LiveRule& rule, std::string_view action, std::string_view decided_by,
+                       std::string_view why) const {
+  const std::string id = rule_id_of(rule);
+  const std::string message =
+      why.empty() ? rule.text : fmt::format("{} (it does not fit the policy: {})", rule.text, why);
+  const std::string decider = decided_by.empty() ? "" : fmt::format(R"(,"decided_by":{})", decided_by);
+  // A run's records all name its grant.
+  const std::vector<grants::GrantPtr> standing =
+      parts_.is_for_run ? parts_.grants.list() : std::vector<grants::GrantPtr>();
+  const grants::GrantPtr grant = standing.empty() ? rule.grant : standing.front();
+  parts_.write({.event = audit::Event::rule,
+                .action = action,
+                .tool = rule.tool,
+                .grant = grant ? std::string_view(grant->id) : "",
+                .labels = grant ? std::string_view(grant->labels) : "",
+                .expires_at = rule.expires_at,
+                .message = message,
+                .rule = id,
+                .extra = decider});
+}
+
+}  // namespace penstock::server

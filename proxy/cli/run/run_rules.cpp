@@ -1,0 +1,102 @@
+#include "proxy/cli/run/run_rules.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "policy/load/amend/extra_rules.hpp"
+#include "policy/load/chosen_file.hpp"
+#include "policy/load/load.hpp"
+#include "proxy/cli/output.hpp"
+#include "proxy/cli/run/agent_presets.hpp"
+#include "proxy/cli/run/learning.hpp"
+#include "proxy/sandbox/files/policy_files.hpp"
+#include "proxy/sandbox/project/env_secrets.hpp"
+#include "proxy/sandbox/run_policy.hpp"
+
+namespace penstock::cli {
+
+RunRules::RunRules(const Options& options, const policy::Machine& machine, OwnCredentials& own)
+    : wanted_(options.run),
+      machine_(machine),
+      own_(own),
+      path_(policy::chosen_file(options.policy, machine)),
+      file_(path_.value_or(std::string(policy::built_in_file)), system_clock()),
+      tool_name_(options.tool) {}
+
+Result<RunRules::Chosen> RunRules::choose(Result<policy::Policy> loaded) {
+  if (!loaded) return loaded.error();
+  const auto named = loaded->choose_tool(tool_name_);
+  if (!named) return named.error();
+  policy::Tool tool = **named;
+  tool_name_ = tool.name;
+  Status done;
+  if (!wanted_.allow.empty() || !wanted_.presets.empty()) {
+    if (!path_) tool.allow.clear();
+    done = policy::add_rules(tool, wanted_.allow, wanted_.presets, *loaded, machine_);
+  }
+  if (done && !path_) done = add_agent_preset(tool, *loaded);
+  if (done) done = policy::add_limits(tool, wanted_.limits);
+  if (!done) return done.error();
+  if (wanted_.ask) tool.ask = tool.enforce = true;
+  if (wanted_.ask) policy::prepare(tool);
+  if (wanted_.learn) open_for_learning(tool);
+  if (Status brought = own_.bring(*loaded, tool); !brought) return brought.error();
+  return Chosen{std::move(*loaded), std::move(tool)};
+}
+
+Status RunRules::add_agent_preset(policy::Tool& tool, const policy::Policy& policy) {
+  const AgentPreset* preset = preset_of_program(wanted_.command.front());
+  if (preset == nullptr) return {};
+  implied_.push_back(fmt::format("{{preset: {}}}", preset->name));
+  if (std::ranges::count(tool.allow, preset->name, &policy::Rule::preset) != 0) return {};
+  tell(fmt::format("added the {} preset, since the command is {} and there is no policy file", preset->name,
+                   preset->agent.program));
+  return policy::add_rules(tool, {fmt::format("{{preset: {0}, name: {0}}}", preset->name)}, {}, policy, machine_);
+}
+
+Result<RunRules::Chosen> RunRules::load_first() { return choose(policy::load_chosen(path_, machine_)); }
+
+policy::Policy RunRules::enforce_first(Chosen chosen, std::string log) {
+  guarded_ = sandbox::guarded_by(chosen.policy);
+  files_ = chosen.tool.files;
+  env_ = chosen.tool.env;
+  log_ = std::move(log);
+  // Read once: from now on the command could fill these files with whatever it wants masked.
+  project_secrets_ = sandbox::env_file_secrets(machine_);
+  return enforce(std::move(chosen));
+}
+
+policy::Policy RunRules::enforce(Chosen chosen) const {
+  policy::Policy policy = std::move(chosen.policy);
+  sandbox::narrow(policy, std::move(chosen.tool));
+  redaction::DetectorChoice choice =
+      policy.redaction.detectors ? *policy.redaction.detectors : redaction::DetectorChoice();
+  if (choice.credentials) choice.values = project_secrets_;
+  policy.redaction.detectors = std::make_shared<const redaction::DetectorChoice>(std::move(choice));
+  policy.audit.path = log_;
+  policy.audit.max_size.reset();  // The command could read and write a file that is made from now on.
+  return policy;
+}
+
+Status RunRules::check_is_arranged(const Chosen& chosen) const {
+  const auto refuse = [&](const std::string& why) {
+    return Error{Reason::bad_configuration,
+                 fmt::format("{}: {}; start the run again, or undo that change", *path_, why)};
+  };
+  if (chosen.tool.files != files_) return refuse("`files` cannot change while the command runs");
+  if (chosen.tool.env != env_) return refuse("`env` cannot change while the command runs");
+  for (const std::string& each : sandbox::guarded_by(chosen.policy)) {
+    if (!guarded_.contains(each)) return refuse(each + " was not kept from the command when it started");
+  }
+  return {};
+}
+
+Result<policy::Policy> RunRules::load_again() {
+  Result<Chosen> chosen = choose(file_.load());
+  if (!chosen) return chosen.error();
+  if (Status arranged = check_is_arranged(*chosen); !arranged) return arranged.error();
+  return enforce(std::move(*chosen));
+}
+
+}  // namespace penstock::cli

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "policy/redaction/detector_set.hpp"
+#include "proxy/cli/commands.hpp"
+#include "proxy/cli/run/own_credentials.hpp"
+#include "proxy/server/settings/policy_file.hpp"
+
+namespace penstock::cli {
+
+/// A run's policy: the user's, with the run's flags and its own credentials, at the start and at each reload.
+class RunRules {
+ public:
+  /// The policy as it was written, and the run's tool.
+  struct Chosen {
+    policy::Policy policy;
+    policy::Tool tool;
+  };
+
+  /// The arguments must outlive it.
+  RunRules(const Options& options, const policy::Machine& machine, OwnCredentials& own);
+
+  Result<Chosen> load_first();
+  /// What the proxy is to enforce. It reads secrets, so call it only once the sandbox has been made.
+  policy::Policy enforce_first(Chosen chosen, std::string log);
+
+  bool has_changed() { return file_.has_settled_change(); }
+  /// Fails if it asks for what can be arranged only before the command starts.
+  Result<policy::Policy> load_again();
+  Result<std::string> save_rule(std::string_view tool, const std::string& rule) const {
+    return file_.save_rule(tool, rule, implied_);
+  }
+
+ private:
+  Result<Chosen> choose(Result<policy::Policy> loaded);
+  Status add_agent_preset(policy::Tool& tool, const policy::Policy& policy);
+  Status check_is_arranged(const Chosen& chosen) const;
+  policy::Policy enforce(Chosen chosen) const;
+
+  const RunOptions& wanted_;
+  const policy::Machine& machine_;
+  OwnCredentials& own_;
+  std::optional<std::string> path_;
+  server::PolicyFile file_;  // Made before the first load, so that no edit falls between the two.
+  std::optional<std::string> tool_name_;
+  std::vector<std::string> implied_;  // What the built-in policy gained for this command.
+
+  // As they were at the start.
+  std::set<std::string> guarded_;
+  policy::FileRules files_;
+  std::vector<std::pair<std::string, std::string>> env_;
+  std::string log_;
+  decltype(redaction::DetectorChoice::values) project_secrets_;
+};
+
+}  // namespace penstock::cli

@@ -1,0 +1,15 @@
+penstock_room(console USES penstock_audit_read penstock_admin penstock_sandbox)
+
+# The page is compiled in as it is written, so building needs no npm.
+block()
+  file(GLOB paths CONFIGURE_DEPENDS page/*)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${paths})
+  set(files "")
+  foreach(path IN LISTS paths)
+    cmake_path(GET path FILENAME name)
+    file(READ ${path} text)
+    string(APPEND files "    {\"/${name}\", R\"page(${text})page\"},\n")
+  endforeach()
+  configure_file(page_files.cpp.in page_files.cpp @ONLY)
+  target_sources(penstock_console PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp)
+endblock()
