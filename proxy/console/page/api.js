@@ -60,10 +60,11 @@
  * @property {string} client
  * @property {string} method
  * @property {string} url
+ * @property {string} [justification]
  *
  * @typedef {Held & {kind: "approval", rule: string, credential?: string, operation?: Operation, headers: Fields,
  *   body?: Body, trailers?: Fields, hides_secrets?: boolean}} Approval
- * @typedef {Held & {kind: "question", host: string, justification?: string, count: number, others: string[],
+ * @typedef {Held & {kind: "question", host: string, count: number, others: string[],
  *   choices: Choice[]}} Question
  */
 
@@ -71,6 +72,7 @@
  * @typedef {object} Refusal A group of like refusals.
  * @property {string} id
  * @property {string} sandbox
+ * @property {string} tool
  * @property {string} [host]
  * @property {number} [port]
  * @property {string} [method]
@@ -117,12 +119,19 @@ export class ApiError extends Error {
 }
 
 /** Takes the token out of the address, where it would be bookmarked and seen on shared screens. */
-export function adoptToken() {
+function adoptToken() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
   if (token === null) return;
-  if (/^[!-~]+$/.test(token)) sessionStorage.setItem("token", token);
+  if (/^[!-~]+$/.test(token) && token !== sessionStorage.getItem("token")) {
+    sessionStorage.clear();
+    sessionStorage.setItem("token", token);
+  }
   history.replaceState(null, "", location.pathname + location.search);
 }
+
+// A new token means a new console, which uses the ids of the last one for other things.
+adoptToken();
+addEventListener("hashchange", () => location.reload());
 
 /**
  * @param {string} path
@@ -183,7 +192,7 @@ export const approval = async (id) => JSON.parse(await call(`waiting/${encodeURI
 /** @param {{id: string, decision: "approve" | "deny", message?: string, rule?: string, scope?: string}} terms */
 export const answer = (terms) => call("answer", terms);
 
-/** @param {{sandbox: string, rule: string, save: boolean}} terms */
+/** @param {{sandbox: string, tool: string, rule: string, save: boolean}} terms */
 export const allow = (terms) => call("allow", terms);
 
 /** @param {{sandbox: string, id: string}} terms */

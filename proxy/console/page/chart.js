@@ -6,13 +6,14 @@ import { bytes, clock, count, money, roughly } from "./text.js";
 /** @import {Measure, Sandbox, Series, Totals} from "./api.js" */
 
 const SVG = "http://www.w3.org/2000/svg";
-const BUCKETS = 60;
+const FEWEST_BUCKETS = 30;
+const MOST_BUCKETS = 60;
 const HEIGHT = 100;
 /** @type {Measure[]} */
 const MEASURES = ["requests", "refused", "bytes", "tokens"];
 
 /**
- * Adds series up in BUCKETS buckets that end with the latest. The coarsest sets the step.
+ * Adds series up in buckets that end with the latest. The coarsest sets the step.
  * @param {Series[]} all
  * @returns {Series}
  */
@@ -20,8 +21,10 @@ function combined(all) {
   const some = all.filter((series) => series.requests.length > 0);
   const step = Math.max(1000, ...some.map((series) => series.step));
   const end = Math.max(0, ...some.map((series) => series.start + series.step * series.requests.length));
-  const start = end - step * BUCKETS;
-  const zeros = () => new Array(BUCKETS).fill(0);
+  const span = end - Math.min(end, ...some.map((series) => series.start));
+  const buckets = Math.min(MOST_BUCKETS, Math.max(FEWEST_BUCKETS, Math.ceil(span / step)));
+  const start = end - step * buckets;
+  const zeros = () => new Array(buckets).fill(0);
   const sum = { start, step, requests: zeros(), refused: zeros(), bytes: zeros(), tokens: zeros() };
   for (const series of some) {
     for (const measure of MEASURES) {
@@ -52,7 +55,6 @@ function bars(values, peak) {
 function figure(title, measures, format) {
   const [total, aside, from, note] = [el("strong"), el("span", "aside"), el("span"), el("span")];
   const svg = document.createElementNS(SVG, "svg");
-  svg.setAttribute("viewBox", `0 0 ${BUCKETS} ${HEIGHT}`);
   svg.setAttribute("preserveAspectRatio", "none");
   svg.setAttribute("role", "img");
   svg.setAttribute("aria-label", `${title} over time`);
@@ -75,7 +77,8 @@ function figure(title, measures, format) {
   };
   svg.addEventListener("pointermove", (event) => {
     const { x, width } = svg.getBoundingClientRect();
-    pointed = Math.min(BUCKETS - 1, Math.max(0, Math.floor((BUCKETS * (event.clientX - x)) / width)));
+    const { length } = values();
+    pointed = Math.min(length - 1, Math.max(0, Math.floor((length * (event.clientX - x)) / width)));
     annotate();
   });
   svg.addEventListener("pointerleave", () => {
@@ -93,6 +96,7 @@ function figure(title, measures, format) {
      */
     update(history, sum, remark) {
       series = history;
+      svg.setAttribute("viewBox", `0 0 ${values().length} ${HEIGHT}`);
       const peak = Math.max(...values());
       for (const { measure, path } of paths) {
         const shape = bars(series[measure], peak);

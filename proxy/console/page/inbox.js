@@ -30,7 +30,7 @@ function sandboxOf({ sandbox: id, tool }) {
   const sandbox = state?.sandboxes.find((each) => each.id === id);
   return {
     name: sandbox ? sandboxName(sandbox) : (tool ?? "a sandbox"),
-    where: sandbox?.directory,
+    where: sandbox?.run && `in ${sandbox.directory}, run ${sandbox.run}`,
     span: { run: "for this run", grant: "for this grant", tool: "until it restarts" }[sandbox?.kind ?? "run"],
   };
 }
@@ -43,8 +43,14 @@ function sandboxOf({ sandbox: id, tool }) {
  */
 function cardHeader(tone, kind, item, when) {
   const { name, where } = sandboxOf(item);
-  const who = el("span", "who", el("b", "", name), where && ` in ${where}`);
+  const who = el("span", "who", el("b", "", name), where && ` ${where}`);
   return el("header", "", el("span", `badge ${tone}`, kind), who, when);
+}
+
+/** @param {Approval | Question} held */
+function claim({ justification }) {
+  const caveat = el("span", "note", "The client's own claim, which nothing checks");
+  return justification && el("blockquote", "", caveat, el("p", "", justification));
 }
 
 /** @param {Choice[]} choices */
@@ -83,7 +89,7 @@ function denial(id, end) {
  * @param {End} end
  */
 function questionCard(question, end) {
-  const { id, host, method, url, justification } = question;
+  const { id, host, method, url } = question;
   const [when, others] = [el("span", "when"), el("div")];
   const chooser = ruleChooser(question.choices);
   const { input, deny } = denial(id, end);
@@ -94,7 +100,6 @@ function questionCard(question, end) {
       await api.answer({ id, decision: "approve", rule: chooser.rule(), scope });
       end(`Allowed ${howLong}`);
     });
-  const caveat = el("span", "note", "The client's own claim, which nothing checks");
   const { span } = sandboxOf(question);
   const element = el(
     "article",
@@ -102,7 +107,7 @@ function questionCard(question, end) {
     cardHeader("open", "question", question, when),
     el("h3", "", "May it reach ", el("b", "host", host), "?"),
     el("p", "url", el("b", "", method), " ", url),
-    justification && el("blockquote", "", caveat, el("p", "", justification)),
+    claim(question),
     chooser.element,
     el("div", "buttons", allow("once", "once"), allow("run", span, "primary"), allow("always", "for good"), deny),
     input,
@@ -143,6 +148,7 @@ function approvalCard(approval, end) {
     cardHeader("warn", "approval", approval, when),
     el("h3", "", "May it send this request?"),
     el("p", "url", el("b", "", method), " ", url),
+    claim(approval),
     facts([["Rule", approval.rule], ["Adds credential", approval.credential]]),
     section("Operation", memberList(approval.operation)),
     section("Headers", fieldList(approval.headers)),
@@ -170,7 +176,7 @@ function dismiss(ids) {
  * @param {End} end
  */
 function remedies(refusal, end) {
-  const { id, sandbox, choices } = refusal;
+  const { id, sandbox, tool, choices } = refusal;
   const hide = button("Dismiss", "quiet", () => {
     dismiss([id]);
     end("Dismissed");
@@ -183,7 +189,7 @@ function remedies(refusal, end) {
   /** @type {(save: boolean, span: string) => HTMLElement} */
   const allow = (save, span) =>
     action(`Allow ${span}`, save ? "" : "primary", async () => {
-      await api.allow({ sandbox, rule: chooser.rule(), save });
+      await api.allow({ sandbox, tool, rule: chooser.rule(), save });
       end(`Allowed ${span}`);
     });
   return [chooser.element, el("div", "buttons", allow(false, sandboxOf(refusal).span), allow(true, "for good"), hide)];
@@ -200,9 +206,11 @@ function refusalCard(refusal, end) {
     /** @param {Refusal} now */
     update(now) {
       write(when, `${now.count > 1 ? `${count(now.count)} times, last ` : ""}${ago(now.last)}`);
-      redraw(content, canAllow(now), () => [
+      // Such a message only repeats the card, and may suggest another rule than the chosen one.
+      const isRedundant = now.choices.length > 0 && now.reason.endsWith("_not_allowed");
+      redraw(content, [canAllow(now), isRedundant], () => [
         now.host && el("p", "url", now.method && `${now.method} `, el("b", "host", authority(now)), now.path),
-        el("p", "note", now.message),
+        !isRedundant && el("p", "note", now.message),
         ...remedies(now, end),
       ]);
     },

@@ -73,7 +73,7 @@ function tags({ decision, reason, count: alike, usage, findings, credential }) {
     reason && el("span", `tag ${decision === "deny" ? "bad" : "warn"}`, words(reason)),
     findings && el("span", "tag warn", counted(findings.length, "secret")),
     usage && el("span", "tag tokens", counted(tokensOf(usage), "token")),
-    credential && el("span", "tag", `+ ${credential}`),
+    credential && Object.assign(el("span", "tag", `+ ${credential}`), { title: "The credential that was added" }),
   ];
 }
 
@@ -193,7 +193,7 @@ function drawControls(sources) {
     choice.setAttribute("aria-pressed", String(choice.value === (now.decision ?? "")));
   }
   redraw(picker, sources.map((source) => [source.id, sourceLabel(source)]), () => [
-    new Option(sources.some((source) => source.live) ? "All that are live" : "The newest log", ""),
+    new Option(sources.some((source) => source.live) ? "All live logs" : "The newest log", ""),
     ...sources.map((source) => new Option(sourceLabel(source), source.id)),
   ]);
   if (picker.value !== (now.source ?? "")) picker.value = now.source ?? "";

@@ -150,11 +150,9 @@ part("theme").addEventListener("click", toggleTheme);
 part("help").addEventListener("click", showKeys);
 part("close-keys").addEventListener("click", () => byId("keys", HTMLDialogElement).close());
 addEventListener("keydown", onKey);
-addEventListener("hashchange", api.adoptToken);
 document.addEventListener("visibilitychange", draw);
 onRoute(draw);
 
-api.adoptToken();
 applyTheme();
 draw();
 poll();

@@ -123,6 +123,6 @@ export function authority({ scheme, host = "", port }) {
 
 /** @param {Sandbox} sandbox */
 export function sandboxName({ kind, tool, grant, run, program }) {
-  if (kind === "run") return program ?? `run ${run ?? tool}`;
+  if (kind === "run") return program?.split("/").at(-1) ?? `run ${run ?? tool}`;
   return grant ? `${tool} ${grant.slice(0, 8)}` : tool;
 }
