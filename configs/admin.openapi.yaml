@@ -360,6 +360,7 @@ components:
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
         tool: {type: string}
+        program: {type: string, description: Only under `run`}
         grant: {type: string}
         labels: {type: object, additionalProperties: {type: string}}
         client: {type: string}
@@ -381,6 +382,7 @@ components:
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
         tool: {type: string}
+        program: {type: string, description: Only under `run`}
         grant: {type: string}
         labels: {type: object, additionalProperties: {type: string}}
         client: {type: string}

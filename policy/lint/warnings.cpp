@@ -128,10 +128,13 @@ void warn_of_risks(const Rule& rule, Warnings& warnings) {
 }
 
 void warn_of_identity(const Policy& policy, const Tool& tool, Warnings& warnings) {
-  if (std::ranges::none_of(policy.server.listen, [&](const Listener& each) {
+  if (!has_programs(tool) && std::ranges::none_of(policy.server.listen, [&](const Listener& each) {
         return leads_to(each, tool) || (policy.server.admin && each.honours_grant(tool.name));
       })) {
     warnings.push_back({tool.location, describe_unreachable(tool)});
+  }
+  if (has_programs(tool) && tool.files != FileRules()) {
+    warnings.push_back({tool.location, "`files` has no effect on a tool that a program enters: a run has one view"});
   }
   if (tool.grant_only && !tool.matches.empty()) {
     warnings.push_back({tool.matches.front().location, "`match` lets nobody in, since the tool is `grant_only`"});
@@ -173,6 +176,12 @@ std::vector<Warning> find_unanswerable_approvals(const Policy& policy) {
     if (tool.ask) warn(tool.location, fmt::format("tool '{}' has `ask: true`", tool.name));
   }
   return warnings;
+}
+
+std::vector<Warning> find_matches_only_for_run(const Policy& policy) {
+  const auto tool = std::ranges::find_if(policy.tools, has_programs);
+  if (tool == policy.tools.end()) return {};
+  return {{tool->location, "`match.program` works only under `run`; in `serve` it selects nothing"}};
 }
 
 std::vector<Warning> find_warnings(const Policy& policy) {

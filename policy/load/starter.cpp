@@ -1,11 +1,14 @@
 #include "policy/load/starter.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "policy/base/encoding.hpp"
 #include "policy/load/presets.hpp"
+#include "policy/load/program_files.hpp"
 
 namespace penstock::policy {
 namespace {
@@ -40,13 +43,25 @@ tools:
       # - {{host: github.com, git: {{repos: [acme/app], push: [agent/*]}}}}
     # A deny rule wins over any allow rule.
     deny: []
-
+{packages}
 # The proxy adds these to the requests of the rules that name them. The sandbox never holds them.
 credentials:
 {credentials}
 tests:
   - {{request: "POST https://unlisted.example/", expect: deny}}
 )";
+
+constexpr std::string_view packages_outline = R"(
+  # Under `run`, these programs and all that they start get only these rules, and never the agent's key.
+  {name}:
+    match: {{program: [{programs}]}}
+    allow:
+{rules})";
+
+constexpr const char* known_managers[] = {"npm", "npx", "pnpm",   "yarn",  "pip", "pip3", "pipx",
+                                          "uv",  "uvx", "poetry", "cargo", "go",  "mvn",  "gradle"};
+
+bool is_for_an_agent(std::string_view preset) { return std::ranges::count(model_keys, preset, &ModelKey::agent) != 0; }
 
 std::vector<std::string> default_presets() {
   const Document document(embedded_default_policy());
@@ -78,9 +93,21 @@ class Starter {
     return true;
   }
 
+  /// Those of the built-in policy that have been added, or else all of them.
+  void add_packages_tool() {
+    std::vector<std::string> registries = default_presets();
+    if (std::ranges::any_of(registries, [this](const std::string& name) { return added_.contains(name); })) {
+      std::erase_if(registries, [this](const std::string& name) { return !added_.contains(name); });
+    }
+    Starter tool(machine_);
+    for (const std::string& name : registries) tool.add(*find_preset(name));
+    packages_ = fmt::format(packages_outline, fmt::arg("name", packages_tool_name), fmt::arg("rules", tool.rules_),
+                            fmt::arg("programs", fmt::format("{}", fmt::join(package_managers(machine_), ", "))));
+  }
+
   std::string text() const {
     constexpr std::string_view sample = "  # example: {source: {env: EXAMPLE_TOKEN}, inject: bearer}\n";
-    return fmt::format(outline, fmt::arg("rules", rules_),
+    return fmt::format(outline, fmt::arg("rules", rules_), fmt::arg("packages", packages_),
                        fmt::arg("credentials", credentials_.empty() ? sample : std::string_view(credentials_)));
   }
 
@@ -106,6 +133,7 @@ class Starter {
   const Machine& machine_;
   std::set<std::string_view> added_;  // Presets and variables.
   std::string rules_;
+  std::string packages_;
   std::string credentials_;
 };
 
@@ -114,16 +142,37 @@ class Starter {
 Result<std::string> starter_policy(const std::vector<std::string>& presets, std::string_view schema,
                                    const Machine& machine) {
   Starter starter(machine);
+  bool has_agent = false;
   for (const std::string& name : presets.empty() ? default_presets() : presets) {
     const Result<EmbeddedPreset> preset = find_preset(name);
     if (!preset) return preset.error();
+    has_agent = has_agent || is_for_an_agent(preset->name);
     if (starter.add(*preset) || presets.empty()) continue;
     return Error{Reason::bad_configuration,
                  fmt::format("the {0} preset has no host built in, and this machine's {0} settings name no registry; "
                              "name one there, or leave the preset out and add it with 'host' afterwards",
                              preset->name)};
   }
+  if (has_agent) starter.add_packages_tool();
   return (schema.empty() ? "" : fmt::format("# yaml-language-server: $schema={}\n", schema)) + starter.text();
+}
+
+std::string built_in_as_starter(std::string_view agent_preset, const Machine& machine) {
+  // The preset finds its own key. To name a variable would stop the runs that lack it.
+  Machine keyless = machine;
+  for (const ModelKey& key : model_keys) keyless.environment.erase(std::string(key.variable));
+  Starter starter(keyless);
+  if (!agent_preset.empty()) starter.add(*find_preset(agent_preset));
+  for (const std::string& name : default_presets()) starter.add(*find_preset(name));
+  if (!agent_preset.empty()) starter.add_packages_tool();
+  return starter.text();
+}
+
+std::vector<std::string> package_managers(const Machine& machine) {
+  std::vector<std::string> found(std::begin(known_managers), std::end(known_managers));
+  std::erase_if(found, [&](const std::string& name) { return files_of_program(name, machine).empty(); });
+  if (found.empty()) found.emplace_back(known_managers[0]);
+  return found;
 }
 
 }  // namespace penstock::policy

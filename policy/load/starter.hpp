@@ -15,4 +15,12 @@ namespace penstock::policy {
 Result<std::string> starter_policy(const std::vector<std::string>& presets, std::string_view schema,
                                    const Machine& machine);
 
+/// The built-in policy in that form, as a run of this agent has it. `agent_preset` may be empty.
+std::string built_in_as_starter(std::string_view agent_preset, const Machine& machine);
+
+/// The tool that an agent's package managers become, so that no install script has the agent's key.
+inline constexpr std::string_view packages_tool_name = "packages";
+/// Those that this machine has, or npm if it has none.
+std::vector<std::string> package_managers(const Machine& machine);
+
 }  // namespace penstock::policy

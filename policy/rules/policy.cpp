@@ -37,6 +37,8 @@ const Tool* Policy::find_tool(std::string_view name) const {
 Result<const Tool*> Policy::choose_tool(const std::optional<std::string>& name) const {
   if (const Tool* tool = find_tool(name ? std::string_view(*name) : default_tool_name)) return tool;
   if (!name && tools.size() == 1) return &tools.front();
+  if (!name && std::ranges::count(tools, false, has_programs) == 1)
+    return &*std::ranges::find(tools, false, has_programs);
   if (tools.empty()) return Error{Reason::unknown_tool, "the policy has no tools"};
 
   std::string names;

@@ -164,7 +164,8 @@ struct Policy {
 
   /// Null if there is none.
   const Tool* find_tool(std::string_view name) const;
-  /// The tool that a person means: the one named, else `default`, else the only one. The error lists the tools.
+  /// The tool that a person means: the one named, else `default`, else the only one, or the only one that has no
+  /// `match.program`. The error lists the tools.
   Result<const Tool*> choose_tool(const std::optional<std::string>& name) const;
 };
 

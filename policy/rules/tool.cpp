@@ -21,6 +21,10 @@ void set_keys(std::vector<Limit>& limits, std::string_view scope) {
 
 }  // namespace
 
+bool has_programs(const Tool& tool) {
+  return std::ranges::any_of(tool.matches, [](const Match& match) { return !match.programs.empty(); });
+}
+
 bool asks_a_person(const Tool& tool) { return tool.ask || std::ranges::any_of(tool.allow, &Rule::approval); }
 
 void prepare(Tool& tool) {

@@ -25,6 +25,9 @@ struct Match {
   std::optional<SecretRef> token;
   std::vector<Cidr> sources;        // Any of them. Empty: not set.
   std::vector<std::uint32_t> uids;  // Likewise.
+  // These two are for `run`, and stand alone.
+  std::vector<std::string> programs;  // Names on the PATH, or absolute paths.
+  std::vector<std::string> under;     // The tools that may start them as this one, besides the run's own.
 };
 
 /// How `run` changes its default view of the files. Each is a glob: absolute, or relative to the project.
@@ -56,6 +59,8 @@ struct Tool {
   std::map<std::size_t, Rule> stand_ins;
 };
 
+/// Whether a process of a run becomes this tool by starting some program.
+bool has_programs(const Tool& tool);
 /// Whether any of its requests may wait for a person.
 bool asks_a_person(const Tool& tool);
 

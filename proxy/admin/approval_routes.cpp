@@ -49,6 +49,7 @@ boost::json::object approval_json(const approvals::Queue& queue, const approvals
     if (!text.empty()) json[name] = as_json_text(text);
   };
   add("tool", request.tool);
+  add("program", request.program);
   add("grant", request.grant);
   if (!request.labels.empty()) json["labels"] = stored_object(request.labels);
   add("client", request.client);

@@ -24,6 +24,7 @@ struct Request {
 
   std::string id;  // The exchange's.
   std::string tool;
+  std::string program;
   std::string grant;
   std::string labels;  // A JSON object.
   std::string client;

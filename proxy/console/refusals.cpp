@@ -13,10 +13,7 @@ constexpr std::size_t requests_in_a_group = 8;
 
 }  // namespace
 
-bool Refusal::lacked_a_rule() const {
-  return reason == "host_not_allowed" || reason == "port_not_allowed" || reason == "method_not_allowed" ||
-         reason == "path_not_allowed";
-}
+bool Refusal::lacked_a_rule() const { return reports::lacked_a_rule(reason); }
 
 void Refusal::choose_offline(const policy::RuleChooser& chooser) {
   choices.emplace();
@@ -37,6 +34,7 @@ boost::json::object Refusal::json() const {
                            {"last", audit::format_time(last)},
                            {"choices", choices.value_or(boost::json::array())}};
   if (!host.empty()) json.insert({{"host", host}, {"port", port}});
+  if (!requests.front().program.empty()) json["program"] = requests.front().program;
   if (!is_raw) json.insert({{"method", requests.front().method}, {"path", requests.front().path}});
   return json;
 }
@@ -62,8 +60,8 @@ void Refusals::add(const reports::Entry& entry, std::string_view sandbox, WallTi
   if (group.requests.size() < requests_in_a_group &&
       std::ranges::count(group.requests, entry.path, &Refusal::Request::path) == 0) {
     group.requests.push_back({std::string(entry.method), std::string(entry.path),
-                              is_raw ? "https://" + entry.authority() : entry.url(),
-                              std::string(entry.text("message"))});
+                              is_raw ? "https://" + entry.authority() : entry.url(), std::string(entry.text("message")),
+                              std::string(entry.text("program"))});
   }
   group.count += entry.count;
   group.last = std::max(group.last, time);

@@ -16,7 +16,7 @@ namespace penstock::console {
 /// Refusals that one rule could lift.
 struct Refusal {
   struct Request {
-    std::string method, path, url, message;
+    std::string method, path, url, message, program;
   };
 
   std::uint64_t number = 0;

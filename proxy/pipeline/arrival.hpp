@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -19,6 +20,12 @@ struct Login {
   mutable grants::GrantPtr grant;
 };
 
+/// What made a connection in a run's sandbox.
+struct Program {
+  std::string tool;  // By the kernel's label.
+  std::string name;  // Only for people to read: the sandbox chose it.
+};
+
 /// Who is connected.
 struct Client {
   std::size_t listener;  // Its place in `server.listen`, which no reload changes.
@@ -31,6 +38,7 @@ struct Client {
   mutable std::optional<std::uint32_t> uid;
   /// Looks up `uid` on first use, since a reload may add a tool that needs it. Empty afterwards.
   mutable std::function<std::optional<std::uint32_t>()> find_uid;
+  std::shared_ptr<const Program> program;  // Null if it is not known. Its name is masked.
   // The ingress sets these before any record is begun.
   GrantBinding* grant_binding = nullptr;
   MemoryBinding* memory_binding = nullptr;

@@ -264,6 +264,10 @@ std::optional<Refusal> note_refusal(RequestContext& context, Error error, const 
   if (context.has_responded() || !can_be_told(error.reason)) return std::nullopt;
 
   error.message = context.services.secrets.matcher()->masked_for_log(error.message);
+  // Where tools differ by program, that is the first thing that a person needs to know.
+  if (context.client.program && context.policy().tools.size() > 1) {
+    error.message.insert(0, "from " + printable(context.program()) + ": ");
+  }
   Refusal refusal = make_refusal(error, request, context.id.text());
   protocols.recast(error, refusal);
   context.status = refusal.head.status;

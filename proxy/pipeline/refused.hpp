@@ -18,6 +18,8 @@ struct Refused {
   Reason reason;
   std::string_view message;
   std::string_view suggestion;  // The allow rule, as YAML, that would lift it.
+  std::string_view tool;
+  std::string_view program;
 };
 
 using RefusalObserver = std::function<void(const Refused&)>;

@@ -22,6 +22,7 @@ struct RequestContext {
   }
   const net::AccountPtr& account() const { return memory.account(); }
 
+  std::string_view program() const { return client.program ? std::string_view(client.program->name) : ""; }
   std::string_view grant_id() const { return grant ? std::string_view(grant->id) : ""; }
   const policy::Policy& policy() const { return snapshot->policy; }
   Duration idle_timeout() const { return policy().upstream.timeouts.idle; }

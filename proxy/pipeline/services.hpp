@@ -31,6 +31,10 @@ class Queue;
 namespace penstock::pipeline {
 
 class ProtocolCheck;
+struct Program;
+
+/// Says what made the connection of an accepted socket, if that is known. Safe on any thread.
+using Attributor = std::function<std::optional<Program>(int socket)>;
 
 /// A policy and what is derived from it. An exchange sees one snapshot from start to end. Safe on any thread.
 struct Snapshot {
@@ -70,6 +74,7 @@ struct Services {
   /// From proxy/protocols, which lies above the pipeline. It may be null only if no rule has a protocol's key.
   std::unique_ptr<ProtocolCheck> (*make_check)(policy::BindingRules rules, const http::RequestHead& request) = nullptr;
   protocols::StandInDirectory* stand_ins = nullptr;  // Likewise.
+  Attributor attribute;                              // May be empty.
   net::Signal reloaded;
   GrantBindings grant_bindings;
   MemoryBindings memory_bindings;

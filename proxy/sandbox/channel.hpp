@@ -18,6 +18,7 @@ struct Message {
     listening,  // That was the last.
     notice,     // `text` is for the user.
     isolated,
+    calls,    // From the command, before it starts: `descriptor` is what `report_calls` gave.
     changed,  // `value` is the command's wait status.
     // To it.
     variable,  // `text` is NAME=VALUE.

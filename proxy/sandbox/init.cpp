@@ -16,6 +16,9 @@
 #include "proxy/os/process.hpp"
 #include "proxy/sandbox/mounts/guard.hpp"
 #include "proxy/sandbox/privileges.hpp"
+#include "proxy/sandbox/programs/attribution.hpp"
+#include "proxy/sandbox/programs/labels.hpp"
+#include "proxy/sandbox/programs/landlock.hpp"
 #include "proxy/sandbox/signals.hpp"
 
 namespace penstock::sandbox {
@@ -34,6 +37,7 @@ Result<Guard> isolate(const Plan& plan, const Inheritance& inheritance, Lines& l
 
   Result<Listeners> listeners = set_up_network(plan.forwarded_ports, rules);
   if (!listeners) return listeners.error();
+  if (Status marks = pass_marks_on(); !marks && plan.has_tools) return marks.error();
   const auto hand_over = [&](Descriptor& socket) {
     channel.send({.kind = Kind::listener, .descriptor = std::move(socket)});
   };
@@ -60,10 +64,23 @@ Result<Guard> isolate(const Plan& plan, const Inheritance& inheritance, Lines& l
   ::_exit(exit_cannot_isolate);
 }
 
-[[noreturn]] void be_command(const Plan& plan, const Inheritance& inheritance, std::vector<std::string> environment) {
+/// With one tool, this only gives records their program, so a machine that cannot do it still runs the command.
+Status submit_to_attribution(const Plan& plan, const Channel& channel) {
+  if (plan.has_tools && !set_label(0, own_tool)) return file_error("label", "the command");
+  Result<Descriptor> calls = report_calls(plan.has_tools);
+  if (!calls) return plan.has_tools ? calls.error() : Status();
+  channel.send({.kind = Kind::calls, .descriptor = std::move(*calls)});
+  // So that penstock can read its first exec. Nothing else runs in the sandbox yet.
+  ::prctl(PR_SET_DUMPABLE, 1);
+  return {};
+}
+
+[[noreturn]] void be_command(const Plan& plan, const Inheritance& inheritance, const Channel& channel,
+                             std::vector<std::string> environment) {
   for (const auto confine : {drop_capabilities, filter_system_calls, refuse_signals_to_others}) {
     if (const Status done = confine(); !done) give_up(done.error(), exit_cannot_isolate);
   }
+  if (const Status done = submit_to_attribution(plan, channel); !done) give_up(done.error(), exit_cannot_isolate);
   // Until now the working directory is the stage, which the command must never have.
   if (::chdir(inheritance.directory.c_str()) != 0) {
     give_up(file_error("enter the working directory", inheritance.directory), exit_cannot_isolate);
@@ -142,7 +159,7 @@ void be_init(const Plan& plan, const Inheritance& inheritance, Lines lines) {
   for (const timespec no_time{}; ::sigtimedwait(&early, nullptr, &no_time) > 0;) continue;
   const pid_t command = ::fork();
   if (command < 0) give_up(file_error("start", plan.command.front()), exit_cannot_isolate);
-  if (command == 0) be_command(plan, inheritance, std::move(environment));
+  if (command == 0) be_command(plan, inheritance, channel, std::move(environment));
   ::close_range(STDIN_FILENO, STDERR_FILENO, 0);
   const int status = supervise(command, message->value != 0, lines, *guard);
 

@@ -4,34 +4,28 @@
 #include <cerrno>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
-#include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "proxy/os/descriptor.hpp"
 #include "proxy/os/file.hpp"
+#include "proxy/sandbox/programs/labels.hpp"
 
 namespace penstock::sandbox {
 namespace {
-
-// Landlock's interface, where it is newer than Debian 12's headers.
-struct Ruleset {
-  std::uint64_t handled_access_fs = 0;
-  std::uint64_t handled_access_net = 0;
-  std::uint64_t scoped = 0;
-};
-constexpr long abi_with_signal_scope = 6;
-constexpr std::uint64_t signal_scope = 1U << 1U;
 
 bool write_setting(const char* path, std::string_view text) {
   const Descriptor file(::open(path, O_WRONLY | O_CLOEXEC));
@@ -53,12 +47,26 @@ class Filter {
     if (rules_ && seccomp_arch_native() == SCMP_ARCH_AARCH64) failure_ = seccomp_arch_add(rules_.get(), SCMP_ARCH_ARM);
   }
 
-  void refuse(std::initializer_list<int> calls, unsigned error, std::initializer_list<scmp_arg_cmp> conditions = {}) {
-    for (const int call : calls) {
-      if (failure_ != 0) return;
-      failure_ = seccomp_rule_add_array(rules_.get(), SCMP_ACT_ERRNO(error), call,
-                                        static_cast<unsigned>(conditions.size()), conditions.begin());
+  using Conditions = std::initializer_list<scmp_arg_cmp>;
+
+  void refuse(std::initializer_list<int> calls, unsigned error, Conditions conditions = {}) {
+    add(SCMP_ACT_ERRNO(error), calls, conditions);
+  }
+  void report(std::initializer_list<int> calls, Conditions conditions = {}) { add(SCMP_ACT_NOTIFY, calls, conditions); }
+
+  /// Gives the descriptor on which the reports come. libseccomp 2.5 cannot ask that a signal leave a call waiting.
+  Result<Descriptor> load_with_listener() {
+    const Descriptor file(::memfd_create("filter", MFD_CLOEXEC));
+    std::vector<sock_filter> steps(BPF_MAXINSNS);
+    if (failure_ == 0) failure_ = seccomp_export_bpf(rules_.get(), file.get());
+    const ssize_t size = failure_ == 0 ? ::pread(file.get(), steps.data(), steps.size() * sizeof(sock_filter), 0) : 0;
+    const sock_fprog program{static_cast<std::uint16_t>(size / sizeof(sock_filter)), steps.data()};
+    for (const unsigned long patience : {SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, 0UL}) {
+      const long listener =
+          ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER | patience, &program);
+      if (listener >= 0) return Descriptor(static_cast<int>(listener));
     }
+    return file_error("watch", "the sandbox's system calls");
   }
 
   Status load() {
@@ -68,9 +76,20 @@ class Filter {
   }
 
  private:
+  void add(std::uint32_t action, std::initializer_list<int> calls, Conditions conditions) {
+    for (const int call : calls) {
+      if (failure_ != 0) return;
+      failure_ = seccomp_rule_add_array(rules_.get(), action, call, static_cast<unsigned>(conditions.size()),
+                                        conditions.begin());
+    }
+  }
+
   std::unique_ptr<void, decltype(&seccomp_release)> rules_{seccomp_init(SCMP_ACT_ALLOW), seccomp_release};
   int failure_ = rules_ ? 0 : -ENOMEM;
 };
+
+// The kernel reads only the low half of these arguments.
+scmp_arg_cmp argument_is(unsigned index, scmp_datum_t value) { return {index, SCMP_CMP_MASKED_EQ, UINT32_MAX, value}; }
 
 // From open_tree_attr on, calls are refused as unknown, so that no later kernel opens a way round the filter above.
 // libseccomp has no rule for a range. New calls have one number on every architecture, and ARM's own start at 0xf0000.
@@ -120,10 +139,6 @@ Status keep_only_file_access() {
 
 Status filter_system_calls() {
   Filter filter;
-  // The kernel reads only the low half of these arguments.
-  const auto argument_is = [](unsigned index, scmp_datum_t value) {
-    return scmp_arg_cmp{index, SCMP_CMP_MASKED_EQ, UINT32_MAX, value};
-  };
   // io_uring can make sockets unseen by this filter. Programs fall back when told that a call does not exist.
   filter.refuse({SCMP_SYS(add_key), SCMP_SYS(keyctl), SCMP_SYS(request_key), SCMP_SYS(io_uring_setup)}, ENOSYS);
   // Newer flags of these make a mount namespace without the pins that Mounter describes. mount(2) and clone(2) remain.
@@ -143,6 +158,20 @@ Status filter_system_calls() {
   return refuse_newer_calls();
 }
 
+Result<Descriptor> report_calls(bool has_tools) {
+  Filter filter;
+  filter.report({SCMP_SYS(connect)});
+  if (has_tools) {
+    filter.report({SCMP_SYS(execve), SCMP_SYS(execveat), SCMP_SYS(process_vm_readv), SCMP_SYS(process_vm_writev),
+                   SCMP_SYS(pidfd_getfd)});
+    for (const unsigned request : {PTRACE_ATTACH, PTRACE_SEIZE})
+      filter.report({SCMP_SYS(ptrace)}, {argument_is(0, request)});
+    filter.refuse({SCMP_SYS(setrlimit)}, EPERM, {argument_is(0, label_resource)});
+    filter.refuse({SCMP_SYS(prlimit64)}, EPERM, {argument_is(1, label_resource), {2, SCMP_CMP_NE, 0, 0}});
+  }
+  return filter.load_with_listener();
+}
+
 Status filter_server_calls() {
   Filter filter;
   filter.refuse({SCMP_SYS(mount), SCMP_SYS(umount), SCMP_SYS(umount2), SCMP_SYS(pivot_root), SCMP_SYS(move_mount),
@@ -160,16 +189,6 @@ Status filter_server_calls() {
   // A filter cannot read the flags of clone3, so libc is made to fall back on clone.
   filter.refuse({SCMP_SYS(clone3), SCMP_SYS(io_uring_setup)}, ENOSYS);
   return filter.load();
-}
-
-// Only a scope is used: any Landlock rule about files, even about sockets, would forbid a nested sandbox to mount.
-Status refuse_signals_to_others() {
-  const long abi = ::syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
-  if (abi < abi_with_signal_scope) return {};
-  const Ruleset wanted{.scoped = signal_scope};
-  const Descriptor ruleset(static_cast<int>(::syscall(SYS_landlock_create_ruleset, &wanted, sizeof wanted, 0)));
-  const bool done = ruleset && ::syscall(SYS_landlock_restrict_self, ruleset.get(), 0) == 0;
-  return done ? Status() : file_error("apply", "the Landlock rules");
 }
 
 }  // namespace penstock::sandbox

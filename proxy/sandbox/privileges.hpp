@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include "policy/base/error.hpp"
+#include "proxy/os/descriptor.hpp"
 
 // Each of these changes the calling process, which has one thread, and all that it starts.
 namespace penstock::sandbox {
@@ -26,7 +27,8 @@ Status drop_capabilities();
 /// Refuses the keyring, typing into a terminal, sockets that ignore network namespaces, and empty mount namespaces.
 Status filter_system_calls();
 
-/// If this kernel's Landlock can, refuses signals to all but the caller's descendants.
-Status refuse_signals_to_others();
+/// Has each `connect` wait for an Attribution, which reads of it from the result. With `has_tools`, so does each call
+/// that starts a program or reaches into another process, and no process can change its label.
+Result<Descriptor> report_calls(bool has_tools);
 
 }  // namespace penstock::sandbox

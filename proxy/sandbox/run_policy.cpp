@@ -28,20 +28,21 @@ std::vector<SecretRef> secrets_named(const policy::Policy& policy) {
   return secrets;
 }
 
-void narrow(policy::Policy& policy, policy::Tool tool) {
+void narrow(policy::Policy& policy, std::vector<policy::Tool> tools) {
   const std::vector<SecretRef> all = secrets_named(policy);
   std::erase_if(policy.credentials, [&](const auto& credential) {
-    return std::ranges::none_of(tool.allow, [&](const policy::Rule& rule) { return rule.credential == credential; });
+    return std::ranges::none_of(tools, [&](const policy::Tool& tool) {
+      return std::ranges::count(tool.allow, credential, &policy::Rule::credential) != 0;
+    });
   });
-  tool.matches.clear();
-  policy.server.listen = {{.mode = policy::Listener::Mode::transparent, .tool = tool.name},
+  for (policy::Tool& tool : tools) tool.matches.clear();
+  policy.server.listen = {{.mode = policy::Listener::Mode::transparent, .tool = tools.front().name},
                           {.mode = policy::Listener::Mode::dns}};
-  policy.tools.clear();
-  policy.tools.push_back(std::move(tool));
+  policy.tools = std::move(tools);
   policy.tests.clear();
   // The person at the terminal is told of refusals on exit, but cannot be told of approvals there.
   if (auto& webhook = policy.server.webhook;
-      webhook && webhook->on_approval && policy::asks_a_person(policy.tools[0])) {
+      webhook && webhook->on_approval && std::ranges::any_of(policy.tools, policy::asks_a_person)) {
     webhook->on_deny = webhook->on_secret = false;
   } else {
     webhook.reset();

@@ -17,6 +17,7 @@
 #include "policy/base/text.hpp"
 #include "proxy/os/file.hpp"
 #include "proxy/sandbox/init.hpp"
+#include "proxy/sandbox/programs/attribution.hpp"
 #include "proxy/sandbox/signals.hpp"
 
 namespace penstock::sandbox {
@@ -176,7 +177,7 @@ void Sandbox::stop_with_command(int signal) const {
   if (has_own_group_ && ::poll(&news, 1, 0) == 0 && sigismember(&pending, SIGCONT) == 0) relay(SIGCONT);
 }
 
-Result<int> Sandbox::run(const std::vector<std::string>& environment) {
+Result<int> Sandbox::run(const std::vector<std::string>& environment, Attribution& attribution) {
   const sigset_t relayed = relayed_signals();
   const Descriptor signals(::signalfd(-1, &relayed, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!signals) return file_error("watch for", "signals");
@@ -199,8 +200,9 @@ Result<int> Sandbox::run(const std::vector<std::string>& environment) {
       if (!is_news) relay(static_cast<int>(sent.ssi_signo));
     }
     if (events[1].revents == 0) continue;
-    const Result<Message> message = receive();
+    Result<Message> message = receive();
     if (!message) return message.error();
+    if (message->kind == Kind::calls) attribution.start(std::move(message->descriptor));
     if (message->kind != Kind::changed) continue;
     const int status = message->value;
     if (WIFEXITED(status) || WIFSIGNALED(status)) return status;

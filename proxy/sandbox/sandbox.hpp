@@ -18,12 +18,15 @@ inline constexpr int exit_cannot_isolate = 125;
 inline constexpr int exit_cannot_execute = 126;
 inline constexpr int exit_not_found = 127;
 
+class Attribution;
+
 struct Plan {
   std::vector<std::string> command;  // Not empty.
   const View& view;
   std::string layer;    // See Stage.
   std::string project;  // See Machine.
   std::set<std::uint16_t> forwarded_ports;
+  bool has_tools = false;  // Besides its own.
 };
 
 /// New user, mount, network, PID and IPC namespaces for one command. Destroying it ends every process in them, and so
@@ -48,7 +51,7 @@ class Sandbox {
   /// Runs the command with these NAME=VALUE, relays signals to it, and stops this process while it is stopped.
   /// Gives up this process's stdin and stdout. Returns the command's wait status, once no process of the command's is
   /// left.
-  Result<int> run(const std::vector<std::string>& environment);
+  Result<int> run(const std::vector<std::string>& environment, Attribution& attribution);
 
  private:
   Sandbox(pid_t init, Channel channel, Channel sockets)

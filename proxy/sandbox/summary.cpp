@@ -55,7 +55,7 @@ void Summary::add(const pipeline::Refused& refused) {
   if (is_telemetry) return;
   const auto same = std::ranges::find_if(entries_, [&](const Entry& entry) {
     return entry.host == refused.host && entry.port == refused.port && entry.reason == refused.reason &&
-           entry.suggestion == refused.suggestion;
+           entry.suggestion == refused.suggestion && entry.tool == refused.tool;
   });
   if (same != entries_.end()) {
     ++same->count;
@@ -63,7 +63,8 @@ void Summary::add(const pipeline::Refused& refused) {
     ++left_out_;
   } else {
     entries_.push_back({std::string(refused.method), std::string(refused.host), refused.port, std::string(refused.path),
-                        refused.reason, std::string(refused.suggestion)});
+                        refused.reason, std::string(refused.suggestion), std::string(refused.tool),
+                        std::string(refused.program)});
   }
 }
 
@@ -107,19 +108,23 @@ std::string Summary::hosts_line() const {
                      rest > 0 ? fmt::format(" and {} more", rest) : "");
 }
 
-std::string Summary::remedy(const Entry& entry, const policy::RuleChooser& chooser) {
+std::string Summary::remedy(const Entry& entry, const Setting& setting, const policy::RuleChooser& chooser) {
   const auto host = Host::parse(entry.host);
   if (entry.suggestion.empty() || !host) return {};
   const std::string_view preset = chooser.preset_for({*host, entry.port, entry.port != 80, entry.method, entry.path});
-  if (!preset.empty()) return fmt::format("--preset {}", preset);
   const bool is_raw = entry.method.empty() && entry.port != 443 && entry.port != 80;
   const std::string rule =
       is_raw ? fmt::format("{{host: {}, ports: {}, mode: tcp}}", host->text(), entry.port) : entry.suggestion;
+  if (entry.tool != setting.own_tool && !setting.flags_reach_them) {
+    return fmt::format("under tools.{}.allow: {}", entry.tool,
+                       preset.empty() ? printable(rule) : fmt::format("preset: {}", preset));
+  }
+  if (!preset.empty()) return fmt::format("--preset {}", preset);
   // The command chose this text, and the user will paste it into a shell.
   return "--allow " + shell_quoted(printable(rule));
 }
 
-std::string Summary::text(const std::string& audit_path, const policy::Machine& machine) const {
+std::string Summary::text(const Setting& setting, const policy::Machine& machine) const {
   const std::lock_guard lock(mutex_);
   std::string text;
   for (const std::string& message : messages_) text += fmt::format("penstock: {}\n", printable(message));
@@ -137,15 +142,18 @@ std::string Summary::text(const std::string& audit_path, const policy::Machine& 
   }
   if (total_ == 0) return text;
 
-  text += fmt::format("penstock: refused {} request{} (log: {})\n", total_, total_ == 1 ? "" : "s", audit_path);
+  text += fmt::format("penstock: refused {} request{} (log: {})\n", total_, total_ == 1 ? "" : "s", setting.audit_path);
   const policy::RuleChooser chooser(machine, policy::RuleChooser::Presets::all);
   for (const Entry& entry : entries_) {
     std::string what = entry.host.empty() ? "a connection" : fmt::format("{}:{}", entry.host, entry.port);
     if (!entry.method.empty()) what.insert(0, entry.method + ' ');
     what.append(entry.path, 0, max_shown_path).append(entry.path.size() > max_shown_path ? "..." : "");
     if (entry.count > 1) what += fmt::format(" and {} more", entry.count - 1);
+    if (setting.has_other_tools && !entry.program.empty())
+      what += fmt::format(" from {} (tool {})", entry.program, entry.tool);
     text += fmt::format("  {}: {}\n", printable(what), code_of(entry.reason));
-    if (const std::string fix = remedy(entry, chooser); !fix.empty()) text += fmt::format("    to allow: {}\n", fix);
+    if (const std::string fix = remedy(entry, setting, chooser); !fix.empty())
+      text += fmt::format("    to allow: {}\n", fix);
   }
   if (left_out_ > 0) text += fmt::format("  and {} more in the log\n", left_out_);
   return text;

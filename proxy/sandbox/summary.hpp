@@ -23,8 +23,14 @@ class Summary {
   /// Notes where it went, what it pushed, what was masked in it, and what a model used.
   void add(const audit::Record& record);
 
+  struct Setting {
+    std::string audit_path;
+    std::string own_tool;
+    bool has_other_tools = false;
+    bool flags_reach_them = false;  // --allow adds to them too.
+  };
   /// Printable lines. Empty if there is nothing to say.
-  std::string text(const std::string& audit_path, const policy::Machine& machine) const;
+  std::string text(const Setting& setting, const policy::Machine& machine) const;
 
  private:
   /// The first of the refusals that one rule would lift, or that share a destination and a reason.
@@ -35,10 +41,12 @@ class Summary {
     std::string path;
     Reason reason;
     std::string suggestion;
+    std::string tool;
+    std::string program;
     std::uint64_t count = 1;
   };
 
-  static std::string remedy(const Entry& entry, const policy::RuleChooser& chooser);
+  static std::string remedy(const Entry& entry, const Setting& setting, const policy::RuleChooser& chooser);
   std::string hosts_line() const;
 
   mutable std::mutex mutex_;

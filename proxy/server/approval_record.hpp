@@ -14,6 +14,7 @@ inline approvals::Queue::Observer as_records(std::function<void(const audit::Rec
            .id = request.id,
            .action = approvals::action_of(outcome.state),
            .tool = request.tool,
+           .program = request.program,
            .grant = request.grant,
            .labels = request.labels,
            .expires_at = waits ? std::optional(request.expires_at) : std::nullopt,

@@ -8,7 +8,9 @@
 #include "proxy/admin/steering/supervisor.hpp"
 #include "proxy/audit/write/record.hpp"
 #include "proxy/os/descriptor.hpp"
+#include "proxy/pipeline/arrival.hpp"
 #include "proxy/pipeline/refused.hpp"
+#include "proxy/pipeline/services.hpp"
 #include "proxy/server/settings/ca_source.hpp"
 
 namespace penstock::server {
@@ -35,6 +37,8 @@ struct Options {
   /// If set, the server is one task: every client has one grant for this tool, and `server.admin` and metrics are
   /// ignored.
   std::optional<std::string> sole_tool;
+  /// With `sole_tool`. If the policy has other tools too, a connection that it does not know is refused.
+  pipeline::Attributor attribute;
   /// With `sole_tool`: the id by which `penstock allow` and its like find the run's admin API. Empty: it has none.
   std::string run;
   /// With `sole_tool`: called when the grant ends.

@@ -118,7 +118,7 @@ struct Server::Parts {
                         .grants = grants,
                         .secrets = secrets,
                         .supervisor = options.supervisor,
-                        .is_for_run = options.sole_tool.has_value(),
+                        .run_tool = options.sole_tool,
                         .write = [this](const audit::Record& record) { log->write(record); },
                         .apply = [this](const pipeline::SnapshotPtr& snapshot) { apply(snapshot, false); }}};
   certs::LeafCache leaves;

@@ -33,6 +33,7 @@ struct Shared {
   ConnectionLimiter& connections;
   net::MemoryBudget& memory;
   protocols::StandInDirectory& stand_ins;
+  pipeline::Attributor attribute;  // May be empty.
 };
 
 }  // namespace penstock::server

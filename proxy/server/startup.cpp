@@ -258,7 +258,8 @@ Status Server::Parts::start_workers() {
                       chooser,
                       connections,
                       memory,
-                      stand_ins};
+                      stand_ins,
+                      options.attribute};
   while (workers.size() < worker_count) {
     Result<std::unique_ptr<Worker>> worker = Worker::start(shared);
     if (!worker) return worker.error();

@@ -54,6 +54,13 @@ net::Task<> serve_dns_stream(ingress::Context& context, const Listening& from, n
   }
 }
 
+std::shared_ptr<const pipeline::Program> program_of(pipeline::Services& services, int socket) {
+  std::optional<pipeline::Program> program = services.attribute ? services.attribute(socket) : std::nullopt;
+  if (!program) return nullptr;
+  program->name = services.secrets.matcher()->masked_for_log(program->name);
+  return std::make_shared<const pipeline::Program>(std::move(*program));
+}
+
 net::Task<> serve_connection(ingress::Context& context, Incoming incoming) {
   net::Stream stream(std::move(incoming.accepted.socket), net::Peer::client);
   const Endpoint& peer = incoming.accepted.peer;
@@ -63,6 +70,7 @@ net::Task<> serve_connection(ingress::Context& context, Incoming incoming) {
     co_return co_await serve_dns_stream(context, from, stream, peer.address);
   }
   pipeline::Client client{from.index, peer, peer.to_string(), std::nullopt, incoming.slot->refusal()};
+  client.program = program_of(context.services, stream.wire().descriptor());
   if (!from.lent)
     client.find_uid = [&stream, &peer] { return ingress::owner_of_peer(stream.wire().descriptor(), peer); };
   // Before the client has had time to close its socket.
@@ -96,7 +104,8 @@ struct Worker::State {
                  .approvals = shared.approvals,
                  .chooser = &shared.chooser,
                  .make_check = pipeline::make_protocol_check,
-                 .stand_ins = &shared.stand_ins},
+                 .stand_ins = &shared.stand_ins,
+                 .attribute = shared.attribute},
         context{services, shared.leaves, shared.client_tls, shared.names, shared.report} {
     services.on_record = [&tally, &webhook = shared.webhook, observe = shared.on_record,
                           counts = shared.snapshot->policy.server.metrics.has_value()](const audit::Record& record) {

@@ -230,13 +230,11 @@ Status save_rule(const std::string& path, std::string_view tool, const std::stri
   return overwrite(file, path, *old, *edited);
 }
 
-Result<std::string> create_user_policy(const std::vector<std::string>& rules, const Machine& machine) {
+Result<std::string> create_user_policy(std::string_view agent_preset, std::string_view tool, const std::string& rule,
+                                       const Machine& machine) {
   const std::string directory = policy_directories(machine).front();
   const std::string path = directory + "/policy.yaml";
-  Result<std::string> text = starter_policy({}, "", machine);
-  for (const std::string& rule : rules) {
-    if (text) text = insert_rule(*text, default_tool_name, rule);
-  }
+  const Result<std::string> text = insert_rule(built_in_as_starter(agent_preset, machine), tool, rule);
   if (!text) return text.error();
   if (const Result<Policy> loaded = load_text(*text, path, machine); !loaded) return loaded.error();
   Status made = make_private_directory(directory);

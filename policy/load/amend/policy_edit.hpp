@@ -2,7 +2,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "policy/base/error.hpp"
 #include "policy/load/machine.hpp"
@@ -18,7 +17,8 @@ Result<std::string> insert_rule(const std::string& text, std::string_view tool, 
 /// guard it in a sandbox.
 Status save_rule(const std::string& path, std::string_view tool, const std::string& rule, const Machine& machine);
 
-/// Writes the user's first policy: the built-in one, and these rules. Gives its path.
-Result<std::string> create_user_policy(const std::vector<std::string>& rules, const Machine& machine);
+/// Writes the user's first policy: the built-in one as a run of that agent has it, and the rule. Gives its path.
+Result<std::string> create_user_policy(std::string_view agent_preset, std::string_view tool, const std::string& rule,
+                                       const Machine& machine);
 
 }  // namespace penstock::policy

@@ -25,10 +25,33 @@ std::vector<std::uint32_t> read_uids(const Node& node) {
   return uids;
 }
 
+std::string read_program(const Node& node, const Context& context) {
+  const std::string_view name = read_text(node, "a program");
+  if (name.starts_with('/') || name.starts_with("~/")) return read_file_path(node, context);
+  if (name.find_first_of("/* \t") == std::string_view::npos) return std::string(name);
+  fail(node.position, "this is not a program's name",
+       "write one name, such as git, or a whole path; list several in [ ]");
+}
+
+void read_programs(const Node& node, const Fields& fields, Match& match, const Context& context) {
+  fields.forbid({"source", "token", "uid"}, "cannot share a match with 'program'", "write a match for each");
+  for (const Node* item : read_filled_list(node, "program")) match.programs.push_back(read_program(*item, context));
+  if (const Node* under = fields.find("under")) {
+    for (const Node* item : read_list(*under)) match.under.emplace_back(read_name(*item));
+  }
+}
+
 Match read_match(const Node& node, const Context& context) {
-  const Fields fields(node, "match", {"source", "token", "uid"});
-  if (node.entries.empty()) fail(node.position, "this match is empty", "give it a 'source', a 'token' or a 'uid'");
+  const Fields fields(node, "match", {"source", "token", "uid", "program", "under"});
+  if (node.entries.empty()) {
+    fail(node.position, "this match is empty", "give it a 'source', a 'token', a 'uid' or a 'program'");
+  }
   Match match{.location = context.locate(node)};
+  if (const Node* programs = fields.find("program")) {
+    read_programs(*programs, fields, match, context);
+  } else {
+    fields.forbid({"under"}, "has no meaning without 'program'", "add that, or remove it");
+  }
   if (const Node* token = fields.find("token")) match.token = read_secret_ref(*token, "token", context);
   if (const Node* source = fields.find("source")) match.sources = read_networks(*source, "source");
   if (const Node* uid = fields.find("uid")) match.uids = read_uids(*uid);
@@ -49,6 +72,29 @@ void check_no_ties(const std::vector<Tool>& tools) {
         fail({match.location.line, match.location.column},
              fmt::format("{} also identifies the tool {} on line {}", claim.to_string(), mention(owner->name), line),
              claim.uid ? "run each tool as its own user, or add a token" : "narrow one of the ranges, or add a token");
+      }
+    }
+  }
+}
+
+void check_programs(const std::vector<Tool>& tools, const Context& context) {
+  std::map<std::string_view, const Tool*> owners;
+  for (const Tool& tool : tools) {
+    for (const Match& match : tool.matches) {
+      const Position position{match.location.line, match.location.column};
+      if (tool.grant_only && !match.programs.empty()) {
+        fail(position, "a tool that is 'grant_only' cannot be entered by a program", "remove one of the two");
+      }
+      for (const std::string& name : match.under) {
+        if (context.tools.contains(name)) continue;
+        fail(position, fmt::format("'under' names the unknown tool {}", mention(name)),
+             suggest(name, {context.tools.begin(), context.tools.end()}));
+      }
+      for (const std::string& program : match.programs) {
+        const Tool* owner = owners.try_emplace(program, &tool).first->second;
+        if (owner == &tool) continue;
+        fail(position, fmt::format("the program {} belongs to the tool {} too", mention(program), mention(owner->name)),
+             "list it under one tool");
       }
     }
   }
@@ -155,6 +201,7 @@ std::vector<Tool> read_tools(const Node& node, Context& context) {
     context.tools.insert(name->text);
   }
   check_no_ties(tools);
+  check_programs(tools, context);
   return tools;
 }
 

@@ -40,7 +40,7 @@ Status LiveRules::parse(LiveRule& rule) const {
   if (!tool) return tool.error();
   auto rules = policy::read_live_rule(rule.text, rule_id_of(rule), **tool, loaded_->policy, parts_.machine);
   if (!rules) return rules.error();
-  if (parts_.is_for_run && policy::needs_an_account(*rules)) {
+  if (parts_.run_tool && policy::needs_an_account(*rules)) {
     return bad_terms("a run takes in the key or login of this preset only as it starts; start it again with --preset");
   }
   rule.rules = std::move(*rules);
@@ -53,7 +53,7 @@ Result<LiveRule> LiveRules::read(const RuleTerms& terms) const {
   if (terms.ttl && terms.save) return bad_terms("a saved rule has no end; leave out the duration, or do not save it");
   if (parts_.secrets.matcher()->masked_for_log(terms.rule) != terms.rule) return bad_terms("the rule holds a secret");
   LiveRule rule{.id = std::to_string(added_ + 1), .text = std::string(trim(terms.rule)), .tool = terms.tool};
-  if (!terms.grant.empty() && !parts_.is_for_run) {
+  if (!terms.grant.empty() && !parts_.run_tool) {
     const std::vector<grants::GrantPtr> live = parts_.grants.list();
     const auto found = std::ranges::find_if(live, [&](const auto& grant) { return grant->id == terms.grant; });
     if (found == live.end()) return not_found("no live grant has this id");
@@ -61,7 +61,7 @@ Result<LiveRule> LiveRules::read(const RuleTerms& terms) const {
     if (!rule.tool.empty() && rule.tool != rule.grant->tool) return bad_terms("that grant is for another tool");
     rule.tool = rule.grant->tool;
   }
-  const auto tool = loaded_->policy.choose_tool(rule.tool.empty() ? std::nullopt : std::optional(rule.tool));
+  const auto tool = loaded_->policy.choose_tool(rule.tool.empty() ? parts_.run_tool : std::optional(rule.tool));
   if (!tool) return Error{Reason::unknown_tool, tool.error().message, 400};
   rule.tool = (*tool)->name;
   if (terms.ttl) {
@@ -206,7 +206,7 @@ void LiveRules::record(const LiveRule& rule, std::string_view action, std::strin
   const std::string decider = decided_by.empty() ? "" : fmt::format(R"(,"decided_by":{})", decided_by);
   // A run's records all name its grant.
   const std::vector<grants::GrantPtr> standing =
-      parts_.is_for_run ? parts_.grants.list() : std::vector<grants::GrantPtr>();
+      parts_.run_tool ? parts_.grants.list() : std::vector<grants::GrantPtr>();
   const grants::GrantPtr grant = standing.empty() ? rule.grant : standing.front();
   parts_.write({.event = audit::Event::rule,
                 .action = action,

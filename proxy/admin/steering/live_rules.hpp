@@ -46,8 +46,8 @@ class LiveRules {
     const grants::Table& grants;
     const redaction::KnownSecrets& secrets;
     Supervisor* supervisor;  // Null if nothing will be added.
-    /// A run has one grant, so a rule for that is one for its tool.
-    bool is_for_run;
+    /// Set for a run, to its own tool. A run has one grant, so a rule for that is one for a tool.
+    std::optional<std::string> run_tool;
     std::function<void(const audit::Record&)> write;
     std::function<void(const pipeline::SnapshotPtr&)> apply;
   };

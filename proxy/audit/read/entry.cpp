@@ -85,6 +85,11 @@ std::optional<Entry> EntryParser::parse(std::string_view line) {
   return entry.event.empty() ? std::nullopt : std::optional(entry);
 }
 
+bool lacked_a_rule(std::string_view reason) {
+  return reason == "host_not_allowed" || reason == "port_not_allowed" || reason == "method_not_allowed" ||
+         reason == "path_not_allowed";
+}
+
 std::optional<std::uint64_t> seq_of(std::string_view line) {
   const std::size_t start = audit::line_opening.size();
   const std::size_t comma = line.find(',', start);

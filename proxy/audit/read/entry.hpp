@@ -45,6 +45,9 @@ class EntryParser {
   std::unique_ptr<State> state_;
 };
 
+/// Whether a record's reason says that no allow rule matched.
+bool lacked_a_rule(std::string_view reason);
+
 /// The `seq` that a line opens with, even if it is torn later on.
 std::optional<std::uint64_t> seq_of(std::string_view line);
 

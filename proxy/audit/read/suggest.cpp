@@ -108,6 +108,7 @@ class AllowList {
   }
 
   void add(Lines comments, Lines keys, const Site& site) {
+    if (!site.programs.empty()) comments.push_back(fmt::format("Used by {}.", fmt::join(site.programs, ", ")));
     for (const std::string& name : site.credentials) {
       comments.push_back(fmt::format("The credential '{}' was used here: define it, and name it in this rule.", name));
     }
@@ -132,6 +133,7 @@ class AllowList {
       if (!all) all = Site{site.authority};
       all->addresses.insert(site.addresses.begin(), site.addresses.end());
       all->credentials.insert(site.credentials.begin(), site.credentials.end());
+      all->programs.insert(site.programs.begin(), site.programs.end());
       all->bindings.insert(site.bindings.begin(), site.bindings.end());
     }
     if (all) add(comments, {"preset: " + name}, *all);
@@ -196,10 +198,20 @@ std::string deny_list(const ToolTraffic& traffic, const policy::Tool& suggested)
   return text.empty() ? text : "    deny:  # Deny rules refused these, and the rules above would not.\n" + text;
 }
 
+std::string match_lines(const policy::Tool& tool) {
+  std::string text;
+  for (const policy::Match& match : tool.matches) {
+    if (match.programs.empty()) continue;
+    text += fmt::format("      - {{program: {}{}}}\n", flow_list({match.programs.begin(), match.programs.end()}),
+                        match.under.empty() ? "" : ", under: " + flow_list({match.under.begin(), match.under.end()}));
+  }
+  return text.empty() ? text : "    match:\n" + text;
+}
+
 std::string heading(const Traffic& traffic) {
   std::string text =
       "# Suggested by penstock from recorded traffic, which the sandbox chose: read it before you use it.\n"
-      "# It has no credentials, limits, `match` or server settings, and not your deny rules.\n";
+      "# It has no credentials, limits or server settings, no `match` but programs, and not your deny rules.\n";
   text +=
       fmt::format("# Nor has it your `{}` or `approval` rules.\n", fmt::join(policy::with_protocol_keys({}), "`, `"));
   if (traffic.refused() != 0) text += fmt::format("# Not learnt from: {}.\n", counted(traffic.refused(), "refusal"));
@@ -214,7 +226,8 @@ Result<policy::Policy> load(const std::string& text) { return policy::load_text(
 
 }  // namespace
 
-Result<std::string> suggest(const Logs& logs, const Filter& filter, bool with_refused) {
+Result<std::string> suggest(const Logs& logs, const Filter& filter, bool with_refused,
+                            std::span<const policy::Tool> run_tools) {
   Traffic traffic(with_refused);
   const Status read = read_outcomes(logs, [&](const Entry& entry) {
     if (filter.passes(entry)) traffic.add(entry);
@@ -223,12 +236,16 @@ Result<std::string> suggest(const Logs& logs, const Filter& filter, bool with_re
 
   const std::string opening = "version: 1\ntools:\n";
   std::string tools;
-  for (const auto& [name, seen] : traffic.tools()) {
+  std::map<std::string, ToolTraffic> all = traffic.tools();
+  for (const policy::Tool& tool : run_tools) all.try_emplace(tool.name);
+  for (const auto& [name, seen] : all) {
     const std::string rules = AllowList(seen).text();
     const std::string tool = fmt::format("  {}:\n    allow:{}\n{}", scalar(name), rules.empty() ? " []" : "", rules);
     const Result<policy::Policy> alone = load(opening + tool);
     if (!alone) return alone.error();
     tools += tool + deny_list(seen, alone->tools.front());
+    const auto of_run = std::ranges::find(run_tools, name, &policy::Tool::name);
+    if (of_run != run_tools.end()) tools += match_lines(*of_run);
   }
   std::string text = heading(traffic) + opening + (tools.empty() ? "  default:\n    allow: []\n" : tools);
   if (const Result<policy::Policy> whole = load(text); !whole) return whole.error();

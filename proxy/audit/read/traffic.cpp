@@ -28,11 +28,6 @@ bool is_name(std::string_view text) {
   return matches(text, shape);
 }
 
-bool lacked_a_rule(std::string_view reason) {
-  return reason == "host_not_allowed" || reason == "port_not_allowed" || reason == "method_not_allowed" ||
-         reason == "path_not_allowed";
-}
-
 bool is_http(const Entry& entry) { return entry.scheme == "https" || entry.scheme == "http"; }
 
 bool is_describable(const Entry& entry) {
@@ -113,6 +108,7 @@ bool Traffic::learn(const Entry& entry, const Authority& authority) {
     keep(site.addresses, address->to_string());
   }
   if (is_name(entry.credential)) keep(site.credentials, std::string(entry.credential));
+  if (is_name(entry.text("program"))) keep(site.programs, std::string(entry.text("program")));
   if (is_http(entry)) {
     learn_request(site, entry);
   } else if (site.tunnel_mode != "tcp") {

@@ -22,6 +22,7 @@ struct Site {
   std::set<std::pair<std::string, std::string>> mirrors;  // A preset, and the path of its registry here.
   std::set<std::string> addresses;                        // Those that are not public.
   std::set<std::string> credentials;
+  std::set<std::string> programs;
   std::set<std::string> bindings;  // The keys, such as `git` and `approval`, of rules that bound its requests.
 };
 

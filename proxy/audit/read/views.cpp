@@ -67,10 +67,11 @@ std::vector<std::string> row_of(const Entry& entry, std::string_view open_word) 
   if (entry.status != 0) status = std::to_string(entry.status);
   std::string what(entry.is_exchange() && !entry.method.empty() ? entry.method : entry.event);
   const std::string subject = entry.is_exchange() ? entry.url() : subject_of(entry);
+  const std::string_view program = entry.text("program");
   if (!subject.empty()) what.append(" ").append(subject);
   return {std::string(entry.time),
           std::string(entry.id.substr(0, shown_id_size)),
-          std::string(entry.tool),
+          std::string(entry.tool).append(program.empty() ? "" : "/").append(program),
           std::string(entry.decision),
           status,
           has_ended ? format_size(entry.bytes_up) : "",

@@ -134,6 +134,7 @@ void append_members(std::string& out, const Record& record, WallTime time) {
   append_text(out, R"(,"id":)", record.id);
   append_text(out, R"(,"action":)", record.action);
   append_text(out, R"(,"tool":)", record.tool);
+  append_text(out, R"(,"program":)", record.program);
   append_text(out, R"(,"grant":)", record.grant);
   if (!record.labels.empty()) out.append(R"(,"labels":)").append(record.labels);
   if (record.expires_at) append_time(out.append(R"(,"expires_at":)"), *record.expires_at);

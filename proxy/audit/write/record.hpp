@@ -46,6 +46,7 @@ struct Record {
   std::string_view id;
   std::string_view action;  // What happened to a grant, a token, a reload, a rule or an approval.
   std::string_view tool;
+  std::string_view program;
   std::string_view grant;
   std::string_view labels;  // A JSON object of printable ASCII.
   std::optional<WallTime> expires_at;

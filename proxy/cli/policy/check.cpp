@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <vector>
 
 #include <fmt/format.h>
 
 #include "policy/lint/warnings.hpp"
 #include "policy/load/load.hpp"
+#include "policy/load/program_files.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/cli/policy/verdict.hpp"
@@ -26,12 +28,14 @@ struct Outcome {
 
 struct Report {
   std::vector<policy::Warning> warnings;
+  std::vector<policy::Warning> notes;
   std::vector<Outcome> outcomes;
   std::size_t failures = 0;
 };
 
 Report examine(const policy::Policy& policy) {
-  Report report{policy::find_warnings(policy)};
+  Report report{policy::find_warnings(policy), policy::find_matches_only_for_run(policy)};
+  std::ranges::move(policy::find_missing_programs(policy, policy::this_machine()), std::back_inserter(report.warnings));
   for (const policy::Expectation& test : policy.tests) {
     report.outcomes.push_back({&test, decide_offline(*policy.find_tool(test.tool), test.method, test.url)});
     if (report.outcomes.back().failed()) ++report.failures;
@@ -45,6 +49,7 @@ std::string counted(std::size_t count, std::string_view noun) {
 
 void print_text(const policy::Policy& policy, const Report& report) {
   for (const policy::Warning& warning : report.warnings) warn(warning);
+  for (const auto& [location, message] : report.notes) tell(fmt::format("note: {}: {}", location.to_string(), message));
   for (const Outcome& outcome : report.outcomes) {
     if (!outcome.failed()) continue;
     fmt::print("{}: {} expected {} for {}, but {}\n", outcome.test->location.to_string(),
@@ -59,11 +64,13 @@ void print_text(const policy::Policy& policy, const Report& report) {
              report.outcomes.size() - report.failures, counted(report.outcomes.size(), "test"));
 }
 
+boost::json::array as_json(const std::vector<policy::Warning>& warnings) {
+  boost::json::array json;
+  for (const auto& [location, message] : warnings) json.push_back(with_location({{"message", message}}, location));
+  return json;
+}
+
 void print_as_json(const policy::Policy& policy, const Report& report) {
-  boost::json::array warnings;
-  for (const policy::Warning& warning : report.warnings) {
-    warnings.push_back(with_location({{"message", warning.message}}, warning.location));
-  }
   boost::json::array tests;
   for (const Outcome& outcome : report.outcomes) {
     tests.push_back(with_location({{"tool", outcome.test->tool},
@@ -73,7 +80,11 @@ void print_as_json(const policy::Policy& policy, const Report& report) {
                                    {"message", outcome.why()}},
                                   outcome.test->location));
   }
-  print_json({{"ok", report.failures == 0}, {"policy", policy.file}, {"warnings", warnings}, {"tests", tests}});
+  print_json({{"ok", report.failures == 0},
+              {"policy", policy.file},
+              {"warnings", as_json(report.warnings)},
+              {"notes", as_json(report.notes)},
+              {"tests", tests}});
 }
 
 }  // namespace

@@ -60,8 +60,8 @@ Status Learning::start(const std::string& log_path) {
   return {};
 }
 
-Status Learning::finish(const std::string& grant) {
-  const Result<std::string> policy = reports::suggest({.paths = {log_path_}}, {.grants = {grant}}, false);
+Status Learning::finish(const std::string& grant, std::span<const policy::Tool> tools) {
+  const Result<std::string> policy = reports::suggest({.paths = {log_path_}}, {.grants = {grant}}, false, tools);
   if (!policy) return policy.error();
   if (Status written = replace_file(path_, *policy, file_mode); !written) return written;
   is_blank_ = false;

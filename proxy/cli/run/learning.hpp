@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "policy/base/error.hpp"
@@ -23,7 +24,7 @@ class Learning {
   /// Fails if the file exists, or if the log is one that cannot be read back.
   Status start(const std::string& log_path);
   /// Once the log is complete. The log may hold other runs too, so only the records of this grant count.
-  Status finish(const std::string& grant);
+  Status finish(const std::string& grant, std::span<const policy::Tool> tools);
 
  private:
   std::string path_;

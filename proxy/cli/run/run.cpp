@@ -16,6 +16,7 @@
 #include "proxy/os/file.hpp"
 #include "proxy/sandbox/file_plan.hpp"
 #include "proxy/sandbox/forward.hpp"
+#include "proxy/sandbox/programs/attribution.hpp"
 #include "proxy/sandbox/run_policy.hpp"
 #include "proxy/sandbox/runs/retention.hpp"
 #include "proxy/sandbox/runs/run_record.hpp"
@@ -52,7 +53,7 @@ class Run {
 
  private:
   Status check_ports(const policy::Policy& policy) const;
-  Status open_records(const policy::Policy& policy, const policy::Tool& tool);
+  Status open_records(const policy::Policy& policy, const policy::Tool& tool, bool may_ask);
   Status plan_files(const policy::Policy& policy, const policy::Tool& tool);
   server::Options server_options(sandbox::Listeners& listeners, const policy::Tool& tool);
   Status join_ports(const Sandbox& box, std::vector<Descriptor> forwarded);
@@ -69,6 +70,7 @@ class Run {
   RunRules rules_{options_, machine_, own_};
   sandbox::FilePlan files_{machine_};
   sandbox::Forwarder forwarder_;
+  std::optional<sandbox::Attribution> attribution_;
   sandbox::Summary summary_;
   std::vector<std::string> closing_notices_;
   std::optional<Learning> learning_;
@@ -92,11 +94,11 @@ Status Run::check_ports(const policy::Policy& policy) const {
   return {};
 }
 
-Status Run::open_records(const policy::Policy& policy, const policy::Tool& tool) {
+Status Run::open_records(const policy::Policy& policy, const policy::Tool& tool, bool may_ask) {
   const auto state = state_directory();
   auto record = state ? sandbox::RunRecord::create(*state, system_clock().wall_time()) : state.error();
   const auto& named = wanted_.audit ? wanted_.audit : policy.audit.path;
-  if (!record && (!named || policy::asks_a_person(tool))) return record.error();
+  if (!record && (!named || may_ask)) return record.error();
   if (record) record_ = std::move(*record);
   audit_path_ = named ? *named : record_->default_log();
 
@@ -132,6 +134,7 @@ server::Options Run::server_options(sandbox::Listeners& listeners, const policy:
                           .on_record = [this](const audit::Record& record) { summary_.add(record); },
                           .report = [this](const std::string& message) { summary_.add(message); },
                           .sole_tool = tool.name,
+                          .attribute = [this](int socket) { return attribution_->program_of(socket); },
                           .run = record_ ? record_->id() : "",
                           .on_cut = [this] { forwarder_.close(); },
                           .keeps_counts = true};
@@ -169,8 +172,9 @@ Result<int> Run::run_command(Sandbox& box, const CommandEnvironment& environment
     pruning_ = std::async(std::launch::async, sandbox::prune, *state_directory(), sandbox::default_retention,
                           system_clock().wall_time());
   files_.note_start();
-  Result<int> status = box.run(policy::as_entries(environment.variables));
+  Result<int> status = box.run(policy::as_entries(environment.variables), *attribution_);
   closing_notices_ = box.take_notices();
+  std::ranges::copy(attribution_->notices(), std::back_inserter(closing_notices_));
   std::ranges::move(files_.review(), std::back_inserter(closing_notices_));
   return status;
 }
@@ -181,13 +185,18 @@ Result<int> Run::perform() {
   std::future<Result<Trust>> making_trust = std::async(std::launch::async, make_trust);
   Result<RunRules::Chosen> chosen = rules_.load_first();
   if (!chosen) return chosen.error();
-  const auto& [policy, tool] = *chosen;
+  const auto& [policy, tools] = *chosen;
+  const policy::Tool& tool = tools.front();
+  const bool may_ask = std::ranges::any_of(tools, policy::asks_a_person);
+  attribution_.emplace(sandbox::ProgramTable(tools, machine_));
   if (Status usable = check_ports(policy); !usable) return usable.error();
-  if (Status opened = open_records(policy, tool); !opened) return opened.error();
+  if (Status opened = open_records(policy, tool, may_ask); !opened) return opened.error();
   if (wanted_.learn) {
     if (Status begun = learning_.emplace(*wanted_.learn).start(audit_path_); !begun) return begun.error();
-  } else if (!tool.enforce) {
-    warn(fmt::format("egress is open, since tool '{}' has `enforce: false`", tool.name));
+  }
+  for (const policy::Tool& each : tools) {
+    if (!each.enforce && !wanted_.learn)
+      warn(fmt::format("egress is open, since tool '{}' has `enforce: false`", each.name));
   }
   if (Status planned = plan_files(policy, tool); !planned) return planned.error();
   Result<Trust> trust = making_trust.get();
@@ -200,16 +209,19 @@ Result<int> Run::perform() {
                                      files_.view(),
                                      files_.layer(),
                                      machine_.project,
-                                     {wanted_.forward.begin(), wanted_.forward.end()}});
+                                     {wanted_.forward.begin(), wanted_.forward.end()},
+                                     attribution_->has_tools()});
   if (!made) return made.error();
   Sandbox& box = **made;
 
   const std::vector<policy::SecretRef> named = sandbox::secrets_named(policy);
   Variables added = sandbox_variables(tool, {}, files_.ca_bundle());
+  for (const policy::Tool& other : std::span(tools).subspan(1)) {
+    std::ranges::move(sandbox_variables(other, {}, files_.ca_bundle()), std::back_inserter(added));
+  }
   added.insert(added.end(), own_.variables().begin(), own_.variables().end());  // The first of a name counts.
   sandbox::Listeners listeners = box.take_listeners();
   server::Options serving = server_options(listeners, tool);
-  const bool may_ask = policy::asks_a_person(tool);
   const Result<const server::Server*> started = supervisor.start(rules_.enforce_first(std::move(*chosen), audit_path_),
                                                                  std::move(trust->authority), std::move(serving));
   if (!started) return started.error();
@@ -229,9 +241,12 @@ Result<int> Run::perform() {
 }
 
 Status Run::conclude(const Result<int>& status) {
-  std::fputs(summary_.text(audit_path_, machine_).c_str(), stderr);
+  const std::vector<policy::Tool>& tools = rules_.outlines();
+  const sandbox::Summary::Setting setting{audit_path_, tools.empty() ? "" : tools.front().name, tools.size() > 1,
+                                          rules_.is_built_in()};
+  std::fputs(summary_.text(setting, machine_).c_str(), stderr);
   std::ranges::for_each(closing_notices_, tell);
-  Status done = !status ? Status(status.error()) : learning_ ? learning_->finish(grant_) : Status();
+  Status done = !status ? Status(status.error()) : learning_ ? learning_->finish(grant_, tools) : Status();
   if (record_) record_->finish(done ? sandbox::exit_code_of(*status) : sandbox::exit_cannot_isolate);
   if (const auto pruned = pruning_.valid() ? pruning_.get() : sandbox::Removed(); !pruned) warn(pruned.error().message);
   return done;

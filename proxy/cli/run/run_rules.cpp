@@ -7,14 +7,41 @@
 #include "policy/load/amend/extra_rules.hpp"
 #include "policy/load/chosen_file.hpp"
 #include "policy/load/load.hpp"
+#include "policy/load/starter.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/cli/run/agent_presets.hpp"
 #include "proxy/cli/run/learning.hpp"
 #include "proxy/sandbox/files/policy_files.hpp"
+#include "proxy/sandbox/programs/attribution.hpp"
 #include "proxy/sandbox/project/env_secrets.hpp"
 #include "proxy/sandbox/run_policy.hpp"
 
 namespace penstock::cli {
+namespace {
+
+/// The agent's tool without its key, and without any other credential.
+policy::Tool packages_tool_for(const policy::Tool& agent, const policy::Machine& machine) {
+  policy::Tool tool{.name = std::string(policy::packages_tool_name),
+                    .matches = {{.programs = policy::package_managers(machine)}}};
+  std::ranges::copy_if(agent.allow, std::back_inserter(tool.allow), [](const policy::Rule& rule) {
+    return find_agent_preset(rule.preset) == nullptr && !rule.credential;
+  });
+  policy::prepare(tool);
+  return tool;
+}
+
+/// All that decides how a process comes to be each tool.
+auto ways_into(const std::vector<policy::Tool>& tools) {
+  std::set<std::tuple<std::string, std::vector<std::string>, std::vector<std::string>>> ways;
+  for (const policy::Tool& tool : tools) {
+    for (const policy::Match& match : tool.matches) {
+      if (!match.programs.empty()) ways.emplace(tool.name, match.programs, match.under);
+    }
+  }
+  return ways;
+}
+
+}  // namespace
 
 RunRules::RunRules(const Options& options, const policy::Machine& machine, OwnCredentials& own)
     : wanted_(options.run),
@@ -37,18 +64,37 @@ Result<RunRules::Chosen> RunRules::choose(Result<policy::Policy> loaded) {
   }
   if (done && !path_) done = add_agent_preset(tool, *loaded);
   if (done) done = policy::add_limits(tool, wanted_.limits);
+  std::vector<policy::Tool> tools{std::move(tool)};
+  if (done) done = add_other_tools(tools, *loaded);
+  for (policy::Tool& each : tools) {
+    if (wanted_.ask) each.ask = each.enforce = true;
+    if (wanted_.learn) open_for_learning(each);
+    if (done) done = own_.bring(*loaded, each);
+  }
   if (!done) return done.error();
-  if (wanted_.ask) tool.ask = tool.enforce = true;
-  if (wanted_.ask) policy::prepare(tool);
-  if (wanted_.learn) open_for_learning(tool);
-  if (Status brought = own_.bring(*loaded, tool); !brought) return brought.error();
-  return Chosen{std::move(*loaded), std::move(tool)};
+  return Chosen{std::move(*loaded), std::move(tools)};
+}
+
+Status RunRules::add_other_tools(std::vector<policy::Tool>& tools, const policy::Policy& policy) const {
+  std::ranges::copy_if(policy.tools, std::back_inserter(tools), [this](const policy::Tool& tool) {
+    return policy::has_programs(tool) && tool.name != tool_name_;
+  });
+  const bool is_first_load = outlines_.empty();
+  if (!is_first_load || (tools.size() == 1 && agent_preset_.empty())) return {};
+  Status possible = sandbox::check_tools_can_be_kept_apart();
+  if (path_) return possible;
+  if (possible) {
+    tools.push_back(packages_tool_for(tools.front(), machine_));
+  } else {
+    warn("install scripts can use the agent's key, since " + possible.error().message);
+  }
+  return {};
 }
 
 Status RunRules::add_agent_preset(policy::Tool& tool, const policy::Policy& policy) {
   const AgentPreset* preset = preset_of_program(wanted_.command.front());
   if (preset == nullptr) return {};
-  implied_.push_back(fmt::format("{{preset: {}}}", preset->name));
+  agent_preset_ = preset->name;
   if (std::ranges::count(tool.allow, preset->name, &policy::Rule::preset) != 0) return {};
   tell(fmt::format("added the {} preset, since the command is {} and there is no policy file", preset->name,
                    preset->agent.program));
@@ -59,8 +105,9 @@ Result<RunRules::Chosen> RunRules::load_first() { return choose(policy::load_cho
 
 policy::Policy RunRules::enforce_first(Chosen chosen, std::string log) {
   guarded_ = sandbox::guarded_by(chosen.policy);
-  files_ = chosen.tool.files;
-  env_ = chosen.tool.env;
+  for (const policy::Tool& tool : chosen.tools) {
+    outlines_.push_back({.name = tool.name, .matches = tool.matches, .env = tool.env, .files = tool.files});
+  }
   log_ = std::move(log);
   // Read once: from now on the command could fill these files with whatever it wants masked.
   project_secrets_ = sandbox::env_file_secrets(machine_);
@@ -69,7 +116,7 @@ policy::Policy RunRules::enforce_first(Chosen chosen, std::string log) {
 
 policy::Policy RunRules::enforce(Chosen chosen) const {
   policy::Policy policy = std::move(chosen.policy);
-  sandbox::narrow(policy, std::move(chosen.tool));
+  sandbox::narrow(policy, std::move(chosen.tools));
   redaction::DetectorChoice choice =
       policy.redaction.detectors ? *policy.redaction.detectors : redaction::DetectorChoice();
   if (choice.credentials) choice.values = project_secrets_;
@@ -84,8 +131,14 @@ Status RunRules::check_is_arranged(const Chosen& chosen) const {
     return Error{Reason::bad_configuration,
                  fmt::format("{}: {}; start the run again, or undo that change", *path_, why)};
   };
-  if (chosen.tool.files != files_) return refuse("`files` cannot change while the command runs");
-  if (chosen.tool.env != env_) return refuse("`env` cannot change while the command runs");
+  if (ways_into(chosen.tools) != ways_into(outlines_))
+    return refuse("`match.program` cannot change while the command runs");
+  if (chosen.tools.front().files != outlines_.front().files)
+    return refuse("`files` cannot change while the command runs");
+  for (const policy::Tool& tool : chosen.tools) {
+    const auto before = std::ranges::find(outlines_, tool.name, &policy::Tool::name);
+    if (tool.env != before->env) return refuse("`env` cannot change while the command runs");
+  }
   for (const std::string& each : sandbox::guarded_by(chosen.policy)) {
     if (!guarded_.contains(each)) return refuse(each + " was not kept from the command when it started");
   }

@@ -14,10 +14,10 @@ namespace penstock::cli {
 /// A run's policy: the user's, with the run's flags and its own credentials, at the start and at each reload.
 class RunRules {
  public:
-  /// The policy as it was written, and the run's tool.
+  /// The policy as it was written, and the run's tools: its own, and then those that a program enters.
   struct Chosen {
     policy::Policy policy;
-    policy::Tool tool;
+    std::vector<policy::Tool> tools;
   };
 
   /// The arguments must outlive it.
@@ -27,16 +27,21 @@ class RunRules {
   /// What the proxy is to enforce. It reads secrets, so call it only once the sandbox has been made.
   policy::Policy enforce_first(Chosen chosen, std::string log);
 
+  bool is_built_in() const { return !path_; }
+  /// As they were at the start, with only their names, `match`, `files` and `env`.
+  const std::vector<policy::Tool>& outlines() const { return outlines_; }
+
   bool has_changed() { return file_.has_settled_change(); }
   /// Fails if it asks for what can be arranged only before the command starts.
   Result<policy::Policy> load_again();
   Result<std::string> save_rule(std::string_view tool, const std::string& rule) const {
-    return file_.save_rule(tool, rule, implied_);
+    return file_.save_rule(tool, rule, agent_preset_);
   }
 
  private:
   Result<Chosen> choose(Result<policy::Policy> loaded);
   Status add_agent_preset(policy::Tool& tool, const policy::Policy& policy);
+  Status add_other_tools(std::vector<policy::Tool>& tools, const policy::Policy& policy) const;
   Status check_is_arranged(const Chosen& chosen) const;
   policy::Policy enforce(Chosen chosen) const;
 
@@ -46,12 +51,11 @@ class RunRules {
   std::optional<std::string> path_;
   server::PolicyFile file_;  // Made before the first load, so that no edit falls between the two.
   std::optional<std::string> tool_name_;
-  std::vector<std::string> implied_;  // What the built-in policy gained for this command.
+  std::string_view agent_preset_;  // What the built-in policy gained for this command, if anything.
 
   // As they were at the start.
   std::set<std::string> guarded_;
-  policy::FileRules files_;
-  std::vector<std::pair<std::string, std::string>> env_;
+  std::vector<policy::Tool> outlines_;
   std::string log_;
   decltype(redaction::DetectorChoice::values) project_secrets_;
 };

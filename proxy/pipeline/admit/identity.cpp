@@ -62,6 +62,10 @@ Result<Identity> identity_of(const Services& services, const Snapshot& snapshot,
   grants::GrantPtr grant = found ? std::move(*found) : nullptr;
   std::optional<policy::GrantClaim> claim;
   if (found) claim = grant ? policy::GrantClaim{true, grant->tool} : policy::GrantClaim{};
+  if (grant && grant == services.standing_grant && snapshot.policy.tools.size() > 1) {
+    if (!client.program) return Error{Reason::unknown_tool, "the program that made this connection is not known"};
+    claim = {true, client.program->tool};
+  }
   const Result<const policy::Tool*> tool =
       snapshot.identifier.identify(listener, client.endpoint.address, login, client.uid, claim);
   if (!tool) return tool.error();

@@ -53,6 +53,7 @@ approvals::Request show_request(const RequestContext& context, const Destination
   const std::string origin = target.empty() ? "tcp://" + destination.authority.to_string() : origin_of(destination);
   return {.id = std::string(context.id.text()),
           .tool = context.tool->name,
+          .program = std::string(context.program()),
           .grant = std::string(context.grant_id()),
           .labels = context.grant ? context.grant->labels : "",
           .client = context.client.name,

@@ -77,7 +77,8 @@ RecordBuilder::~RecordBuilder() {
   if (services.on_record) services.on_record(record_);
   if (services.on_refusal && record_.decision == audit::Decision::deny) {
     const std::string suggestion = secrets.masked_for_log(suggestion_);
-    services.on_refusal({method_, host_, record_.port, context_.path, *record_.reason, message_, suggestion});
+    services.on_refusal({method_, host_, record_.port, context_.path, *record_.reason, message_, suggestion,
+                         record_.tool, record_.program});
   }
 }
 
@@ -180,6 +181,7 @@ void RecordBuilder::has_lasted() {
 void RecordBuilder::identify(audit::Record& record) const {
   record.id = context_.id.text();
   record.client = context_.client.name;
+  record.program = context_.program();
   if (context_.tool != nullptr) record.tool = context_.tool->name;
   if (context_.grant) record.grant = context_.grant->id;
   if (context_.grant) record.labels = context_.grant->labels;

@@ -72,13 +72,10 @@ Result<policy::Policy> PolicyFile::load() {
 }
 
 Result<std::string> PolicyFile::save_rule(std::string_view tool, const std::string& rule,
-                                          std::vector<std::string> implied) const {
+                                          std::string_view agent_preset) const {
   const policy::Machine machine = policy::this_machine();
   const std::optional<std::string> path = path_ == policy::built_in_file ? policy::chosen_file({}, machine) : path_;
-  if (!path) {
-    implied.push_back(rule);
-    return policy::create_user_policy(implied, machine);
-  }
+  if (!path) return policy::create_user_policy(agent_preset, tool, rule, machine);
   const Status saved = policy::save_rule(*path, tool, rule, machine);
   return saved ? Result<std::string>(*path) : saved.error();
 }

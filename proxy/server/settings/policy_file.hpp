@@ -3,7 +3,6 @@
 #include <array>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "policy/rules/policy.hpp"
 #include "proxy/os/descriptor.hpp"
@@ -26,10 +25,10 @@ class PolicyFile {
   bool has_settled_change();
   /// Fails if the file is being written.
   Result<policy::Policy> load();
-  /// Adds a typed rule to the file, and gives its path. For the built-in policy it makes the user's, which also gets
-  /// `implied`, since the built-in one no longer counts then.
+  /// Adds a typed rule to the file, and gives its path. For the built-in policy it makes the user's, with the preset of
+  /// the agent that is running, if one is.
   Result<std::string> save_rule(std::string_view tool, const std::string& rule,
-                                std::vector<std::string> implied = {}) const;
+                                std::string_view agent_preset = {}) const;
 
  private:
   using Version = std::array<std::int64_t, 5>;
