@@ -171,6 +171,7 @@ paths:
       parameters: *id
       responses:
         "204": {description: Removed}
+        "400": {description: It is saved in the policy's file, content: *error}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {description: No added rule has this id, content: *error}
@@ -327,6 +328,7 @@ components:
         grant: {type: string}
         expires_at: {type: string, format: date-time}
         saved_to: {type: string}
+        warning: {type: string, description: Why it may not do what you expect}
     Choices:
       description: Rules that would allow a request, narrowest first
       type: array

@@ -144,6 +144,10 @@ Result<Reply> allow(approvals::Queue& queue, LiveRules& rules, const approvals::
     return queue.decide(question.id, answer.outcome);
   };
   if (answer.scope.empty() || answer.scope == "once") {
+    answer.outcome.is_once = true;
+    // Unless the person has chosen a wider rule, they have agreed to the request that they saw.
+    if (*rule == question.choices.front().rule && answer.width != "host" && answer.width != "preset")
+      answer.outcome.only_for = {question.method, question.url};
     const Result<pipeline::SnapshotPtr> snapshot = rules.try_out(terms);
     if (!snapshot) return snapshot.error();
     if (!settle(*snapshot)) return not_found(std::string(gone));

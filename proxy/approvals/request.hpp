@@ -57,6 +57,9 @@ constexpr std::string_view action_of(State state) {
   return actions[static_cast<int>(state)];
 }
 
+/// A method and a URL.
+using RequestLine = std::pair<std::string, std::string>;
+
 struct Outcome {
   State state = State::waiting;
   std::string decided_by;  // A JSON object, if a person decided.
@@ -64,6 +67,8 @@ struct Outcome {
   // For a question that is approved: the chosen rule, and the asker's policy with it.
   std::string rule;
   std::shared_ptr<const void> policy;
+  bool is_once = false;
+  RequestLine only_for;  // Unless it is empty, other requests must ask again.
 };
 
 }  // namespace penstock::approvals

@@ -52,7 +52,6 @@ struct ApprovalOptions {
 
 struct AllowOptions {
   std::vector<std::string> words;  // Of the rule.
-  std::optional<std::string> run;
   std::optional<std::string> grant;
   std::optional<std::string> ttl;
   bool save = false;
@@ -67,6 +66,7 @@ struct ConsoleOptions {
 struct Options {
   std::optional<std::string> policy;
   std::optional<std::string> tool;
+  std::optional<std::string> live_run;
   bool json = false;
   bool all = false;
   std::string method;
@@ -86,6 +86,7 @@ struct Options {
 Exit serve(const Options& options);
 Exit run(const Options& options);
 Exit runs_list(const Options& options);
+Exit runs_reload(const Options& options);
 Exit runs_clean(const Options& options);
 Exit allow(const Options& options);
 Exit serve_console(const Options& options);

@@ -174,7 +174,7 @@ void define_run(CLI::App& app, RunOptions& options) {
 void define_allow(CLI::App& app, Options& options) {
   AllowOptions& wanted = options.allow;
   CLI::Option* run =
-      add_optional(app, "--run", "ID", wanted.run, "As `penstock runs` lists it (default: the only live run)");
+      add_optional(app, "--run", "ID", options.live_run, "As `penstock runs` lists it (default: the only live run)");
   add_optional(app, "--grant", "ID", wanted.grant, "This grant of the policy's `serve`")->excludes(run);
   add_optional(app, "--tool", "NAME", options.tool, "This tool; with no live run, all its clients in `serve`");
   CLI::Option* ttl = add_optional(app, "--for", "DURATION", wanted.ttl, "How long it lasts, such as 10m");
@@ -194,6 +194,9 @@ void define_runs(CLI::App& parent, Options& options, Command& chosen) {
       ->fallthrough()
       ->footer("It also takes --all and --json.")
       ->callback([&chosen] { chosen = runs_clean; });
+  CLI::App& reloading = *parent.add_subcommand("reload", "Have a live run load its policy again")->fallthrough();
+  reloading.callback([&chosen] { chosen = runs_reload; })->footer("It also takes --json.");
+  add_optional(reloading, "--run", "ID", options.live_run, "As `penstock runs` lists it (default: the only live run)");
 }
 
 void define_init(CLI::App& app, Options& options) {

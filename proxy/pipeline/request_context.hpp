@@ -26,13 +26,16 @@ struct RequestContext {
   std::string_view grant_id() const { return grant ? std::string_view(grant->id) : ""; }
   const policy::Policy& policy() const { return snapshot->policy; }
   Duration idle_timeout() const { return policy().upstream.timeouts.idle; }
+  /// Whether a person has allowed it, so that the policy in force need have no rule for it.
+  bool needs_no_rule() const { return is_allowed_once || services.snapshot == outrun; }
   /// A client that has been sent the head of a response can no longer be sent a refusal.
   bool has_responded() const { return status != 0; }
 
   Services& services;
   const Client& client;
-  SnapshotPtr snapshot;       // The policy that was in force at the start, or when its question was answered.
-  bool was_answered = false;  // A person allowed it, so it needs no rule in a later policy.
+  SnapshotPtr snapshot;  // The policy that was in force at the start, or when its question was answered.
+  SnapshotPtr outrun;    // The worker's policy when that answer came, which may lack its rule.
+  bool is_allowed_once = false;
   const audit::Id id = audit::Id::generate();
   const policy::Tool* tool = nullptr;  // Null until the client is identified.
   grants::GrantPtr grant;              // Null if it has none.

@@ -53,24 +53,24 @@ Context context_for(std::string name, const Policy& policy, const Machine& machi
   return context;
 }
 
-bool overlap(const Rule& deny, const Rule& allow) {
-  return (deny.host.covers(allow.host) || allow.host.covers(deny.host)) &&
-         std::ranges::any_of(allow.ports, [&](std::uint16_t port) { return deny.has_port(port); });
+bool overlap(const Rule& other, const Rule& allow) {
+  return (other.host.covers(allow.host) || allow.host.covers(other.host)) &&
+         std::ranges::any_of(allow.ports, [&](std::uint16_t port) { return other.has_port(port); });
 }
 
-bool denies_all_of(const Rule& deny, const Rule& allow) {
+bool covers(const Rule& wide, const Rule& allow) {
   const auto is_covered = [&](const PathPattern& path) {
-    return std::ranges::any_of(deny.paths, [&](const PathPattern& each) { return each.covers(path); });
+    return std::ranges::any_of(wide.paths, [&](const PathPattern& each) { return each.covers(path); });
   };
-  return deny.host.covers(allow.host) && deny.methods.covers(allow.methods) &&
-         std::ranges::all_of(allow.ports, [&](std::uint16_t port) { return deny.has_port(port); }) &&
-         (deny.paths.empty() || (!allow.paths.empty() && std::ranges::all_of(allow.paths, is_covered)));
+  return wide.host.covers(allow.host) && wide.methods.covers(allow.methods) &&
+         std::ranges::all_of(allow.ports, [&](std::uint16_t port) { return wide.has_port(port); }) &&
+         (wide.paths.empty() || (!allow.paths.empty() && std::ranges::all_of(allow.paths, is_covered)));
 }
 
 Status check_addition(const Tool& tool, const std::vector<Rule>& added) {
   const auto refuse = [](std::string why) { return Error{Reason::bad_configuration, std::move(why)}; };
   for (const Rule& deny : tool.deny) {
-    const auto is_denied = [&](const Rule& rule) { return denies_all_of(deny, rule); };
+    const auto is_denied = [&](const Rule& rule) { return covers(deny, rule); };
     const auto hides = [&](const Rule& rule) {
       return rule.is_opaque() && deny.has_http_keys() && overlap(deny, rule);
     };
@@ -140,6 +140,27 @@ Result<std::vector<Rule>> read_live_rule(const std::string& text, const std::str
   for (Rule& rule : holder.allow) rule.id = id;
   if (Status fit = check_addition(tool, holder.allow); !fit) return fit.error();
   return std::move(holder.allow);
+}
+
+std::string caveat_for(const Tool& tool, const std::vector<Rule>& added) {
+  for (const Rule& earlier : tool.allow) {
+    const auto is_taken = [&](const Rule& rule) {
+      return !earlier.protocol && !rule.is_binding() && covers(earlier, rule);
+    };
+    if (std::ranges::all_of(added, is_taken)) {
+      return fmt::format("it has no effect, since rule {} comes first and takes all of its requests", earlier.id);
+    }
+    if (earlier.is_binding() && std::ranges::any_of(added, [&](const Rule& rule) { return overlap(earlier, rule); })) {
+      return fmt::format("the `{}` of rule {} still binds the requests that that rule matches",
+                         earlier.protocol ? earlier.protocol->key : "approval", earlier.id);
+    }
+  }
+  return {};
+}
+
+bool match_the_same(const std::vector<Rule>& a, const std::vector<Rule>& b) {
+  return std::ranges::equal(
+      a, b, [](const Rule& x, const Rule& y) { return !x.protocol && !y.protocol && covers(x, y) && covers(y, x); });
 }
 
 bool needs_an_account(const std::vector<Rule>& rules) {

@@ -35,6 +35,9 @@ Status add_limits(Tool& tool, const std::vector<std::string>& limits);
 /// sends a credential where the tool does not.
 Result<std::vector<Rule>> read_live_rule(const std::string& text, const std::string& id, const Tool& tool,
                                          const Policy& policy, const Machine& machine);
+/// Why rules that come after the tool's own may not do what a person expects. Empty if there is no such cause.
+std::string caveat_for(const Tool& tool, const std::vector<Rule>& added);
+bool match_the_same(const std::vector<Rule>& a, const std::vector<Rule>& b);
 /// Whether the rules are those of a model's or an agent's preset, to which `run` brings the user's key or login.
 bool needs_an_account(const std::vector<Rule>& rules);
 /// The tool, with these allow rules after its own.

@@ -129,7 +129,9 @@ class Places {
 
   /// After the last line that is indented beneath the last item. Comments there are the item's.
   void add_to_block_list(const Node& list) {
-    const std::size_t depth = depth_at(start_of(list));
+    // A list that has an anchor starts there.
+    const std::size_t first = start_of(*list.items.front());
+    const std::size_t depth = depth_at(text_[first + depth_at(first)] == '-' ? first : start_of(list));
     std::size_t last = std::max(start_of(list), start_of(*list.items.back()));
     for (std::size_t line = next_line(last); line < text_.size(); line = next_line(line)) {
       const std::string_view content = trim(text_.substr(line, end_of_line(line) - line));
@@ -198,6 +200,9 @@ Result<std::string> insert_rule(const std::string& text, std::string_view tool, 
     const Node::Entry* allow = entry_of(*owner->value, "allow");
     if (allow != nullptr && std::ranges::any_of(read_list(*allow->value), is_same)) return text;
 
+    if (allow != nullptr && !allow->value->is_list() && !allow->value->is_null()) {
+      return cannot(fmt::format("tools.{}.allow is one rule and not a list; put '- ' before that rule", tool));
+    }
     const std::string_view path[] = {"tools", tool, "allow"};
     for (const Insertion& place : Places(text, typed.node()).in(*owner)) {
       const std::string edited = std::string(text).insert(place.offset, place.text);
@@ -207,8 +212,8 @@ Result<std::string> insert_rule(const std::string& text, std::string_view tool, 
         continue;
       }
     }
-    return cannot(
-        fmt::format("tools.{}.allow is not a list of this tool's alone in UTF-8; add the rule by hand", tool));
+    return cannot(fmt::format(
+        "tools.{}.allow is shared through an alias or a merge, or the file is not UTF-8; add the rule by hand", tool));
   } catch (const Mistake& mistake) {
     return cannot(fmt::format("line {}: {}", mistake.position.line, mistake.message));
   }

@@ -47,12 +47,13 @@ Status LiveRules::parse(LiveRule& rule) const {
   return {};
 }
 
-Result<LiveRule> LiveRules::read(const RuleTerms& terms) const {
+Result<LiveRule> LiveRules::read(const RuleTerms& terms, std::string id) const {
+  if (parts_.run_tool && parts_.grants.list().empty()) return bad_terms("the network of this run has been cut");
   if (terms.rule.size() > max_text_size)
     return bad_terms(fmt::format("a rule may have {} bytes at most", max_text_size));
   if (terms.ttl && terms.save) return bad_terms("a saved rule has no end; leave out the duration, or do not save it");
   if (parts_.secrets.matcher()->masked_for_log(terms.rule) != terms.rule) return bad_terms("the rule holds a secret");
-  LiveRule rule{.id = std::to_string(added_ + 1), .text = std::string(trim(terms.rule)), .tool = terms.tool};
+  LiveRule rule{.id = std::move(id), .text = std::string(trim(terms.rule)), .tool = terms.tool};
   if (!terms.grant.empty() && !parts_.run_tool) {
     const std::vector<grants::GrantPtr> live = parts_.grants.list();
     const auto found = std::ranges::find_if(live, [&](const auto& grant) { return grant->id == terms.grant; });
@@ -82,10 +83,10 @@ Result<SnapshotPtr> LiveRules::derive(const Snapshot& from, const std::vector<Li
   for (const grants::GrantPtr& grant : scopes) {
     std::vector<policy::Rule> added;
     bool has_own = false;
-    for (auto rule = rules.rbegin(); rule != rules.rend(); ++rule) {
-      if (rule->tool != changed.tool || (rule->grant && rule->grant != grant)) continue;
-      added.insert(added.end(), rule->rules.begin(), rule->rules.end());
-      has_own = has_own || rule->grant == grant;
+    for (const LiveRule& rule : rules) {
+      if (rule.tool != changed.tool || (rule.grant && rule.grant != grant)) continue;
+      added.insert(added.end(), rule.rules.begin(), rule.rules.end());
+      has_own = has_own || rule.grant == grant;
     }
     Snapshot::Amended& tools = grant ? derived->snapshot.by_grant : derived->snapshot.by_tool;
     const std::string& key = grant ? grant->id : changed.tool;
@@ -99,7 +100,7 @@ Result<SnapshotPtr> LiveRules::derive(const Snapshot& from, const std::vector<Li
 }
 
 Result<SnapshotPtr> LiveRules::try_out(const RuleTerms& terms) const {
-  const Result<LiveRule> rule = read(terms);
+  const Result<LiveRule> rule = read(terms, "once");
   if (!rule) return rule.error();
   std::vector<LiveRule> rules = rules_;
   rules.push_back(*rule);
@@ -107,13 +108,17 @@ Result<SnapshotPtr> LiveRules::try_out(const RuleTerms& terms) const {
 }
 
 Result<LiveRule> LiveRules::add(const RuleTerms& terms, const Announcer& announce) {
-  Result<LiveRule> rule = read(terms);
+  Result<LiveRule> rule = read(terms, std::to_string(added_ + 1));
   if (!rule) return rule;
   std::vector<LiveRule> rules = rules_;
-  // The same rule again only sets a new end.
-  std::erase_if(rules, [&](const LiveRule& old) {
-    return std::tie(old.text, old.tool, old.grant) == std::tie(rule->text, rule->tool, rule->grant);
-  });
+  // A rule for the same requests is a correction, or sets a new end.
+  const auto is_replaced = [&](const LiveRule& old) {
+    return old.tool == rule->tool && old.grant == rule->grant &&
+           (old.text == rule->text || policy::match_the_same(old.rules, rule->rules));
+  };
+  const bool replaces = std::erase_if(rules, is_replaced) != 0;
+  const SnapshotPtr before = replaces ? loaded_ : in_force();
+  rule->warning = policy::caveat_for(before->amended(*loaded_->policy.find_tool(rule->tool), terms.grant), rule->rules);
   if (rules.size() == capacity) {
     return Error{Reason::overloaded, fmt::format("{} rules have been added; move some to the policy", capacity)};
   }
@@ -126,6 +131,9 @@ Result<LiveRule> LiveRules::add(const RuleTerms& terms, const Announcer& announc
     rules.back().saved_to = rule->saved_to = *path;
   }
   ++added_;
+  for (const LiveRule& old : rules_) {
+    if (is_replaced(old)) record(old, "remove", terms.decided_by);
+  }
   rules_ = std::move(rules);
   record(*rule, terms.save ? "save" : "add", terms.decided_by);
   set(*snapshot);
@@ -143,12 +151,13 @@ void LiveRules::drop(std::size_t index, std::string_view action, std::string_vie
   set(snapshot ? *snapshot : rebase(SnapshotPtr(loaded_)));
 }
 
-bool LiveRules::remove(std::string_view id, std::string_view decided_by) {
+Status LiveRules::remove(std::string_view id, std::string_view decided_by) {
   const auto found = std::ranges::find(rules_, id, &LiveRule::id);
-  if (found == rules_.end()) return false;
+  if (found == rules_.end()) return not_found("no added rule has this id");
+  if (!found->saved_to.empty()) return bad_terms("this rule is saved; remove it from " + found->saved_to);
   drop(static_cast<std::size_t>(found - rules_.begin()), "remove", decided_by);
   parts_.apply(in_force());
-  return true;
+  return {};
 }
 
 void LiveRules::expire() {

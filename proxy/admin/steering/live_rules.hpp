@@ -29,11 +29,12 @@ struct LiveRule {
   std::optional<WallTime> expires_at;
   Instant deadline = Instant::max();
   std::string saved_to;  // Such a rule lasts only until the next reload, which brings it from the file.
+  std::string warning;   // As of its adding.
   std::vector<policy::Rule> rules;
 };
 
 /// The allow rules that are added while the proxy runs, and the snapshot that they make with the loaded policy. They
-/// come after the policy's own, newest first. Only `in_force` is for any thread but the supervisor's.
+/// come after the policy's own, in the order of their adding. Only `in_force` is for any thread but the supervisor's.
 class LiveRules {
  public:
   static constexpr std::size_t capacity = 1000;
@@ -63,8 +64,7 @@ class LiveRules {
   Result<LiveRule> add(const RuleTerms& terms, const Announcer& announce = {});
   /// The snapshot that `add` would make. It changes nothing.
   Result<pipeline::SnapshotPtr> try_out(const RuleTerms& terms) const;
-  /// False if no rule has this id.
-  bool remove(std::string_view id, std::string_view decided_by);
+  Status remove(std::string_view id, std::string_view decided_by);
   /// Ends the rules whose time is up, or whose grant has ended.
   void expire();
   /// Moves the rules to a policy that has just been loaded, and ends those that do not fit it. The caller applies the
@@ -72,7 +72,7 @@ class LiveRules {
   pipeline::SnapshotPtr rebase(const pipeline::SnapshotPtr& loaded);
 
  private:
-  Result<LiveRule> read(const RuleTerms& terms) const;
+  Result<LiveRule> read(const RuleTerms& terms, std::string id) const;
   Status parse(LiveRule& rule) const;
   /// `from`, with the tools that `changed` concerns made anew from `rules`.
   Result<pipeline::SnapshotPtr> derive(const pipeline::Snapshot& from, const std::vector<LiveRule>& rules,

@@ -14,6 +14,7 @@ boost::json::object rule_json(const LiveRule& rule) {
   if (rule.grant) json["grant"] = rule.grant->id;
   if (rule.expires_at) json["expires_at"] = audit::format_time(*rule.expires_at);
   if (!rule.saved_to.empty()) json["saved_to"] = as_json_text(rule.saved_to);
+  if (!rule.warning.empty()) json["warning"] = rule.warning;
   return json;
 }
 
@@ -47,8 +48,8 @@ Reply add(const Steering& steering, const Call& call) {
 }
 
 Reply remove(const Steering& steering, const Call& call) {
-  if (steering.rules.remove(call.id, decider_json(call, ""))) return {204};
-  return error_reply(not_found("no added rule has this id"), steering.secrets);
+  const Status removed = steering.rules.remove(call.id, decider_json(call, ""));
+  return removed ? Reply{204} : error_reply(removed.error(), steering.secrets);
 }
 
 Result<boost::json::object> find_choices(const Steering& steering, std::string_view body) {

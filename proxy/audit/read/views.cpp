@@ -41,7 +41,9 @@ void append_body(std::string& text, const json::object& body) {
 /// What a record that is no exchange is about.
 std::string subject_of(const Entry& entry) {
   std::string words;
-  for (const std::string_view part : {entry.text("action"), entry.grant, entry.credential, entry.text("message")}) {
+  const std::string url = entry.url();
+  for (const std::string_view part :
+       {entry.text("action"), entry.method, url.empty() ? entry.grant : url, entry.credential, entry.text("message")}) {
     if (!part.empty()) words.append(words.empty() ? "" : " ").append(part);
   }
   return words;

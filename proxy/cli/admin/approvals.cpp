@@ -117,7 +117,8 @@ Exit decide(const Options& options, std::string_view decision) {
     if (const auto rule = string_member(reply, "rule")) {
       fmt::print("allowed {} ({})\n", printable(*rule), printable(string_member(reply, "scope").value_or("")));
     }
-    if (const auto path = string_member(reply, "saved_to")) fmt::print("saved it in {}\n", printable(*path));
+    if (const auto path = string_member(reply, "saved_to"))
+      fmt::print("saved it in {}, for every client of the tool\n", printable(*path));
   });
 }
 

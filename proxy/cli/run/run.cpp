@@ -112,7 +112,8 @@ Status Run::open_records(const policy::Policy& policy, const policy::Tool& tool,
   return record_->describe({.tool = tool.name,
                             .directory = real_path("."),
                             .program = wanted_.command.front(),
-                            .log = real_path(audit_path_)});
+                            .log = real_path(audit_path_),
+                            .policy = rules_.is_built_in() ? "" : real_path(policy.file)});
 }
 
 Status Run::plan_files(const policy::Policy& policy, const policy::Tool& tool) {
@@ -203,6 +204,7 @@ Result<int> Run::perform() {
   if (!trust) return trust.error();
   if (Status planned = files_.finish(trust->stores); !planned) return planned.error();
   own_.adapt_to(files_.view());
+  rules_.note_view(files_.view());
 
   RunSupervisor supervisor(rules_);  // Outlives the sandbox, so that the log has all that the sandbox did.
   const auto made = Sandbox::create({wanted_.command,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include "policy/load/amend/extra_rules.hpp"
 #include "policy/load/chosen_file.hpp"
@@ -28,6 +29,11 @@ policy::Tool packages_tool_for(const policy::Tool& agent, const policy::Machine&
   });
   policy::prepare(tool);
   return tool;
+}
+
+ino_t inode_of(const std::string& path) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
 }
 
 /// All that decides how a process comes to be each tool.
@@ -102,6 +108,23 @@ Status RunRules::add_agent_preset(policy::Tool& tool, const policy::Policy& poli
 }
 
 Result<RunRules::Chosen> RunRules::load_first() { return choose(policy::load_chosen(path_, machine_)); }
+
+void RunRules::note_view(const sandbox::View& view) {
+  if (!path_) return;
+  const sandbox::ResolvedPath resolved = sandbox::resolve(*path_);
+  const auto is_exposed = [&](const std::string& path) {
+    return view.enclosing(path).second.access == sandbox::Access::writable;
+  };
+  if (is_exposed(resolved.path) ||
+      std::ranges::any_of(resolved.links, is_exposed, &sandbox::ResolvedPath::Link::path)) {
+    exposed_inode_ = inode_of(*path_);
+  }
+}
+
+bool RunRules::is_suspect() {
+  was_replaced_ = was_replaced_ || (exposed_inode_ && inode_of(*path_) != *exposed_inode_);
+  return was_replaced_;
+}
 
 policy::Policy RunRules::enforce_first(Chosen chosen, std::string log) {
   guarded_ = sandbox::guarded_by(chosen.policy);

@@ -7,6 +7,7 @@
 #include "policy/redaction/detector_set.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/run/own_credentials.hpp"
+#include "proxy/sandbox/files/view.hpp"
 #include "proxy/server/settings/policy_file.hpp"
 
 namespace penstock::cli {
@@ -31,6 +32,11 @@ class RunRules {
   /// As they were at the start, with only their names, `match`, `files` and `env`.
   const std::vector<policy::Tool>& outlines() const { return outlines_; }
 
+  /// Call it once the view is finished.
+  void note_view(const sandbox::View& view);
+  /// Whether the command may have had a hand in the file. A mount guards the file that was there at the start, and one
+  /// that takes its place in a writable directory is open for a moment.
+  bool is_suspect();
   bool has_changed() { return file_.has_settled_change(); }
   /// Fails if it asks for what can be arranged only before the command starts.
   Result<policy::Policy> load_again();
@@ -56,6 +62,8 @@ class RunRules {
   // As they were at the start.
   std::set<std::string> guarded_;
   std::vector<policy::Tool> outlines_;
+  std::optional<ino_t> exposed_inode_;  // Set if the command can write beside the file.
+  bool was_replaced_ = false;
   std::string log_;
   decltype(redaction::DetectorChoice::values) project_secrets_;
 };

@@ -30,8 +30,8 @@ void RunSupervisor::stop() {
   server_.reset();
 }
 
-Status RunSupervisor::reload() {
-  Status reloaded = server_->reload(rules_.load_again());
+Status RunSupervisor::apply(Result<policy::Policy> loaded) {
+  Status reloaded = server_->reload(std::move(loaded));
   // Said at once, even over the command's screen: its user believes that the edit is in force.
   if (!reloaded) warn("reload refused, and the old policy stays: " + printable(reloaded.error().message));
   return reloaded;
@@ -40,7 +40,16 @@ Status RunSupervisor::reload() {
 net::Task<> RunSupervisor::watch() {
   for (;;) {
     co_await net::sleep_for(server::PolicyFile::check_interval);
-    if (rules_.has_changed()) static_cast<void>(reload());
+    if (rules_.has_changed()) {
+      Result<policy::Policy> loaded = rules_.load_again();
+      // Asked afterwards, so that the answer is about what was read.
+      if (rules_.is_suspect()) {
+        loaded = Error{Reason::bad_configuration,
+                       "the policy's file was replaced in a directory where the command can write, so the command may "
+                       "have changed it; read it, and then run `penstock runs reload`"};
+      }
+      static_cast<void>(apply(std::move(loaded)));
+    }
     server_->tidy();
   }
 }

@@ -20,12 +20,13 @@ class RunSupervisor final : public server::Supervisor {
   ~RunSupervisor() override { stop(); }
 
   void post(std::function<void()> work) override { thread_->post(std::move(work)); }
-  Status reload() override;
+  Status reload() override { return apply(rules_.load_again()); }
   Result<std::string> save_rule(std::string_view tool, const std::string& rule) override {
     return rules_.save_rule(tool, rule);
   }
 
  private:
+  Status apply(Result<policy::Policy> loaded);
   net::Task<> watch();
 
   RunRules& rules_;

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include "proxy/audit/read/table.hpp"
+#include "proxy/cli/admin/live_runs.hpp"
+#include "proxy/cli/admin/reply.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/os/file.hpp"
@@ -45,6 +47,13 @@ Exit runs_list(const Options& options) {
     fmt::print("{}", listed.empty() ? "There are no runs.\n" : table.take());
   }
   return Exit::yes;
+}
+
+Exit runs_reload(const Options& options) {
+  const Result<std::optional<std::string>> run = choose_run(options.live_run, options.policy);
+  if (!run || !*run) return fail(run ? "no run is live" : run.error().message);
+  return show_reply(options, call_run(**run, "/v1/reload", ""),
+                    [](const boost::json::object& /*reply*/) { fmt::print("reloaded\n"); });
 }
 
 Exit runs_clean(const Options& options) {

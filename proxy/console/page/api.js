@@ -29,7 +29,7 @@
  * @typedef {"requests" | "refused" | "bytes" | "tokens"} Measure
  * @typedef {{start: number, step: number} & Record<Measure, number[]>} Series
  * @typedef {{scope: string, kind: string, amount: number, period?: number, left?: number}} Limit
- * @typedef {{id: string, rule: string, expires_at?: string}} AddedRule
+ * @typedef {{id: string, rule: string, tool: string, expires_at?: string}} AddedRule
  *
  * @typedef {object} Sandbox
  * @property {string} id
@@ -57,6 +57,7 @@
  * @property {string} created_at
  * @property {string} expires_at
  * @property {string} tool
+ * @property {string} [program]
  * @property {string} client
  * @property {string} method
  * @property {string} url
@@ -73,6 +74,7 @@
  * @property {string} id
  * @property {string} sandbox
  * @property {string} tool
+ * @property {string} [program]
  * @property {string} [host]
  * @property {number} [port]
  * @property {string} [method]
@@ -93,7 +95,7 @@
  *
  * @typedef {{seq: number, time: string, event: string} & Partial<
  *   Record<"id" | "action" | "tool" | "grant" | "client" | "expires_at" | "protocol" | "method" | "scheme" | "host"
- *     | "path" | "query" | "decision" | "reason" | "message" | "rule" | "credential" | "address", string>
+ *     | "path" | "query" | "decision" | "reason" | "message" | "rule" | "credential" | "address" | "program", string>
  *   & Record<"port" | "status" | "bytes_up" | "bytes_down" | "duration_ms" | "count", number>
  *   & Record<"request_headers" | "response_headers", Fields>
  *   & Record<"request_body" | "response_body", Body>

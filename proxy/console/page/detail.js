@@ -106,6 +106,7 @@ export function describe(record) {
       ["Protocol", record.protocol],
       ["Upstream", record.address],
       ["Tool", record.tool],
+      ["Program", record.program],
       ["Client", record.client],
       ["Grant", record.grant],
       ["Labels", memberList(record.labels)],

@@ -38,12 +38,13 @@ function sandboxOf({ sandbox: id, tool }) {
 /**
  * @param {string} tone
  * @param {string} kind
- * @param {{sandbox?: string, tool?: string}} item
+ * @param {{sandbox?: string, tool?: string, program?: string}} item
  * @param {HTMLElement} when
  */
 function cardHeader(tone, kind, item, when) {
   const { name, where } = sandboxOf(item);
-  const who = el("span", "who", el("b", "", name), where && ` ${where}`);
+  const sender = item.program && `, from ${item.program} as ${item.tool}`;
+  const who = el("span", "who", el("b", "", name), where && ` ${where}`, sender);
   return el("header", "", el("span", `badge ${tone}`, kind), who, when);
 }
 

@@ -62,6 +62,7 @@ function chosenSources() {
 /** @param {Row} row */
 function sender({ source, record }) {
   const run = state?.sandboxes.find((sandbox) => sandbox.source === source && sandbox.kind === "run");
+  if (run && record.program) return record.tool === run.tool ? record.program : `${record.program} (${record.tool})`;
   return run ? sandboxName(run) : [record.tool, record.grant?.slice(0, 8)].filter(Boolean).join(" ");
 }
 

@@ -53,10 +53,11 @@ function limitGauge({ scope, kind, amount, period, left }) {
  * @param {Sandbox} sandbox
  * @param {AddedRule} added
  */
-function addedRule(sandbox, { id, rule, expires_at }) {
+function addedRule(sandbox, { id, rule, tool, expires_at }) {
   const remove = action("Remove", "small", () => api.remove({ sandbox: sandbox.id, id }));
+  const owner = tool !== sandbox.tool && el("span", "note", `for ${tool}`);
   const until = expires_at && el("span", "note", `until ${clock(expires_at)}`);
-  return el("div", "added", el("code", "", rule), until, remove);
+  return el("div", "added", el("code", "", rule), owner, until, remove);
 }
 
 /** @param {Sandbox} sandbox */

@@ -61,7 +61,7 @@ Result<const policy::Rule*> ReloadCheck::rule_for_request(const policy::Tool& to
   const std::vector<std::string_view> overrides = method_overrides(request_->fields);
   const policy::Query query = query_with(overrides);
   const policy::Decision decision = policy::decide(tool, query);
-  if (decision.lacks_a_rule() && context_.was_answered) return &target_->rule;
+  if (decision.lacks_a_rule() && context_.needs_no_rule()) return &target_->rule;
   if (decision.refusal) return *decision.refusal;
   const auto& used = target_->rule.credential;
   if (used && (!decision.rule->credential || decision.rule->credential->name != used->name)) {
@@ -81,7 +81,7 @@ Status ReloadCheck::judge_bindings(const policy::Bindings& now) const {
 Result<const policy::Rule*> ReloadCheck::rule_for_tunnel(const policy::Tool& tool) const {
   const auto& [host, port] = target_->authority;
   const policy::Decision decision = policy::decide_destination(tool, host, port);
-  if (decision.lacks_a_rule() && context_.was_answered) return &target_->rule;
+  if (decision.lacks_a_rule() && context_.needs_no_rule()) return &target_->rule;
   if (decision.refusal) return *decision.refusal;
   const policy::Rule* opaque = policy::find_opaque_rule(tool, host, port);
   const bool stays_opaque = opaque != nullptr ? opaque->mode == policy::Mode::tcp || opaque->mode == target_->rule.mode

@@ -55,17 +55,19 @@ net::Task<Status> ask_if_unmatched(const Question& question, RequestContext& con
       const auto seat = services.approvals->take_seat(std::move(asker));
       if (!seat || !shown.is_question()) co_return Status();
       context.record.refuse_if_abandoned(decision);
+      const approvals::RequestLine line{shown.method, shown.url};
       outcome = co_await await_person(**seat, std::move(shown), context, is_changed);
+      if (!outcome->only_for.first.empty() && outcome->only_for != line) continue;
     }
     if (!outcome->decided_by.empty()) context.record.note_decider(outcome->decided_by);
     const bool is_approved = outcome->state == State::approved;
     if (!is_approved && !(outcome->state == State::withdrawn && is_changed())) {
-      if (outcome->state == State::denied) context.record.note_decision({});
       co_return refusal_for(*outcome, policy::describe(query) + " matches no rule, so a person was asked");
     }
     context.record.note_decision({});
     context.snapshot = is_approved ? std::static_pointer_cast<const Snapshot>(outcome->policy) : services.snapshot;
-    context.was_answered = is_approved;
+    context.is_allowed_once = outcome->is_once;
+    context.outrun = is_approved ? services.snapshot : nullptr;
     context.tool = nullptr;  // It was the old snapshot's.
     if (const Result<const policy::Tool*> tool = identify(context); !tool) co_return tool.error();
   }

@@ -40,7 +40,8 @@ Status RunRecord::describe(const RunInfo& info) const {
                                     {"tool", info.tool},
                                     {"directory", as_json_text(info.directory)},
                                     {"program", as_json_text(info.program)},
-                                    {"log", as_json_text(info.log)}};
+                                    {"log", as_json_text(info.log)},
+                                    {"policy", as_json_text(info.policy)}};
   return create_file(path_ + "/run.json", boost::json::serialize(members), 0600);
 }
 
@@ -68,7 +69,7 @@ std::vector<RunInfo> list_runs(const std::string& state) {
     std::error_code ignored;
     runs.push_back({name.substr(name.rfind('-') + 1), member("started"), integer_member(*members, "pid").value_or(0),
                     member("tool"), member("directory"), member("program"), member("log"), is_live && !code,
-                    code ? parse_unsigned(*code) : std::nullopt,
+                    code ? parse_unsigned(*code) : std::nullopt, member("policy"),
                     std::filesystem::read_symlink(path + "/grant", ignored)});
   }
   std::ranges::sort(runs, std::greater(), [](const RunInfo& run) { return std::tie(run.started, run.pid); });

@@ -22,6 +22,7 @@ struct RunInfo {
   std::string log;
   bool is_live = false;
   std::optional<std::int64_t> exit_code;  // Unset while it is live, or if penstock was killed.
+  std::string policy;                     // Empty for the built-in one.
   std::string grant;                      // Empty until its proxy has started.
 
   /// Otherwise other runs may write to it too.

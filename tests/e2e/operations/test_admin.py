@@ -90,6 +90,11 @@ def test_the_server_gives_every_described_reply_and_no_other(lab, upstream):
         assert admin.call("POST", "/v1/rules", {"rule": f"{number}.a.test"}).status == 201
     call("POST", "/v1/rules", {"rule": "b.test"})
     call("POST", "/v1/reload")
+    # While the file has a writer, no reload takes the saved rule over.
+    with proxy.policy_file.open("a") as writer:
+        saved = call("POST", "/v1/rules", {"rule": "a.test", "save": True}).json()
+        print(file=writer, flush=True)
+        call("DELETE", "/v1/rules/{id}", id=saved["id"])
     proxy.policy_file.unlink()
     call("POST", "/v1/reload")
     for operation in OPERATIONS:

@@ -121,3 +121,12 @@ def test_the_api_tells_what_is_left_and_what_has_happened(lab, upstream):
     seq = proxy.audit.one()["seq"]
     lines = wait_for(lambda: admin.call("GET", f"/v1/records/{seq - 1}").body.splitlines(), "the record")
     assert lines == proxy.audit.lines()[seq - 1:]
+
+
+def test_a_later_rule_lifts_no_limit_unless_it_replaces_the_earlier(lab, upstream):
+    proxy = lab.proxy(server=ADMIN)
+    add(proxy, upstream.rule(limits={"requests": "1/min"}))
+    assert "no effect, since rule added[1]" in add(proxy, upstream.rule(methods="GET")).json()["warning"]
+    assert [proxy.fetch(upstream, "GET").status for _ in range(2)] == [200, 429]
+    assert "warning" not in add(proxy, upstream.rule()).json() and proxy.fetch(upstream, "GET").status == 200
+    assert proxy.audit.one(event="rule", action="remove")["rule"] == "added[1]"

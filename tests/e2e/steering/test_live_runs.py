@@ -130,3 +130,22 @@ def test_the_receipt_names_a_push(lab, runner):
     commit = "git -c user.name=a -c user.email=a@b.test commit -qm first --allow-empty"
     done = runner.sh(f"git init -q app; cd app; {commit}; git push -q {server.url} HEAD:refs/heads/agent/x")
     assert "penstock: sent a push to git.test/repo: refs/heads/agent/x\n" in done.stderr
+
+
+@pytest.mark.parametrize("place, is_exposed", [("policy.json", True), ("~/.config/penstock/policy.yaml", False)])
+def test_a_policy_that_is_replaced_within_the_commands_reach_waits_for_its_user(runner, penstock, upstream, place, is_exposed):
+    policy = runner.write(place, (runner.project / "rules/policy.json").read_text())
+    runner.allow(upstream.rule())
+    _, fetch = fetcher(runner, upstream, flags=["--policy", policy])
+    runner.outside(f"cp rules/policy.json {policy}.new; mv {policy}.new {policy}")
+    assert runner.audit.one(event="reload")["action"] == ("refuse" if is_exposed else "apply")
+    assert not is_exposed or fetch() == 403
+    penstock("runs", "reload")
+    assert fetch() == 200
+
+
+def test_a_named_policy_leaves_other_runs_alone(runner, penstock):
+    other = runner.write("other.yaml", "version: 1\ntools: {default: {allow: []}}\n")
+    runner.pause("true")
+    penstock("allow", "--policy", other, "--save", "example.com")
+    assert "example.com" in other.read_text() and runner.audit.find(event="rule") == []

@@ -133,3 +133,20 @@ def test_the_webhook_hears_of_a_question(lab, upstream):
     begin(desk, upstream, "GET", "/a")
     told = json.loads(wait_for(lambda: receiver.requests and receiver.requests[0].body, "the event"))
     assert (told["event"], told["id"]) == ("approval", desk.wait()["id"]) and "asks whether to allow" in told["text"]
+
+
+def test_once_releases_only_the_request_that_was_shown(desk, upstream):
+    shown = begin(desk, upstream, "DELETE", "/tmp/*")
+    desk.wait()
+    begin(desk, upstream, "DELETE", "/prod")
+    assert desk.decide(await_company(desk, 2)).status == 200 and shown.read_response().status == 200
+    assert desk.wait()["url"] == upstream.url("/prod") and upstream.only_request.target == "/tmp/*"
+    assert desk.proxy.audit.one(decision="allow")["rule"] == "added[once]"
+
+
+def test_removing_an_answers_rule_cuts_its_request(desk, upstream):
+    upstream.hold()
+    client = begin(desk, upstream, "GET", "/a")
+    desk.decide(desk.wait(), scope="run")
+    wait_for(lambda: upstream.requests, "the request")
+    assert desk.call("DELETE", "/v1/rules/1").status == 204 and client.read_response().outcome == "path_not_allowed"

@@ -23,6 +23,7 @@ TEST(PolicyEdit, OnlyInserts) {
        "\r\n      - GET b.test"},
       {"tools:\n  t:\n    allow:  # none yet|\n    deny: []\n", "\n      - GET b.test"},
       {"tools:\n  t:|\n     deny: [a.test]\n", "\n     allow:\n       - GET b.test"},
+      {"tools:\n  t:\n    allow: &name\n      - a.test|\n", "\n      - GET b.test"},
       {"tools:\n  t:|\n", "\n    allow:\n      - GET b.test"},
       {"tools:\n  t:\n    allow: [|]\n", "GET b.test"},
       {"tools: {t: {allow: [{host: a.test, ports: [1]}|], deny: [c.test]}}", ", GET b.test"},
