@@ -95,7 +95,8 @@ std::vector<RuleChoice> RuleChooser::choices_for(const Tool& tool, const Query& 
   if (const std::string_view preset = preset_for(query); !preset.empty()) {
     choices.push_back({"preset", fmt::format("{{preset: {}{}}}", preset, addresses)});
   }
-  if (choices.empty()) offer("suggested", decision.suggestion);
+  if (choices.empty())
+    offer("suggested", addresses.empty() ? decision.suggestion : http_rule(query, query.method, "", addresses));
   return choices;
 }
 

@@ -302,7 +302,7 @@ def test_the_commands_keep_a_sandboxs_text_from_the_terminal(lab, desk, upstream
     assert b"not now" in client.read_response().body
     assert cli(lab, desk, "approve", shown["id"], check=False).returncode == 1
     assert desk.actions(2) == ["ask", "deny"]
-    assert "approval deny not now" in lab.run(PENSTOCK, "audit", "show", "audit.jsonl").stdout
+    assert "/ not now\n" in lab.run(PENSTOCK, "audit", "show", "audit.jsonl").stdout
     desk.proxy.crash()
     assert "is `penstock serve` running" in cli(lab, desk, "list", check=False).stderr
 
