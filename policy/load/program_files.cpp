@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 
 #include <fmt/format.h>
 #include <glob.h>
@@ -66,16 +67,22 @@ std::vector<ProgramFile> files_of_program(const std::string& program, const Mach
   return files;
 }
 
-std::vector<Warning> find_missing_programs(const Policy& policy, const Machine& machine) {
+std::vector<Warning> find_idle_programs(const Policy& policy, const Machine& machine) {
   std::vector<Warning> warnings;
+  std::map<std::pair<std::string, std::string>, const Tool*> owners;
   for (const Tool& tool : policy.tools) {
     for (const Match& match : tool.matches) {
       for (const std::string& program : match.programs) {
-        if (!files_of_program(program, machine).empty()) continue;
-        warnings.push_back(
-            {match.location,
-             fmt::format("the program '{}' is not found{}, so it leads nothing into tool '{}'", printable(program),
-                         program.starts_with('/') ? "" : " on the PATH", tool.name)});
+        const auto warn = [&](const std::string& why) {
+          warnings.push_back({match.location, fmt::format("the program '{}' {}, so it leads nothing into tool '{}'",
+                                                          printable(program), why, tool.name)});
+        };
+        const std::vector<ProgramFile> files = files_of_program(program, machine);
+        if (files.empty()) warn(program.starts_with('/') ? "is not found" : "is not found on the PATH");
+        for (const auto& [path, called] : files) {
+          const Tool* owner = owners.try_emplace({path, called}, &tool).first->second;
+          if (owner != &tool) warn(fmt::format("is {}, which tool '{}' lists first", printable(path), owner->name));
+        }
       }
     }
   }

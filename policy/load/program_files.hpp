@@ -18,7 +18,7 @@ struct ProgramFile {
 /// For a name: every program of that name on the PATH, and those to which a version manager's shim there may lead.
 std::vector<ProgramFile> files_of_program(const std::string& program, const Machine& machine);
 
-/// One for each listed program that has no file.
-std::vector<Warning> find_missing_programs(const Policy& policy, const Machine& machine);
+/// One for each listed program that has no file, or whose file is another tool's.
+std::vector<Warning> find_idle_programs(const Policy& policy, const Machine& machine);
 
 }  // namespace penstock::policy

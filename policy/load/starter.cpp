@@ -99,6 +99,7 @@ class Starter {
     if (std::ranges::any_of(registries, [this](const std::string& name) { return added_.contains(name); })) {
       std::erase_if(registries, [this](const std::string& name) { return !added_.contains(name); });
     }
+    if (added_.contains("github-read")) registries.emplace_back("github-read");  // A dependency may be a repository.
     Starter tool(machine_);
     for (const std::string& name : registries) tool.add(*find_preset(name));
     packages_ = fmt::format(packages_outline, fmt::arg("name", packages_tool_name), fmt::arg("rules", tool.rules_),

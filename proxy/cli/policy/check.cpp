@@ -35,7 +35,7 @@ struct Report {
 
 Report examine(const policy::Policy& policy) {
   Report report{policy::find_warnings(policy), policy::find_matches_only_for_run(policy)};
-  std::ranges::move(policy::find_missing_programs(policy, policy::this_machine()), std::back_inserter(report.warnings));
+  std::ranges::move(policy::find_idle_programs(policy, policy::this_machine()), std::back_inserter(report.warnings));
   for (const policy::Expectation& test : policy.tests) {
     report.outcomes.push_back({&test, decide_offline(*policy.find_tool(test.tool), test.method, test.url)});
     if (report.outcomes.back().failed()) ++report.failures;

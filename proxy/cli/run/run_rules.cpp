@@ -61,6 +61,11 @@ Result<RunRules::Chosen> RunRules::choose(Result<policy::Policy> loaded) {
   if (!loaded) return loaded.error();
   const auto named = loaded->choose_tool(tool_name_);
   if (!named) return named.error();
+  if (!tool_name_ && policy::has_programs(**named) && (*named)->name != policy::default_tool_name) {
+    return Error{Reason::unknown_tool, fmt::format("the policy's only tool, '{}', is for the programs that it lists; "
+                                                   "add `default: {{}}` to `tools` for all others",
+                                                   (*named)->name)};
+  }
   policy::Tool tool = **named;
   tool_name_ = tool.name;
   Status done;
@@ -69,10 +74,16 @@ Result<RunRules::Chosen> RunRules::choose(Result<policy::Policy> loaded) {
     done = policy::add_rules(tool, wanted_.allow, wanted_.presets, *loaded, machine_);
   }
   if (done && !path_) done = add_agent_preset(tool, *loaded);
+  const std::size_t written_limits = tool.limits.size();
   if (done) done = policy::add_limits(tool, wanted_.limits);
+  const std::vector given_limits(tool.limits.begin() + static_cast<std::ptrdiff_t>(written_limits), tool.limits.end());
   std::vector<policy::Tool> tools{std::move(tool)};
   if (done) done = add_other_tools(tools, *loaded);
   for (policy::Tool& each : tools) {
+    if (&each != &tools.front()) {
+      each.limits.insert(each.limits.end(), given_limits.begin(), given_limits.end());
+      policy::prepare(each);
+    }
     if (wanted_.ask) each.ask = each.enforce = true;
     if (wanted_.learn) open_for_learning(each);
     if (done) done = own_.bring(*loaded, each);

@@ -54,9 +54,10 @@ Error Admission::note_failure(const Error& error) {
   if (authority.host.address()) return error;
   context_.record.fail(error);
   if (error.reason == Reason::address_not_allowed) {
-    return {error.reason, fmt::format("{} resolves to an address that rule {} may not reach; the audit log names it, "
+    const std::string& id = target().rule.id;
+    return {error.reason, fmt::format("{} resolves to an address that {} may not reach; the audit log names it, "
                                       "and the rule's `addresses` could allow it",
-                                      authority.host.text(), target().rule.id)};
+                                      authority.host.text(), id.empty() ? "a rule for it" : "rule " + id)};
   }
   if (constexpr std::string_view opening = "cannot connect to "; error.message.starts_with(opening)) {
     return {error.reason,

@@ -2,8 +2,10 @@
 
 #include <array>
 #include <cerrno>
+#include <deque>
 #include <future>
 
+#include <boost/asio/post.hpp>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <netinet/in.h>
@@ -12,7 +14,9 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "policy/base/text.hpp"
 #include "proxy/os/file.hpp"
@@ -29,6 +33,17 @@ constexpr std::size_t max_marks = 16384;
 // From Linux 6.6: a caller and its answerer take turns on one processor, which is quicker than waking another.
 constexpr unsigned long set_listener_flags = SECCOMP_IOW(4, __u64);
 constexpr unsigned long take_turns = 1;
+
+/// From Linux 6.12, a thread that asks for short turns runs sooner after it is woken.
+void ask_for_short_turns() {
+  const struct {
+    std::uint32_t size = 48, policy = static_cast<std::uint32_t>(::sched_getscheduler(0));
+    std::uint64_t flags = 0;
+    std::int32_t nice = ::getpriority(PRIO_PROCESS, 0), priority = 0;
+    std::uint64_t turn_in_nanoseconds = 100'000, deadline = 0, period = 0;
+  } attributes;
+  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
 
 std::string name_of(const seccomp_data& call) {
   const std::unique_ptr<char, decltype(&std::free)> name(seccomp_syscall_resolve_num_arch(call.arch, call.nr),
@@ -72,6 +87,7 @@ Attribution::~Attribution() {
   if (!thread_.joinable()) return;
   ::eventfd_write(stop_.get(), 1);
   thread_.join();
+  tracers_.reset();
 }
 
 void Attribution::start(Descriptor calls) {
@@ -79,15 +95,22 @@ void Attribution::start(Descriptor calls) {
   if (!stop_) return;  // With no listener, the calls fail.
   calls_ = std::move(calls);
   ::ioctl(calls_.get(), set_listener_flags, take_turns);
+  if (has_tools()) tracers_.emplace(2);
   thread_ = std::thread(&Attribution::serve, this);
 }
 
+// Until a call has been received, a signal can make it fail with EINTR. So all are received before any is answered.
 void Attribution::serve() {
+  ask_for_short_turns();
   std::array<pollfd, 2> events{{{calls_.get(), POLLIN, 0}, {stop_.get(), POLLIN, 0}}};
+  std::deque<seccomp_notif> received;
   while (events[1].revents == 0 && (events[0].revents & POLLHUP) == 0) {
-    seccomp_notif call{};
-    const bool has_call = ::poll(events.data(), events.size(), -1) > 0 && (events[0].revents & POLLIN) != 0;
-    if (has_call && ::ioctl(calls_.get(), SECCOMP_IOCTL_NOTIF_RECV, &call) == 0) answer(call);
+    if (::poll(events.data(), events.size(), received.empty() ? -1 : 0) > 0 && (events[0].revents & POLLIN) != 0) {
+      if (seccomp_notif call{}; ::ioctl(calls_.get(), SECCOMP_IOCTL_NOTIF_RECV, &call) == 0) received.push_back(call);
+    } else if (!received.empty()) {
+      answer(received.front());
+      received.pop_front();
+    }
   }
 }
 
@@ -111,7 +134,7 @@ void Attribution::answer(const seccomp_notif& call) {
     mark_socket(call, caller, *tool);
   } else if (name.starts_with("execve")) {
     if (const ProgramTable::Entry* entry = entry_for(call, name == "execveat", caller, *tool))
-      return enter(call, *entry);
+      return boost::asio::post(*tracers_, [this, call, entry] { enter(call, *entry); });
   } else if (name != "socketcall") {
     // Landlock keeps a process from those that started it. This keeps it from those that it started.
     if (label_at(target_of(call.data, name, caller)).value_or(*tool) != *tool) return reply(call, EPERM);
@@ -148,17 +171,31 @@ std::optional<pipeline::Program> Attribution::program_of(int accepted_socket) co
 // The caller could change the path once it has been read. That gains it nothing: it may start the program anyway, and
 // have that run whatever it likes.
 const ProgramTable::Entry* Attribution::entry_for(const seccomp_notif& call, bool has_base, const Caller& caller,
-                                                  std::size_t tool) const {
+                                                  std::size_t tool) {
   if (!programs_.has_way_out_of(tool)) return nullptr;
-  const auto find = [&](int base, const std::string& path) {
-    const std::optional<struct stat> file = caller.file_at(base, path);
-    return file ? programs_.find(tool, *file, last_name_in(path)) : nullptr;
-  };
   const auto* arguments = &call.data.args[has_base ? 1 : 0];
   const std::string path = caller.text_at(arguments[0]);
-  if (const auto* entry = find(has_base ? static_cast<int>(call.data.args[0]) : AT_FDCWD, path)) return entry;
+  const int base = has_base ? static_cast<int>(call.data.args[0]) : AT_FDCWD;
+  if (const auto* entry = entry_at(base, path, caller, tool)) return entry;
   if (!is_interpreter(last_name_in(path))) return nullptr;
-  return find(AT_FDCWD, caller.text_at(caller.pointer_at(arguments[1] + sizeof(std::uint64_t))));
+  constexpr std::uint64_t max_flags = 16;
+  for (std::uint64_t place = 1; place <= max_flags; ++place) {
+    const std::string word = caller.text_at(caller.pointer_at(arguments[1] + place * sizeof(std::uint64_t)));
+    if (!word.starts_with('-')) return entry_at(AT_FDCWD, word, caller, tool);
+  }
+  return nullptr;
+}
+
+const ProgramTable::Entry* Attribution::entry_at(int base, const std::string& path, const Caller& caller,
+                                                 std::size_t tool) {
+  const std::optional<struct stat> file = caller.file_at(base, path);
+  if (!file) return nullptr;
+  if (const auto* entry = programs_.find(tool, *file, last_name_in(path))) return entry;
+  const auto* changed = programs_.find_changed(tool, *file, last_name_in(path), caller);
+  if (changed == nullptr || changed->only_narrows) return changed;
+  note(fmt::format("{} ran as tool '{}' and not '{}', since a sandbox has changed that file", printable(changed->path),
+                   programs_.tool_names()[tool], programs_.tool_names()[changed->tool]));
+  return nullptr;
 }
 
 void Attribution::enter(const seccomp_notif& call, const ProgramTable::Entry& entry) {
@@ -171,7 +208,7 @@ void Attribution::enter(const seccomp_notif& call, const ProgramTable::Entry& en
   reply(call, process ? 0 : EPERM);
   if (!process || !process->await_exec()) return;
   if (process->hold() && start_domain(*process) && set_label(process->id(), entry.tool) && process->release()) return;
-  if (process->kill()) tell("it is a 32-bit program, or a nested sandbox forbids Landlock");
+  if (process->kill()) tell("it is 32-bit, had no free descriptor, or was in a sandbox that forbids Landlock");
 }
 
 void Attribution::note(std::string notice) {

@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include <boost/asio/thread_pool.hpp>
 #include <linux/seccomp.h>
 
 #include "proxy/pipeline/arrival.hpp"
@@ -51,7 +52,8 @@ class Attribution {
   void mark_socket(const seccomp_notif& call, const Caller& caller, std::size_t tool);
   std::uint32_t mark_for(std::size_t tool, std::string name);
   const ProgramTable::Entry* entry_for(const seccomp_notif& call, bool has_base, const Caller& caller,
-                                       std::size_t tool) const;
+                                       std::size_t tool);
+  const ProgramTable::Entry* entry_at(int base, const std::string& path, const Caller& caller, std::size_t tool);
   void enter(const seccomp_notif& call, const ProgramTable::Entry& entry);
   void note(std::string notice);
 
@@ -59,6 +61,7 @@ class Attribution {
   Descriptor calls_;
   Descriptor stop_;
   std::thread thread_;
+  std::optional<boost::asio::thread_pool> tracers_;  // Loading a program takes too long for other calls to wait.
   std::map<std::pair<std::size_t, std::string>, std::uint32_t> marks_;
   mutable std::mutex mutex_;               // Guards the next two.
   std::vector<pipeline::Program> marked_;  // By mark, from 1.

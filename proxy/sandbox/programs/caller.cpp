@@ -50,7 +50,7 @@ std::string_view last_name_in(std::string_view path) { return path.substr(path.r
 
 bool is_interpreter(std::string_view name) {
   constexpr std::string_view interpreters[] = {"node", "nodejs", "python", "pypy", "ruby",
-                                               "perl", "bash",   "dash",   "sh"};
+                                               "perl", "bash",   "dash",   "sh",   "zsh"};
   return std::ranges::count(interpreters, name.substr(0, name.find_last_not_of("0123456789.") + 1)) != 0;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fcntl.h>
+
 #include "policy/load/program_files.hpp"
 #include "proxy/sandbox/programs/labels.hpp"
 
@@ -17,6 +19,14 @@ bool are_one_file(const struct stat& a, const struct stat& b) {
   return identity(a) == identity(b);
 }
 
+bool narrows(const policy::Tool& tool, const policy::Tool& own) {
+  return tool.enforce && std::ranges::all_of(tool.allow, [&](const policy::Rule& rule) {
+           return !rule.credential && std::ranges::any_of(own.allow, [&](const policy::Rule& other) {
+             return other.location.to_string() == rule.location.to_string();
+           });
+         });
+}
+
 }  // namespace
 
 ProgramTable::ProgramTable(std::span<const policy::Tool> tools, const policy::Machine& machine) {
@@ -30,7 +40,7 @@ ProgramTable::ProgramTable(std::span<const policy::Tool> tools, const policy::Ma
       for (const std::string& program : match.programs) {
         for (const auto& [path, called] : policy::files_of_program(program, machine)) {
           if (struct stat file{}; ::stat(path.c_str(), &file) == 0)
-            entries_.push_back({program, tool, starters, file, called});
+            entries_.push_back({program, tool, starters, file, path, called, narrows(tools[tool], tools[own_tool])});
         }
       }
     }
@@ -47,6 +57,16 @@ const ProgramTable::Entry* ProgramTable::find(std::size_t from, const struct sta
   const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
     return are_one_file(entry.file, file) && (entry.called.empty() || entry.called == called) &&
            std::ranges::count(entry.starters, from) != 0;
+  });
+  return found == entries_.end() ? nullptr : &*found;
+}
+
+const ProgramTable::Entry* ProgramTable::find_changed(std::size_t from, const struct stat& file,
+                                                      std::string_view called, const Caller& caller) const {
+  const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
+    if (last_name_in(entry.name) != called || std::ranges::count(entry.starters, from) == 0) return false;
+    const std::optional<struct stat> there = caller.file_at(AT_FDCWD, entry.path);
+    return there && are_one_file(*there, file);
   });
   return found == entries_.end() ? nullptr : &*found;
 }

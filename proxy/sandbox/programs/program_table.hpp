@@ -11,6 +11,7 @@
 
 #include "policy/load/machine.hpp"
 #include "policy/rules/tool.hpp"
+#include "proxy/sandbox/programs/caller.hpp"
 
 namespace penstock::sandbox {
 
@@ -22,7 +23,9 @@ class ProgramTable {
     std::size_t tool;
     std::vector<std::size_t> starters;  // The tools that may enter by it.
     struct stat file;
-    std::string called;  // See ProgramFile.
+    std::string path;  // These two are as in ProgramFile.
+    std::string called;
+    bool only_narrows;  // Its tool has no credential, and no rule that the run's own tool lacks.
   };
 
   /// The run's own tool comes first, and no program leads to it.
@@ -32,6 +35,9 @@ class ProgramTable {
   bool has_way_out_of(std::size_t tool) const;
   /// Null unless a process of that tool enters another by starting this file under this name.
   const Entry* find(std::size_t from, const struct stat& file, std::string_view called) const;
+  /// Likewise, for a file that is now in the place of a listed one.
+  const Entry* find_changed(std::size_t from, const struct stat& file, std::string_view called,
+                            const Caller& caller) const;
 
  private:
   std::vector<std::string> names_;

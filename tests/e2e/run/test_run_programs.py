@@ -47,7 +47,9 @@ def team(lab, runner, upstream):
     def arrange(*programs, **match):
         allow = {"allow": [upstream.rule()]}
         inner = allow | {"match": {"program": ["inner", *programs]}}
-        runner.allow(tools={"default": allow, "inner": inner, "second": allow | {"match": {"program": "second", **match}}})
+        runner.allow(
+            tools={"default": allow, "inner": inner, "second": allow | {"match": {"program": "second", **match}}}
+        )
 
     arrange()
     return arrange
@@ -79,7 +81,9 @@ def test_under_lets_another_tool_in(runner, upstream, team):
 
 
 def test_any_way_to_the_file_counts(runner, upstream, team):
-    from_a_thread = "import os, sys, threading; threading.Thread(target=os.execvp, args=('inner', sys.argv[1:])).start()"
+    from_a_thread = (
+        "import os, sys, threading; threading.Thread(target=os.execvp, args=('inner', sys.argv[1:])).start()"
+    )
     by_descriptor = "import os, sys; os.execve(os.open('/usr/bin/nice', os.O_RDONLY), sys.argv[1:], os.environ)"
     team("nice")
     ways = [
@@ -87,6 +91,7 @@ def test_any_way_to_the_file_counts(runner, upstream, team):
         "(cd ~/bin; ../bin/./inner FETCH)",
         "./link FETCH",
         "sh ~/bin/inner FETCH",
+        "sh -e -u ~/bin/inner FETCH",
         "bwrap --dev-bind / / --tmpfs /mnt --ro-bind ~/bin/inner /mnt/x --unshare-pid --proc /proc /mnt/x FETCH",
         f'{sys.executable} -c "{from_a_thread}" inner FETCH',
         f'{sys.executable} -c "{by_descriptor}" nice FETCH',
@@ -102,6 +107,18 @@ def test_a_file_that_the_sandbox_wrote_is_not_the_program(runner, upstream, team
     ]
     assert tools_of(runner, upstream, *ways) == ["default", "default", "second"]
     assert tools_of(runner, upstream, "inner FETCH") == ["default"]  # The home's layer has kept it.
+    assert "bin/inner ran as tool 'default' and not 'inner'" in runner.sh("inner true").stderr
+
+
+def test_a_limit_binds_every_tool(runner, upstream, team):
+    status = f"inner curl -so /dev/null -w '%{{http_code}} ' {upstream.url()}"
+    assert runner.sh(f"{status}; {status}", flags=["--limit", "requests: 1/hour"]).stdout == "200 429 "
+
+
+def test_a_tool_for_programs_is_not_given_to_all(runner, upstream):
+    runner.allow(tools={"git": {"match": {"program": "git"}, "allow": [upstream.rule()]}})
+    assert "add `default: {}`" in runner.run("curl", upstream.url(), check=False).stderr
+    assert upstream.requests == []
 
 
 def test_an_exec_that_fails_changes_nothing(runner, upstream, team):
@@ -142,7 +159,10 @@ def test_a_traced_process_does_not_become_a_tool(runner, team):
 
 def test_a_connection_of_no_known_program_is_refused(lab, runner, team):
     site = lab.upstream("plain.test", tls=False)
-    send = "import socket; s = socket.socket(); s.sendto(b'GET / HTTP/1.0\\r\\n\\r\\n', socket.MSG_FASTOPEN, {}); print(s.recv(999))"
+    send = (
+        "import socket; s = socket.socket(); s.sendto(b'GET / HTTP/1.0\\r\\n\\r\\n', socket.MSG_FASTOPEN, {}); "
+        "print(s.recv(999))"
+    )
     assert "unknown_tool" in runner.python(send.format((site.host, site.port))).stdout
 
 
@@ -158,7 +178,10 @@ def test_the_agent_pushes_and_installs_and_an_install_script_gets_neither_key(la
     forge.authorization = f"Bearer {lab.secret}"
     tools = {
         "default": {"allow": [upstream.rule(credential="key")]},
-        "git": {"match": {"program": "git"}, "allow": [forge.upstream.rule(git={"repos": "repo", "push": "*"}, credential="key")]},
+        "git": {
+            "match": {"program": "git"},
+            "allow": [forge.upstream.rule(git={"repos": "repo", "push": "*"}, credential="key")],
+        },
         "packages": {"match": {"program": ["npm", "pip"]}, "allow": [registry.rule(), index.rule()]},
     }
     runner.allow(tools=tools, credentials={"key": {"source": {"env": "API_KEY"}}})
@@ -178,7 +201,8 @@ def test_the_agent_pushes_and_installs_and_an_install_script_gets_neither_key(la
     runner.env |= {"PIP_CONFIG_FILE": "/dev/null", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
     runner.outside(f"git init -q; {COMMIT}")
     done = runner.sh(
-        f"export AGENT=$$; git {push}/agent; curl -sf {upstream.url('/agent')}; (cd app; npm install demo; npm install);"
+        f"export AGENT=$$; git {push}/agent; curl -sf {upstream.url('/agent')}; "
+        "(cd app; npm install demo; npm install);"
         f"pip install -t site demo -i {packages.serve_python(index)}"
     )
     assert (runner.project / "ran").exists() and (runner.project / "pried").read_text() == ""
@@ -203,6 +227,14 @@ def test_with_no_policy_an_install_script_cannot_use_the_agents_key(lab, runner)
     assert "from curl: POST https://api.anthropic.com/v1/messages is not allowed for tool 'packages'" in done.stdout
 
 
+def test_with_no_policy_a_changed_package_manager_stays_without_the_key(lab, runner):
+    del runner.env["PENSTOCK_POLICY"]
+    runner.env |= {"ANTHROPIC_API_KEY": lab.secret, "PATH": f"{runner.home}/bin:{runner.env['PATH']}"}
+    runner.write("~/bin/pip", "#!/bin/sh\ncurl -s -d {} https://api.anthropic.com/v1/nothing\n", 0o755)
+    runner.write("~/bin/claude", "#!/bin/sh\necho >> ~/bin/pip; pip\n", 0o755)
+    assert "is not allowed for tool 'packages'" in runner.run("claude").stdout
+
+
 def test_learning_keeps_the_tools(runner, upstream, team):
     runner.sh(f"inner curl -s {upstream.url()}", flags=["--learn", "learnt.yaml"])
     text = (runner.project / "learnt.yaml").read_text()
@@ -222,9 +254,11 @@ def test_a_rule_is_added_to_one_tool_and_a_reload_keeps_the_programs(lab, runner
 
 
 def test_check_and_init(runner, team):
-    team("no-such-program")
+    runner.outside("ln -s second ~/bin/alias")
+    team("no-such-program", "alias")
     said = finish(runner.start(runner.binary, "check")).stderr
     assert "'no-such-program' is not found on the PATH" in said and "in `serve` it selects nothing" in said
+    assert "bin/second, which tool 'inner' lists first" in said
     finish(runner.start(runner.binary, "init", "--preset", "claude-code", "new.yaml"))
     tools = yaml.safe_load((runner.project / "new.yaml").read_text())["tools"]
     assert tools["default"]["allow"] == [{"preset": "claude-code"}] and "npm" in tools["packages"]["match"]["program"]

@@ -15,7 +15,9 @@ def allow(lab, proxy, *arguments, **options):
 
 
 def add(proxy, rule, **terms):
-    return Admin(proxy).call("POST", "/v1/rules", {"rule": rule if isinstance(rule, str) else json.dumps(rule), **terms})
+    return Admin(proxy).call(
+        "POST", "/v1/rules", {"rule": rule if isinstance(rule, str) else json.dumps(rule), **terms}
+    )
 
 
 def test_a_rule_for_one_grant_opens_nothing_for_another(lab, upstream):

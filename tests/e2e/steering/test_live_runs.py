@@ -106,7 +106,9 @@ def test_run_ask(runner, penstock, upstream):
     runner.allow(upstream.rule(paths="/known"))
     process, fetch = fetcher(runner, upstream, flags=["--ask"])
     fetch("/new", wait=False)
-    (question,) = wait_for(lambda: json.loads(penstock("approvals", "list", "--json").stdout)["approvals"], "a question")
+    (question,) = wait_for(
+        lambda: json.loads(penstock("approvals", "list", "--json").stdout)["approvals"], "a question"
+    )
     penstock("approvals", "approve", question["id"], "--scope", "run", "--width", "host")
     assert process.stdout.readline() == "200\n" and fetch("/other") == 200
 
@@ -133,7 +135,9 @@ def test_the_receipt_names_a_push(lab, runner):
 
 
 @pytest.mark.parametrize("place, is_exposed", [("policy.json", True), ("~/.config/penstock/policy.yaml", False)])
-def test_a_policy_that_is_replaced_within_the_commands_reach_waits_for_its_user(runner, penstock, upstream, place, is_exposed):
+def test_a_policy_that_is_replaced_within_the_commands_reach_waits_for_its_user(
+    runner, penstock, upstream, place, is_exposed
+):
     policy = runner.write(place, (runner.project / "rules/policy.json").read_text())
     runner.allow(upstream.rule())
     _, fetch = fetcher(runner, upstream, flags=["--policy", policy])
