@@ -63,6 +63,10 @@ Error state_cause(const Query& query, const NearestMiss& miss) {
     case Shortfall::port:
       return {Reason::port_not_allowed, fmt::format("no rule for {} allows port {}", host, query.port)};
     case Shortfall::mode:
+      if (miss.rule->protocol) {
+        return {Reason::port_not_allowed,
+                fmt::format("rule {} allows only `{}` on this port", miss.rule->id, miss.rule->protocol->key)};
+      }
       return {Reason::port_not_allowed,
               fmt::format("rule {} has `mode: {}`, so it allows only a tunnel{}, opened by CONNECT or SOCKS5",
                           miss.rule->id, name_of(miss.rule->mode),

@@ -147,7 +147,9 @@ void warn_of_identity(const Policy& policy, const Tool& tool, Warnings& warnings
 void warn_of_credentials(const Policy& policy, Warnings& warnings) {
   std::set<const Credential*> used;
   for (const Tool& tool : policy.tools) {
-    for (const Rule& rule : tool.allow) used.insert(rule.credential.get());
+    for (const Rule& rule : tool.allow) {
+      if (rule.credential) std::ranges::copy(rule.credential->each(), std::inserter(used, used.end()));
+    }
   }
   for (const auto& credential : policy.credentials) {
     const auto warn = [&](std::string_view what) {

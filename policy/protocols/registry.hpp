@@ -15,6 +15,10 @@
   PROTOCOL(mcp)                      \
   PROTOCOL(graphql)
 
+// The same for those that are not HTTP, and have a whole connection. Their folder in proxy/protocols defines
+// NAME_tunnel.
+#define PENSTOCK_TUNNEL_PROTOCOLS(PROTOCOL) PROTOCOL(postgres)
+
 namespace penstock::policy {
 
 struct Protocol {
@@ -22,14 +26,18 @@ struct Protocol {
   std::shared_ptr<ProtocolRule> (*read)(const loader::Node& node, const loader::Fields& rule_fields, const Rule& rule);
   /// Adds its warnings about a tool's rules. May be null.
   void (*warn)(const Tool& tool, std::vector<Warning>& warnings) = nullptr;
+  /// Set for a tunnel's protocol, to its usual port.
+  std::uint16_t tunnel_port = 0;
 };
 
 #define PENSTOCK_DECLARE(name) extern const Protocol name##_protocol;
 PENSTOCK_PROTOCOLS(PENSTOCK_DECLARE)
+PENSTOCK_TUNNEL_PROTOCOLS(PENSTOCK_DECLARE)
 #undef PENSTOCK_DECLARE
 
 #define PENSTOCK_ENTRY(name) {#name, &name##_protocol},
-inline constexpr std::pair<std::string_view, const Protocol*> all_protocols[] = {PENSTOCK_PROTOCOLS(PENSTOCK_ENTRY)};
+inline constexpr std::pair<std::string_view, const Protocol*> all_protocols[] = {
+    PENSTOCK_PROTOCOLS(PENSTOCK_ENTRY) PENSTOCK_TUNNEL_PROTOCOLS(PENSTOCK_ENTRY)};
 #undef PENSTOCK_ENTRY
 
 /// `before`, then each protocol's key, then `after`.

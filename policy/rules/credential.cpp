@@ -38,6 +38,10 @@ std::string find_program(const CommandSource& command) {
 std::vector<SecretRef> Credential::secrets() const { return minted ? minted->secrets : std::vector{*source}; }
 
 std::vector<std::string> Credential::trusted_files() const {
+  if (const auto* certificate = minted ? std::get_if<CertificateSource>(&minted->kind) : nullptr) {
+    return certificate->cert.kind == SecretRef::Kind::file ? std::vector{certificate->cert.name}
+                                                           : std::vector<std::string>();
+  }
   const CommandSource* command = minted ? std::get_if<CommandSource>(&minted->kind) : nullptr;
   if (command == nullptr) return {};
   std::vector<std::string> files{find_program(*command)};

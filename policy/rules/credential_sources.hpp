@@ -82,6 +82,13 @@ struct JwtSource {
   bool operator==(const JwtSource&) const = default;
 };
 
+struct CertificateSource {
+  SecretRef cert;  // With any intermediates. It is no secret.
+  SecretRef key;
+
+  bool operator==(const CertificateSource&) const = default;
+};
+
 /// What an agent's own program has saved. No policy can name this or the next: only `run` makes them.
 struct LoginSource {
   enum class Format { claude_code, claude_code_key, codex, codex_key, gemini_cli };
@@ -103,8 +110,8 @@ struct MissingSource {
 };
 
 struct SourceSettings {
-  std::variant<CommandSource, OAuth2Source, GitHubAppSource, AwsSource, VaultSource, JwtSource, LoginSource,
-               MissingSource>
+  std::variant<CommandSource, OAuth2Source, GitHubAppSource, AwsSource, VaultSource, JwtSource, CertificateSource,
+               LoginSource, MissingSource>
       kind;
   std::string name;                // The key that chose the kind, such as "vault".
   std::vector<SecretRef> secrets;  // Every reference in `kind`.

@@ -125,6 +125,7 @@ struct ParentProxy {
   std::optional<SecretRef> auth;  // USER:PASSWORD
   std::vector<HostPattern> bypass;
   bool resolves_names = false;
+  bool tls = false;
 
   bool carries(const Host& host) const;
   /// The parent is given this host's name, and the proxy never learns its address.

@@ -43,6 +43,8 @@ class ProtocolRule {
   virtual std::string suggest(const Query& /*query*/) const { return {}; }
   /// What Rule::describe adds. It is part of the keys of stored counts, so it must not change.
   virtual std::string describe() const { return {}; }
+  /// For a tunnel's protocol: how the proxy logs in. A reload that changes it closes the connection.
+  virtual std::string login() const { return {}; }
   /// Which parts of the rule bind a request in its scope, whichever rule allowed that request.
   virtual Reach reach(const Query& /*query*/, std::any& /*memo*/) const { return Reach::operation_and_approval; }
 

@@ -46,7 +46,7 @@ struct Rule {
   // Only for allow rules.
   Mode mode = Mode::inspect;
   std::vector<Cidr> addresses;
-  std::shared_ptr<const Credential> credential;  // One of Policy::credentials, or null.
+  std::shared_ptr<const Credential> credential;  // One or several of Policy::credentials, or null.
   Entrance entrance = Entrance::none;            // `run` guards it. `credential: none` resets it.
   std::vector<Limit> limits;
   std::optional<redaction::Action> request_redaction;  // Overrides Redaction::requests.
@@ -59,7 +59,11 @@ struct Rule {
   bool is_opaque() const { return mode != Mode::inspect; }
   /// Looks at more than the destination.
   bool has_http_keys() const { return !methods.is_all() || !paths.empty(); }
-  bool is_binding() const { return protocol || approval; }
+  bool is_binding() const { return (protocol && !is_opaque()) || approval; }
+  /// Whether it adds this one of the policy's credentials.
+  bool adds(const Credential& wanted) const {
+    return credential && std::ranges::count(credential->each(), &wanted) != 0;
+  }
   /// Null unless the rule has that protocol's key.
   template <class Kind>
   const Kind* as() const {

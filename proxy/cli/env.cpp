@@ -9,6 +9,7 @@
 #include "policy/decide/identify.hpp"
 #include "policy/load/load.hpp"
 #include "proxy/cli/commands.hpp"
+#include "proxy/cli/git_remotes.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/cli/sandbox_variables.hpp"
 #include "proxy/credentials/secret_reader.hpp"
@@ -108,7 +109,14 @@ Exit env(const Options& options) {
   const auto bundle = write_bundle(*policy);
   if (!bundle) return fail(bundle.error().message);
 
-  (options.json ? print_as_json : print_exports)(sandbox_variables(**tool, *access, *bundle));
+  Variables variables = sandbox_variables(**tool, *access, *bundle);
+  const auto is_for_git = [](const auto& variable) { return variable.first.starts_with("GIT_CONFIG_"); };
+  policy::Environment for_git;
+  std::ranges::copy_if(variables, std::inserter(for_git, for_git.end()), is_for_git);
+  std::erase_if(variables, is_for_git);
+  rewrite_ssh_remotes(for_git, {*tool, 1}, policy::this_machine().project);
+  variables.insert(variables.end(), for_git.begin(), for_git.end());
+  (options.json ? print_as_json : print_exports)(variables);
   return Exit::yes;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "policy/base/text.hpp"
+#include "policy/protocols/postgres/rule.hpp"
 
 namespace penstock::cli {
 namespace {
@@ -42,12 +43,17 @@ Variables sandbox_variables(const policy::Tool& tool, const ProxyAccess& proxy, 
     set(name, bundle_path);
   }
   for (const policy::Rule& rule : tool.allow) {
+    // libpq reads no other variable.
+    if (rule.as<policy::PostgresRule>() != nullptr) set("PGSSLROOTCERT", bundle_path);
     if (!rule.credential) continue;
-    if (const auto& source = rule.credential->source; source && source->kind == policy::SecretRef::Kind::env) {
-      set(source->name, policy::credential_placeholder);
-    }
-    if (rule.credential->inject.kind == policy::Injection::Kind::sigv4) {
-      for (const char* name : {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}) set(name, policy::credential_placeholder);
+    for (const policy::Credential* credential : rule.credential->each()) {
+      if (const auto& source = credential->source; source && source->kind == policy::SecretRef::Kind::env) {
+        set(source->name, policy::credential_placeholder);
+      }
+      if (credential->inject.kind == policy::Injection::Kind::sigv4) {
+        for (const char* name : {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"})
+          set(name, policy::credential_placeholder);
+      }
     }
   }
   for (const auto& [name, value] : tool.env) set(name, value);

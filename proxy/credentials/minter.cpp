@@ -90,6 +90,9 @@ Result<std::shared_ptr<const Token>> Minter::adopt(Minted minted, Instant began)
   if (!injection) return source_error("the secret " + injection.error().message);
   injection->key_id = minted.key_id;
   injection->session_token = minted.session_token;
+  injection->identity = minted.identity;
+  injection->user = minted.user;
+  if (minted.revocation) injection->ends = began + lifetime;
 
   // After a reload, two minters may have one credential's name.
   static std::atomic<std::uint64_t> tokens = 0;

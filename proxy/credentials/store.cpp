@@ -13,11 +13,6 @@
 namespace penstock::credentials {
 namespace {
 
-std::unique_ptr<Stored> make_source(const policy::SecretRef& reference, const Clock& clock) {
-  if (reference.kind == policy::SecretRef::Kind::file) return make_file_source(reference, clock);
-  return make_env_source(reference);
-}
-
 /// The cause names the operator's files, which are none of the client's business.
 Error unavailable(const policy::Credential& credential) {
   return {Reason::credential_unavailable,
@@ -56,7 +51,7 @@ Store::Store(const policy::Policy& policy, redaction::KnownSecrets& known, const
     }
     auto entry = std::make_unique<Entry>();
     entry->credential = credential;
-    entry->source = make_source(*credential->source, clock);
+    entry->source = make_stored(*credential->source, clock);
     entries_.emplace(credential->name, std::move(entry));
   }
   if (!fresh.empty()) new_minting_ = std::make_shared<Minting>(fresh, known, clock, report_);

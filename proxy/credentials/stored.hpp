@@ -27,4 +27,9 @@ class Stored {
 std::unique_ptr<Stored> make_env_source(const policy::SecretRef& reference);
 std::unique_ptr<Stored> make_file_source(const policy::SecretRef& reference, const Clock& clock);
 
+inline std::unique_ptr<Stored> make_stored(const policy::SecretRef& reference, const Clock& clock) {
+  return reference.kind == policy::SecretRef::Kind::file ? make_file_source(reference, clock)
+                                                         : make_env_source(reference);
+}
+
 }  // namespace penstock::credentials

@@ -35,18 +35,23 @@ net::Task<Status> accept_tls(Context& context, net::Stream& stream, const pipeli
   // The certificate is for the name that the client will check, even a wrong one, so that it can read its refusal.
   const std::optional<Host> host = route.server_name ? route.server_name : route.named_host();
   if (!host) co_return Error{Reason::bad_request, "the TLS ClientHello has no server name"};
-  const auto leaf = context.leaves.leaf_for(*host);
+  co_return co_await accept_tls_as(context, stream, *host,
+                                   may_be_pushing(arrival) ? net::Prefer::http_1 : net::Prefer::http_2);
+}
+
+}  // namespace
+
+net::Task<Status> accept_tls_as(Context& context, net::Stream& stream, const Host& host, net::Prefer prefer) {
+  const auto leaf = context.leaves.leaf_for(host);
   if (!leaf) co_return Error{Reason::client_tls_failed, leaf.error().message};
-  net::Ssl ssl = context.tls.new_session(may_be_pushing(arrival) ? net::Prefer::http_1 : net::Prefer::http_2);
+  net::Ssl ssl = context.tls.new_session(prefer);
   if (!ssl || !(*leaf)->install(ssl.get())) co_return Error{Reason::client_tls_failed, net::take_tls_error()};
 
   const std::optional<bool> secured = co_await net::within(handshake_timeout, stream.start_tls(std::move(ssl)));
   if (!secured) co_return Error{Reason::client_timeout, "the TLS handshake took more than 10 seconds"};
-  if (!*secured) co_return handshake_failure(context, stream, *host);
+  if (!*secured) co_return handshake_failure(context, stream, host);
   co_return Status();
 }
-
-}  // namespace
 
 net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& arrival,
                       std::unique_ptr<pipeline::RequestContext> opening) {

@@ -71,7 +71,6 @@ class Exchange {
   bool needs_approval() const { return !bindings_.approval.empty() && !protocols_.is_preliminary(bindings_.approval); }
   net::Task<Status> approve();
   net::Task<Status> prepare_body();
-  net::Task<Status> mint_ahead(upstream::Target& target);
   net::Task<Status> forward();
 
   const Host& host() const { return destination_->authority.host; }
@@ -94,7 +93,6 @@ class Exchange {
   std::optional<OutgoingBody> body_;
   WiderRange range_;
   http::Source* to_send_ = nullptr;
-  std::vector<IpAddress> addresses_;
 };
 
 net::Task<Status> Exchange::pass() {
@@ -213,23 +211,13 @@ net::Task<Status> Exchange::prepare_body() {
   co_return Status();
 }
 
-/// A new connection could time out while an issuer answers. Nothing is minted for an address that will be refused.
-net::Task<Status> Exchange::mint_ahead(upstream::Target& target) {
-  if (Status kept = admission_.before_dial(); !kept) co_return kept;
-  Result<std::vector<IpAddress>> addresses = co_await context_.services.pool.connector().look_up(target);
-  if (!addresses) co_return admission_.note_failure(addresses.error());
-  target.addresses = addresses_ = std::move(*addresses);
-  admission_.note_spent(false);
-  co_return co_await credential_.fetch();
-}
-
 /// Connects, signs and relays. A request that is safe to repeat is sent again if a pooled connection turns out dead.
 net::Task<Status> Exchange::forward() {
   const bool replayable = !needs_approval() && (request_.websocket || (!request_.has_body && request_.is_idempotent()));
   const Meters meters = admission_.meters();
   upstream::Target target = admission_.target();
-  if (!credential_.empty() && credential_.must_mint()) {
-    if (Status minted = co_await mint_ahead(target); !minted) co_return minted;
+  if (!credential_.empty() && credential_.must_fetch_ahead()) {
+    if (Status fetched = co_await credential_.fetch_ahead(admission_, target); !fetched) co_return fetched;
   }
   for (auto reuse = replayable ? upstream::Reuse::freely : upstream::Reuse::if_checked;;
        reuse = upstream::Reuse::never) {

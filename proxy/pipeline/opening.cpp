@@ -96,7 +96,6 @@ net::Task<bool> Opening::serve_unasked(net::Stream& stream, Route route) {
     if (const bool asked = co_await ask_if_raw(stream); asked) co_return false;
     if (tool && arrival_.route->host) {
       const bool refused = co_await refuse_early(**tool, stream);
-      if (refused) stream.wire().reset_on_close();
       if (refused) co_return false;
     }
     if (tool && !(*tool)->enforce) {
@@ -110,6 +109,8 @@ net::Task<bool> Opening::serve_unasked(net::Stream& stream, Route route) {
   context_->record.write_only_on_failure(false);
   context_->record.note_route(*arrival_.route);
   const Status opened = co_await decide(**tool, *target);
+  // A protocol's client speaks first, and can then be told why not.
+  if (!opened && policy::find_opaque_rule(**tool, target->host, target->port)->protocol) co_await is_raw(stream);
   co_await carry(stream, opened);
   co_return false;
 }
@@ -122,7 +123,9 @@ net::Task<bool> Opening::refuse_early(const policy::Tool& tool, net::Stream& str
   context_->record.note_decision(decision);
   context_->record.fail(*decision.refusal);
   if (carries_http(*route.port)) co_return false;
-  co_return co_await is_raw(stream);
+  if (const bool raw = co_await is_raw(stream); !raw) co_return false;
+  co_await carry(stream, *decision.refusal);
+  co_return true;
 }
 
 net::Task<bool> Opening::ask_if_raw(net::Stream& stream) {
@@ -186,9 +189,14 @@ net::Task<bool> Opening::listen(net::Stream& stream) {
 }
 
 net::Task<> Opening::carry(net::Stream& stream, Status opened) {
-  if (!opened) stream.wire().reset_on_close();
-  if (opened) opened = co_await tunnel_->carry(stream);
-  opened ? context_->record.complete() : context_->record.fail(opened.error());
+  if (opened) {
+    const Status carried = co_await tunnel_->carry(stream);
+    co_return carried ? context_->record.complete() : context_->record.fail(carried.error());
+  }
+  context_->record.fail(opened.error());
+  const Authority server{*arrival_.route->named_host(), arrival_.route->port.value_or(0)};
+  net::Task<bool> telling = tell_in_its_own_protocol(*context_, stream, server, opened.error());
+  if (const bool told = co_await telling; !told) stream.wire().reset_on_close();
 }
 
 }  // namespace penstock::pipeline

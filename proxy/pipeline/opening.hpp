@@ -30,14 +30,14 @@ class Opening {
   net::Task<Status> decide(const policy::Tool& tool, Authority target);
   /// Waits for the client to speak, and reads its ClientHello if that is what comes. False if nothing can follow.
   net::Task<bool> listen(net::Stream& stream);
-  /// Records a refusal if the tool may not reach the route's host at all. True if the connection should then close.
+  /// Records a refusal if the tool may not reach the route's host at all. True if that has ended the connection.
   net::Task<bool> refuse_early(const policy::Tool& tool, net::Stream& stream);
   /// With `ask`, has a person decide on a connection that matches no rule and is neither TLS nor HTTP. True if it was
   /// such a one.
   net::Task<bool> ask_if_raw(net::Stream& stream);
   /// With `enforce: false`, tunnels a connection that matches no rule and is neither TLS nor HTTP. True if it did.
   net::Task<bool> carry_if_raw(net::Stream& stream);
-  /// Carries the tunnel if it has opened, and resets the connection if not.
+  /// Carries the tunnel if it has opened, and if not, tells the client or resets the connection.
   net::Task<> carry(net::Stream& stream, Status opened = {});
 
   Arrival& arrival_;

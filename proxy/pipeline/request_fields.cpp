@@ -31,6 +31,9 @@ std::vector<std::string_view> method_overrides(const http::Fields& fields) {
 }
 
 void remove_client_auth(http::Fields& fields, const policy::Credential& credential) {
+  for (const auto& part : credential.parts) remove_client_auth(fields, *part);
+  // A certificate names the machine. The server may still want a user's login or cookie.
+  if (!credential.parts.empty() || credential.inject.kind == policy::Injection::Kind::client_certificate) return;
   const bool sets_a_field = credential.inject.kind == policy::Injection::Kind::header;
   fields.remove_if([&](http::Field field) {
     const auto is_field = [&](std::string_view name) { return reads_as(field.name, name); };

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 
 #include "policy/decide/identify.hpp"
 #include "policy/redaction/known_secrets.hpp"
@@ -32,6 +33,7 @@ namespace penstock::pipeline {
 
 class ProtocolCheck;
 struct Program;
+struct TunnelProtocol;
 
 /// Says what made the connection of an accepted socket, if that is known. Safe on any thread.
 using Attributor = std::function<std::optional<Program>(int socket)>;
@@ -73,8 +75,11 @@ struct Services {
   const policy::RuleChooser* chooser = nullptr;  // Likewise.
   /// From proxy/protocols, which lies above the pipeline. It may be null only if no rule has a protocol's key.
   std::unique_ptr<ProtocolCheck> (*make_check)(policy::BindingRules rules, const http::RequestHead& request) = nullptr;
-  protocols::StandInDirectory* stand_ins = nullptr;  // Likewise.
-  Attributor attribute;                              // May be empty.
+  protocols::StandInDirectory* stand_ins = nullptr;         // Likewise.
+  std::span<const TunnelProtocol* const> tunnel_protocols;  // From there too.
+  /// Completes TLS with a client, as that host. From proxy/ingress, and needed only by those protocols.
+  std::function<net::Task<Status>(net::Stream& client, const Host& host)> accept_tls;
+  Attributor attribute;  // May be empty.
   net::Signal reloaded;
   GrantBindings grant_bindings;
   MemoryBindings memory_bindings;

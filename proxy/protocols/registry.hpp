@@ -4,6 +4,7 @@
 
 #include "policy/protocols/registry.hpp"
 #include "proxy/pipeline/admit/protocol_check.hpp"
+#include "proxy/pipeline/tunnel_session.hpp"
 
 namespace penstock::pipeline {
 
@@ -12,6 +13,14 @@ namespace penstock::pipeline {
   std::unique_ptr<ProtocolCheck> make_##name##_check(BindingRules rules, const http::RequestHead& request);
 PENSTOCK_PROTOCOLS(PENSTOCK_DECLARE)
 #undef PENSTOCK_DECLARE
+
+#define PENSTOCK_DECLARE(name) extern const TunnelProtocol name##_tunnel;
+PENSTOCK_TUNNEL_PROTOCOLS(PENSTOCK_DECLARE)
+#undef PENSTOCK_DECLARE
+
+#define PENSTOCK_ENTRY(name) &name##_tunnel,
+inline constexpr std::array all_tunnel_protocols{PENSTOCK_TUNNEL_PROTOCOLS(PENSTOCK_ENTRY)};
+#undef PENSTOCK_ENTRY
 
 /// For Services::make_check.
 inline std::unique_ptr<ProtocolCheck> make_protocol_check(BindingRules rules, const http::RequestHead& request) {

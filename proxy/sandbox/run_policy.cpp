@@ -32,7 +32,7 @@ void narrow(policy::Policy& policy, std::vector<policy::Tool> tools) {
   const std::vector<SecretRef> all = secrets_named(policy);
   std::erase_if(policy.credentials, [&](const auto& credential) {
     return std::ranges::none_of(tools, [&](const policy::Tool& tool) {
-      return std::ranges::count(tool.allow, credential, &policy::Rule::credential) != 0;
+      return std::ranges::any_of(tool.allow, [&](const policy::Rule& rule) { return rule.adds(*credential); });
     });
   });
   for (policy::Tool& tool : tools) tool.matches.clear();

@@ -4,6 +4,7 @@
 #include "proxy/dns/responder.hpp"
 #include "proxy/http/drain.hpp"
 #include "proxy/ingress/ingress.hpp"
+#include "proxy/ingress/intercept.hpp"
 #include "proxy/ingress/socket_owner.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/until.hpp"
@@ -105,6 +106,7 @@ struct Worker::State {
                  .chooser = &shared.chooser,
                  .make_check = pipeline::make_protocol_check,
                  .stand_ins = &shared.stand_ins,
+                 .tunnel_protocols = pipeline::all_tunnel_protocols,
                  .attribute = shared.attribute},
         context{services, shared.leaves, shared.client_tls, shared.names, shared.report} {
     services.on_record = [&tally, &webhook = shared.webhook, observe = shared.on_record,
@@ -112,6 +114,9 @@ struct Worker::State {
       if (counts) tally.count(record);
       webhook.note(record);
       if (observe) observe(record);
+    };
+    services.accept_tls = [this](net::Stream& client, const Host& host) {
+      return ingress::accept_tls_as(context, client, host, net::Prefer::http_1);
     };
     context.admit_stream = [&connections = shared.connections](const IpAddress& client) {
       return connections.enter_stream(client);

@@ -120,7 +120,7 @@ Ssl UpstreamTls::new_session(const Host& host, Offer offer) const {
   if (!ssl) return ssl;
   SSL_set_connect_state(ssl.get());
   const std::string_view offered = offer == Offer::http_1 ? protocols.substr(protocols.find('\x08')) : protocols;
-  SSL_set_alpn_protos(ssl.get(), as_bytes(offered), static_cast<unsigned>(offered.size()));
+  if (offer != Offer::nothing) SSL_set_alpn_protos(ssl.get(), as_bytes(offered), static_cast<unsigned>(offered.size()));
   X509_VERIFY_PARAM* expected = SSL_get0_param(ssl.get());
   X509_VERIFY_PARAM_set_hostflags(expected, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
   const char* name = host.text().c_str();

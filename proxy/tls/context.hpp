@@ -38,7 +38,7 @@ class ClientTls {
 };
 
 /// The protocols to offer by ALPN.
-enum class Offer { http_1, http_1_and_2 };
+enum class Offer { nothing, http_1, http_1_and_2 };
 
 /// TLS towards upstreams. One serves every worker.
 class UpstreamTls {

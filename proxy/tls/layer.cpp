@@ -1,6 +1,7 @@
 #include "proxy/tls/layer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include <openssl/err.h>
@@ -27,8 +28,8 @@ void forget_errors() {
 
 }  // namespace
 
-TlsLayer::TlsLayer(Ssl ssl, Wire& wire, Buffer already_read)
-    : ssl_(std::move(ssl)), wire_(wire), already_read_(std::move(already_read)) {
+TlsLayer::TlsLayer(Ssl ssl, Wire& wire, Buffer already_read, std::unique_ptr<TlsLayer> outer)
+    : outer_(std::move(outer)), ssl_(std::move(ssl)), wire_(wire), already_read_(std::move(already_read)) {
   static const BIO_METHOD* const method = [] {
     BIO_METHOD* made = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "wire");
     BIO_meth_set_read(made, read_for_openssl);
@@ -54,7 +55,7 @@ int TlsLayer::read_for_openssl(BIO* bio, char* into, int size) {
     layer.already_read_.shrink();
     return static_cast<int>(count);
   }
-  const Received received = layer.wire_.receive({into, room});
+  const Received received = layer.outer_ ? layer.outer_->read({into, room}) : layer.wire_.receive({into, room});
   if (received.outcome == Input::would_block) BIO_set_retry_read(bio);
   layer.at_end_ = received.outcome == Input::end;
   return received.outcome == Input::data || layer.at_end_ ? static_cast<int>(received.size) : -1;
@@ -66,6 +67,10 @@ int TlsLayer::write_for_openssl(BIO* bio, const char* bytes, int size) {
   if (layer.reading_) layer.provoked_ += output.size();
   layer.has_answered_ |= layer.reading_;
   if (layer.provoked_ > max_provoked) return -1;
+  if (layer.outer_) {
+    layer.outer_->write(output);
+    return layer.outer_->seal() ? size : -1;
+  }
   layer.wire_.output().append(output);
   return size;
 }
@@ -94,7 +99,7 @@ Input TlsLayer::continue_handshake() {
 }
 
 Received TlsLayer::read(std::span<char> into) {
-  if (needs_wire_ && !wire_.may_receive()) return {Input::would_block};
+  if (!may_read()) return {Input::would_block};
   forget_errors();
   std::size_t total = 0;
   // An end or a failure that follows data is met again by the next call.
@@ -116,7 +121,7 @@ std::size_t TlsLayer::footprint() const {
   // OpenSSL is between records only when it says that it would read a header next, and has none of one.
   const bool is_idle = SSL_in_init(ssl_.get()) == 0 && SSL_has_pending(ssl_.get()) == 0 &&
                        std::string_view(SSL_rstate_string(ssl_.get())) == "RH";
-  return already_read_.capacity() + (is_idle ? 0 : busy_footprint);
+  return already_read_.capacity() + (is_idle ? 0 : busy_footprint) + (outer_ ? outer_->footprint() : 0);
 }
 
 std::string_view TlsLayer::protocol() const {
@@ -124,6 +129,17 @@ std::string_view TlsLayer::protocol() const {
   unsigned size = 0;
   SSL_get0_alpn_selected(ssl_.get(), &name, &size);
   return {reinterpret_cast<const char*>(name), size};
+}
+
+std::string TlsLayer::channel_binding() const {
+  X509* certificate = SSL_get0_peer_certificate(ssl_.get());
+  int hash = NID_undef;
+  if (certificate == nullptr || X509_get_signature_info(certificate, &hash, nullptr, nullptr, nullptr) != 1) return {};
+  const EVP_MD* method = hash == NID_md5 || hash == NID_sha1 ? EVP_sha256() : EVP_get_digestbynid(hash);
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  unsigned size = 0;
+  if (method == nullptr || X509_digest(certificate, method, digest.data(), &size) != 1) return {};
+  return {digest.begin(), digest.begin() + size};
 }
 
 void TlsLayer::encrypt(std::string_view bytes) {
@@ -160,7 +176,7 @@ bool TlsLayer::write_close_notify() {
   if (!seal()) return false;
   forget_errors();
   SSL_shutdown(ssl_.get());
-  return true;
+  return !outer_ || outer_->write_close_notify();
 }
 
 }  // namespace penstock::net

@@ -27,7 +27,8 @@ Task<bool> linger(Stream& stream) {
 
 Task<bool> Stream::start_tls(Ssl ssl) {
   if (!ssl) co_return false;
-  tls_ = std::make_unique<TlsLayer>(std::move(ssl), wire_, std::move(input_));
+  tls_ = std::make_unique<TlsLayer>(std::move(ssl), wire_, std::move(input_), std::move(tls_));
+  only_carries_ = false;
   for (;;) {
     const Input outcome = tls_->continue_handshake();
     const bool sent = co_await wire_.send();  // After a failure this is the alert.

@@ -20,7 +20,11 @@ class Stream {
 
   /// What `input` holds already counts as the start of the peer's handshake.
   Task<bool> start_tls(Ssl ssl);
-  bool is_tls() const { return tls_ != nullptr; }
+  /// Any TLS so far was with a parent proxy. It carries all that follows, which may be TLS again.
+  void enter_tunnel() { only_carries_ = true; }
+  bool is_tls() const { return tls_ && !only_carries_; }
+  /// See TlsLayer.
+  std::string channel_binding() const { return is_tls() ? tls_->channel_binding() : ""; }
   bool chose_http_2() const { return tls_ && tls_->protocol() == "h2"; }
 
   Buffer& input() { return input_; }
@@ -29,7 +33,7 @@ class Stream {
   /// A narrow stream reads one TLS record's worth at a time, so that little is held while nobody takes it.
   void set_narrow(bool is_narrow) { is_narrow_ = is_narrow; }
   /// See TlsLayer.
-  bool ended_unannounced() const { return tls_ && tls_->ended_unannounced(); }
+  bool ended_unannounced() const { return is_tls() && tls_->ended_unannounced(); }
 
   /// Only queues. The caller bounds the queue, by flushing when it is `full`.
   void write(std::string_view bytes);
@@ -56,6 +60,7 @@ class Stream {
 
   Wire wire_;
   Peer peer_;
+  bool only_carries_ = false;
   bool output_ended_ = false;
   bool is_narrow_ = false;
   Signal renegotiated_;

@@ -7,6 +7,10 @@
 #include "policy/base/host.hpp"
 #include "policy/rules/policy.hpp"
 
+namespace penstock::net {
+class ClientIdentity;
+}
+
 namespace penstock::upstream {
 
 /// Where an allowed request is to go, and on whose authority. Borrows everything.
@@ -20,6 +24,7 @@ struct Target {
   bool client_speaks_http_2 = false;
   /// What the host resolves to, if it has been looked up already.
   std::span<const IpAddress> addresses{};
+  std::shared_ptr<const net::ClientIdentity> identity{};  // To present in TLS. May be null.
 };
 
 /// An endpoint that may be dialled. Only the AddressCheck can make one.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "proxy/tls/client_identity.hpp"
 #include "proxy/upstream/dialer.hpp"
 #include "proxy/upstream/race.hpp"
 
@@ -37,14 +38,19 @@ net::Task<Result<Connection>> Connector::ask_parent(const Way& way, std::optiona
   if (!endpoints) co_return unreachable(endpoints.error());
   Result<Connection> connection = co_await connect_directly(std::move(*endpoints));
   if (!connection) co_return unreachable(connection.error());
+  net::Stream& stream = *connection->stream;
+  if (parent_->settings.tls) {
+    const bool secured = co_await stream.start_tls(tls_.new_session(parent_->settings.authority.host));
+    if (!secured) co_return parent_->failure("cannot be reached with TLS: " + stream.failure());
+    stream.enter_tunnel();
+  }
 
   Authority destination = way.authority;
   if (endpoint) {
     connection->address = endpoint->get().address;
     destination.host = Host(connection->address);
   }
-  if (Status opened = co_await parent_->open_tunnel(*connection->stream, destination); !opened)
-    co_return opened.error();
+  if (Status opened = co_await parent_->open_tunnel(stream, destination); !opened) co_return opened.error();
   co_return std::move(connection);
 }
 
@@ -105,22 +111,34 @@ net::Task<Result<Connection>> Connector::connect_to_service(const Authority& aut
   return open({authority, tls, true, nullptr, only_loopback});
 }
 
+net::Task<Status> Connector::secure(net::Stream& stream, const Target& target) {
+  net::Deadline deadline(timeout_);
+  const Way way{target.authority, true, false, &target};
+  co_return co_await start_tls(stream, way, net::Offer::nothing, deadline);
+}
+
+net::Task<Status> Connector::start_tls(net::Stream& stream, const Way& way, net::Offer offer, net::Deadline& deadline) {
+  const auto failed = [&](std::string_view why) {
+    return Error{Reason::upstream_tls_failed, fmt::format("TLS with {} failed: {}", way.authority.to_string(), why)};
+  };
+  net::Ssl ssl = tls_.new_session(way.authority.host, offer);
+  if (ssl && way.target != nullptr && way.target->identity && !way.target->identity->install(ssl.get())) {
+    co_return failed("the client certificate cannot be used: " + net::take_tls_error());
+  }
+  const auto secured = co_await net::before(deadline, stream.start_tls(std::move(ssl)));
+  if (!secured) co_return too_slow(Reason::upstream_timeout, "the TLS handshake with", way.authority);
+  co_return *secured ? Status() : failed(stream.failure());
+}
+
 net::Task<Result<Connection>> Connector::open(Way way) {
-  const Host& host = way.authority.host;
   net::Deadline deadline(timeout_);
   Result<Connection> reached = co_await reach(way, deadline);
-  if (!reached) co_return reached.error();
-  Connection& connection = *reached;
-  if (way.tls) {
-    net::Ssl ssl = tls_.new_session(host, way.only_http_1 ? net::Offer::http_1 : net::Offer::http_1_and_2);
-    const auto secured = co_await net::before(deadline, connection.stream->start_tls(std::move(ssl)));
-    if (!secured) co_return too_slow(Reason::upstream_timeout, "the TLS handshake with", way.authority);
-    if (!*secured) {
-      co_return Error{Reason::upstream_tls_failed,
-                      fmt::format("TLS with {} failed: {}", way.authority.to_string(), connection.stream->failure())};
-    }
+  if (reached && way.tls) {
+    const net::Offer offer = way.only_http_1 ? net::Offer::http_1 : net::Offer::http_1_and_2;
+    if (Status secured = co_await start_tls(*reached->stream, way, offer, deadline); !secured)
+      co_return secured.error();
   }
-  co_return std::move(connection);
+  co_return std::move(reached);
 }
 
 }  // namespace penstock::upstream

@@ -31,6 +31,8 @@ class Connector {
   /// The lookup and the address check alone. Empty if the parent resolves the name.
   net::Task<Result<std::vector<IpAddress>>> look_up(const Target& target);
   net::Task<Result<Connection>> connect(const Target& target);
+  /// For a protocol that asks for TLS on a connection that it has begun without.
+  net::Task<Status> secure(net::Stream& stream, const Target& target);
   /// For a request of the proxy's own, over HTTP/1.1. No rule is involved.
   net::Task<Result<Connection>> connect_to_service(const Authority& authority, bool tls, bool only_loopback);
   const AddressCheck& address_check() const { return check_; }
@@ -46,6 +48,7 @@ class Connector {
   };
 
   net::Task<Result<Connection>> open(Way way);
+  net::Task<Status> start_tls(net::Stream& stream, const Way& way, net::Offer offer, net::Deadline& deadline);
   bool goes_through_parent(const Way& way) const;
   net::Task<Result<std::vector<CheckedEndpoint>>> endpoints_of(const Way& way, net::Deadline& deadline);
   net::Task<Result<Connection>> reach(const Way& way, net::Deadline& deadline);

@@ -1,6 +1,7 @@
 #include "proxy/upstream/pool.hpp"
 
 #include "proxy/http/h1/upstream_side.hpp"
+#include "proxy/tls/client_identity.hpp"
 
 namespace penstock::upstream {
 namespace {
@@ -35,6 +36,7 @@ std::string key_of(const Target& target, std::uint64_t generation) {
   key.reserve(host.size() + target.tool.name.size() + 8);
   key.append(host).append(1, target.tls ? '+' : ' ').append(std::to_string(target.authority.port));
   key.append(1, may_share(target) ? '+' : ' ').append(target.tool.name);
+  if (target.identity) key.append(1, ' ').append(target.identity->digest()).append(target.rule.id);
   return generation == 0 ? key : key + ' ' + std::to_string(generation);
 }
 

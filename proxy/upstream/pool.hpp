@@ -22,7 +22,8 @@ enum class Reuse {
   never,
 };
 
-/// One worker's upstream connections. Tools never share one, since some servers tie a login to the connection.
+/// One worker's upstream connections. Tools never share one, since some servers tie a login to the connection. One
+/// that has a client certificate serves only its own rule.
 /// It must outlive its leases.
 class Pool {
  public:

@@ -80,10 +80,14 @@ Status check_addition(const Tool& tool, const std::vector<Rule>& added) {
   }
   for (const Rule& rule : added) {
     const auto sends_it = [&](const Rule& own) {
-      return own.credential == rule.credential && own.host.covers(rule.host);
+      return own.credential && own.credential->name == rule.credential->name && own.host.covers(rule.host) &&
+             own.is_opaque() == rule.is_opaque() &&
+             (!rule.is_opaque() ||
+              (own.describe() == rule.describe() && own.protocol->login() == rule.protocol->login()));
     };
     if (!rule.credential || std::ranges::any_of(tool.allow, sends_it)) continue;
-    return refuse(fmt::format("only the policy can send the credential '{}' to a new host", rule.credential->name));
+    return refuse(
+        fmt::format("only the policy can send the credential '{}' to a new host or database", rule.credential->name));
   }
   return {};
 }

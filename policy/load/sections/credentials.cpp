@@ -63,6 +63,12 @@ std::string read_parameter_name(const Node& node) {
   fail(node.position, "this is not a query parameter's name", "write the name alone, as in api_key");
 }
 
+std::string read_path_format(const Node& node) {
+  std::string format = read_format(node);
+  if (format.starts_with('/') && is_made_of(format, "/{}_-.~:@")) return format;
+  fail(node.position, "this is not the start of a path", "write it as in \"/bot{secret}/\", with no query");
+}
+
 Injection read_sigv4(const Node& node) {
   const Fields fields(node, "sigv4", {"region", "service"});
   Injection injection{Injection::Kind::sigv4};
@@ -72,13 +78,15 @@ Injection read_sigv4(const Node& node) {
 }
 
 Injection read_injection(const Node& node) {
-  constexpr std::string_view forms = "write bearer, {header: NAME}, {basic: USER}, {query: NAME} or sigv4";
+  constexpr std::string_view forms =
+      "write bearer, {header: NAME}, {basic: USER}, {query: NAME}, {path: START}, sigv4 or client_certificate";
   if (!node.is_map()) {
     if (equals_ignoring_case(trim(node.text), "bearer")) return {};
     if (equals_ignoring_case(trim(node.text), "sigv4")) return {Injection::Kind::sigv4};
+    if (trim(node.text) == "client_certificate") return {Injection::Kind::client_certificate};
     fail(node.position, "this is not a way to inject a credential", forms);
   }
-  const Fields fields(node, "inject", {"header", "format", "basic", "query", "sigv4"});
+  const Fields fields(node, "inject", {"header", "format", "basic", "query", "path", "sigv4"});
   const Node* format = fields.find("format");
   if (node.entries.size() != (format == nullptr ? 1 : 2)) fail(node.position, "a credential goes in one place", forms);
   if (const Node* header = fields.find("header")) {
@@ -88,6 +96,7 @@ Injection read_injection(const Node& node) {
   }
   fields.forbid({"format"}, "applies only to a header", "remove it, or use 'header'");
   if (const Node* sigv4 = fields.find("sigv4")) return read_sigv4(*sigv4);
+  if (const Node* path = fields.find("path")) return {Injection::Kind::path, "", read_path_format(*path)};
   if (const Node* user = fields.find("basic")) return {Injection::Kind::basic, read_basic_user(*user)};
   return {Injection::Kind::query, read_parameter_name(*fields.find("query"))};
 }
@@ -101,10 +110,19 @@ Credential read_credential(const Node& name, const Node& node, const Context& co
   read_source(fields.need("source", "{env: NAME}"), context, credential);
   const bool has_aws_keys = credential.minted && std::holds_alternative<AwsSource>(credential.minted->kind);
   if (has_aws_keys) credential.inject.kind = Injection::Kind::sigv4;
+  const bool has_certificate = credential.minted && std::holds_alternative<CertificateSource>(credential.minted->kind);
+  if (has_certificate) {
+    credential.inject.kind = Injection::Kind::client_certificate;
+    fields.forbid({"plaintext"}, "has no meaning for a certificate, which is part of TLS", "remove it");
+  }
   if (const Node* inject = fields.find("inject")) {
     credential.inject = read_injection(*inject);
     if (has_aws_keys != (credential.inject.kind == Injection::Kind::sigv4)) {
       fail(inject->position, "sigv4 and the aws source work only with each other", "use both or neither");
+    }
+    if (has_certificate != (credential.inject.kind == Injection::Kind::client_certificate)) {
+      fail(inject->position, "client_certificate and the certificate source work only with each other",
+           "use both or neither");
     }
   }
   if (const Node* plaintext = fields.find("plaintext")) credential.plaintext = read_bool(*plaintext);

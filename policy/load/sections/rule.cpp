@@ -4,10 +4,10 @@
 
 #include "policy/load/presets.hpp"
 #include "policy/load/rule_scope.hpp"
+#include "policy/load/sections/rule_credential.hpp"
 #include "policy/load/sections/sections.hpp"
 #include "policy/load/values.hpp"
 #include "policy/protocols/registry.hpp"
-#include "policy/rules/aws_scope.hpp"
 
 namespace penstock::policy::loader {
 namespace {
@@ -19,35 +19,6 @@ std::string read_rule_name(const Node& node) {
   fail(node.position, "this cannot be a rule's name", "use up to 128 characters, with no [");
 }
 
-std::shared_ptr<const Credential> find_credential(const Node& node, const Context& context) {
-  if (node.is_map()) fail(node.position, "a rule only names its credential", "define it under 'credentials'");
-  const std::string_view name = read_text(node, "a credential's name");
-  if (const auto found = context.credentials.find(name); found != context.credentials.end()) return found->second;
-  std::vector<std::string_view> names;
-  names.reserve(context.credentials.size());
-  for (const auto& known : context.credentials) names.push_back(known.first);
-  fail(node.position, fmt::format("unknown credential {}", mention(name)),
-       names.empty() ? "define it under 'credentials'" : suggest(name, names));
-}
-
-void attach_credential(const Node& node, std::vector<Rule>& rules, const Context& context) {
-  const std::shared_ptr<const Credential> credential = find_credential(node, context);
-  for (Rule& rule : rules) {
-    if (credential->hosts.empty() && rule.host.is_wildcard()) {
-      fail(node.position, "this credential would go to every host that the wildcard matches",
-           fmt::format("add 'hosts' to the credential on line {}", credential->location.line));
-    }
-    if (const Injection& how = credential->inject; how.kind == Injection::Kind::sigv4 && !rule.host.is_wildcard()) {
-      const Result<AwsScope> scope = aws_scope_for(rule.host.to_string(), {how.region, how.service});
-      if (!scope) {
-        fail(node.position, scope.error().message,
-             fmt::format("the credential is on line {}", credential->location.line));
-      }
-    }
-    rule.credential = credential;
-  }
-}
-
 void read_mode(const Node& node, const Fields& fields, Rule& rule) {
   rule.mode = static_cast<Mode>(read_choice(node, "rule mode", {"inspect", "passthrough", "tcp"}));
   if (!rule.is_opaque()) return;
@@ -55,6 +26,14 @@ void read_mode(const Node& node, const Fields& fields, Rule& rule) {
   constexpr std::string_view fix = "remove it, or remove 'mode'";
   fields.forbid(with_protocol_keys({"methods", "paths"}, {"approval", "credential", "redaction", "preset"}), why, fix);
   if (rule.has_http_keys()) fail(node.position, "the path in 'host' " + why, fix);
+}
+
+void make_tunnel(std::string_view key, const Protocol& protocol, const Fields& fields, Rule& rule) {
+  const std::string why = fmt::format("has no meaning with '{}', which is not HTTP", key);
+  fields.forbid({"mode", "methods", "paths", "approval", "redaction"}, why, "remove it");
+  if (rule.has_http_keys()) fail(fields.find("host")->position, "the path in 'host' " + why, "remove it");
+  rule.mode = Mode::tcp;
+  if (fields.find("ports") == nullptr && rule.ports.size() > 1) rule.ports = {protocol.tunnel_port};
 }
 
 void read_protocol(const Fields& fields, Rule& rule) {
@@ -69,6 +48,7 @@ void read_protocol(const Fields& fields, Rule& rule) {
     if (is_preset) std::erase(others, "preset");
     fields.forbid(others, fmt::format("cannot share a rule with '{}'", key), "write a rule for each");
     if (is_preset && (!rule.protocol || rule.protocol->key != key)) continue;
+    if (protocol->tunnel_port != 0) make_tunnel(key, *protocol, fields, rule);
     const std::shared_ptr<ProtocolRule> read = protocol->read(*node, fields, rule);
     read->key = key;
     read->position = position;

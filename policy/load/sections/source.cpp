@@ -223,8 +223,10 @@ void read_aws(const Node& node, const Context& context, SourceSettings& settings
 
 void read_vault(const Node& node, const Context& context, SourceSettings& settings) {
   const Keys keys(node, {"address", "token", "path", "field", "plaintext"}, context, settings);
-  VaultSource vault{keys.base_url("address"), keys.secret("token"), keys.text("path", "secret/data/app"),
-                    keys.text("field", "api_key")};
+  VaultSource vault{keys.base_url("address"), keys.secret("token"), keys.text("path", "secret/data/app")};
+  // The database engine's secrets all have the same fields.
+  const bool is_a_login = vault.path.find("creds/") != std::string::npos;
+  vault.field = is_a_login && keys.find("field") == nullptr ? "password" : keys.text("field", "api_key");
   vault.path.erase(0, vault.path.find_first_not_of('/'));
   if (vault.path.empty() || !is_made_of(vault.path, "/_-.~@:+=?&%")) {
     fail(keys.find("path")->position, "this is not a path in Vault", "write what follows /v1/, as in secret/data/app");
@@ -240,9 +242,15 @@ void read_jwt(const Node& node, const Context& context, SourceSettings& settings
   settings.kind = std::move(jwt);
 }
 
+void read_certificate(const Node& node, const Context& context, SourceSettings& settings) {
+  const Keys keys(node, {"cert", "key"}, context, settings);
+  SecretRef cert = read_secret_ref(keys.need("cert", "{file: client.pem}"), "cert", context);
+  settings.kind = CertificateSource{std::move(cert), keys.secret("key")};
+}
+
 constexpr std::pair<std::string_view, void (*)(const Node&, const Context&, SourceSettings&)> readers[] = {
-    {"command", read_command}, {"oauth2", read_oauth2}, {"github_app", read_github_app},
-    {"aws", read_aws},         {"vault", read_vault},   {"jwt", read_jwt},
+    {"command", read_command}, {"oauth2", read_oauth2}, {"github_app", read_github_app},   {"aws", read_aws},
+    {"vault", read_vault},     {"jwt", read_jwt},       {"certificate", read_certificate},
 };
 
 }  // namespace
@@ -250,7 +258,8 @@ constexpr std::pair<std::string_view, void (*)(const Node&, const Context&, Sour
 void read_source(const Node& node, const Context& context, Credential& credential) {
   // Anything else may be a pasted secret, which read_secret_ref takes care not to show.
   if (node.is_map() && !node.entries.empty() && !node.entries.front().value->is_null()) {
-    const Fields fields(node, "source", {"env", "file", "command", "oauth2", "github_app", "aws", "vault", "jwt"});
+    const Fields fields(node, "source",
+                        {"env", "file", "command", "oauth2", "github_app", "aws", "vault", "jwt", "certificate"});
     if (node.entries.size() != 1) fail(node.position, "a secret comes from exactly one place", "keep one source");
     for (const auto& [name, read] : readers) {
       if (const Node* keys = fields.find(name)) {

@@ -21,26 +21,27 @@ Timeouts read_timeouts(const Node& node) {
   return timeouts;
 }
 
-Authority read_parent_url(const Node& node) {
-  constexpr std::string_view form = "write it as http://HOST:PORT";
+ParentProxy read_parent_url(const Node& node) {
+  constexpr std::string_view form = "write it as http://HOST:PORT or https://HOST:PORT";
   const std::string_view text = read_text(node, "a URL");
   if (text.find('@') != std::string_view::npos) {
     fail(node.position, "the parent proxy's URL cannot hold a user or password",
          "put USER:PASSWORD in a variable or file, and name that in 'auth'");
   }
   const bool has_scheme = text.find("://") != std::string_view::npos;
-  if (has_scheme && !equals_ignoring_case(text.substr(0, 7), "http://")) {
-    fail(node.position, "only an http parent proxy is supported", form);
+  if (has_scheme && !equals_ignoring_case(text.substr(0, 7), "http://") &&
+      !equals_ignoring_case(text.substr(0, 8), "https://")) {
+    fail(node.position, "only an http or https parent proxy is supported", form);
   }
   Url url = parsed(node, Url::parse(std::string(has_scheme ? "" : "http://").append(text)), "this is not a URL", form);
   if (url.path != "/") fail(node.position, "a proxy's URL has no path", form);
-  return std::move(url.authority);
+  return {.authority = std::move(url.authority), .tls = url.tls};
 }
 
 ParentProxy read_parent(const Node& node, const Context& context) {
-  if (node.is_scalar()) return {read_parent_url(node)};
+  if (node.is_scalar()) return read_parent_url(node);
   const Fields fields(node, "parent proxy", {"url", "auth", "bypass", "resolve"});
-  ParentProxy parent{read_parent_url(fields.need("url", "http://proxy.example.com:3128"))};
+  ParentProxy parent = read_parent_url(fields.need("url", "http://proxy.example.com:3128"));
   if (const Node* auth = fields.find("auth")) parent.auth = read_secret_ref(*auth, "auth", context);
   if (const Node* bypass = fields.find("bypass")) {
     for (const Node* item : read_list(*bypass))

@@ -48,7 +48,7 @@ void print_text(const Explanation& explanation) {
   if (const policy::Rule* rule = explanation.rule()) {
     row("rule", fmt::format("{} at {}", rule->id, rule->location.to_string()));
     row("matches", rule->describe() + (rule->preset.empty() ? "" : fmt::format(" (preset {})", rule->preset)));
-    if (rule->is_opaque())
+    if (rule->is_opaque() && !rule->protocol)
       row("mode", fmt::format("{} (a tunnel: methods and paths are not seen)", name_of(rule->mode)));
   }
   if (const auto* credential = explanation.credential()) row("credential", credential->name);

@@ -6,6 +6,7 @@
 
 #include "proxy/audit/write/rotation.hpp"
 #include "proxy/cli/commands.hpp"
+#include "proxy/cli/git_remotes.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/cli/run/learning.hpp"
 #include "proxy/cli/run/own_credentials.hpp"
@@ -224,14 +225,15 @@ Result<int> Run::perform() {
   added.insert(added.end(), own_.variables().begin(), own_.variables().end());  // The first of a name counts.
   sandbox::Listeners listeners = box.take_listeners();
   server::Options serving = server_options(listeners, tool);
-  const Result<const server::Server*> started = supervisor.start(rules_.enforce_first(std::move(*chosen), audit_path_),
-                                                                 std::move(trust->authority), std::move(serving));
+  const Result<const server::Server*> started =
+      supervisor.start(rules_.enforce_first(*chosen, audit_path_), std::move(trust->authority), std::move(serving));
   if (!started) return started.error();
   const server::Server& proxy = **started;
   grant_ = proxy.standing_grant();
   if (record_) record_->note_grant(grant_);
-  const CommandEnvironment environment =
+  CommandEnvironment environment =
       command_environment(machine_.environment, named, *proxy.matcher(), added, wanted_.env);
+  rewrite_ssh_remotes(environment.variables, tools, machine_.project);
   if (Status isolated = box.await_isolation(); !isolated) return isolated.error();
 
   for (const std::string& warning : proxy.warnings()) warn(warning);

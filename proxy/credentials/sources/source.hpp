@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +11,10 @@
 #include "policy/rules/secret_ref.hpp"
 #include "proxy/net/task.hpp"
 #include "proxy/upstream/http_client.hpp"
+
+namespace penstock::net {
+class ClientIdentity;
+}
 
 namespace penstock::credentials {
 
@@ -30,6 +35,8 @@ struct Minted {
   std::optional<Secret> session_token;  // Likewise.
   std::optional<Secret> revocation;     // What `revoke` needs. Unset: it cannot be revoked.
   bool shared = false;                  // Any subject would be given the same, so the store need not ask for each.
+  std::shared_ptr<const net::ClientIdentity> identity;  // For a certificate, whose `secret` is its key.
+  std::string user;                                     // Whose password it is, if the issuer says.
 };
 
 /// What a source may use. There is one for each credential, and it outlives the source's tasks.

@@ -14,6 +14,7 @@ std::unique_ptr<TokenSource> make_source(const policy::GitHubAppSource& settings
 std::unique_ptr<TokenSource> make_source(const policy::AwsSource& settings);
 std::unique_ptr<TokenSource> make_source(const policy::JwtSource& settings);
 std::unique_ptr<TokenSource> make_source(const policy::VaultSource& settings);
+std::unique_ptr<TokenSource> make_source(const policy::CertificateSource& settings);
 std::unique_ptr<TokenSource> make_source(const policy::LoginSource& settings);
 std::unique_ptr<TokenSource> make_source(const policy::MissingSource& settings);
 

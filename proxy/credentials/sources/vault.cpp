@@ -97,6 +97,7 @@ class Vault final : public TokenSource {
     Minted minted{Secret(*value)};
     const std::int64_t seconds = std::min(integer_member(answer, "lease_duration").value_or(0), longest_lease_seconds);
     minted.shared = lease.empty();
+    minted.user = string_member(*data, "username").value_or("");
     if (!lease.empty()) minted.revocation.emplace(lease);
     // Without a lease the duration is only a hint, and KV version 1 hints at 32 days.
     if (seconds > 0 && (!lease.empty() || std::chrono::seconds(seconds) < default_lifetime)) {

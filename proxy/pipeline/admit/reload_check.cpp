@@ -3,6 +3,7 @@
 #include "proxy/pipeline/admit/identity.hpp"
 #include "proxy/pipeline/admit/protocol_step.hpp"
 #include "proxy/pipeline/request_fields.hpp"
+#include "proxy/pipeline/tunnel_session.hpp"
 
 namespace penstock::pipeline {
 namespace {
@@ -78,15 +79,25 @@ Status ReloadCheck::judge_bindings(const policy::Bindings& now) const {
   return protocols_->review(now);
 }
 
+Result<const policy::Rule*> ReloadCheck::rule_for_session(const policy::Tool& tool) const {
+  Result<const policy::Rule*> rule = session_->rule_in(tool);
+  const auto login = [](const policy::Rule& each) {
+    return std::pair(each.credential ? each.credential->name : "", each.protocol->login());
+  };
+  if (!rule || login(**rule) == login(target_->rule)) return rule;
+  return Error{Reason::denied_by_rule, "its rule now logs in another way; connect again"};
+}
+
 Result<const policy::Rule*> ReloadCheck::rule_for_tunnel(const policy::Tool& tool) const {
   const auto& [host, port] = target_->authority;
   const policy::Decision decision = policy::decide_destination(tool, host, port);
   if (decision.lacks_a_rule() && context_.needs_no_rule()) return &target_->rule;
   if (decision.refusal) return *decision.refusal;
+  if (session_ != nullptr) return rule_for_session(tool);
   const policy::Rule* opaque = policy::find_opaque_rule(tool, host, port);
   const bool stays_opaque = opaque != nullptr ? opaque->mode == policy::Mode::tcp || opaque->mode == target_->rule.mode
                                               : decision.waived && !policy::needs_inspection(tool, host, port);
-  if (stays_opaque) return decision.rule;
+  if (stays_opaque && (opaque == nullptr || !opaque->protocol)) return decision.rule;
   return Error{Reason::denied_by_rule, target_->authority.to_string() + " now has another mode"};
 }
 

@@ -6,6 +6,7 @@
 namespace penstock::pipeline {
 
 class ProtocolStep;
+class TunnelSession;
 
 /// Remembers what a running exchange was allowed to do, and checks that again after each reload. Borrows everything.
 class ReloadCheck {
@@ -20,6 +21,8 @@ class ReloadCheck {
     bindings_ = &bindings;
     protocols_ = &operation;
   }
+  /// For a tunnel that has a protocol.
+  void note_session(const TunnelSession& session) { session_ = &session; }
   /// Also calls `review`, because the policy may have been reloaded while the proxy was connecting.
   Status note_address(const IpAddress& address) {
     address_ = address;
@@ -36,6 +39,7 @@ class ReloadCheck {
   Status judge() const;
   Result<const policy::Rule*> rule_for_request(const policy::Tool& tool) const;
   Status judge_bindings(const policy::Bindings& now) const;
+  Result<const policy::Rule*> rule_for_session(const policy::Tool& tool) const;
   Result<const policy::Rule*> rule_for_tunnel(const policy::Tool& tool) const;
 
   const RequestContext& context_;
@@ -43,6 +47,7 @@ class ReloadCheck {
   const http::RequestHead* request_ = nullptr;
   const policy::Bindings* bindings_ = nullptr;
   const ProtocolStep* protocols_ = nullptr;
+  const TunnelSession* session_ = nullptr;
   bool has_body_ = false;
   std::optional<IpAddress> address_;
 };

@@ -40,7 +40,7 @@ std::unique_ptr<Transcript> Transcript::start(const policy::Audit& audit, const 
   if (detail == policy::AuditDetail::metadata) return nullptr;
   auto transcript = std::make_unique<Transcript>();
   if (detail == policy::AuditDetail::bodies) transcript->max_body_ = audit.max_body;
-  if (rule != nullptr && rule->credential) transcript->injected_field_ = rule->credential->inject.name;
+  if (rule != nullptr) transcript->credential_ = rule->credential.get();
   transcript->target_ = request.target;
   transcript->request_fields_ = request.fields;
   return transcript;
@@ -93,7 +93,8 @@ void Transcript::append_fields(std::string& out, std::string_view opening, const
 }
 
 bool Transcript::is_omitted(std::string name) const {
-  if (equals_ignoring_case(name, injected_field_)) return true;
+  const auto sets_it = [&](const policy::Credential* each) { return equals_ignoring_case(name, each->inject.name); };
+  if (credential_ != nullptr && std::ranges::any_of(credential_->each(), sets_it)) return true;
   std::ranges::replace(name, '_', '-');
   return is_authentication_field(name) || name.ends_with("cookie") || name.ends_with("cookie2") ||
          name.ends_with("authentication-info");

@@ -32,8 +32,8 @@ class Transcript {
                      const redaction::Matcher& secrets) const;
   bool is_omitted(std::string name) const;
 
-  std::size_t max_body_ = 0;         // 0: no bodies.
-  std::string_view injected_field_;  // A client's own key belongs there too.
+  std::size_t max_body_ = 0;                        // 0: no bodies.
+  const policy::Credential* credential_ = nullptr;  // A client's own key belongs in its fields too.
   std::string target_;
   http::Fields request_fields_;
   std::optional<http::Fields> response_fields_;

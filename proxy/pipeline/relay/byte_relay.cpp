@@ -10,7 +10,7 @@ constexpr Duration reset_poll_interval = std::chrono::seconds(1);
 /// A connection as a body each way, which a half-close ends.
 class RawSide final : public http::Source, public http::Sink {
  public:
-  explicit RawSide(net::Stream& stream) : stream_(stream) {}
+  RawSide(net::Stream& stream, Onlooker* onlooker) : stream_(stream), onlooker_(onlooker) {}
 
   net::Task<Result<http::Chunk>> read() override {
     if (stream_.input().empty()) {
@@ -22,6 +22,7 @@ class RawSide final : public http::Source, public http::Sink {
   }
   void write(std::string_view data) override {
     if (!data.empty()) stream_.write(data);
+    if (onlooker_ != nullptr) onlooker_->sent_to(stream_.peer(), data);
   }
   void finish(const http::Fields& /*trailers*/) override { finished_ = true; }
   bool full() const override { return stream_.full(); }
@@ -29,6 +30,7 @@ class RawSide final : public http::Source, public http::Sink {
 
  private:
   net::Stream& stream_;
+  Onlooker* onlooker_;
   bool finished_ = false;
 };
 
@@ -48,10 +50,11 @@ net::Task<> reset_while_stalled(net::Stream& client) {
 
 }  // namespace
 
-net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, RequestContext& context, Meters meters) {
+net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, RequestContext& context, Meters meters,
+                              Onlooker* onlooker) {
   const Duration idle = context.idle_timeout();
-  RawSide client_side(client);
-  RawSide upstream_side(upstream);
+  RawSide client_side(client, onlooker);
+  RawSide upstream_side(upstream, onlooker);
   net::Deadline deadline(idle);
   BodyPump up(context.bytes_up, deadline, idle, meters.up);
   BodyPump down(context.bytes_down, deadline, idle, meters.down);

@@ -93,7 +93,7 @@ net::Task<Status> Relay::return_response() {
       continue;
     }
     parts_.context.status = head->status;
-    parts_.credential.note_status(head->status);
+    if (head->status == 401) parts_.credential.note_refused();
     if (switched_) co_return Status();
     response_is_success_ = head->status < 300;
     deadline_.reset(parts_.timeouts.idle);

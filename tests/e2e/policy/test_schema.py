@@ -18,6 +18,7 @@ SOURCES = {
     "github_app": {"app_id": 1, "installation_id": 2, "private_key": SECRET, "permissions": {"contents": "read"}},
     "aws": {"access_key_id": SECRET, "secret_access_key": SECRET},
     "vault": {"address": URL, "token": SECRET, "path": "a", "field": "a"},
+    "certificate": {"cert": SECRET, "key": SECRET},
     "jwt": {"key": SECRET, "issuer": URL, "audience": URL},
 }
 # Has a mapping or word at each place where the schema lists keys or words. Copied, so that no two places share one.
@@ -32,6 +33,7 @@ EVERYWHERE = json.loads(json.dumps({
                 {"host": "b.test", "mcp": {"tools": "a"}},
                 {"host": "m.test", "model": {"names": "a"}},
                 {"host": "c.test", "graphql": {"mutations": "a"}},
+                {"host": "p.test", "postgres": {"user": "a", "databases": "a"}},
             ],
             "deny": {"host": "d.test", "audit": {"detail": "bodies"}},
             "limits": {"requests": "1/s", "per": "client"},

@@ -5,7 +5,7 @@ from harness.network import bound_socket
 from harness.protocols.tunnels import RawServer, Squid, spare_port
 from harness.protocols.wire import head
 from harness.proxy import basic
-from harness.support import masked, new_secret
+from harness.support import MIB, masked, new_secret, text_of
 from harness.upstream import Site
 
 PASSWORD = new_secret()
@@ -16,8 +16,9 @@ def behind(lab, url, *rules, login=LOGIN, **keys):
     return lab.proxy(*rules, upstream={"proxy": {"url": url, "auth": {"env": "LOGIN"}, **keys}}, env={"LOGIN": login})
 
 
-def test_squid_carries_every_mode_to_the_checked_address(lab):
-    squid = Squid(lab, LOGIN)
+@pytest.mark.parametrize("tls", [False, True])
+def test_squid_carries_every_mode_to_the_checked_address(lab, tls):
+    squid = Squid(lab, LOGIN, tls and lab.ca.issue("127.0.0.1"))
     secure, plain, whole = lab.upstream(), lab.upstream("plain.test", tls=False), lab.upstream("whole.test")
     raw = RawServer(lab, address="::1")
     proxy = behind(lab, squid.url, secure.rule(), plain.rule(), whole.rule(mode="passthrough"), raw.rule(mode="tcp"))
@@ -32,6 +33,19 @@ def test_squid_carries_every_mode_to_the_checked_address(lab):
     proxy.stop()
     for target in [f"[::1]:{raw.port}", *(f"127.0.0.1:{site.port}" for site in (secure, plain, whole))]:
         squid.await_target(target)
+
+
+@pytest.mark.parametrize("http2", [False, True])
+def test_large_bodies_pass_through_tls_within_tls(lab, http2):
+    site, body = lab.nginx(http2=http2), text_of(4 * MIB)
+    client = behind(lab, Squid(lab, LOGIN, lab.ca.issue("127.0.0.1")).url, site.rule()).open(site)
+    assert client.request("PUT", "/large", body=body).status == 201 and client.request("GET", "/large").body == body
+
+
+def test_a_parent_must_prove_its_name_before_it_gets_the_login(lab, upstream):
+    parent = lab.upstream("parent.test", identity=lab.ca.issue("other.test"))
+    answer = behind(lab, parent.url(""), upstream.rule()).fetch(upstream)
+    assert answer.outcome == "connect_failed" and b"hostname mismatch" in answer.body and parent.requests == []
 
 
 def test_squid_resolves_names_but_addresses_are_still_checked(lab):

@@ -94,7 +94,7 @@ TEST(ParentProxy, CarriesAllButItsBypassAndNeverResolvesAnAddress) {
 }
 
 TEST(ParentProxy, MistakesAreNamed) {
-  const std::vector<std::pair<std::string, std::string>> cases{{"{url: 'https://p.test'}", "only an http"},
+  const std::vector<std::pair<std::string, std::string>> cases{{"{url: 'socks5://p.test'}", "only an http"},
                                                                {"{url: 'http://me:pw@p.test'}", "'auth'"},
                                                                {"{url: 'http://p.test/a.pac'}", "no path"},
                                                                {"{url: p.test, resolve: remote}", "parent"},

@@ -69,14 +69,18 @@ def spare_port():
 
 
 class Squid:
-    """A parent proxy that wants `login`, reaches only loopback, and alone knows the name inner.test."""
+    """A parent proxy that wants `login`, reaches only loopback, and alone knows the name inner.test. With an
+    identity, it speaks TLS."""
 
-    def __init__(self, lab, login):
+    def __init__(self, lab, login, identity=None):
         # Started as root, Squid changes to a user who cannot enter the lab's directory.
         directory = Path(lab.enter_context(tempfile.TemporaryDirectory()))
         directory.chmod(0o777)
         self.port = spare_port()
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"{'https' if identity else 'http'}://127.0.0.1:{self.port}"
+        (directory / "identity").write_text("".join(file.read_text() for file in identity or ()))
+        address = f"127.0.0.1:{self.port}"
+        port = f"https_port {address} tls-cert={directory}/identity" if identity else f"http_port {address}"
         self._log = directory / "access.log"
         (directory / "hosts").write_text("127.0.0.1 inner.test\n")
         (directory / "auth.py").write_text(
@@ -84,7 +88,7 @@ class Squid:
             f"    print('OK' if line.split() == {login.split(':')} else 'ERR', flush=True)"
         )
         (directory / "squid.conf").write_text(f"""
-            http_port 127.0.0.1:{self.port}
+            {port}
             visible_hostname squid.test
             pid_filename none
             pinger_enable off

@@ -11,14 +11,15 @@ from harness.upstream import Site
 
 
 class Nginx(Site):
-    """Serves the folder `content` over TLS, and stores there what is PUT."""
+    """Serves the folder `content` over TLS, and stores there what is PUT. With `client_ca`, it wants a certificate."""
 
-    def __init__(self, host, identity, directory, env, *, http2=False, port=0):
+    def __init__(self, host, identity, directory, env, *, http2=False, port=0, client_ca=None):
         self.content = directory / "content"
         self.content.mkdir(parents=True)
         with bound_socket(port=port) as holder:
             holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # Keeps the port for nginx alone.
             super().__init__(host, holder.getsockname()[1], tls=True)
+            verification = f"ssl_verify_client on; ssl_client_certificate {client_ca};" if client_ca else ""
             kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
             (directory / "nginx.conf").write_text(f"""
                 daemon off;
@@ -35,8 +36,10 @@ class Nginx(Site):
                     server {{
                         listen 127.0.0.1:{self.port} ssl {"http2" if http2 else ""};
                         add_header X-Protocol $server_protocol;
+                        add_header X-Client $ssl_client_serial;
                         ssl_certificate {identity.cert};
                         ssl_certificate_key {identity.key};
+                        {verification}
                         root content;
                         dav_methods PUT;
                     }}
