@@ -28,7 +28,7 @@ for sleeper in sleepers:
 BUILD = """
 import subprocess, time
 start = time.perf_counter()
-subprocess.run(["make", "-sBj2"], check=True)
+subprocess.run(["make", "-srBj2"], check=True)
 print(time.perf_counter() - start)
 """
 # For each file: the driver, the compiler and the assembler.

@@ -127,7 +127,7 @@ bool Attribution::still_waits(const seccomp_notif& call) const {
 
 void Attribution::answer(const seccomp_notif& call) {
   const Caller caller(static_cast<pid_t>(call.pid));
-  const std::optional<std::size_t> tool = has_tools() ? label_at(caller.directory()) : own_tool;
+  const std::optional<std::size_t> tool = has_tools() ? label_of(static_cast<pid_t>(call.pid)) : own_tool;
   if (!tool || *tool >= programs_.tool_names().size()) return reply(call, EPERM);
   const std::string name = name_of(call.data);
   if (name == "connect") {

@@ -7,6 +7,10 @@ namespace {
 
 constexpr rlim_t first_label = 1'000'000;
 
+std::optional<std::size_t> label_in(std::uint64_t limit) {
+  return limit >= first_label && limit != RLIM_INFINITY ? std::optional(limit - first_label) : std::nullopt;
+}
+
 }  // namespace
 
 bool set_label(pid_t process, std::size_t tool) {
@@ -16,9 +20,14 @@ bool set_label(pid_t process, std::size_t tool) {
   return ::prlimit(process, label_resource, &limit, nullptr) == 0;
 }
 
+std::optional<std::size_t> label_of(pid_t thread) {
+  rlimit limit{};
+  return thread > 0 && ::prlimit(thread, label_resource, nullptr, &limit) == 0 ? label_in(limit.rlim_cur)
+                                                                               : std::nullopt;
+}
+
 std::optional<std::size_t> label_at(const std::string& directory) {
-  const std::optional<std::uint64_t> limit = number_in(directory + "/limits", "\nMax file locks");
-  return limit && *limit >= first_label ? std::optional(*limit - first_label) : std::nullopt;
+  return label_in(number_in(directory + "/limits", "\nMax file locks").value_or(0));
 }
 
 }  // namespace penstock::sandbox

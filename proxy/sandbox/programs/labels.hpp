@@ -17,7 +17,9 @@ inline constexpr std::size_t own_tool = 0;
 
 /// 0 is the calling process.
 bool set_label(pid_t process, std::size_t tool);
-/// By its directory in any /proc. Unset if it has gone, or has none.
+/// Unset if it has gone, or has none.
+std::optional<std::size_t> label_of(pid_t thread);
+/// Slower, but by its directory in any /proc.
 std::optional<std::size_t> label_at(const std::string& directory);
 
 }  // namespace penstock::sandbox
