@@ -7,6 +7,7 @@
 #include "policy/base/address_class.hpp"
 #include "policy/base/text.hpp"
 #include "policy/decide/shortfall.hpp"
+#include "policy/rules/key_in_path.hpp"
 #include "policy/rules/networks.hpp"
 #include "policy/rules/paths/path_readings.hpp"
 #include "policy/rules/paths/plain_spelling.hpp"
@@ -106,6 +107,10 @@ Status check_credential(const Rule& rule, const Query& query) {
   }
   if (!query.tls && !rule.credential->plaintext) {
     return refuse(Reason::port_not_allowed, "which needs TLS; use https, or give the credential `plaintext: true`");
+  }
+  for (const Credential* each : rule.credential->each()) {
+    if (each->inject.kind != Injection::Kind::path || find_key_place(each->inject, query.path)) continue;
+    return refuse(Reason::path_not_allowed, "so the path must start with " + path_with_placeholder(each->inject));
   }
   return {};
 }

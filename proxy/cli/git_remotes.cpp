@@ -32,7 +32,8 @@ std::string remotes_of(const std::string& project) {
 std::set<std::string> ssh_starts(const std::string& host, const std::string& remotes) {
   std::set<std::string> starts;
   for (const char* user : {"git@", ""}) {
-    for (const char* form : {"{}{}:", "{}{}:/", "ssh://{}{}/", "ssh://{}{}:22/", "git+ssh://{}{}/"}) {
+    for (const char* form :
+         {"{}{}:", "{}{}:/", "ssh://{}{}/", "ssh://{}{}:22/", "git+ssh://{}{}/", "ssh+git://{}{}/"}) {
       starts.insert(fmt::format(fmt::runtime(form), user, host));
     }
   }

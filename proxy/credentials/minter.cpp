@@ -113,9 +113,11 @@ Result<std::shared_ptr<const Token>> Minter::adopt(Minted minted, Instant began)
                     credential_.name, redaction::min_traffic_secret_size));
   }
   const Instant expires = began + lifetime;
+  // A database connection ends with its lease, so a new one is not given the last of it.
+  const bool is_leased_user = injection->ends && !injection->user.empty();
+  const Duration margin = is_leased_user ? lifetime / 4 : std::min(lifetime / 10, widest_margin);
   return std::make_shared<const Token>(Token{std::move(minted), std::move(*injection), std::move(name),
-                                             expires - lifetime / 4, expires - std::min(lifetime / 10, widest_margin),
-                                             expires});
+                                             expires - lifetime / 4, expires - margin, expires});
 }
 
 net::Task<> Minter::revoke(Subject subject, std::shared_ptr<const Token> token) {

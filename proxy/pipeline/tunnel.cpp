@@ -31,8 +31,8 @@ struct ResetUnlessComplete {
 
 constexpr Duration time_to_be_told = std::chrono::seconds(5);
 
-net::Task<bool> tell_and_close(TunnelSession& session, net::Stream& client, Error error, RequestContext& context) {
-  error.message = context.services.secrets.matcher()->masked_for_log(error.message);
+// Not masked: it repeats the client's words, so a mask would confirm a guess at a short password.
+net::Task<bool> tell_and_close(TunnelSession& session, net::Stream& client, Error error) {
   co_await session.tell(error);
   co_await net::close_gently(client);
   co_return true;
@@ -46,7 +46,7 @@ net::Task<bool> tell_in_its_own_protocol(RequestContext& context, net::Stream& c
     if (!protocol->is_spoken_by(client.input().view())) continue;
     const std::unique_ptr<TunnelSession> session = protocol->open(context, client, server);
     const std::optional<Status> opened = co_await net::within(time_to_be_told, session->read_opening());
-    if (opened) co_await net::within(time_to_be_told, tell_and_close(*session, client, error, context));
+    if (opened) co_await net::within(time_to_be_told, tell_and_close(*session, client, error));
     co_return true;
   }
   co_return false;
@@ -83,7 +83,7 @@ net::Task<Status> Tunnel::carry_session(net::Stream& stream) {
   if (status || session_->has_said_goodbye()) co_return Status();
   context_.record.fail(status.error());
   if (can_be_told(status.error().reason)) {
-    co_await net::within(time_to_be_told, tell_and_close(*session_, stream, status.error(), context_));
+    co_await net::within(time_to_be_told, tell_and_close(*session_, stream, status.error()));
   }
   co_return status;
 }

@@ -15,6 +15,8 @@ std::string_view state_for(Reason reason) {
   if (reason == Reason::bad_request) return "08P01";
   if (reason == Reason::credential_unavailable) return "28000";
   const int status = status_of(reason);
+  // pg_isready takes any other state to mean that the server is up.
+  if (status == 502 || status == 504) return "57P03";
   return status == 403 ? "42501" : status == 429 || status == 503 ? "53300" : "08006";
 }
 
@@ -24,9 +26,10 @@ std::string write_message(char type, std::string_view body) {
   return (type + number_bytes(body.size() + 4)).append(body);
 }
 
-std::string write_error(const Error& error) {
+std::string write_error(const Error& error, std::string_view state) {
   return write_message('E', fmt::format("SFATAL{0}VFATAL{0}C{1}{0}Mpenstock: {2} ({3}){0}{0}", '\0',
-                                        state_for(error.reason), printable(error.message), code_of(error.reason)));
+                                        state.empty() ? state_for(error.reason) : state, printable(error.message),
+                                        code_of(error.reason)));
 }
 
 std::string_view error_field(std::string_view body, char field) {

@@ -13,8 +13,8 @@ namespace penstock::protocols::postgres {
 inline constexpr std::size_t message_head_size = 5;
 
 std::string write_message(char type, std::string_view body);
-/// A FATAL ErrorResponse.
-std::string write_error(const Error& error);
+/// A FATAL ErrorResponse. With no `state`, its SQLSTATE is the one nearest to the error's reason.
+std::string write_error(const Error& error, std::string_view state);
 /// One field of an ErrorResponse's body, such as 'C' for its code or 'M' for its message.
 std::string_view error_field(std::string_view body, char field);
 

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
+#include "policy/rules/key_in_path.hpp"
 #include "proxy/credentials/query.hpp"
 #include "proxy/pipeline/admit/sigv4_signer.hpp"
 #include "proxy/pipeline/request_fields.hpp"
@@ -33,36 +32,20 @@ class PathSigner final : public Signer {
       : request_(request), credential_(credential) {}
 
   Result<http::Source*> open(http::Source& from_client) override {
-    constexpr std::string_view marker = "{secret}";
-    const std::string_view format = credential_.inject.format;
-    start_ = format.find(marker);
-    const std::string_view before = format.substr(0, start_);
-    const std::string_view after = format.substr(start_ + marker.size());
-    const std::string_view path = request_.path();
-    const std::size_t found = path.find(policy::credential_placeholder, start_);
-    if (path.starts_with(before) && found != std::string_view::npos) {
-      size_ = found + policy::credential_placeholder.size() - start_;
-      const std::string_view rest = path.substr(start_ + size_);
-      // A client that checks a key's shape may need something before the placeholder, as in 1:penstock-placeholder.
-      const bool is_one_segment = path.substr(start_, size_).find('/') == std::string_view::npos;
-      if (is_one_segment && (after.empty() ? rest.empty() || rest.starts_with('/') : rest.starts_with(after)))
-        return &from_client;
-    }
-    // Any other path could hold somebody else's key.
-    return Error{Reason::path_not_allowed,
-                 fmt::format("the credential '{}' goes in the path, which must start with {}{}{}", credential_.name,
-                             before, policy::credential_placeholder, after)};
+    const std::optional<policy::KeyPlace> place = policy::find_key_place(credential_.inject, request_.path());
+    if (!place) return Error{Reason::path_not_allowed, "the path has no placeholder for its credential"};
+    place_ = *place;
+    return &from_client;
   }
 
   void sign(const credentials::Injection& injection) override {
-    request_.target.replace(start_, std::exchange(size_, injection.value.size()), injection.value.reveal());
+    request_.target.replace(place_.start, std::exchange(place_.size, injection.value.size()), injection.value.reveal());
   }
 
  private:
   http::RequestHead& request_;
   const policy::Credential& credential_;
-  std::size_t start_ = 0;
-  std::size_t size_ = 0;
+  policy::KeyPlace place_{};
 };
 
 using Kind = policy::Injection::Kind;

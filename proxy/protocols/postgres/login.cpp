@@ -122,14 +122,18 @@ net::Task<Status> ask_for_tls(net::Stream& server) {
                   "the database server has no TLS; `plaintext: true` under `postgres` would waive it"};
 }
 
-net::Task<Result<Greeting>> log_in(net::Stream& server, std::string startup, const Secret* password) {
+net::Task<Result<Greeting>> log_in(net::Stream& server, std::string startup, const Secret* password,
+                                   std::string& state) {
   server.write(startup);
   Authentication authentication(server, password);
   for (Greeting greeting; greeting.messages.size() <= max_greeting_size;) {
     const Result<Message> message = co_await read_message(server);
     if (!message) co_return message.error();
     const auto& [type, body] = *message;
-    if (type == 'E') co_return refusal_in(body);
+    if (type == 'E') {
+      state = error_field(body, 'C');
+      co_return refusal_in(body);
+    }
     if (type == 'R' && !authentication.is_done()) {
       if (Status taken = co_await authentication.take(body); !taken) co_return taken.error();
       if (!authentication.is_done()) continue;

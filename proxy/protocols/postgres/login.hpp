@@ -16,7 +16,8 @@ struct Greeting {
 net::Task<Status> ask_for_tls(net::Stream& server);
 
 /// Sends a start-up packet and logs in. `password` may be null. It is never sent, nor a hash that could stand for it.
-/// Fails with `credential_unavailable` if the server refuses the login.
-net::Task<Result<Greeting>> log_in(net::Stream& server, std::string startup, const Secret* password);
+/// Fails with `credential_unavailable` if the server refuses the login. `state` gets the SQLSTATE of its error.
+net::Task<Result<Greeting>> log_in(net::Stream& server, std::string startup, const Secret* password,
+                                   std::string& state);
 
 }  // namespace penstock::pipeline::postgres

@@ -54,6 +54,7 @@ class Session final : public TunnelSession {
   std::optional<Startup> startup_;
   std::optional<OpenSession> followed_;  // For a cancel request.
   std::string user_;
+  std::string server_state_;  // If the server refused. Drivers act on it.
   bool has_cancelled_ = false;
   std::shared_ptr<const void> cancel_key_;
   MessageCutter up_;
@@ -163,8 +164,8 @@ net::Task<Status> Session::open_session(upstream::Connection& server, const upst
                     fmt::format("cannot log in{}: it has no username; set postgres.user", with)};
   }
 
-  net::Task<Result<Greeting>> logging_in =
-      log_in(*server.stream, write_startup(*startup_, user_), login != nullptr ? &*login->password : nullptr);
+  net::Task<Result<Greeting>> logging_in = log_in(*server.stream, write_startup(*startup_, user_),
+                                                  login != nullptr ? &*login->password : nullptr, server_state_);
   const Result<Greeting> greeting = co_await logging_in;
   if (!greeting && greeting.error().reason != Reason::credential_unavailable) co_return greeting.error();
   if (!greeting) {
@@ -189,7 +190,7 @@ void Session::sent_to(net::Peer peer, std::string_view bytes) {
 }
 
 net::Task<> Session::tell(const Error& error) {
-  if (down_.is_between_messages()) client_.write(write_error(error));
+  if (down_.is_between_messages()) client_.write(write_error(error, server_state_));
   co_await client_.flush();
 }
 

@@ -3,6 +3,7 @@
 import json
 import secrets
 import shutil
+import socket
 import struct
 from pathlib import Path
 
@@ -86,6 +87,24 @@ def test_what_is_refused_is_an_error_that_psql_prints(runner, server):
         assert "FATAL:  penstock: " in (said := psql(runner, url)) and cause in said
         assert {record["decision"] for record in runner.audit.find()} == {"deny"}
     assert psql(runner, server.url(query="options=-c%20search_path%3Dapp"), "show search_path") == "app"
+
+
+def test_a_client_can_tell_why_the_server_is_of_no_use(runner, server):
+    runner.allow(server.rule(databases=["*"]), credentials=PASSWORD)
+    send = f"import socket; s = socket.create_connection({(server.host, server.port)}); s.send({startup('none')})"
+    assert "C3D000" in runner.python(f"{send}; print(s.makefile('rb').read())").stdout
+    assert runner.run("pg_isready", "-d", server.url()).returncode == 0
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        port = unused.getsockname()[1]
+        runner.allow(server.rule() | {"ports": port}, credentials=PASSWORD)
+        url = server.url().replace(str(server.port), str(port))
+        assert runner.run("pg_isready", "-d", url, check=False).returncode == 1
+
+
+def test_a_refusal_does_not_confirm_a_guess_at_the_password(runner, server):
+    runner.env["DB_PASSWORD"] = "hunter2"
+    assert "the database 'hunter2'" in psql(runner, server.url("hunter2"))
 
 
 def test_each_way_to_log_in(lab, runner, server):
