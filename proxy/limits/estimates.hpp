@@ -22,7 +22,8 @@ class Estimates {
   void remove(const policy::Limit& limit, const Client& client, std::uint64_t amount) {
     const std::scoped_lock lock(mutex_);
     const Key key = key_of(limit, client);
-    if ((amounts_[key] -= amount) == 0) amounts_.erase(key);
+    const auto left = amounts_[key] -= amount;
+    if (left == 0) amounts_.erase(key);
   }
   std::uint64_t of(const policy::Limit& limit, const Client& client) const {
     const std::scoped_lock lock(mutex_);

@@ -205,7 +205,7 @@ Result<std::string> insert_rule(const std::string& text, std::string_view tool, 
     }
     const std::string_view path[] = {"tools", tool, "allow"};
     for (const Insertion& place : Places(text, typed.node()).in(*owner)) {
-      const std::string edited = std::string(text).insert(place.offset, place.text);
+      std::string edited = std::string(text).insert(place.offset, place.text);
       try {
         if (gained_only(old.root(), Document(edited).root(), path, typed.node())) return edited;
       } catch (const Mistake&) {

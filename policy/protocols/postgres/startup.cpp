@@ -53,8 +53,9 @@ std::vector<std::string> words_of(std::string_view options) {
   for (std::size_t at = 0; at < options.size(); ++at) {
     if (std::string_view(" \t\n\v\f\r").find(options[at]) != std::string_view::npos) {
       words.emplace_back();
-    } else if (options[at] != '\\' || ++at < options.size()) {
-      words.back() += options[at];
+    } else {
+      if (options[at] == '\\') ++at;
+      words.back() += options.substr(at, 1);
     }
   }
   std::erase(words, "");

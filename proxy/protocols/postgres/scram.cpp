@@ -63,9 +63,9 @@ Status Scram::take_challenge(std::string_view challenge) {
 
 std::string Scram::answer(const Secret& password) {
   Key salted{};
-  PKCS5_PBKDF2_HMAC(password.reveal().data(), static_cast<int>(password.size()), bytes_of(salt_),
-                    static_cast<int>(salt_.size()), static_cast<int>(iterations_), EVP_sha256(),
-                    static_cast<int>(salted.size()), salted.data());
+  const std::string_view text = password.reveal();
+  PKCS5_PBKDF2_HMAC(text.data(), static_cast<int>(text.size()), bytes_of(salt_), static_cast<int>(salt_.size()),
+                    static_cast<int>(iterations_), EVP_sha256(), static_cast<int>(salted.size()), salted.data());
   const std::string unproved = fmt::format("c={},r={}", base64_encode(header_ + channel_), nonce_);
   const std::string transcript = fmt::format("{},{},{}", first_bare_, challenge_, unproved);
   proof_wanted_ = hmac(hmac(salted, "Server Key"), transcript).base64();
