@@ -88,7 +88,9 @@ void check_paths(std::string_view text) {
   const PathReadings readings(path);
   any_reading(readings.habits(), [&](unsigned reading) {
     const std::string decoded = percent_decode(readings.under(reading)) + '/';
-    require(decoded.find("/../") == std::string::npos && decoded.find("/./") == std::string::npos &&
+    // A plain "/./" is accepted, since the rules read the path both with it and without.
+    const bool keeps_dots = (readings.habits() & ~reading & PathReadings::drops_single_dots) != 0;
+    require(decoded.find("/../") == std::string::npos && (keeps_dots || decoded.find("/./") == std::string::npos) &&
                 decoded.find('\0') == std::string::npos,
             "a reading of an accepted path has a dot segment or a NUL");
     return false;

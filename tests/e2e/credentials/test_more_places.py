@@ -64,7 +64,8 @@ def test_a_key_in_the_path(lab, upstream):
     for path in ("/bot9:theirs/send", "/bot9:theirs/botpenstock-placeholder/", "/botpenstock-placeholderx/", "/"):
         assert proxy.fetch(upstream, "GET", path).outcome == "path_not_allowed"
     assert len(upstream.requests) == 2 and token not in proxy.audit.path.read_text()
-    explained = lab.run(PENSTOCK, "explain", "--policy", proxy.policy_file, upstream.url("/bot9:a/"), check=False)
+    theirs = upstream.url("/bot9:theirs/")
+    explained = lab.run(PENSTOCK, "explain", "--policy", proxy.policy_file, "GET", theirs, check=False)
     assert "must start with /botpenstock-placeholder/" in explained.stdout
 
 

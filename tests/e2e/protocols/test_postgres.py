@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness.admin import SOCKET
+from harness.faults import is_sanitized
 from harness.operations import reload
 from harness.protocols.tunnels import RawServer
 from harness.runner import finish
@@ -167,7 +168,7 @@ def test_copy_streams_in_flat_memory(runner, server):
     assert process.stdout.readline() == "COPY 0\n"
     records = runner.audit.wait(3)
     assert min(max(each[way] for each in records) for way in ("bytes_up", "bytes_down")) > rows * 1024
-    assert b"AddressSanitizer" in PENSTOCK.read_bytes() or peak() - before < 16 * MIB
+    assert is_sanitized() or peak() - before < 16 * MIB
 
 
 def test_statements_are_recorded_and_masked(runner, server):
