@@ -60,11 +60,13 @@ void scan_with_re2_set(benchmark::State& state, std::string_view text) {
   }
   if (!set.Compile()) state.SkipWithError("the set did not compile");
   std::vector<int> matched;
-  while (state.KeepRunning()) {
+  const auto scan_once = [&] {
     for (std::size_t at = 0; at < text.size(); at += record_size) {
       set.Match({text.data() + at, std::min(record_size, text.size() - at)}, &matched);
     }
-  }
+  };
+  scan_once();  // It builds its automaton as it goes.
+  while (state.KeepRunning()) scan_once();
   state.SetBytesProcessed(state.iterations() * std::ssize(text));
 }
 
