@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.browser import Browser
+from harness.faults import bytes_in, cpu_microseconds
 from harness.lab import Lab
 from harness.network import private_network
 from harness.proxy import ANY_PORT
@@ -73,14 +74,6 @@ def console(lab: Any, page: Any, *arguments: Path | str) -> Iterator[int]:
             process.terminate()
 
 
-def resident(pid: int) -> int:
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
-
-
-def cpu_microseconds(pid: int) -> float:
-    return sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1000
-
-
 def origin(lab: Any) -> Any:
     site = lab.nginx(port=443, http2=True)
     (site.content / "small").write_bytes(b"x" * KIB)
@@ -120,7 +113,7 @@ def opening(lab: Any, page: Any, records: int = 1_000_000) -> list[str]:
         page.see("#extent", "record")  # Until then it says how much is added up.
         added = time.monotonic() - start
         print(f"{records} records, {log.stat().st_size / MIB:.0f} MiB: first rows after {shown:.2f} s,", end=" ")
-        print(f"added up after {added:.2f} s, {resident(pid) / MIB:.0f} MiB resident")
+        print(f"added up after {added:.2f} s, {bytes_in(pid, 'VmRSS') / MIB:.0f} MiB resident")
     return ["the log opens slowly"] * (shown >= MAX_OPENING)
 
 
@@ -139,7 +132,7 @@ def following(lab: Any, page: Any, seconds: int = 120) -> list[str]:
                     time.sleep(0.5)
                 page.call("HeapProfiler.collectGarbage")
                 heaps.append(page.call("Runtime.getHeapUsage")["usedSize"])
-                residents.append(resident(pid))
+                residents.append(bytes_in(pid, "VmRSS"))
                 nodes = page.call("Memory.getDOMCounters")["nodes"]
                 print(f"{time.monotonic() - start:4.0f} s: {page.see('#summary strong'):>7} requests,", end=" ")
                 print(f"heap {heaps[-1] / MIB:.1f} MiB, {nodes} nodes, console {residents[-1] / MIB:.1f} MiB")

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from harness.faults import cpu_microseconds
 from harness.lab import Lab
 from harness.protocols.models import JSON, MESSAGES
 from harness.support import KIB
@@ -30,18 +31,13 @@ def conversation() -> bytes:
     return json.dumps({"model": "m-1", "max_tokens": 8192, "stream": True, "messages": messages}).encode()
 
 
-def cpu_nanoseconds(proxy: Any) -> int:
-    threads = Path(f"/proc/{proxy.process.pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads)
-
-
 def microseconds_per_call(proxy: Any, site: Any, body: bytes) -> float:
-    client, before = proxy.open(site), cpu_nanoseconds(proxy)
+    client, before = proxy.open(site), cpu_microseconds(proxy.process.pid)
     for _ in range(CALLS):
         if client.request("POST", MESSAGES.path, JSON, body).status != 200:
             sys.exit("a call failed")
         site.requests.clear()
-    return (cpu_nanoseconds(proxy) - before) / CALLS / 1000
+    return float(cpu_microseconds(proxy.process.pid) - before) / CALLS
 
 
 def main(rounds: str) -> None:

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from harness.faults import bytes_in, cpu_microseconds
 from harness.lab import Lab
 from harness.runner import Runner, finish
 from harness.services.postgres import Postgres, postgres_program
@@ -18,12 +19,8 @@ CLIENTS, TRANSACTIONS = 8, 4000
 GIBIBYTE = "copy (select repeat('x', 1023) from generate_series(1, 1048576)) to stdout"
 
 
-def cpu_microseconds(pid: int) -> float:
-    return sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1000
-
-
 def peak_memory(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+    return float(bytes_in(pid, "VmHWM"))
 
 
 def growth(runner: Any, script: str, gauge: Any) -> float:

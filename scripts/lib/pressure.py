@@ -63,7 +63,7 @@ def trial(proxy: Any, origins: Origins, site: Any, ways: list[str], seconds: flo
         except OSError as error:
             errors.append(repr(error))
         times.append(time.monotonic() - start)
-        peak = max(peak, bytes_in(proxy, "VmRSS"))
+        peak = max(peak, bytes_in(proxy.process.pid, "VmRSS"))
         time.sleep(0.01)
     client.close()
     for process in greedy:
@@ -79,11 +79,11 @@ def memory(lab: Any) -> list[str]:
     origins, site = Origins(lab), lab.upstream(tls=False)
     proxy = capped_proxy(lab, [site.rule(), *origins.rules()])
     assert proxy.ca_file and proxy.fetch(site).status == 200
-    rest = bytes_in(proxy, "VmRSS")
+    rest = bytes_in(proxy.process.pid, "VmRSS")
     failures = [failure for way in WAYS for failure in trial(proxy, origins, site, [way], SECONDS_EACH)]
     failures += trial(proxy, origins, site, WAYS, 4 * SECONDS_EACH)
     time.sleep(10)
-    after = bytes_in(proxy, "VmRSS")
+    after = bytes_in(proxy.process.pid, "VmRSS")
     print(f"resident: {rest / MIB:.0f} MiB at rest, {after / MIB:.0f} MiB 10 s after they left")
     return failures + ["memory was kept"] * (after > rest + MAX_LEFT)
 

@@ -51,7 +51,8 @@ def run_rounds(traffic: Traffic, seconds: float) -> list[Sample]:
             list(pool.map(perform, random.sample(kinds, len(kinds))))
             used = cpu_seconds(proxy) - cpu_at_start
             time.sleep(max(0.0, start + used / SHARE_OF_A_CORE - time.monotonic()))
-            sample, elapsed = Sample(bytes_in(proxy, "RssAnon"), len(descriptors(proxy))), time.monotonic() - start
+            sample = Sample(bytes_in(proxy.process.pid, "RssAnon"), len(descriptors(proxy)))
+            elapsed = time.monotonic() - start
             if elapsed > max(seconds / 4, LEAST_WARM_UP):
                 samples.append(sample)
             if elapsed // 60 > minutes_told:

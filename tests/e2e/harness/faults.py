@@ -123,14 +123,19 @@ def status_of(process):
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
-def bytes_in(proxy, field):
-    return int(status_of(proxy.process.pid)[field].removesuffix(" kB")) * KIB
+def bytes_in(pid, field):
+    return int(status_of(pid)[field].removesuffix(" kB")) * KIB
+
+
+def cpu_microseconds(pid):
+    return sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1000
 
 
 def cap_memory(proxy, room=32 * MIB):
     """Allocating more than `room` from now on ends the proxy. A sanitizer's own use rules out a cap."""
     if not is_sanitized():
-        resource.prlimit(proxy.process.pid, resource.RLIMIT_DATA, (bytes_in(proxy, "VmData") + room,) * 2)
+        pid = proxy.process.pid
+        resource.prlimit(pid, resource.RLIMIT_DATA, (bytes_in(pid, "VmData") + room,) * 2)
     return proxy
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness.admin import SOCKET
-from harness.faults import is_sanitized
+from harness.faults import bytes_in, is_sanitized
 from harness.operations import reload
 from harness.protocols.tunnels import RawServer
 from harness.runner import finish
@@ -159,16 +159,13 @@ def test_copy_streams_in_flat_memory(runner, server):
         f" | {psql} 'copy notes from stdin where false'; read -r _",
     )
 
-    def peak():
-        return int(Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
-
     assert process.stdout.readline() == "1\n"
-    before = peak()
+    before = bytes_in(process.pid, "VmHWM")
     print(file=process.stdin, flush=True)
     assert process.stdout.readline() == "COPY 0\n"
     records = runner.audit.wait(3)
     assert min(max(each[way] for each in records) for way in ("bytes_up", "bytes_down")) > rows * 1024
-    assert is_sanitized() or peak() - before < 16 * MIB
+    assert is_sanitized() or bytes_in(process.pid, "VmHWM") - before < 16 * MIB
 
 
 def test_statements_are_recorded_and_masked(runner, server):
