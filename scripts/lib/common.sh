@@ -23,10 +23,10 @@ quietly() {
   return 1
 }
 
-# install_from_conda_forge NAME: for a program that Debian lacks. Without it, its checks skip, except in CI.
+# install_from_conda_forge PACKAGE [PROGRAM]: for what Debian lacks. Without it, its checks skip, except in CI.
 install_from_conda_forge() {
   local prefix=$root/.cache/$1
-  if [[ -x $prefix/bin/$1 ]] || ! command -v micromamba >/dev/null; then return 0; fi
+  if [[ -x $prefix/bin/${2:-$1} ]] || ! command -v micromamba >/dev/null; then return 0; fi
   say "installing $1 from conda-forge"
   quietly micromamba create --yes --prefix "$prefix" --channel conda-forge "$1" || say "could not install $1"
 }

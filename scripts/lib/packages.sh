@@ -9,7 +9,7 @@ build_packages=(
   g++ cmake ninja-build ccache pkgconf ca-certificates nftables
   "$boost_package" libssl-dev libfmt-dev libcli11-dev libc-ares-dev libidn2-dev libre2-dev libyaml-cpp-dev
   libnghttp2-dev libhiredis-dev libseccomp-dev libgtest-dev libgmock-dev libhttp-parser-dev
-  zlib1g-dev libbrotli-dev libzstd-dev libsqlite3-dev
+  zlib1g-dev libbrotli-dev libzstd-dev libsqlite3-dev libcctz-dev tzdata
 )
 demo_packages=(curl openssl python3)
 test_packages=(
