@@ -11,7 +11,8 @@ install(FILES CHANGELOG.md LICENSE README.md SECURITY.md DESTINATION ${CMAKE_INS
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright) # Debian's name for it.
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN *.in EXCLUDE)
 install(DIRECTORY configs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/penstock
-  PATTERN completions EXCLUDE PATTERN __pycache__ EXCLUDE PATTERN penstock.service EXCLUDE)
+  PATTERN completions EXCLUDE PATTERN __pycache__ EXCLUDE PATTERN penstock.service EXCLUDE
+  PATTERN alerts.test.yaml EXCLUDE)
 
 install(CODE "
   set(source [[${PROJECT_SOURCE_DIR}]])
@@ -38,7 +39,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # `firewall` executes nft, which reads netbase's /etc/protocols. A gateway's firewall also executes ip.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, netbase, nftables")
+# A rule's time zone is read from tzdata.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, netbase, nftables, tzdata")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS iproute2)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "iptables, redis-server")
 include(CPack)

@@ -18,7 +18,7 @@ string(CONFIGURE "${page}" page @ONLY)
 install_text("${mandir}/man1/penstock.1" "${page}")
 
 file(READ "${source}/configs/penstock.service" unit)
-string(REPLACE /usr/local/bin/ "${bindir}/" unit "${unit}")
+string(REPLACE ExecStart=penstock "ExecStart=${bindir}/penstock" unit "${unit}")
 install_text("${CMAKE_INSTALL_PREFIX}/lib/systemd/system/penstock.service" "${unit}")
 
 # Debian's zsh reads another directory under /usr than under any other prefix.

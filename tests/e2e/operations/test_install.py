@@ -115,7 +115,7 @@ def test_run_and_serve_work_with_the_source_tree_out_of_reach(lab, runner, upstr
 def test_the_files(prefix, unpacked):
     home = Path("/usr") if prefix == unpacked else prefix
     assert f"ExecStart={home}/bin/penstock serve" in (prefix / "lib/systemd/system/penstock.service").read_text()
-    for pattern in ("man/man1/penstock.1", "zsh/*/_penstock", "penstock/audit-record.schema.json"):
+    for pattern in ("man/man1/penstock.1", "zsh/*/_penstock", "penstock/audit-record.schema.json", "penstock/alerts*"):
         assert len(list((prefix / "share").glob(pattern))) == 1, pattern
     for example in (ROOT / "configs/examples").glob("*.yaml"):
         assert (prefix / "share/doc/penstock/configs/examples" / example.name).read_text() == example.read_text()
@@ -134,7 +134,7 @@ def test_the_package_depends_on_what_the_program_loads_and_runs(lab, package, un
     needed = re.findall(r"NEEDED +(\S+)", lab.run("objdump", "-p", unpacked / "bin/penstock").stdout)
     assert "libc.so.6" in needed
     files = {Path(path).name for path in lab.run("dpkg-query", "--listfiles", *depends).stdout.splitlines()}
-    assert {*needed, "nft", "protocols", "update-ca-certificates"} <= files
+    assert {*needed, "nft", "protocols", "update-ca-certificates", "Paris"} <= files
 
 
 def test_the_man_page_has_all_that_help_has(lab, installed):
