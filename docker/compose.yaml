@@ -1,4 +1,5 @@
 # A sandbox whose only network path is penstock. See docs/sidecar.md.
+# Only directories are mounted: a mounted file stays the old one when another is renamed over it.
 
 x-penstock: &penstock
   image: penstock
@@ -21,7 +22,7 @@ services:
       test: [CMD, penstock, firewall, verify, --uid, "65532"]
       interval: 5s
     volumes:
-      - ./policy.yaml:/etc/penstock/policy.yaml:ro
+      - ./policy:/etc/penstock:ro
 
   # Makes the CA once, and leaves its certificate where the sandbox can read it.
   ca:
@@ -31,7 +32,7 @@ services:
     depends_on:
       network: {condition: service_started}
     volumes:
-      - ./policy.yaml:/etc/penstock/policy.yaml:ro
+      - ./policy:/etc/penstock:ro
       - state:/var/lib/penstock
       - trust:/var/lib/penstock-trust
 
@@ -41,10 +42,13 @@ services:
     restart: on-failure
     depends_on:
       ca: {condition: service_completed_successfully}
-    secrets: [anthropic]
     volumes:
-      - ./policy.yaml:/etc/penstock/policy.yaml:ro
+      - ./policy:/etc/penstock:ro
       - state:/var/lib/penstock
+      - type: bind
+        source: ${PENSTOCK_SECRETS:?set it to a directory that uid 65532 can read, with the key in a file named anthropic}
+        target: /run/secrets
+        read_only: true
 
   sandbox:
     image: ${SANDBOX_IMAGE:-python:3-slim}
@@ -70,10 +74,6 @@ services:
       GRPC_DEFAULT_SSL_ROOTS_FILE_PATH: *bundle
     volumes:
       - trust:/etc/penstock-trust:ro
-
-secrets:
-  anthropic:
-    file: ${ANTHROPIC_KEY_FILE:?set it to a file that holds the key and that uid 65532 can read}
 
 volumes:
   state:

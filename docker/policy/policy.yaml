@@ -1,4 +1,4 @@
-# The policy of compose.yaml. kubernetes.yaml holds a copy.
+# The policy of compose.yaml.
 version: 1
 tools:
   default:
