@@ -50,6 +50,33 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /v1/grants/{id}:
+    patch:
+      operationId: amendGrant
+      summary: Move a grant's end, or freeze or thaw it
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              minProperties: 1
+              additionalProperties: false
+              properties:
+                ttl: {type: string, description: From now, examples: [90s, 1h30m]}
+                frozen: {type: boolean}
+      responses:
+        "200":
+          description: The grant as it is now
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Grant", unevaluatedProperties: false}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
     delete:
       operationId: revokeGrant
       summary: End a grant and close its connections
@@ -286,6 +313,9 @@ components:
         ttl: {type: string, default: 10m, examples: [90s, 1h30m]}
         source: {type: string, description: "The one IP address that may use the grant, which then needs no token"}
         labels: {$ref: "#/components/schemas/Labels"}
+        allow: {description: "Rules as in a policy. A request must match one of these as well as one of the tool's."}
+        deny: {description: Rules as in a policy}
+        limits: {description: "Limits as in a policy, counted for this grant alone"}
     Grant:
       type: object
       required: [id, tool, labels, created_at, expires_at]
@@ -296,6 +326,10 @@ components:
         labels: {type: object, additionalProperties: {type: string}, description: With secrets masked}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
+        frozen: {type: boolean}
+        allow: {description: As it was given}
+        deny: {description: As it was given}
+        limits: {description: As it was given}
     IssuedGrant:
       $ref: "#/components/schemas/Grant"
       required: [token]
@@ -344,7 +378,7 @@ components:
       required: [scope, kind, amount]
       additionalProperties: false
       properties:
-        scope: {type: string, description: "`tool`, or a rule's id"}
+        scope: {type: string, description: "`tool`, `ceiling`, `grant`, or a rule's id"}
         kind: {enum: [requests, concurrent, upload, download, tokens, spend]}
         amount: {type: number}
         period: {type: integer, description: In seconds}

@@ -45,7 +45,7 @@ struct Installation {
   const policy::ToolIdentifier identifier = *policy::ToolIdentifier::create(policy, credentials::read_secret);
   redaction::KnownSecrets secrets;
   credentials::Store store{policy, secrets, system_clock()};
-  grants::Table grants{system_clock(), secrets, [](const grants::GrantPtr&) {}};
+  grants::Table grants{system_clock(), secrets, [](const grants::GrantPtr&, grants::Change) {}};
   std::unique_ptr<audit::Log> log = *audit::Log::open("/dev/null", system_clock());
   const upstream::AddressCheck check{{}};
   const net::UpstreamTls upstream_tls = *net::UpstreamTls::create({});

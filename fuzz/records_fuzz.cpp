@@ -109,16 +109,16 @@ void check_grant_terms(std::string_view body) {
 void check_stored_grant(std::string_view record) {
   const std::string id(take_until(record, ' '));
   const WallTime stored_now(1'700'000'000s);
-  const std::optional<redis::StoredGrant> stored = redis::parse_grant(id, record, stored_now, Instant());
+  const grants::GrantPtr stored = redis::parse_grant(id, record, stored_now, Instant());
   if (!stored) return;
-  const grants::Grant& grant = *stored->grant;
-  require(grant.is_live(Instant()) == (!grant.expires_at || grant.expires_at > stored_now),
+  const grants::Grant& grant = *stored;
+  require(grant.is_live(Instant()) == (!grant.expires_at() || grant.expires_at() > stored_now),
           "a grant outlives its time");
   require(grant.labels.find('\n') == std::string::npos, "labels can start a line of the log");
-  const std::string written = redis::call_to_create(grant, stored->digest, std::nullopt).arguments.at(3);
-  const std::optional<redis::StoredGrant> again = redis::parse_grant(id, "1 0 " + written, stored_now, Instant());
-  require(again && again->digest == stored->digest && again->grant->tool == grant.tool &&
-              again->grant->source == grant.source && again->grant->labels == grant.labels,
+  const grants::GrantPtr again = redis::parse_grant(id, redis::format_grant(grant), stored_now, Instant());
+  require(again && again->digest == grant.digest && again->tool == grant.tool && again->source == grant.source &&
+              again->labels == grant.labels && again->scope_text == grant.scope_text &&
+              again->is_frozen == grant.is_frozen,
           "a grant reads back as another");
 }
 

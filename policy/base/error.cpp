@@ -24,6 +24,8 @@ constexpr Description describe(Reason reason) {
       return {"method_not_allowed", 403};
     case Reason::path_not_allowed:
       return {"path_not_allowed", 403};
+    case Reason::time_not_allowed:
+      return {"time_not_allowed", 403};
     case Reason::denied_by_rule:
       return {"denied_by_rule", 403};
     case Reason::address_not_allowed:
@@ -80,6 +82,8 @@ constexpr Description describe(Reason reason) {
       return {"grant_revoked", 403};
     case Reason::grant_expired:
       return {"grant_expired", 403};
+    case Reason::grant_frozen:
+      return {"grant_frozen", 403};
     case Reason::bad_configuration:
       break;
   }

@@ -15,6 +15,7 @@ enum class Reason {
   port_not_allowed,
   method_not_allowed,
   path_not_allowed,
+  time_not_allowed,
   denied_by_rule,
   address_not_allowed,
   operation_not_allowed,
@@ -22,6 +23,9 @@ enum class Reason {
   unscannable_body,
   approval_denied,
   approval_timeout,
+  grant_revoked,
+  grant_expired,
+  grant_frozen,
   proxy_auth_required,
   too_large,
   host_mismatch,
@@ -42,8 +46,6 @@ enum class Reason {
   client_timeout,
   client_tls_failed,
   proxy_stopped,
-  grant_revoked,
-  grant_expired,
   // Only for the operator.
   bad_configuration,
 };

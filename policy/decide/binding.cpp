@@ -65,23 +65,34 @@ bool binds_port(const Rule& rule, std::uint16_t port) {
   return port == 80 || port == 443 ? rule.has_port(80) || rule.has_port(443) : rule.has_port(port);
 }
 
-Bindings bindings_for(const Tool& tool, const Query& query) {
+Bindings bindings_for(const Requester& who, const Query& query) {
   Bindings bindings;
   const std::string_view path = query.path.starts_with('/') ? query.path : "/";
   std::any memo;
-  for (const Rule* rule : in_scope_of(path, binding_rules(tool, query.host, query.port))) {
+  std::vector<const Rule*> rules = in_scope_of(path, binding_rules(who.tool, query.host, query.port));
+  for (const Bounds* bounds : who.bounds()) {
+    if (bounds == nullptr) continue;
+    for (const Rule* rule : in_scope_of(path, binding_rules(bounds->rules, query.host, query.port)))
+      rules.push_back(rule);
+  }
+  for (const Rule* rule : rules) {
     if (rule->protocol) {
       const ProtocolRule::Reach reach = rule->protocol->reach(query, memo);
       if (reach != ProtocolRule::Reach::nothing) bindings.protocols[rule->protocol->position].push_back(rule);
       if (reach != ProtocolRule::Reach::operation_and_approval) continue;
     }
-    if (rule->approval && may_have_method(*rule, query)) bindings.approval.push_back(rule);
+    if (rule->approval && may_have_method(*rule, query) && who.may_be_in_hours(*rule))
+      bindings.approval.push_back(rule);
   }
   return bindings;
 }
 
-bool needs_inspection(const Tool& tool, const Host& host, std::uint16_t port) {
-  return has_deny_rule(tool, host, port) || !binding_rules(tool, host, port).empty();
+bool has_binding_rule(const Tool& tool, const Host& host, std::uint16_t port) {
+  return !binding_rules(tool, host, port).empty();
+}
+
+bool needs_inspection(const Requester& who, const Host& host, std::uint16_t port) {
+  return has_deny_rule(who.tool, host, port) || has_binding_rule(who.tool, host, port) || !may_tunnel(who, host, port);
 }
 
 }  // namespace penstock::policy

@@ -6,6 +6,7 @@
 
 #include "policy/base/address_class.hpp"
 #include "policy/base/text.hpp"
+#include "policy/decide/binding.hpp"
 #include "policy/decide/shortfall.hpp"
 #include "policy/rules/key_in_path.hpp"
 #include "policy/rules/networks.hpp"
@@ -37,6 +38,7 @@ void for_candidates(const RuleIndex& index, const Host& host, const PathReadings
 template <class Test>
 const Rule* find_deny(const Tool& tool, const Host& host, const PathReadings* path, Test test) {
   const Rule* first = nullptr;
+  if (tool.deny.empty()) return first;
   for_candidates(tool.deny_index, host, path, keep_first(tool.deny, first, test));
   return first;
 }
@@ -56,16 +58,34 @@ const Rule* find_allow(const Tool& tool, const Host& host, const PathReadings* p
 
 bool denies_everything_on(const Rule& rule, std::uint16_t port) { return rule.has_port(port) && !rule.has_http_keys(); }
 
-const Rule* find_deny_of_request(const Tool& tool, const Query& query, const PathReadings& path) {
+/// The first result of `find` among the tool's rules, the ceiling's and the grant's.
+template <class Find>
+const Rule* find_in_layers(const Requester& who, Find find) {
+  const Rule* found = find(who.tool);
+  for (const Bounds* bounds : who.bounds()) {
+    if (found == nullptr && bounds != nullptr) found = find(bounds->rules);
+  }
+  return found;
+}
+
+const Rule* find_deny_of_request(const Requester& who, const Query& query, const PathReadings& path) {
   const auto find = [&](const PathReadings& spelling) {
-    return find_deny(tool, query.host, &spelling, [&](const Rule& rule) {
-      return rule.has_port(query.port) && may_have_method(rule, query) && may_have_path(rule, spelling);
+    return find_in_layers(who, [&](const Tool& layer) {
+      return find_deny(layer, query.host, &spelling, [&](const Rule& rule) {
+        return rule.has_port(query.port) && may_have_method(rule, query) && may_have_path(rule, spelling) &&
+               who.may_be_in_hours(rule);
+      });
     });
   };
-  if (tool.deny.empty()) return nullptr;
   if (const Rule* deny = find(path)) return deny;
+  const auto first_deny = [](const Tool& layer) { return layer.deny.empty() ? nullptr : layer.deny.data(); };
+  if (find_in_layers(who, first_deny) == nullptr) return nullptr;
   const std::optional<std::string> plain = plain_spelling_of(path.as_written());
   return plain ? find(PathReadings(*plain)) : nullptr;
+}
+
+Shortfall or_time(Shortfall shortfall, const Requester& who, const Rule& rule) {
+  return shortfall == Shortfall::none && !who.is_surely_in_hours(rule) ? Shortfall::time : shortfall;
 }
 
 Shortfall measure_destination(const Rule& rule, const Query& query) {
@@ -90,6 +110,36 @@ Decision refuse_by_rule(const Tool& tool, const Query& query, const Rule& rule) 
   return {&rule, Error{Reason::denied_by_rule,
                        fmt::format("{} is denied for tool '{}' by rule {}, which no allow rule can override",
                                    describe(query), tool.name, rule.id)}};
+}
+
+/// The refusal of the first of the bounds in which no allow rule has no shortfall.
+template <class Measure>
+std::optional<Decision> check_bounds(const Requester& who, const Query& query, const PathReadings* path,
+                                     Measure measure) {
+  for (const Bounds* bounds : who.bounds()) {
+    if (bounds == nullptr || !bounds->has_allow) continue;
+    NearestMiss miss;
+    if (find_allow(bounds->rules, query.host, path, miss, measure) == nullptr) {
+      return refuse_out_of_bounds(who.tool, *bounds, query, miss);
+    }
+  }
+  return std::nullopt;
+}
+
+/// A tunnel hides its requests, so the bounds must allow them all and need to see none.
+std::optional<Decision> check_tunnel_bounds(const Requester& who, const Query& query) {
+  for (const Bounds* bounds : who.bounds()) {
+    if (bounds == nullptr) continue;
+    const auto needs_to_see = [&](const Rule& rule) { return rule.has_port(query.port) && who.may_be_in_hours(rule); };
+    if (find_deny(bounds->rules, query.host, nullptr, needs_to_see) != nullptr ||
+        has_binding_rule(bounds->rules, query.host, query.port)) {
+      return refuse_out_of_bounds(who.tool, *bounds, query, {Shortfall::method});
+    }
+  }
+  return check_bounds(who, query, nullptr, [&](const Rule& rule) {
+    if (!rule.has_port(query.port)) return Shortfall::port;
+    return or_time(rule.has_http_keys() ? Shortfall::method : Shortfall::none, who, rule);
+  });
 }
 
 Status check_credential(const Rule& rule, const Query& query) {
@@ -122,8 +172,8 @@ bool asks_for(const HostPattern& host, const IpAddress& non_public) {
          classify(last_address(*network)) != AddressClass::global;
 }
 
-Status check_literal_address(const Tool& tool, const Rule& rule, const Query& query) {
-  return query.host.address() ? check_address(tool, rule, {*query.host.address(), query.port}) : Status();
+Status check_literal_address(const Requester& who, const Rule& rule, const Query& query) {
+  return query.host.address() ? check_address(who, rule, query.host, {*query.host.address(), query.port}) : Status();
 }
 
 /// `enforce: false` opens no address that a rule for this host and port does not reach already.
@@ -137,17 +187,32 @@ const Rule& stand_in_for(const Tool& tool, const Query& query) {
   return lender != nullptr ? tool.stand_ins.at(position(*lender)) : for_public_addresses;
 }
 
-Decision decide_unmatched(const Tool& tool, const Query& query, const NearestMiss& miss) {
+Decision decide_unmatched(const Requester& who, const Query& query, const NearestMiss& miss) {
+  const Tool& tool = who.tool;
   Decision decision = refuse_unmatched(tool, query, miss);
   if (tool.enforce) return decision;
   const Rule& stand_in = stand_in_for(tool, query);
-  if (auto status = check_literal_address(tool, stand_in, query); !status) return {nullptr, status.error()};
+  if (auto status = check_literal_address(who, stand_in, query); !status) return {nullptr, status.error()};
   return {.rule = &stand_in, .suggestion = std::move(decision.suggestion), .waived = std::move(decision.refusal)};
+}
+
+/// The first rule of the destination's mode that applies now.
+Decision decide_tunnel(const Requester& who, const Query& query, const Rule& opaque) {
+  if (std::optional<Decision> refused = check_tunnel_bounds(who, query)) return std::move(*refused);
+  NearestMiss miss;
+  const Rule* rule = find_allow(who.tool, query.host, nullptr, miss, [&](const Rule& each) {
+    return or_time(each.mode == opaque.mode && each.has_port(query.port) ? Shortfall::none : Shortfall::host, who,
+                   each);
+  });
+  if (rule == nullptr) return refuse_unmatched(who.tool, query, miss);
+  const Status reachable = check_literal_address(who, *rule, query);
+  return reachable ? Decision{rule} : Decision{rule, reachable.error()};
 }
 
 }  // namespace
 
-Decision decide(const Tool& tool, const Query& query) {
+Decision decide(const Requester& who, const Query& query) {
+  const Tool& tool = who.tool;
   if (!is_token(query.method) || any_override(query, [](std::string_view method) { return !is_token(method); })) {
     return {nullptr, Error{Reason::bad_request, "the method, or a method-override header, is not a method name"}};
   }
@@ -156,14 +221,15 @@ Decision decide(const Tool& tool, const Query& query) {
   if (auto status = check_path(written); !status) return {nullptr, status.error()};
   const PathReadings path(written);
 
-  if (const Rule* deny = find_deny_of_request(tool, query, path)) return refuse_by_rule(tool, query, *deny);
+  if (const Rule* deny = find_deny_of_request(who, query, path)) return refuse_by_rule(tool, query, *deny);
   NearestMiss miss;
   std::any memo;
-  const Rule* allow = find_allow(tool, query.host, &path, miss,
-                                 [&](const Rule& rule) { return measure_request(rule, query, path, memo); });
-  if (allow == nullptr) return decide_unmatched(tool, query, miss);
+  const auto measure = [&](const Rule& rule) { return or_time(measure_request(rule, query, path, memo), who, rule); };
+  if (std::optional<Decision> refused = check_bounds(who, query, &path, measure)) return std::move(*refused);
+  const Rule* allow = find_allow(tool, query.host, &path, miss, measure);
+  if (allow == nullptr) return decide_unmatched(who, query, miss);
   if (auto status = check_credential(*allow, query); !status) return {allow, status.error()};
-  if (auto status = check_literal_address(tool, *allow, query); !status) return {allow, status.error()};
+  if (auto status = check_literal_address(who, *allow, query); !status) return {allow, status.error()};
   return {allow};
 }
 
@@ -185,26 +251,25 @@ const Rule* find_opaque_rule(const Tool& tool, const Host& host, std::uint16_t p
   return first;
 }
 
-Decision decide_destination(const Tool& tool, const Host& host, std::uint16_t port) {
+Decision decide_destination(const Requester& who, const Host& host, std::uint16_t port) {
+  const Tool& tool = who.tool;
   const Query query{host, port, false};
-  if (const Rule* deny =
-          find_deny(tool, host, nullptr, [&](const Rule& rule) { return denies_everything_on(rule, port); })) {
-    return refuse_by_rule(tool, query, *deny);
-  }
-  if (const Rule* opaque = find_opaque_rule(tool, host, port)) {
-    const Status reachable = check_literal_address(tool, *opaque, query);
-    return reachable ? Decision{opaque} : Decision{opaque, reachable.error()};
-  }
+  const auto denies = [&](const Rule& rule) { return denies_everything_on(rule, port) && who.may_be_in_hours(rule); };
+  const Rule* deny = find_in_layers(who, [&](const Tool& layer) { return find_deny(layer, host, nullptr, denies); });
+  if (deny != nullptr) return refuse_by_rule(tool, query, *deny);
+  if (const Rule* opaque = find_opaque_rule(tool, host, port)) return decide_tunnel(who, query, *opaque);
+
+  const auto measure = [&](const Rule& rule) { return or_time(measure_destination(rule, query), who, rule); };
+  if (std::optional<Decision> refused = check_bounds(who, query, nullptr, measure)) return std::move(*refused);
   NearestMiss miss;
-  const Rule* first =
-      find_allow(tool, host, nullptr, miss, [&](const Rule& rule) { return measure_destination(rule, query); });
-  if (first == nullptr) return decide_unmatched(tool, query, miss);
-  const Status reachable = check_literal_address(tool, *first, query);
+  const Rule* first = find_allow(tool, host, nullptr, miss, measure);
+  if (first == nullptr) return decide_unmatched(who, query, miss);
+  const Status reachable = check_literal_address(who, *first, query);
   if (reachable) return {first};
 
   // A later rule, for other methods or paths, may list the address.
   const Rule* later = find_allow(tool, host, nullptr, miss, [&](const Rule& rule) {
-    return check_literal_address(tool, rule, query) ? measure_destination(rule, query) : Shortfall::host;
+    return check_literal_address(who, rule, query) ? measure(rule) : Shortfall::host;
   });
   return later != nullptr ? Decision{later} : Decision{first, reachable.error()};
 }
@@ -213,7 +278,20 @@ bool has_deny_rule(const Tool& tool, const Host& host, std::uint16_t port) {
   return find_deny(tool, host, nullptr, [&](const Rule& rule) { return rule.has_port(port); }) != nullptr;
 }
 
-Status check_address(const Tool& tool, const Rule& rule, const Endpoint& upstream) {
+bool may_tunnel(const Requester& who, const Host& host, std::uint16_t port) {
+  return !check_tunnel_bounds(who, {host, port, false});
+}
+
+Status check_hours(const Requester& who, const Rule& rule) {
+  return who.is_surely_in_hours(rule) ? Status() : outside_hours(rule);
+}
+
+bool reaches(const Rule& rule, const IpAddress& non_public) {
+  return any_contains(rule.addresses, non_public) || asks_for(rule.host, non_public);
+}
+
+Status check_address(const Requester& who, const Rule& rule, const Host& host, const Endpoint& upstream) {
+  const Tool& tool = who.tool;
   const IpAddress& address = upstream.address;
   const AddressClass kind = classify(address);
   if (kind == AddressClass::forbidden) {
@@ -221,15 +299,29 @@ Status check_address(const Tool& tool, const Rule& rule, const Endpoint& upstrea
                  fmt::format("{} is a link-local, metadata, multicast or unspecified address, which no rule can allow",
                              address.to_string())};
   }
-  const Rule* deny = nullptr;
-  tool.deny_index.for_address(address, keep_first(tool.deny, deny, [&](const Rule& each) {
-                                return denies_everything_on(each, upstream.port);
-                              }));
+  const Rule* deny = find_in_layers(who, [&](const Tool& layer) {
+    const Rule* first = nullptr;
+    layer.deny_index.for_address(address, keep_first(layer.deny, first, [&](const Rule& each) {
+                                   return denies_everything_on(each, upstream.port) && who.may_be_in_hours(each);
+                                 }));
+    return first;
+  });
   if (deny != nullptr) {
     return Error{Reason::denied_by_rule, fmt::format("the address {} is denied for tool '{}' by rule {}",
                                                      upstream.to_string(), tool.name, deny->id)};
   }
-  if (kind == AddressClass::global || any_contains(rule.addresses, address) || asks_for(rule.host, address)) return {};
+  if (kind == AddressClass::global) return {};
+  const auto lists_it = [&](const Rule& each) {
+    return each.has_port(upstream.port) && reaches(each, address) ? Shortfall::none : Shortfall::host;
+  };
+  if (NearestMiss miss; tool.ceiling && tool.ceiling->has_allow &&
+                        find_allow(tool.ceiling->rules, host, nullptr, miss, lists_it) == nullptr) {
+    return Error{
+        Reason::address_not_allowed,
+        fmt::format("{} is not a public address, and no rule of the ceiling has it in `addresses` for this host",
+                    address.to_string())};
+  }
+  if (reaches(rule, address)) return {};
   return Error{Reason::address_not_allowed,
                fmt::format("{0} is not a public address; `addresses: [\"{0}\"]` on {1} would allow it",
                            address.to_string(), rule.id.empty() ? "a rule for this host" : "rule " + rule.id)};

@@ -18,6 +18,12 @@ std::vector<std::optional<T>> each_or_unset(const std::vector<T>& values) {
 
 }  // namespace
 
+bool Claim::overlaps(const Claim& other) const {
+  return (!uid || !other.uid || uid == other.uid) &&
+         (!source || !other.source || source->contains(other.source->network()) ||
+          other.source->contains(source->network()));
+}
+
 std::string Claim::to_string() const {
   if (!uid) return source->to_string();
   return source ? fmt::format("uid {} from {}", *uid, source->to_string()) : fmt::format("uid {}", *uid);
@@ -64,7 +70,8 @@ std::string describe_unreachable(const Tool& tool) {
       tool.name);
 }
 
-Result<ToolIdentifier> ToolIdentifier::create(const Policy& policy, const ReadSecret& read_secret) {
+Result<ToolIdentifier> ToolIdentifier::create(const Policy& policy, const ReadSecret& read_secret,
+                                              const ToolIdentifier* previous) {
   ToolIdentifier identifier;
   identifier.issues_grants_ = policy.server.admin.has_value();
   for (const Tool& tool : policy.tools) {
@@ -74,6 +81,11 @@ Result<ToolIdentifier> ToolIdentifier::create(const Policy& policy, const ReadSe
       for (const Claim& claim : claims_of(match)) identifier.claimants_.push_back({claim, &tool});
       if (!match.token) continue;
       auto secret = read_secret(*match.token);
+      if (tool.is_included && (!secret || secret->size() == 0)) {
+        const Secret* kept = previous != nullptr ? previous->token_of(tool.name, *match.token) : nullptr;
+        if (kept != nullptr) entry.tokens.push_back({&match, Secret(kept->reveal())});
+        continue;
+      }
       if (!secret || secret->size() == 0) {
         return Error{Reason::bad_configuration,
                      fmt::format("{}: the token of tool '{}' is unusable: {}", match.location.to_string(), tool.name,
@@ -132,6 +144,15 @@ const Tool* ToolIdentifier::find(const Listener& listener, const Caller& client,
     if (client.fits(each.claim)) return each.tool;
   }
   return by_name(default_tool_name);
+}
+
+const Secret* ToolIdentifier::token_of(std::string_view tool, const SecretRef& reference) const {
+  const auto found = tools_.find(tool);
+  if (found == tools_.end()) return nullptr;
+  for (const Token& token : found->second.tokens) {
+    if (token.match->token == reference) return &token.secret;
+  }
+  return nullptr;
 }
 
 const Tool* ToolIdentifier::by_name(std::string_view name) const {

@@ -31,6 +31,8 @@ struct Claim {
   std::optional<std::uint32_t> uid;
   std::optional<Cidr> source;
 
+  /// Whether one client could fit both.
+  bool overlaps(const Claim& other) const;
   std::string to_string() const;
   auto operator<=>(const Claim&) const = default;
 };
@@ -51,8 +53,10 @@ class ToolIdentifier {
  public:
   using ReadSecret = std::function<Result<Secret>(const SecretRef&)>;
 
-  /// Reads each token once. Fails if one is unreadable or empty.
-  static Result<ToolIdentifier> create(const Policy& policy, const ReadSecret& read_secret);
+  /// Reads each token once. Fails if one is unreadable or empty, unless it is a team's: that keeps the value that it
+  /// has in `previous`, or else lets nobody in.
+  static Result<ToolIdentifier> create(const Policy& policy, const ReadSecret& read_secret,
+                                       const ToolIdentifier* previous = nullptr);
 
   /// Never null. Refuses with `proxy_auth_required` where a token or a grant could help, else with `unknown_tool`,
   /// which a client outside the listener's `from` gets too. `uid` owns the client's socket, if that is known.
@@ -88,6 +92,7 @@ class ToolIdentifier {
 
   ToolIdentifier() = default;
   const Tool* find(const Listener& listener, const Caller& client, const std::optional<ProxyLogin>& login) const;
+  const Secret* token_of(std::string_view tool, const SecretRef& reference) const;
   const Tool* by_name(std::string_view name) const;
   const Tool* by_login(const Caller& client, const ProxyLogin& login) const;
   bool token_could_help(const Caller& client) const;

@@ -7,6 +7,7 @@
 
 #include "policy/base/address_class.hpp"
 #include "policy/base/encoding.hpp"
+#include "policy/rules/schedule.hpp"
 #include "policy/rules/url.hpp"
 
 namespace penstock::policy {
@@ -36,7 +37,8 @@ std::optional<MethodSet> methods_for(const Query& query) {
 std::string suggest_rule(const Query& query, Shortfall shortfall) {
   const auto methods = methods_for(query);
   const auto& address = query.host.address();
-  if (shortfall == Shortfall::mode || !methods || (address && classify(*address) == AddressClass::forbidden)) return {};
+  if (shortfall == Shortfall::mode || shortfall == Shortfall::time) return {};
+  if (!methods || (address && classify(*address) == AddressClass::forbidden)) return {};
 
   std::string rule;
   for (const std::string& name : methods->names()) rule += name + ',';
@@ -80,6 +82,8 @@ Error state_cause(const Query& query, const NearestMiss& miss) {
     case Shortfall::body:
       return {Reason::method_not_allowed,
               fmt::format("rule {} is read-only, and this request has a body", miss.rule->id)};
+    case Shortfall::time:
+      return outside_hours(*miss.rule);
     case Shortfall::host:
     case Shortfall::none:
       break;
@@ -111,6 +115,20 @@ std::string describe(const Query& query) {
   if (query.method.empty()) return authority.to_string();
   const Url url{query.tls, authority, std::string(is_quotable(query.path) ? query.path : "/...")};
   return fmt::format("{} {}", query.method, url.to_string());
+}
+
+Error outside_hours(const Rule& rule) {
+  return {Reason::time_not_allowed, fmt::format("rule {} applies only {}", rule.id, rule.when->text())};
+}
+
+Decision refuse_out_of_bounds(const Tool& tool, const Bounds& bounds, const Query& query, const NearestMiss& miss) {
+  Error error = state_cause(query, miss);
+  if (miss.shortfall == Shortfall::method && query.method.empty()) {
+    error = {Reason::port_not_allowed, "a tunnel would hide the requests to it"};
+  }
+  error.message = fmt::format("{} is not allowed for tool '{}': it is outside {}, where {}", describe(query), tool.name,
+                              bounds.layer == Layer::grant ? "its grant's scope" : "the ceiling", error.message);
+  return {nullptr, std::move(error)};
 }
 
 Decision refuse_unmatched(const Tool& tool, const Query& query, const NearestMiss& miss) {

@@ -8,7 +8,7 @@
 namespace penstock::policy {
 
 /// The first thing that an allow rule does not permit. A later one is a nearer miss.
-enum class Shortfall { host, credential_host, port, mode, method, path, body, none };
+enum class Shortfall { host, credential_host, port, mode, method, path, body, time, none };
 
 struct NearestMiss {
   Shortfall shortfall = Shortfall::host;
@@ -17,6 +17,12 @@ struct NearestMiss {
 
 /// Words the refusal of a request that no allow rule matches. For a destination alone, the query has no method.
 Decision refuse_unmatched(const Tool& tool, const Query& query, const NearestMiss& miss);
+
+/// The same for one that the ceiling or a grant's scope does not allow. No rule of the tool's would help.
+Decision refuse_out_of_bounds(const Tool& tool, const Bounds& bounds, const Query& query, const NearestMiss& miss);
+
+/// "rule R applies only mon-fri UTC"
+Error outside_hours(const Rule& rule);
 
 /// "POST https://example.com/a", or "example.com:443" for a destination alone.
 std::string describe(const Query& query);

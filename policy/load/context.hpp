@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "policy/rules/credential.hpp"
 #include "policy/rules/location.hpp"
 #include "policy/rules/paths/path_pattern.hpp"
+#include "policy/rules/policy.hpp"
 #include "policy/yaml/document.hpp"
 
 namespace penstock::policy::loader {
@@ -25,12 +27,20 @@ struct Context {
 
   std::map<std::string_view, std::shared_ptr<const Credential>> credentials;
   std::set<std::string_view> tools;
+  std::span<const Include> includes;
+  std::shared_ptr<const Bounds> ceiling;
+  bool is_included = false;  // The file is a team's.
+  std::string tool;          // The one whose rules are being read.
   std::size_t rule_count = 0;
 
   // Worked out once, however many rules repeat them.
   std::map<std::string, PathPattern> patterns;
   std::map<std::string_view, std::vector<Target>> registries;
 
+  Error error_of(const Mistake& mistake) const {
+    const Location location{file, mistake.position.line, mistake.position.column};
+    return {Reason::bad_configuration, location.to_string() + ": " + mistake.message};
+  }
   Location locate(const Node& node) const { return {file, node.position.line, node.position.column}; }
 };
 

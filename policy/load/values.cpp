@@ -1,5 +1,6 @@
 #include "policy/load/values.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include <fmt/format.h>
@@ -51,9 +52,19 @@ std::string_view read_name(const Node& node) {
   fail(node.position, "this cannot be a name", "use up to 128 ASCII letters, digits, dots, dashes and underscores");
 }
 
+std::vector<std::string> read_tool_globs(const Node& node) {
+  std::vector<std::string> globs;
+  for (const Node* item : read_filled_list(node, "tools")) {
+    if (is_made_of(globs.emplace_back(read_text(*item, "a tool's name")), "_-.*")) continue;
+    fail(item->position, "this cannot match a tool's name", "write it as in coder or \"a-*\", and list several in [ ]");
+  }
+  return globs;
+}
+
 std::string read_tool_name(const Node& node, const Context& context) {
   const std::string_view name = read_text(node, "a tool's name");
-  if (context.tools.contains(name)) return std::string(name);
+  const auto owns_it = [&](const Include& include) { return include.owns(name); };
+  if (context.tools.contains(name) || std::ranges::any_of(context.includes, owns_it)) return std::string(name);
   fail(node.position, fmt::format("unknown tool {}", mention(name)),
        suggest(name, {context.tools.begin(), context.tools.end()}));
 }

@@ -25,7 +25,9 @@ redaction::Action read_action(const Node& node);
 
 /// Of a tool or a credential.
 std::string_view read_name(const Node& node);
-/// One of Context::tools.
+/// Names of tools, in which `*` stands for any text.
+std::vector<std::string> read_tool_globs(const Node& node);
+/// One of Context::tools, or a name that an included file may define.
 std::string read_tool_name(const Node& node, const Context& context);
 std::string read_variable_name(const Node& node);
 

@@ -1,1 +1,1 @@
-penstock_room(rules USES penstock_redaction)
+penstock_room(rules USES penstock_redaction ${CCTZ_LIBRARY})

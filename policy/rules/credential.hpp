@@ -40,6 +40,8 @@ struct Credential {
   Injection inject;
   bool plaintext = false;          // May be sent without TLS.
   std::vector<HostPattern> hosts;  // If not empty, the only hosts that may receive it.
+  /// Globs for the tools that may use it. Empty: those that the root file defines.
+  std::vector<std::string> tools;
   /// Set for `credential: [a, b]`, which stands for these and has no source of its own. One that signs comes last.
   std::vector<std::shared_ptr<const Credential>> parts;
 

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "policy/rules/layer.hpp"
+
 namespace penstock::policy {
 
 /// One bound. `{requests: 60/min, concurrent: 4}` is two of these.
@@ -22,6 +24,7 @@ struct Limit {
   /// Names the counter, and is set by `prepare`. It survives inserting a rule or changing `count`. The rules of one
   /// preset share their keys.
   std::string key;
+  Layer layer = Layer::tool;
 };
 
 /// As a policy spells it.

@@ -2,10 +2,12 @@
 
 #include <chrono>
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "policy/base/address.hpp"
@@ -91,8 +93,18 @@ struct Webhook {
   bool on_approval = true;
   bool on_deny = true;
   bool on_secret = true;
+  bool on_freeze = true;
 
   static bool is_usable(std::string_view text);
+};
+
+/// What one of several replicas on a host has for itself.
+struct Replica {
+  std::string name;
+  std::vector<Listener> listen;  // Empty: the server's, as for each of the others that is unset.
+  std::optional<Admin> admin;
+  std::optional<Endpoint> metrics;
+  std::optional<std::string> audit_path;
 };
 
 struct Server {
@@ -108,6 +120,10 @@ struct Server {
   std::optional<Endpoint> metrics;
   std::optional<Webhook> webhook;
   std::optional<Store> store;  // Unset: in memory.
+  Duration drain_timeout = std::chrono::seconds(25);
+  std::vector<std::string> also_trusted;  // Certificates that clients are given besides the CA's.
+  std::string replica;                    // This one's name, if it was given one. Its settings are in force above.
+  std::vector<Replica> replicas;
 
   /// Only then are the addresses of `dns_range` synthetic.
   bool has_dns_listener() const;
@@ -141,6 +157,25 @@ struct Upstream {
   std::optional<ParentProxy> proxy;
 };
 
+struct Telemetry {
+  std::string otlp;
+  std::vector<std::pair<std::string, SecretRef>> headers;
+
+  bool operator==(const Telemetry&) const = default;
+};
+
+/// One entry of `include`: a team's file.
+struct Include {
+  Location location;
+  std::string path;
+  std::vector<std::string> tools;   // Globs. No name fits those of two entries.
+  std::vector<Cidr> sources;        // If not empty, the only addresses that its tools may match.
+  std::optional<std::string> text;  // What is in force: the file, or its last good version. Unset if neither loads.
+  std::string problem;              // Why the file as it stands is not in force. Empty if it is.
+
+  bool owns(std::string_view tool) const;
+};
+
 /// One entry of `tests`.
 struct Expectation {
   Location location;
@@ -148,20 +183,29 @@ struct Expectation {
   std::string method;
   Url url;
   bool allowed;
+  std::optional<WallTime> at;
+  std::string protocol;  // The key that judges `name`, which is a branch, an MCP tool or a model. May be empty.
+  std::string name;
 };
 
 /// A loaded policy. Nothing changes it afterwards, so any thread may read it. The loader has resolved every file path
 /// in it against the policy's directory.
 struct Policy {
-  std::string file;  // For messages.
+  std::string file;    // For messages.
+  std::string digest;  // Of its text, and that of the included files.
   std::vector<Tool> tools;
+  std::shared_ptr<const Bounds> ceiling;  // May be null.
+  std::vector<Include> includes;
   std::vector<std::shared_ptr<const Credential>> credentials;
   std::vector<Price> prices;
   Redaction redaction;
   Audit audit;
   Server server;
   Upstream upstream;
+  std::optional<Telemetry> telemetry;
   std::vector<Expectation> tests;
+  /// For `diff`: all that is written but rules, limits and tests, in one spelling, by keys such as "server.listen".
+  std::map<std::string, std::string> settings;
 
   /// Null if there is none.
   const Tool* find_tool(std::string_view name) const;
@@ -169,5 +213,8 @@ struct Policy {
   /// `match.program`. The error lists the tools.
   Result<const Tool*> choose_tool(const std::optional<std::string>& name) const;
 };
+
+/// Every secret that the policy refers to.
+std::vector<SecretRef> secrets_named(const Policy& policy);
 
 }  // namespace penstock::policy

@@ -50,12 +50,17 @@ class ProtocolRule {
 
   // For `explain` and a policy's tests, which have no body. `rules` are those that bind the request, and this is one.
   virtual Status judge_head(BindingRules /*rules*/, const Query& /*query*/) const { return {}; }
+  /// For a test that names a branch, an MCP tool or a model.
+  virtual Status judge_name(BindingRules /*rules*/, const Query& /*query*/, std::string_view /*name*/) const {
+    return {};
+  }
   /// The rule to name. May be null.
   virtual const Rule* deciding(BindingRules rules, const Query& /*query*/) const { return rules.front(); }
 
   // The loader sets these from the registry.
   std::string_view key;
   std::size_t position = 0;
+  std::string settings;  // As written, in one spelling.
 };
 
 }  // namespace penstock::policy

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "policy/rules/schedule.hpp"
+
 namespace penstock::policy {
 
 std::string_view name_of(Mode mode) {
@@ -24,6 +26,7 @@ std::string Rule::describe() const {
     separator = ',';
   }
   for (const PathPattern& path : paths) text += ' ' + path.text();
+  if (when) text += " when " + when->text();
   return protocol ? text + protocol->describe() : text;
 }
 

@@ -18,6 +18,8 @@
 
 namespace penstock::policy {
 
+class Schedule;
+
 /// What the proxy sees of the traffic that a rule allows: each request, only the TLS server name, or nothing.
 enum class Mode { inspect, passthrough, tcp };
 
@@ -35,12 +37,14 @@ struct Rule {
   HostPattern host;
   std::vector<std::uint16_t> ports;  // Empty: all. The loader gives an allow rule its default of 443 and 80.
   MethodSet methods;
-  std::vector<PathPattern> paths;  // Empty: all.
+  std::vector<PathPattern> paths;        // Empty: all.
+  std::shared_ptr<const Schedule> when;  // Null: always.
 
   std::string name;    // Empty if it has none.
   std::string id;      // The name, else TOOL.allow[N] or TOOL.deny[N].
   std::string preset;  // The preset that it comes from, if any.
   Location location;
+  Layer layer = Layer::tool;
   std::optional<AuditDetail> audit_detail;  // Overrides Audit::detail.
 
   // Only for allow rules.

@@ -26,7 +26,8 @@ class RuleIndex {
   explicit RuleIndex(const std::vector<Rule>& rules);
 
   /// Calls `visit(Positions)` for each pattern that matches the host, and allocates nothing. Of rules that are alike in
-  /// ports, methods, mode, addresses and credential, it may visit only the first with paths and the first without.
+  /// ports, methods, mode, addresses, credential and `when`, it may visit only the first with paths and the first
+  /// without.
   template <class Visit>
   void for_kinds(const Host& host, Visit visit) const {
     for_groups(host, [&](const Group& group) { visit(group.kinds()); });

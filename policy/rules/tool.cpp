@@ -13,6 +13,7 @@ void set_keys(std::vector<Limit>& limits, std::string_view scope) {
   for (Limit& limit : limits) {
     std::string what(name_of(limit.kind));
     if (limit.kind != Limit::Kind::concurrent) what += fmt::format("/{}s", limit.period.count());
+    if (limit.layer != Layer::tool) what = fmt::format("({}) {}", name_of(limit.layer), what);
     limit.key = fmt::format("{} {} per {}", scope, what, limit.per == Limit::Per::tool ? "tool" : "client");
     // Two limits on one counter would count each request twice.
     if (const int use = ++uses[limit.key]; use > 1) limit.key += fmt::format(" #{}", use);
@@ -25,12 +26,18 @@ bool has_programs(const Tool& tool) {
   return std::ranges::any_of(tool.matches, [](const Match& match) { return !match.programs.empty(); });
 }
 
-bool asks_a_person(const Tool& tool) { return tool.ask || std::ranges::any_of(tool.allow, &Rule::approval); }
+bool asks_a_person(const Tool& tool) {
+  return tool.ask || std::ranges::any_of(tool.allow, &Rule::approval) ||
+         (tool.ceiling && std::ranges::any_of(tool.ceiling->rules.allow, &Rule::approval));
+}
 
 void prepare(Tool& tool) {
   tool.allow_index = RuleIndex(tool.allow);
   tool.deny_index = RuleIndex(tool.deny);
   tool.has_binding_rules = std::ranges::any_of(tool.allow, &Rule::is_binding);
+  const auto is_timed = [](const Rule& rule) { return rule.when != nullptr; };
+  tool.has_schedules = std::ranges::any_of(tool.allow, is_timed) || std::ranges::any_of(tool.deny, is_timed) ||
+                       (tool.ceiling && tool.ceiling->rules.has_schedules);
   tool.stand_ins.clear();
   for (std::size_t position = 0; !tool.enforce && position < tool.allow.size(); ++position) {
     const Rule& rule = tool.allow[position];

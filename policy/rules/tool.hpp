@@ -39,6 +39,8 @@ struct FileRules {
   bool operator==(const FileRules&) const = default;
 };
 
+struct Bounds;
+
 struct Tool {
   std::string name;
   Location location;
@@ -47,16 +49,27 @@ struct Tool {
   bool ask = false;  // A request that no rule matches waits for a person.
   std::vector<Rule> allow;
   std::vector<Rule> deny;
-  std::vector<Limit> limits;
+  std::vector<Limit> limits;  // Its own, and the ceiling's.
   std::vector<std::pair<std::string, std::string>> env;
   bool grant_only = false;
   FileRules files;
+  std::optional<Limit> freeze_after;      // This many refusals freeze a grant.
+  std::shared_ptr<const Bounds> ceiling;  // May be null.
+  bool is_included = false;               // It comes from a team's file.
 
   RuleIndex allow_index;
   RuleIndex deny_index;
   bool has_binding_rules = false;
+  bool has_schedules = false;  // In its own rules or the ceiling's.
   /// With `enforce: false`: by position in `allow`, a rule that keeps nothing but the addresses which that one reaches.
   std::map<std::size_t, Rule> stand_ins;
+};
+
+/// The ceiling, or the scope of a grant: rules that allow nothing themselves, and that a request must pass as well.
+struct Bounds {
+  Layer layer;
+  bool has_allow = false;  // If not, only the deny rules bound a request.
+  Tool rules;
 };
 
 /// Whether a process of a run becomes this tool by starting some program.

@@ -6,10 +6,12 @@
 #include <unordered_map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include "policy/base/encoding.hpp"
 #include "policy/yaml/source_text.hpp"
 
 namespace penstock::policy::loader {
@@ -197,6 +199,20 @@ Document::Document(std::string_view bytes) {
     fail_on_syntax(source, position_of(error.mark), error.msg);
   }
   if (nodes_.empty()) nodes_.emplace_back();
+}
+
+std::string canonical_text(const Node& node) {
+  std::vector<std::string> parts;
+  for (const Node* item : node.items) parts.push_back(canonical_text(*item));
+  if (node.is_list()) return fmt::format("[{}]", fmt::join(parts, ", "));
+  for (const auto& [key, value] : node.entries) parts.push_back(canonical_text(*key) + ": " + canonical_text(*value));
+  std::ranges::sort(parts);
+  if (node.is_map()) return fmt::format("{{{}}}", fmt::join(parts, ", "));
+  if (node.is_null()) return "~";
+  if (is_made_of(node.text, "_-./*")) return node.text;
+  std::string quoted;
+  append_json_string(quoted, node.text);
+  return quoted;
 }
 
 }  // namespace penstock::policy::loader

@@ -32,6 +32,9 @@ struct Node {
   bool is_map() const { return kind == Kind::map; }
 };
 
+/// The value on one line, the same whatever its layout, quoting and order of keys.
+std::string canonical_text(const Node& node);
+
 /// One YAML or JSON document, which owns its nodes. With aliases expanded it has at most 2,000,000 nodes and 64 MiB of
 /// text, nested 64 deep. Scalars stay text: nothing is taken for a number or a boolean until a reader asks.
 class Document {

@@ -48,7 +48,9 @@ boost::json::object grant_json(const grants::Grant& grant) {
   if (grant.source) json["source"] = grant.source->to_string();
   json["labels"] = stored_object(grant.labels);
   json["created_at"] = audit::format_time(grant.created_at);
-  if (grant.expires_at) json["expires_at"] = audit::format_time(*grant.expires_at);
+  if (const std::optional<WallTime> end = grant.expires_at()) json["expires_at"] = audit::format_time(*end);
+  for (const auto& member : stored_object(grant.scope_text)) json[member.key()] = member.value();
+  json["frozen"] = grant.is_frozen.load();
   return json;
 }
 
@@ -104,6 +106,20 @@ net::Task<Reply> revoke(const GrantRouteParts& parts, std::string_view id) {
   co_return Reply{204};
 }
 
+net::Task<Reply> amend(const GrantRouteParts& parts, const Call& call) {
+  const Result<grants::Amendment> amendment = parse_amendment(call.body);
+  if (!amendment) co_return error_reply(amendment.error(), parts.secrets);
+  Result<grants::GrantPtr> grant = nullptr;
+  if (grants::Registry* registry = parts.table.registry()) {
+    grant = co_await registry->amend(std::string(call.id), *amendment);
+  } else {
+    grant = parts.table.amend(call.id, *amendment);
+  }
+  if (!grant) co_return error_reply(grant.error(), parts.secrets);
+  if (!*grant) co_return error_reply(404, "not_found", "no live grant has this id", parts.secrets);
+  co_return json_reply(200, grant_json(**grant));
+}
+
 net::Task<Reply> list(const GrantRouteParts& parts) {
   if (grants::Registry* registry = parts.table.registry()) {
     const Status current = co_await registry->catch_up();
@@ -121,6 +137,7 @@ std::vector<Route> grant_routes(const GrantRouteParts& parts) {
   return {
       {"POST", "/v1/grants", {}, [parts](const Call& call) { return create(parts, call.body); }},
       {"GET", "/v1/grants", {}, [parts](const Call& /*call*/) { return list(parts); }},
+      {"PATCH", "/v1/grants/{id}", {}, [parts](const Call& call) { return amend(parts, call); }},
       {"DELETE", "/v1/grants/{id}", {}, [parts](const Call& call) { return revoke(parts, call.id); }},
   };
 }

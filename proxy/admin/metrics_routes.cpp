@@ -15,6 +15,8 @@ std::string exposition(const Readings& readings, const Health& health) {
   audit::Tally::append_sum(out, readings.tallies);
   gauge("open_connections", "Client connections that are open.", readings.connections);
   gauge("live_grants", "Grants that have not ended.", readings.grants);
+  gauge("frozen_grants", "Live grants that are frozen.", readings.frozen_grants);
+  gauge("broken_includes", "Included files that are not in force as they stand.", readings.broken_includes);
   gauge("audit_available", "0 while the audit log cannot be written.", health.audit_available ? 1 : 0);
   if (const auto& available = readings.store_available) {
     gauge("store_available", "0 while the shared store cannot be reached.", *available ? 1 : 0);

@@ -23,6 +23,8 @@ struct Readings {
   std::uint64_t memory_used = 0;
   std::uint64_t memory_limit = 0;
   std::chrono::sys_seconds ca_expires_at;
+  std::uint64_t frozen_grants = 0;
+  std::uint64_t broken_includes = 0;
   std::optional<bool> store_available;  // Unset without a store.
 };
 

@@ -28,6 +28,9 @@ std::string quoted(std::string_view text) {
 }
 
 std::string text_of(const audit::Record& record, std::uint64_t dropped) {
+  if (record.event == audit::Event::grant) {
+    return fmt::format("penstock: {}{}", record.message, record.labels.empty() ? "" : '\n' + quoted(record.labels));
+  }
   const bool denied = record.decision == audit::Decision::deny;
   const std::string request = fmt::format("{} {}:{}{}", record.method, record.host, record.port, record.path);
   const bool asks = record.event == audit::Event::approval;
@@ -100,24 +103,28 @@ void Webhook::aim(std::shared_ptr<const Target> target) {
 void Webhook::note(const audit::Record& record) {
   const bool denied = record.decision == audit::Decision::deny;
   const bool asks = record.event == audit::Event::approval && record.action == "ask";
-  if ((!denied && !asks && record.findings.empty()) || !on_) return;
+  const bool freezes = record.event == audit::Event::grant;
+  if ((!denied && !asks && !freezes && record.findings.empty()) || !on_) return;
+
   const std::lock_guard lock(mutex_);
   if (!target_) return;
-  const bool as_secret = target_->settings.on_secret && !record.findings.empty();
-  if (!as_secret && !(denied && target_->settings.on_deny) && !(asks && target_->settings.on_approval)) return;
-  const std::string_view event = as_secret ? "secret" : "deny";
-  if (asks ? approvals_.size() >= max_queued_approvals : queue_.size() >= max_queued) {
+  const policy::Webhook& wanted = target_->settings;
+  const bool as_secret = wanted.on_secret && !record.findings.empty();
+  const bool is_urgent = (asks && wanted.on_approval) || (freezes && wanted.on_freeze);
+  if (!as_secret && !(denied && wanted.on_deny) && !is_urgent) return;
+  const std::string_view event = asks ? "approval" : freezes ? "freeze" : as_secret ? "secret" : "deny";
+  if (is_urgent ? approvals_.size() >= max_queued_approvals : queue_.size() >= max_queued) {
     ++counts_.dropped;
     ++untold_drops_;
     return;
   }
-  std::string body = body_of(asks ? "approval" : event, record, std::exchange(untold_drops_, 0));
-  if (asks) {
+  std::string body = body_of(event, record, std::exchange(untold_drops_, 0));
+  if (is_urgent) {
     approvals_.push_back({.body = std::move(body), .attempts_left = max_attempts});
   } else {
     queue_.push_back(std::move(body));
   }
-  if ((asks || queue_.size() == 1) && sender_ != nullptr) sender_->post([this] { queued_.notify(); });
+  if ((is_urgent || queue_.size() == 1) && sender_ != nullptr) sender_->post([this] { queued_.notify(); });
 }
 
 std::optional<Webhook::Post> Webhook::take() {

@@ -19,8 +19,8 @@ class Connector;
 
 namespace penstock::server {
 
-/// Posts events, one at a time, from bounded queues. Requests for approval go first, and are tried again. Safe on any
-/// thread; it must outlive the workers.
+/// Posts events, one at a time, from bounded queues. Requests for approval and freezes go first, and are tried again.
+/// Safe on any thread; it must outlive the workers.
 class Webhook {
  public:
   static constexpr std::size_t max_queued = 100;

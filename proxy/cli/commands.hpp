@@ -39,6 +39,9 @@ struct GrantOptions {
   std::optional<std::string> ttl;
   std::optional<std::string> source;
   std::vector<std::string> labels;
+  std::vector<std::string> allow;
+  std::vector<std::string> deny;
+  std::vector<std::string> limits;
   std::string id;
 };
 
@@ -71,6 +74,9 @@ struct Options {
   bool all = false;
   std::string method;
   std::string url;
+  std::optional<std::string> at;
+  std::string old_policy;
+  std::string new_policy;
   std::string file = "-";
   std::vector<std::string> presets;
   RunOptions run;
@@ -93,6 +99,7 @@ Exit serve_console(const Options& options);
 Exit init(const Options& options);
 Exit presets(const Options& options);
 Exit check(const Options& options);
+Exit diff(const Options& options);
 Exit explain(const Options& options);
 Exit scan(const Options& options);
 Exit env(const Options& options);
@@ -100,6 +107,9 @@ Exit ca(const Options& options);
 Exit jwks(const Options& options);
 Exit grant_create(const Options& options);
 Exit grant_list(const Options& options);
+Exit grant_extend(const Options& options);
+Exit grant_freeze(const Options& options);
+Exit grant_thaw(const Options& options);
 Exit grant_revoke(const Options& options);
 Exit approvals_list(const Options& options);
 Exit approvals_show(const Options& options);

@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <exception>
 #include <iostream>
 #include <span>
@@ -227,6 +228,11 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   const auto add_policy = [&](CLI::App& to) {
     add_optional(to, "--policy", "FILE", options.policy,
                  "The policy (default: $PENSTOCK_POLICY, the user's, the system's, the built-in one)");
+    // The loader reads the variable, and a process that takes over inherits it.
+    to.add_option_function<std::string>(
+          "--replica", [](const std::string& name) { ::setenv("PENSTOCK_REPLICA", name.c_str(), 1); },
+          "Which replica this is, or is meant (default: $PENSTOCK_REPLICA)")
+        ->type_name("NAME");
   };
   const auto add_tool = [&](CLI::App& to) {
     add_optional(to, "--tool", "NAME", options.tool, "The tool (default: the one named `default`, or the only one)");

@@ -22,7 +22,7 @@ void Refusal::choose_offline(const policy::RuleChooser& chooser) {
   const policy::Query query{parsed->authority.host, parsed->authority.port, parsed->tls,
                             is_raw ? "" : std::string_view(requests.front().method),
                             is_raw ? "" : std::string_view(parsed->path)};
-  for (const auto& [width, rule] : chooser.choices_for({}, query))
+  for (const auto& [width, rule] : chooser.choices_for(policy::Tool(), query))
     choices->push_back({{"width", width}, {"rule", rule}});
 }
 

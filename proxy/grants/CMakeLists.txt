@@ -1,1 +1,1 @@
-penstock_room(grants USES penstock_redaction)
+penstock_room(grants USES penstock_load)

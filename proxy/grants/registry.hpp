@@ -21,6 +21,7 @@ class Registry {
   // As the table's own, but for every replica.
   virtual net::Task<Result<Issued>> create(Terms terms) = 0;
   virtual net::Task<Result<bool>> revoke(std::string id) = 0;
+  virtual net::Task<Result<GrantPtr>> amend(std::string id, Amendment amendment) = 0;
 };
 
 }  // namespace penstock::grants

@@ -1,6 +1,7 @@
 #include "proxy/grants/table.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <mutex>
 #include <set>
 #include <shared_mutex>
@@ -11,6 +12,7 @@
 #include "policy/base/encoding.hpp"
 #include "policy/base/json.hpp"
 #include "policy/base/text.hpp"
+#include "policy/load/load.hpp"
 #include "policy/redaction/known_secrets.hpp"
 #include "proxy/grants/token.hpp"
 
@@ -50,6 +52,15 @@ Result<std::string> labels_as_json(const Labels& labels, const redaction::Matche
   return json.empty() ? "" : to_json(json);
 }
 
+Status read_scope(Grant& grant) {
+  if (grant.scope_text.empty()) return {};
+  static const policy::Machine machine = policy::this_machine();
+  Result<std::shared_ptr<const policy::Bounds>> scope = policy::load_scope(grant.scope_text, grant.tool, machine);
+  if (!scope) return scope.error();
+  grant.scope = std::move(*scope);
+  return {};
+}
+
 std::string secret_name(const Grant& grant) { return "the token of grant " + grant.id; }
 
 }  // namespace
@@ -66,7 +77,11 @@ Error source_is_taken(const IpAddress& source, std::string_view holder) {
 struct Table::Indexes {
   struct Entry {
     std::shared_ptr<Grant> grant;
+    std::vector<Instant> refusals;  // The recent ones, oldest first.
+  };
+  struct Ended {
     Digest digest;
+    std::optional<IpAddress> source;
   };
 
   // Held for the whole of a change, so that the observer hears of changes in order. Lookups never wait for it.
@@ -79,6 +94,21 @@ struct Table::Indexes {
   std::unordered_map<Digest, GrantPtr, Hash> by_digest;
   std::unordered_map<IpAddress, GrantPtr, Hash> by_source;
   std::atomic<bool> has_sources = false;
+  std::deque<Ended> ended;  // Oldest first.
+  std::unordered_map<Digest, State, Hash> ends;
+  std::unordered_map<IpAddress, Digest, Hash> ended_sources;
+
+  void remember(const Grant& grant) {
+    ended.push_back({grant.digest, grant.source});
+    ends[grant.digest] = grant.state;
+    if (grant.source) ended_sources[*grant.source] = grant.digest;
+    if (ended.size() <= max_grants) return;
+    const auto& [digest, source] = ended.front();
+    ends.erase(digest);
+    const auto last = source ? ended_sources.find(*source) : ended_sources.end();
+    if (last != ended_sources.end() && last->second == digest) ended_sources.erase(last);
+    ended.pop_front();
+  }
 };
 
 Table::Table(const Clock& clock, redaction::KnownSecrets& secrets, Observer observer)
@@ -97,15 +127,21 @@ Result<Draft> Table::draft(const Terms& terms) const {
   grant->labels = std::move(*labels);
   grant->created_at = clock_.wall_time();
   if (terms.ttl) {
-    grant->expires_at = grant->created_at + *terms.ttl;
+    grant->expiry = grant->created_at + *terms.ttl;
     grant->deadline = clock_.now() + *terms.ttl;
   }
-  return Draft{grant, make_token()};
+  if (secrets_.matcher()->masked_for_log(terms.scope) != terms.scope)
+    return Error{Reason::bad_request, "a rule of the grant holds a secret"};
+  grant->scope_text = terms.scope;
+  if (Status read = read_scope(*grant); !read) return read.error();
+  Secret token = make_token();
+  grant->digest = Digest::of(token.reveal());
+  return Draft{grant, std::move(token)};
 }
 
 Result<Issued> Table::create(const Terms& terms) {
-  const std::lock_guard changing(indexes_->changing);
   Result<Draft> made = draft(terms);
+  const std::lock_guard changing(indexes_->changing);
   while (made && indexes_->by_id.contains(made->grant->id)) made = draft(terms);
   if (!made) return made.error();
 
@@ -117,19 +153,26 @@ Result<Issued> Table::create(const Terms& terms) {
   if (const Status known = scan_for(*made->grant, made->token); !known) {
     return Error{Reason::overloaded, known.error().message};
   }
-  insert(made->grant, Digest::of(made->token.reveal()));
+  insert(made->grant);
   return Issued{made->grant, std::move(made->token)};
 }
 
-void Table::adopt(const std::shared_ptr<Grant>& grant, const Digest& digest) {
+void Table::adopt(const std::shared_ptr<Grant>& grant) {
+  if (!by_id(grant->id) && !read_scope(*grant)) return;
   const std::lock_guard changing(indexes_->changing);
+  if (const auto known = indexes_->by_id.find(grant->id); known != indexes_->by_id.end()) {
+    move_end(known->second.grant, grant->expiry, grant->deadline);
+    if (grant->was_frozen) set_frozen(known->second.grant, grant->is_frozen);
+    return;
+  }
   end_overdue();
-  if (!if_live(grant) || indexes_->by_id.contains(grant->id) || indexes_->by_id.size() >= max_grants) return;
+  const bool lacks_its_scope = !grant->scope_text.empty() && !grant->scope;
+  if (!if_live(grant) || lacks_its_scope || indexes_->by_id.size() >= max_grants) return;
   // The registry's clock has ended the last holder a moment before ours.
   if (grant->source && indexes_->by_source.contains(*grant->source)) {
     end(indexes_->by_source.at(*grant->source)->id, State::expired);
   }
-  insert(grant, digest);
+  insert(grant);
 }
 
 Status Table::scan_for(const Grant& grant, const Secret& token) const {
@@ -139,12 +182,12 @@ Status Table::scan_for(const Grant& grant, const Secret& token) const {
   return {};
 }
 
-void Table::insert(const std::shared_ptr<Grant>& grant, const Digest& digest) {
-  observer_(grant);
-  indexes_->by_id.emplace(grant->id, Indexes::Entry{grant, digest});
-  indexes_->by_deadline.emplace(grant->deadline, grant->id);
+void Table::insert(const std::shared_ptr<Grant>& grant) {
+  observer_(grant, Change::create);
+  indexes_->by_id.emplace(grant->id, Indexes::Entry{grant});
+  indexes_->by_deadline.emplace(grant->deadline.load(), grant->id);
   const std::lock_guard looking(indexes_->looking);
-  indexes_->by_digest.emplace(digest, grant);
+  indexes_->by_digest.emplace(grant->digest, grant);
   if (grant->source) indexes_->by_source.emplace(*grant->source, grant);
   indexes_->has_sources = !indexes_->by_source.empty();
 }
@@ -167,6 +210,46 @@ bool Table::revoke(std::string_view id) {
   return true;
 }
 
+GrantPtr Table::amend(std::string_view id, const Amendment& amendment) {
+  const std::lock_guard changing(indexes_->changing);
+  end_overdue();
+  const auto found = indexes_->by_id.find(id);
+  if (found == indexes_->by_id.end()) return nullptr;
+  const std::shared_ptr<Grant>& grant = found->second.grant;
+  if (amendment.ttl) move_end(grant, clock_.wall_time() + *amendment.ttl, clock_.now() + *amendment.ttl);
+  if (amendment.frozen) set_frozen(grant, *amendment.frozen);
+  return grant;
+}
+
+bool Table::note_refusal(std::string_view id, std::size_t count, Duration period) {
+  const std::lock_guard changing(indexes_->changing);
+  const auto found = indexes_->by_id.find(id);
+  if (found == indexes_->by_id.end() || found->second.grant->is_frozen) return false;
+  std::vector<Instant>& refusals = found->second.refusals;
+  refusals.push_back(clock_.now());
+  refusals.erase(refusals.begin(), std::ranges::upper_bound(refusals, refusals.back() - period));
+  if (refusals.size() < count) return false;
+  set_frozen(found->second.grant, true);
+  return true;
+}
+
+void Table::move_end(const std::shared_ptr<Grant>& grant, WallTime expiry, Instant deadline) {
+  // A copy has the time only to the microsecond.
+  if (std::chrono::abs(grant->expiry.load() - expiry) < std::chrono::microseconds(1)) return;
+  indexes_->by_deadline.erase({grant->deadline.load(), grant->id});
+  indexes_->by_deadline.emplace(deadline, grant->id);
+  grant->expiry = expiry;
+  grant->deadline = deadline;
+  observer_(grant, Change::extend);
+}
+
+void Table::set_frozen(const std::shared_ptr<Grant>& grant, bool is_frozen) {
+  if (grant->is_frozen.exchange(is_frozen) == is_frozen) return;
+  grant->was_frozen = true;
+  indexes_->by_id.at(grant->id).refusals.clear();
+  observer_(grant, is_frozen ? Change::freeze : Change::thaw);
+}
+
 void Table::expire() {
   const std::lock_guard changing(indexes_->changing);
   end_overdue();
@@ -183,14 +266,15 @@ void Table::end(std::string_view id, State state) {
   const Indexes::Entry entry = std::move(indexes_->by_id.extract(id).mapped());
   Grant& grant = *entry.grant;
   grant.state = state;
-  indexes_->by_deadline.erase({grant.deadline, grant.id});
+  indexes_->by_deadline.erase({grant.deadline.load(), grant.id});
   {
     const std::lock_guard looking(indexes_->looking);
-    indexes_->by_digest.erase(entry.digest);
+    indexes_->by_digest.erase(grant.digest);
+    indexes_->remember(grant);
     if (grant.source) indexes_->by_source.erase(*grant.source);
     indexes_->has_sources = !indexes_->by_source.empty();
   }
-  observer_(entry.grant);
+  observer_(entry.grant, state == State::revoked ? Change::revoke : Change::expire);
   secrets_.forget(secret_name(grant));
 }
 
@@ -204,6 +288,32 @@ GrantPtr Table::by_token(std::string_view token) const {
   looking.unlock();
   if (grant && !grant->is_scanned_for && !scan_for(*grant, Secret(token))) return nullptr;
   return grant;
+}
+
+GrantPtr Table::by_id(std::string_view id) const {
+  const std::lock_guard changing(indexes_->changing);
+  const auto found = indexes_->by_id.find(id);
+  return found == indexes_->by_id.end() ? nullptr : if_live(found->second.grant);
+}
+
+std::optional<State> Table::end_of(std::string_view token) const {
+  const Digest digest = Digest::of(token);
+  const std::shared_lock looking(indexes_->looking);
+  if (const auto held = indexes_->by_digest.find(digest); held != indexes_->by_digest.end()) {
+    return if_live(held->second) ? std::nullopt : std::optional(State::expired);
+  }
+  const auto found = indexes_->ends.find(digest);
+  return found == indexes_->ends.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<State> Table::end_of(const IpAddress& source) const {
+  const std::shared_lock looking(indexes_->looking);
+  if (const auto held = indexes_->by_source.find(source); held != indexes_->by_source.end()) {
+    return if_live(held->second) ? std::nullopt : std::optional(State::expired);
+  }
+  const auto last = indexes_->ended_sources.find(source);
+  const auto found = last == indexes_->ended_sources.end() ? indexes_->ends.end() : indexes_->ends.find(last->second);
+  return found == indexes_->ends.end() ? std::nullopt : std::optional(found->second);
 }
 
 GrantPtr Table::by_source(const IpAddress& address) const {

@@ -44,8 +44,9 @@ std::string figure_of(const Terms& terms) {
 std::string describe(const Terms& terms) {
   std::string figure = figure_of(terms);
   if (terms.kind != Limit::Kind::concurrent) figure += '/' + unit_of(terms.period);
-  return fmt::format("the {}'s limit {{{}: {}{}}}", terms.of_rule ? "rule" : "tool", name_of(terms.kind), figure,
-                     terms.per == Limit::Per::client ? ", per: client" : "");
+  return fmt::format("the {}'s limit {{{}: {}{}}}", terms.of_rule ? "rule" : name_of(terms.layer), name_of(terms.kind),
+                     figure,
+                     terms.per == Limit::Per::client && terms.layer != policy::Layer::grant ? ", per: client" : "");
 }
 
 std::string describe(const Obstacle& obstacle) {

@@ -12,7 +12,7 @@ namespace penstock::limits {
 /// A limit's figures, copied so that a ticket may outlive its policy.
 struct Terms {
   static Terms of(const policy::Limit& limit, bool of_rule) {
-    return {limit.kind, limit.per, of_rule, limit.count, limit.period};
+    return {limit.kind, limit.per, of_rule, limit.count, limit.period, limit.layer};
   }
 
   policy::Limit::Kind kind;
@@ -20,6 +20,7 @@ struct Terms {
   bool of_rule;  // Else of the tool.
   std::uint64_t count;
   std::chrono::seconds period;
+  policy::Layer layer = policy::Layer::tool;
 };
 
 /// Why a limit refuses.

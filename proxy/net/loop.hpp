@@ -25,6 +25,7 @@ class Loop {
   void post(std::function<void()> work);
 
   Instant now() const { return clock_.now(); }
+  WallTime wall_time() const { return clock_.wall_time(); }
   /// Resumes the caller after the tasks that are ready now, and after a look for new events.
   Waiter yield();
   /// The same with no look for new events, so the caller does not wait for every lane to have its turn.

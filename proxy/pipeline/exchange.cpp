@@ -148,16 +148,17 @@ net::Task<Status> Exchange::ask() {
 Status Exchange::decide() {
   const std::vector<std::string_view> overrides = method_overrides(request_.fields);
   const policy::Query query = query_with(overrides);
-  policy::Decision decision = policy::decide(*context_.tool, query);
+  const policy::Requester who = context_.requester();
+  policy::Decision decision = policy::decide(who, query);
   context_.record.note_decision(decision);
   context_.record.note_content(request_);
   if (!decision.allowed()) return std::move(*decision.refusal);
-  admission_.allow({destination_->authority, destination_->tls, *context_.tool, *decision.rule, request_.websocket,
+  admission_.allow({destination_->authority, destination_->tls, who, *decision.rule, request_.websocket,
                     request_.version == http::Version::http_2},
                    &request_);
   admission_.reload_check().note_bound(bindings_, protocols_);
-  if (!context_.tool->has_binding_rules) return {};
-  bindings_ = policy::bindings_for(*context_.tool, query);
+  if (!who.has_binding_rules()) return {};
+  bindings_ = policy::bindings_for(who, query);
   return protocols_.open(bindings_, request_, context_.services);
 }
 

@@ -18,6 +18,13 @@ constexpr Duration wait_for_http = std::chrono::seconds(2);
 /// Clients hide the body of a refused CONNECT. Where HTTP will follow, the refusal waits for the request inside.
 bool carries_http(std::uint16_t port) { return port == 443 || port == 80; }
 
+/// Of the refusals of a client that is not let in, those that are not for strangers.
+bool is_worth_reading(const Error& error) {
+  const bool is_of_a_grant = error.reason == Reason::grant_revoked || error.reason == Reason::grant_expired ||
+                             error.reason == Reason::grant_frozen;
+  return status_of(error.reason) == 503 || (is_of_a_grant && error.status != 407);
+}
+
 bool starts_like_http(std::string_view bytes) {
   const std::size_t method_size = bytes.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
   return !bytes.empty() && method_size != 0 && (method_size == std::string_view::npos || bytes[method_size] == ' ');
@@ -50,7 +57,7 @@ net::Task<Status> Opening::admit(Result<Authority> target) {
   Status decided;
   if (tool) {
     decided = co_await decide(**tool, *target);
-  } else if (status_of(tool.error().reason) == 503 && carries_http(target->port)) {
+  } else if (is_worth_reading(tool.error()) && carries_http(target->port)) {
     context_->record.fail(tool.error());
   } else {
     decided = tool.error();
@@ -60,7 +67,8 @@ net::Task<Status> Opening::admit(Result<Authority> target) {
 }
 
 net::Task<Status> Opening::decide(const policy::Tool& tool, Authority target) {
-  const policy::Decision decision = policy::decide_destination(tool, target.host, target.port);
+  const policy::Decision decision =
+      policy::decide_destination(requester_of(tool, context_->grant), target.host, target.port);
   enforces_ = tool.enforce;
   const bool is_opaque = policy::find_opaque_rule(tool, target.host, target.port) != nullptr;
   if (decision.allowed() && !is_opaque) co_return Status();
@@ -117,7 +125,8 @@ net::Task<bool> Opening::serve_unasked(net::Stream& stream, Route route) {
 
 net::Task<bool> Opening::refuse_early(const policy::Tool& tool, net::Stream& stream) {
   const Route& route = *arrival_.route;
-  const policy::Decision decision = policy::decide_destination(tool, *route.host, *route.port);
+  const policy::Decision decision =
+      policy::decide_destination(requester_of(tool, context_->grant), *route.host, *route.port);
   if (decision.allowed()) co_return false;
   context_->record.note_route(route);
   context_->record.note_decision(decision);
@@ -133,7 +142,7 @@ net::Task<bool> Opening::ask_if_raw(net::Stream& stream) {
   const policy::Tool* tool = context_->tool;
   if (tool == nullptr || !tool->ask || !route.host || !route.port || carries_http(*route.port)) co_return false;
   const Authority target{*route.host, *route.port};
-  if (!policy::decide_destination(*tool, target.host, target.port).lacks_a_rule()) co_return false;
+  if (!policy::decide_destination(context_->requester(), target.host, target.port).lacks_a_rule()) co_return false;
   if (const bool raw = co_await is_raw(stream); !raw) co_return false;
 
   context_->record.note_route(route);
@@ -141,7 +150,7 @@ net::Task<bool> Opening::ask_if_raw(net::Stream& stream) {
   const Question question{query};
   Status opened = co_await ask_if_unmatched(question, *context_);
   if (opened) {
-    const policy::Decision decision = policy::decide_destination(*context_->tool, target.host, target.port);
+    const policy::Decision decision = policy::decide_destination(context_->requester(), target.host, target.port);
     context_->record.note_decision(decision);
     if (decision.refusal) {
       opened = *decision.refusal;
@@ -162,8 +171,8 @@ net::Task<bool> Opening::carry_if_raw(net::Stream& stream) {
   if (!host || !route.port || carries_http(*route.port)) co_return false;
   const Result<const policy::Tool*> tool = identify(*context_);
   if (!tool) co_return false;
-  const policy::Decision decision = policy::decide_destination(**tool, *host, *route.port);
-  if (!decision.waived || policy::needs_inspection(**tool, *host, *route.port)) co_return false;
+  const policy::Decision decision = policy::decide_destination(context_->requester(), *host, *route.port);
+  if (!decision.waived || policy::needs_inspection(context_->requester(), *host, *route.port)) co_return false;
   if (const bool raw = co_await is_raw(stream); !raw) co_return false;
 
   context_->record.note_decision(decision);

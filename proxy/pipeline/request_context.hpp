@@ -1,11 +1,23 @@
 #pragma once
 
+#include <span>
+#include <vector>
+
+#include "policy/decide/requester.hpp"
 #include "proxy/audit/write/id.hpp"
+#include "proxy/net/loop.hpp"
 #include "proxy/pipeline/arrival.hpp"
 #include "proxy/pipeline/record/record_builder.hpp"
 #include "proxy/pipeline/services.hpp"
 
 namespace penstock::pipeline {
+
+/// As of now. It borrows from both.
+inline policy::Requester requester_of(const policy::Tool& tool, const grants::GrantPtr& grant) {
+  policy::Requester who(tool, grant ? grant->scope.get() : nullptr);
+  if (who.depends_on_time()) who.time = net::Loop::current().wall_time();
+  return who;
+}
 
 /// What the phases of one request or tunnel know about it. It lives on one worker, and borrows the client.
 struct RequestContext {
@@ -20,6 +32,10 @@ struct RequestContext {
   limits::Client counted() const {
     return grant ? limits::Client(grant->number) : limits::Client(client.endpoint.address);
   }
+  // These two are for a client that has been identified.
+  policy::Requester requester() const { return requester_of(*tool, grant); }
+  /// The tool's, the ceiling's and the grant's.
+  std::span<const policy::Limit> limits() const { return with_grant_limits.empty() ? tool->limits : with_grant_limits; }
   const net::AccountPtr& account() const { return memory.account(); }
 
   std::string_view program() const { return client.program ? std::string_view(client.program->name) : ""; }
@@ -37,10 +53,11 @@ struct RequestContext {
   SnapshotPtr outrun;    // The worker's policy when that answer came, which may lack its rule.
   bool is_allowed_once = false;
   const audit::Id id = audit::Id::generate();
-  const policy::Tool* tool = nullptr;  // Null until the client is identified.
-  grants::GrantPtr grant;              // Null if it has none.
-  std::string path;                    // As the client wrote it.
-  std::string masked;                  // The detectors that have masked a part of the request, as a field's list.
+  const policy::Tool* tool = nullptr;            // Null until the client is identified.
+  grants::GrantPtr grant;                        // Null if it has none.
+  std::vector<policy::Limit> with_grant_limits;  // Empty unless the grant has limits.
+  std::string path;                              // As the client wrote it.
+  std::string masked;  // The detectors that have masked a part of the request, as a field's list.
   net::MemoryCharge memory{client.memory_binding->account()};
   int status = 0;
   std::uint64_t bytes_up = 0;

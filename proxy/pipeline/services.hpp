@@ -80,12 +80,15 @@ struct Services {
   /// Completes TLS with a client, as that host. From proxy/ingress, and needed only by those protocols.
   std::function<net::Task<Status>(net::Stream& client, const Host& host)> accept_tls;
   Attributor attribute;  // May be empty.
+  /// Running exchanges are judged again: the policy has changed, or the minute, or a grant was frozen.
   net::Signal reloaded;
   GrantBindings grant_bindings;
   MemoryBindings memory_bindings;
   OpenExchanges open_exchanges;
   /// Exchanges that are cancelled from now on are not the client's doing.
   bool stopping = false;
+  /// The drain is for a new process that has taken over.
+  bool is_handing_over = false;
 };
 
 }  // namespace penstock::pipeline

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "policy/decide/decision.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
 #include "proxy/pipeline/read_hello.hpp"
@@ -53,7 +54,7 @@ net::Task<bool> tell_in_its_own_protocol(RequestContext& context, net::Stream& c
 }
 
 net::Task<Status> Tunnel::admit(const policy::Rule& rule, bool takes_limits) {
-  admission_.allow({target_, false, *context_.tool, rule}, nullptr);
+  admission_.allow({target_, false, context_.requester(), rule}, nullptr);
   http::RequestHead no_request;
   Status status =
       SecretFilter(Direction::request, context_.policy().redaction.requests, context_).check(no_request, target_.host);
@@ -93,6 +94,7 @@ net::Task<Status> Tunnel::run_session(net::Stream& stream) {
   const Result<const policy::Rule*> rule = session_->rule_in(*context_.tool);
   if (!rule) co_return rule.error();
   context_.record.note_decision({*rule});
+  if (Status timely = policy::check_hours(context_.requester(), **rule); !timely) co_return timely;
   const std::optional<IpAddress> followed = session_->follows_up();
   if (Status admitted = co_await admit(**rule, !followed); !admitted) co_return admitted;
 

@@ -51,6 +51,24 @@ if removed == 1 then note_change(ARGV[1]) end
 return {removed}
 )";
 
+constexpr std::string_view amend_text = R"(
+local id, ttl, frozen = ARGV[1], tonumber(ARGV[2]), ARGV[3]
+local record = redis.call('HGET', grants, id)
+if not record then return {0} end
+local created, expiry, fixed, rest = string.match(record, '^(%S+) (%S+) (%S+ %S+ %S+) (.*)$')
+if ttl > 0 then
+  expiry = whole(now + ttl)
+  redis.call('ZADD', expiries, expiry, id)
+end
+local state, scope, labels = string.match(rest, '^%+(%d)(%S*) (.*)$')
+if frozen == '1' or (frozen == '2' and state == '1') then
+  rest = '+' .. frozen .. (scope or '') .. ' ' .. (labels or rest)
+end
+redis.call('HSET', grants, id, created .. ' ' .. expiry .. ' ' .. fixed .. ' ' .. rest)
+note_change(id)
+return {1}
+)";
+
 constexpr std::string_view changes_text = R"(
 local grants, changes = KEYS[1], KEYS[4]
 local behind = redis.call('LPOS', changes, ARGV[1])
@@ -87,16 +105,43 @@ bool may_be_labels(std::string_view json) {
                           std::ranges::all_of(json, [](char c) { return c >= ' ' && c <= '~'; }));
 }
 
+std::string source_of(const grants::Grant& grant) {
+  return grant.source ? grant.source->to_string() : std::string(no_source);
+}
+
+/// All but the times. The word for a scope or a freeze stands where a replica that knows of neither expects labels, so
+/// that it refuses the grant and does not honour too much.
+std::string format_terms(const grants::Grant& grant) {
+  const int state = grant.is_frozen ? 1 : grant.was_frozen ? 2 : 0;
+  const bool is_plain = state == 0 && grant.scope_text.empty();
+  return fmt::format("{} {} {} {}{}", base64_encode(grant.digest.text()), source_of(grant), percent_encode(grant.tool),
+                     is_plain ? "" : fmt::format("+{}{} ", state, base64_encode(grant.scope_text)), grant.labels);
+}
+
+bool parse_state_and_scope(std::string_view word, grants::Grant& grant) {
+  if (word.size() < 2 || word[1] < '0' || word[1] > '2') return false;
+  grant.is_frozen = word[1] == '1';
+  grant.was_frozen = word[1] != '0';
+  const std::optional<std::string> scope = word.size() == 2 ? "" : base64_decode(word.substr(2));
+  grant.scope_text = scope.value_or("");
+  return scope.has_value();
+}
+
+std::string microseconds_in(std::optional<Duration> time) {
+  return std::to_string(time.value_or(Duration::zero()) / std::chrono::microseconds(1));
+}
+
 }  // namespace
 
-Call call_to_create(const grants::Grant& grant, const grants::Digest& digest, std::optional<Duration> ttl) {
+Call call_to_create(const grants::Grant& grant, std::optional<Duration> ttl) {
   static const Script script(std::string(changing_text).append(create_text));
-  const std::string source = grant.source ? grant.source->to_string() : std::string(no_source);
-  return call_of(
-      script,
-      {grant.id, std::to_string(ttl.value_or(Duration::zero()) / std::chrono::microseconds(1)), source,
-       fmt::format("{} {} {} {}", base64_encode(digest.text()), source, percent_encode(grant.tool), grant.labels),
-       std::to_string(grants::Table::max_grants)});
+  return call_of(script, {grant.id, microseconds_in(ttl), source_of(grant), format_terms(grant),
+                          std::to_string(grants::Table::max_grants)});
+}
+
+Call call_to_amend(const std::string& id, const grants::Amendment& amendment) {
+  static const Script script(std::string(changing_text).append(amend_text));
+  return call_of(script, {id, microseconds_in(amendment.ttl), !amendment.frozen ? "" : *amendment.frozen ? "1" : "2"});
 }
 
 Call call_to_revoke(const std::string& id) {
@@ -109,30 +154,36 @@ Call call_for_changes(const std::string& cursor) {
   return call_of(script, {cursor});
 }
 
-std::optional<StoredGrant> parse_grant(const std::string& id, std::string_view record, WallTime stored_now,
-                                       Instant now) {
+std::string format_grant(const grants::Grant& grant) {
+  return fmt::format("{} {} {}", microseconds_in(grant.created_at.time_since_epoch()),
+                     microseconds_in(grant.expiry.load().time_since_epoch()), format_terms(grant));
+}
+
+std::shared_ptr<grants::Grant> parse_grant(const std::string& id, std::string_view record, WallTime stored_now,
+                                           Instant now) {
   const std::optional<std::uint64_t> number = parse_unsigned(id, 16);
   const std::optional<WallTime> created = parse_time(take_until(record, ' '));
   const std::optional<WallTime> expiry = parse_time(take_until(record, ' '));
   const std::optional<std::string> digest = base64_decode(take_until(record, ' '));
   const std::string_view source = take_until(record, ' ');
-  StoredGrant stored{std::make_shared<grants::Grant>(), {}};
-  grants::Grant& grant = *stored.grant;
+  auto stored = std::make_shared<grants::Grant>();
+  grants::Grant& grant = *stored;
   grant.source = IpAddress::parse(source);
   grant.tool = percent_decode(take_until(record, ' '));
-  if (!number || !created || !expiry || !digest || digest->size() != stored.digest.bytes.size() ||
+  if (record.starts_with('+') && !parse_state_and_scope(take_until(record, ' '), grant)) return nullptr;
+  if (!number || !created || !expiry || !digest || digest->size() != grant.digest.bytes.size() ||
       (!grant.source && source != no_source) || grant.tool.empty() || !may_be_labels(record)) {
-    return std::nullopt;
+    return nullptr;
   }
   grant.number = *number;
   grant.id = id;
   grant.labels = record;
   grant.created_at = *created;
   if (*expiry != WallTime()) {
-    grant.expires_at = expiry;
+    grant.expiry = *expiry;
     grant.deadline = now + (*expiry - stored_now);
   }
-  std::ranges::copy(*digest, stored.digest.bytes.begin());
+  std::ranges::copy(*digest, grant.digest.bytes.begin());
   return stored;
 }
 

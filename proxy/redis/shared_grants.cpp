@@ -15,7 +15,7 @@ void SharedGrants::start() {
 void SharedGrants::note_revoked(const grants::Grant& grant) {
   constexpr std::size_t max_remembered = 131072;
   const std::scoped_lock lock(mutex_);
-  if (revoked_.insert(grant.number).second) revoked_in_order_.emplace_back(grant.number, grant.deadline);
+  if (revoked_.insert(grant.number).second) revoked_in_order_.emplace_back(grant.number, grant.deadline.load());
   while (!revoked_.empty() && (revoked_.size() > max_remembered || revoked_in_order_.front().second <= clock_.now())) {
     revoked_.erase(revoked_in_order_.front().first);
     revoked_in_order_.pop_front();
@@ -38,7 +38,7 @@ net::Task<Status> SharedGrants::catch_up() {
 net::Task<Result<grants::Issued>> SharedGrants::create(grants::Terms terms) {
   Result<grants::Draft> draft = table_.draft(terms);
   if (!draft) co_return draft.error();
-  Call call = call_to_create(*draft->grant, grants::Digest::of(draft->token.reveal()), terms.ttl);
+  Call call = call_to_create(*draft->grant, terms.ttl);
   const Result<Answer> answer = co_await client_.ask(std::move(call));
   if (answer && answer->size() == 2 && terms.source) co_return grants::source_is_taken(*terms.source, answer->back());
   if (answer && answer->size() == 1 && answer->front() == "full") co_return grants::table_is_full();
@@ -64,6 +64,15 @@ net::Task<Result<bool>> SharedGrants::revoke(std::string id) {
   [[maybe_unused]] const Status followed = co_await catch_up();
   co_return number_at(*answer, 0) == 1;
 }
+
+net::Task<Result<grants::GrantPtr>> SharedGrants::amend(std::string id, grants::Amendment amendment) {
+  const Result<Answer> answer = co_await client_.ask(call_to_amend(id, amendment));
+  if (!answer) co_return answer.error();
+  if (const Status followed = co_await catch_up(); !followed) co_return followed.error();
+  co_return table_.by_id(id);
+}
+
+void SharedGrants::spread_freeze(const std::string& id) { client_.send(call_to_amend(id, {.frozen = true})); }
 
 net::Task<> SharedGrants::enlist(Receiver receiver) {
   waiting_.push_back(std::move(receiver));
@@ -97,11 +106,11 @@ Status SharedGrants::apply(const Answer& answer, Instant asked) {
   const WallTime stored_now{std::chrono::microseconds(number_at(answer, 0))};
 
   // What has ended goes first, since its source may have been given to another.
-  std::vector<StoredGrant> live;
+  std::vector<std::shared_ptr<grants::Grant>> live;
   std::unordered_set<std::string_view> live_ids;
   for (std::size_t i = first_pair; i < answer.size(); i += 2) {
-    if (std::optional<StoredGrant> stored = parse_grant(answer[i], answer[i + 1], stored_now, asked)) {
-      live.push_back(std::move(*stored));
+    if (std::shared_ptr<grants::Grant> stored = parse_grant(answer[i], answer[i + 1], stored_now, asked)) {
+      live.push_back(std::move(stored));
       live_ids.insert(answer[i]);
     } else {
       table_.revoke(answer[i]);
@@ -113,12 +122,15 @@ Status SharedGrants::apply(const Answer& answer, Instant asked) {
     }
   }
   cursor_ = answer[1];
-  for (const StoredGrant& stored : live) {
-    if (was_revoked(*stored.grant)) {
-      client_.send(call_to_revoke(stored.grant->id));
+  for (const std::shared_ptr<grants::Grant>& stored : live) {
+    if (was_revoked(*stored)) {
+      client_.send(call_to_revoke(stored->id));
       cursor_.clear();  // So that it is seen again if that call is lost.
     } else {
-      table_.adopt(stored.grant, stored.digest);
+      table_.adopt(stored);
+      // The store missed the freeze, or has come back from before it.
+      const grants::GrantPtr own = stored->was_frozen ? nullptr : table_.by_id(stored->id);
+      if (own && own->is_frozen) spread_freeze(own->id);
     }
   }
   return {};

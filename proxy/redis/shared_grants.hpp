@@ -30,10 +30,14 @@ class SharedGrants final : public grants::Registry {
   /// Remembers a revocation, to repeat it if the store comes back from an older snapshot. Safe on any thread.
   void note_revoked(const grants::Grant& grant);
 
+  /// Has the other replicas freeze a grant that this one has frozen by itself. Safe on any thread.
+  void spread_freeze(const std::string& id);
+
   bool is_current() const override;
   net::Task<Status> catch_up() override;
   net::Task<Result<grants::Issued>> create(grants::Terms terms) override;
   net::Task<Result<bool>> revoke(std::string id) override;
+  net::Task<Result<grants::GrantPtr>> amend(std::string id, grants::Amendment amendment) override;
 
  private:
   using Receiver = std::function<void(Status)>;

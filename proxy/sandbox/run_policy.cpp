@@ -8,26 +8,6 @@ namespace penstock::sandbox {
 
 using policy::SecretRef;
 
-std::vector<SecretRef> secrets_named(const policy::Policy& policy) {
-  std::vector<SecretRef> secrets = policy.redaction.values;
-  for (const auto& credential : policy.credentials) {
-    for (SecretRef& secret : credential->secrets()) secrets.push_back(std::move(secret));
-  }
-  for (const policy::Tool& tool : policy.tools) {
-    for (const policy::Match& match : tool.matches) {
-      if (match.token) secrets.push_back(*match.token);
-    }
-  }
-  if (policy.audit.key) secrets.push_back(*policy.audit.key);
-  if (policy.upstream.proxy && policy.upstream.proxy->auth) secrets.push_back(*policy.upstream.proxy->auth);
-  if (policy.server.admin && policy.server.admin->token) secrets.push_back(*policy.server.admin->token);
-  if (policy.server.store && policy.server.store->password) secrets.push_back(*policy.server.store->password);
-  if (const auto& webhook = policy.server.webhook; webhook && webhook->secret_url) {
-    secrets.push_back(*webhook->secret_url);
-  }
-  return secrets;
-}
-
 void narrow(policy::Policy& policy, std::vector<policy::Tool> tools) {
   const std::vector<SecretRef> all = secrets_named(policy);
   std::erase_if(policy.credentials, [&](const auto& credential) {
@@ -41,13 +21,16 @@ void narrow(policy::Policy& policy, std::vector<policy::Tool> tools) {
   policy.tools = std::move(tools);
   policy.tests.clear();
   // The person at the terminal is told of refusals on exit, but cannot be told of approvals there.
+  const auto may_freeze = [](const policy::Tool& tool) { return tool.freeze_after.has_value(); };
   if (auto& webhook = policy.server.webhook;
-      webhook && webhook->on_approval && std::ranges::any_of(policy.tools, policy::asks_a_person)) {
+      webhook && ((webhook->on_approval && std::ranges::any_of(policy.tools, policy::asks_a_person)) ||
+                  (webhook->on_freeze && std::ranges::any_of(policy.tools, may_freeze)))) {
     webhook->on_deny = webhook->on_secret = false;
   } else {
     webhook.reset();
   }
   if (policy.server.admin) policy.server.admin->token.reset();
+  policy.server.replicas.clear();
 
   const std::vector<SecretRef> needed = secrets_named(policy);
   for (const SecretRef& secret : all) {

@@ -90,7 +90,8 @@ struct Server::Parts {
   void relieve_memory();
   net::Task<> keep_house();
   Readings read() const;
-  void on_grant(const grants::GrantPtr& grant);
+  void on_grant(const grants::GrantPtr& grant, grants::Change change);
+  void count_refusal(const audit::Record& record);
   net::Task<> accept(const Listening& from);
 
   const Clock& clock;
@@ -104,7 +105,8 @@ struct Server::Parts {
   Webhook webhook{secrets, reporter()};
   std::optional<limits::FileLedger> kept_counts;
   limits::Limiter limiter;
-  grants::Table grants{clock, secrets, [this](const grants::GrantPtr& grant) { on_grant(grant); }};
+  grants::Table grants{clock, secrets,
+                       [this](const grants::GrantPtr& grant, grants::Change change) { on_grant(grant, change); }};
   grants::GrantPtr standing_grant;
   approvals::Queue approvals{clock, as_records([this](const audit::Record& record) {
                                log->write(record);

@@ -1,5 +1,7 @@
 #include "proxy/server/server.hpp"
 
+#include <fmt/format.h>
+
 #include "proxy/http/drain.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/fairness/job_pool.hpp"
@@ -25,8 +27,13 @@ net::Task<> Server::Parts::keep_house() {
     trim_heap();
     return true;
   };
-  for (;;) {
+  const auto this_minute = [this] { return std::chrono::floor<std::chrono::minutes>(clock.wall_time()); };
+  for (auto minute = this_minute();;) {
     co_await net::sleep_for(std::chrono::seconds(1));
+    // The hours of a rule may have ended.
+    if (const auto now = this_minute(); std::exchange(minute, now) != now) {
+      for (const auto& worker : workers) worker->review();
+    }
     log->keep_house();
     if (memory.take_has_receded()) co_await net::offload(memory.limit(), trim);
   }
@@ -42,28 +49,55 @@ Readings Server::Parts::read() const {
                     .memory_used = memory.used(),
                     .memory_limit = memory.limit(),
                     .ca_expires_at = leaves.authority().not_after()};
+  for (const grants::GrantPtr& grant : grants.list()) readings.frozen_grants += grant->is_frozen ? 1 : 0;
+  for (const std::shared_ptr<Generation> in_force = generations.current();
+       const policy::Include& include : in_force->policy->includes) {
+    readings.broken_includes += include.problem.empty() ? 0 : 1;
+  }
   if (fleet) readings.store_available = fleet->client.is_connected();
   for (const auto& worker : workers) readings.tallies.push_back(&worker->tally());
   return readings;
 }
 
-void Server::Parts::on_grant(const grants::GrantPtr& grant) {
-  const grants::State state = grant->state;
+void Server::Parts::on_grant(const grants::GrantPtr& grant, grants::Change change) {
   const std::string source = grant->source ? grant->source->to_string() : "";
-  log->write({.event = audit::Event::grant,
-              .action = state == grants::State::live      ? "create"
-                        : state == grants::State::revoked ? "revoke"
-                                                          : "expire",
-              .tool = grant->tool,
-              .grant = grant->id,
-              .labels = grant->labels,
-              .expires_at = grant->expires_at,
-              .client = source});
-  if (state == grants::State::live) return;
-  if (fleet && state == grants::State::revoked) fleet->grants.note_revoked(*grant);
+  const audit::Record record{.event = audit::Event::grant,
+                             .action = name_of(change),
+                             .tool = grant->tool,
+                             .grant = grant->id,
+                             .labels = grant->labels,
+                             .expires_at = grant->expires_at(),
+                             .client = source,
+                             .message = change == grants::Change::create ? std::string_view(grant->scope_text) : ""};
+  log->write(record);
+  if (change == grants::Change::freeze) {
+    for (const auto& worker : workers) worker->review();
+  }
+  if (grant->state == grants::State::live) return;
+  if (fleet && change == grants::Change::revoke) fleet->grants.note_revoked(*grant);
   for (const auto& worker : workers) worker->evict(grant);
   generations.end_grant(grant->id);
   if (options.on_cut) options.on_cut();
+}
+
+void Server::Parts::count_refusal(const audit::Record& record) {
+  // A client that is told to wait, or that meets a fault of the proxy's, has done no wrong.
+  if (record.grant.empty() || !record.reason || status_of(*record.reason) >= 429) return;
+  const std::shared_ptr<const policy::Policy> in_force = generations.current()->policy;
+  const policy::Tool* tool = in_force->find_tool(record.tool);
+  if (tool == nullptr || !tool->freeze_after) return;
+  if (!grants.note_refusal(record.grant, tool->freeze_after->count, tool->freeze_after->period)) return;
+  if (grants.registry() != nullptr) fleet->grants.spread_freeze(std::string(record.grant));
+  const std::string message =
+      fmt::format("grant {0} of tool '{1}' is frozen after {2} refusals; `penstock grant thaw {0}` undoes that",
+                  record.grant, tool->name, tool->freeze_after->count);
+  reporter()(message);
+  webhook.note({.event = audit::Event::grant,
+                .action = "freeze",
+                .tool = record.tool,
+                .grant = record.grant,
+                .labels = record.labels,
+                .message = message});
 }
 
 net::Task<> Server::Parts::accept(const Listening& from) {

@@ -25,7 +25,7 @@ struct Shared {
   const upstream::Parent* parent;  // Null if there is none.
   dns::NameTable* names;           // Likewise.
   pipeline::RefusalObserver on_refusal;
-  std::function<void(const audit::Record&)> on_record;  // May be empty.
+  std::function<void(const audit::Record&)> on_record;
   credentials::Store::Report report;
   Webhook& webhook;
   approvals::Queue* approvals;  // Null if nobody can be asked.

@@ -251,7 +251,10 @@ Status Server::Parts::start_workers() {
                       parent ? &*parent : nullptr,
                       names ? &*names : nullptr,
                       options.on_refusal,
-                      options.on_record,
+                      [this](const audit::Record& record) {
+                        if (record.decision == audit::Decision::deny) count_refusal(record);
+                        if (options.on_record) options.on_record(record);
+                      },
                       reporter(),
                       webhook,
                       admin ? &approvals : nullptr,

@@ -113,7 +113,7 @@ struct Worker::State {
                           counts = shared.snapshot->policy.server.metrics.has_value()](const audit::Record& record) {
       if (counts) tally.count(record);
       webhook.note(record);
-      if (observe) observe(record);
+      observe(record);
     };
     services.accept_tls = [this](net::Stream& client, const Host& host) {
       return ingress::accept_tls_as(context, client, host, net::Prefer::http_1);
@@ -172,6 +172,10 @@ void Worker::apply(pipeline::SnapshotPtr snapshot, bool has_other_roots) {
 
 void Worker::relieve_memory() {
   spawn([this] { return services().memory_bindings.relieve(services().memory); });
+}
+
+void Worker::review() {
+  thread_->post([this] { services().reloaded.notify(); });
 }
 
 void Worker::drain() { thread_->post(http::begin_drain); }

@@ -33,6 +33,8 @@ class Worker {
   void apply(pipeline::SnapshotPtr snapshot, bool has_other_roots);
   /// Closes connections of the heaviest client until the memory budget has room.
   void relieve_memory();
+  /// Has running exchanges judged again by the policy in force.
+  void review();
   void drain();
   const audit::Tally& tally() const { return tally_; }
   /// Only for this worker's own tasks.

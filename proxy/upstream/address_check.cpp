@@ -43,7 +43,8 @@ Result<CheckedEndpoint> AddressCheck::check(const Target& target, const IpAddres
   if (synthetic_ && synthetic_->contains(address)) {
     return Error{Reason::address_not_allowed, address.to_string() + " is in server.dns_range, which no rule can allow"};
   }
-  if (Status allowed = policy::check_address(target.tool, target.rule, endpoint); !allowed) return allowed.error();
+  if (Status allowed = policy::check_address(target.requester, target.rule, target.authority.host, endpoint); !allowed)
+    return allowed.error();
   return CheckedEndpoint(endpoint);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "policy/base/host.hpp"
+#include "policy/decide/requester.hpp"
 #include "policy/rules/policy.hpp"
 
 namespace penstock::net {
@@ -17,7 +18,7 @@ namespace penstock::upstream {
 struct Target {
   const Authority& authority;
   bool tls;
-  const policy::Tool& tool;
+  policy::Requester requester;
   const policy::Rule& rule;
   bool only_http_1 = false;
   /// Without TLS nothing is negotiated, so the upstream gets the version that the client expects of it.

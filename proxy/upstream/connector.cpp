@@ -66,7 +66,7 @@ net::Task<Result<std::vector<CheckedEndpoint>>> Connector::endpoints_of(const Wa
 
   // Under a wildcard, a short name would be a way around a deny rule for the full one.
   const bool is_named = target == nullptr || !target->rule.host.is_wildcard();
-  const std::string_view tool = target != nullptr ? target->tool.name : std::string_view();
+  const std::string_view tool = target != nullptr ? target->requester.tool.name : std::string_view();
   const net::Search search = is_named ? net::Search::if_one_label : net::Search::never;
   const auto addresses = co_await net::before(deadline, resolver_.resolve(host, tool, search));
   if (!addresses) co_return too_slow(Reason::dns_failed, "looking up", way.authority);

@@ -33,9 +33,9 @@ bool may_share(const Target& target) { return !target.only_http_1 && (target.tls
 std::string key_of(const Target& target, std::uint64_t generation) {
   const std::string& host = target.authority.host.text();
   std::string key;
-  key.reserve(host.size() + target.tool.name.size() + 8);
+  key.reserve(host.size() + target.requester.tool.name.size() + 8);
   key.append(host).append(1, target.tls ? '+' : ' ').append(std::to_string(target.authority.port));
-  key.append(1, may_share(target) ? '+' : ' ').append(target.tool.name);
+  key.append(1, may_share(target) ? '+' : ' ').append(target.requester.tool.name);
   if (target.identity) key.append(1, ' ').append(target.identity->digest()).append(target.rule.id);
   return generation == 0 ? key : key + ' ' + std::to_string(generation);
 }
@@ -87,7 +87,8 @@ net::Task<Result<Lease>> Pool::lease(const Target& target, Reuse reuse) {
   if (found->shared) {
     lease.side = found->shared->open([this, &target] { return find_shared(target); });
   } else {
-    lease.side = std::make_unique<PooledExchange>(std::move(found->exclusive), idle_, std::move(key), target.tool.name);
+    lease.side = std::make_unique<PooledExchange>(std::move(found->exclusive), idle_, std::move(key),
+                                                  target.requester.tool.name);
   }
   co_return std::move(lease);
 }

@@ -48,7 +48,7 @@ int run() {
   credentials::TokenCache cache(
       minter, [&](const std::function<net::Task<>()>& start) { loop.post([&tasks, start] { tasks->add(start()); }); });
   tasks.emplace();
-  grants::Table table(clock, known, [&](const grants::GrantPtr& grant) {
+  grants::Table table(clock, known, [&](const grants::GrantPtr& grant, grants::Change /*change*/) {
     if (grant->state != grants::State::live) cache.end_grant(grant->id);
   });
 

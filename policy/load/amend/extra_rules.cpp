@@ -47,8 +47,8 @@ void add_limit(Tool& tool, const std::string& text) {
   }
 }
 
-Context context_for(std::string name, const Policy& policy, const Machine& machine) {
-  Context context{.file = std::move(name), .machine = machine};
+Context context_for(std::string name, const Tool& tool, const Policy& policy, const Machine& machine) {
+  Context context{.file = std::move(name), .machine = machine, .is_included = tool.is_included, .tool = tool.name};
   for (const auto& credential : policy.credentials) context.credentials[credential->name] = credential;
   return context;
 }
@@ -105,7 +105,7 @@ Status add_rules(Tool& tool, const std::vector<std::string>& rules, const std::v
   const auto add_each = [&](std::string_view flag, const std::vector<std::string>& values, auto add_one) {
     for (std::size_t index = 0; index < values.size(); ++index) {
       option = fmt::format("{}[{}]", flag, index);
-      Context context = context_for(option, policy, machine);
+      Context context = context_for(option, tool, policy, machine);
       add_one(tool, values[index], context);
     }
   };
@@ -136,7 +136,7 @@ Result<std::vector<Rule>> read_live_rule(const std::string& text, const std::str
                                          const Policy& policy, const Machine& machine) {
   Tool holder;
   try {
-    Context context = context_for(id, policy, machine);
+    Context context = context_for(id, tool, policy, machine);
     add_rule(holder, text, context);
   } catch (const Mistake& mistake) {
     return Error{Reason::bad_configuration, mistake.message};

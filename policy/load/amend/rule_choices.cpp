@@ -72,9 +72,10 @@ std::string_view RuleChooser::preset_for(const Query& query) const {
   return smallest != nullptr ? std::string_view(smallest->name) : "";
 }
 
-std::vector<RuleChoice> RuleChooser::choices_for(const Tool& tool, const Query& query) const {
+std::vector<RuleChoice> RuleChooser::choices_for(const Requester& who, const Query& query) const {
   const bool is_raw = query.method.empty();
-  const Decision decision = is_raw ? decide_destination(tool, query.host, query.port) : decide(tool, query);
+  const Tool& tool = who.tool;
+  const Decision decision = is_raw ? decide_destination(who, query.host, query.port) : decide(who, query);
   std::vector<RuleChoice> choices;
   if (!decision.lacks_a_rule()) return choices;
   const auto offer = [&](std::string_view width, std::string rule) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "policy/decide/requester.hpp"
 #include "policy/load/machine.hpp"
 #include "policy/rules/tool.hpp"
 
@@ -24,7 +25,7 @@ class RuleChooser {
   RuleChooser(Machine machine, Presets offered) : machine_(std::move(machine)), offered_(offered) {}
 
   /// Narrowest first. Empty unless the tool lacks a rule for it. A query with no method is for a raw connection.
-  std::vector<RuleChoice> choices_for(const Tool& tool, const Query& query) const;
+  std::vector<RuleChoice> choices_for(const Requester& who, const Query& query) const;
   /// The name of the smallest preset that allows the request. Empty if there is none.
   std::string_view preset_for(const Query& query) const;
   /// The first call reads the machine's settings, and may wait for npm. Make it early, where waiting does no harm.

@@ -105,7 +105,7 @@ Credential read_credential(const Node& name, const Node& node, const Context& co
   if (node.is_scalar()) {
     fail(node.position, "a secret is never written in a policy, only referred to", "write {source: {env: NAME}}");
   }
-  const Fields fields(node, "credential", {"source", "inject", "plaintext", "hosts"});
+  const Fields fields(node, "credential", {"source", "inject", "plaintext", "hosts", "tools"});
   Credential credential{.name = std::string(read_name(name)), .location = context.locate(name)};
   read_source(fields.need("source", "{env: NAME}"), context, credential);
   const bool has_aws_keys = credential.minted && std::holds_alternative<AwsSource>(credential.minted->kind);
@@ -131,6 +131,7 @@ Credential read_credential(const Node& name, const Node& node, const Context& co
       credential.hosts.push_back(read_host_pattern(*host, read_text(*host, "a host")));
     }
   }
+  if (const Node* tools = fields.find("tools")) credential.tools = read_tool_globs(*tools);
   return credential;
 }
 

@@ -77,6 +77,14 @@ std::vector<Limit> read_limits(const Node& node) {
   return limits;
 }
 
+Limit read_freeze_after(const Node& node) {
+  constexpr std::uint64_t most_refusals = 10'000;
+  const Node& refusals = Fields(node, "freeze_after", {"refusals"}).need("refusals", "50/min");
+  const Rate rate = read_rate(refusals);
+  if (rate.count > most_refusals) fail(refusals.position, "this is more than 10,000 refusals", "use a shorter period");
+  return {.count = rate.count, .period = rate.period};
+}
+
 std::vector<Price> read_prices(const Node& node) {
   std::vector<Price> prices;
   for (const auto& [key, value] : read_named(node, "prices")) {

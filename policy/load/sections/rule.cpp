@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -8,9 +9,44 @@
 #include "policy/load/sections/sections.hpp"
 #include "policy/load/values.hpp"
 #include "policy/protocols/registry.hpp"
+#include "policy/rules/schedule.hpp"
 
 namespace penstock::policy::loader {
 namespace {
+
+constexpr std::size_t max_rules = 100'000;
+
+std::shared_ptr<const Schedule> read_when(const Node& node) {
+  const Fields fields(node, "'when'", {"days", "hours", "zone"});
+  const auto words = [&](std::string_view key) {
+    std::vector<std::string> found;
+    if (fields.find(key) == nullptr) return found;
+    for (const Node* item : read_filled_list(*fields.find(key), key)) {
+      for (std::string_view rest = read_text(*item, key); !rest.empty();)
+        found.emplace_back(trim(take_until(rest, ',')));
+    }
+    return found;
+  };
+  if (fields.find("hours") == nullptr) fields.need("days", "mon-fri");
+  const Node* zone = fields.find("zone");
+  Result<Schedule> schedule = Schedule::parse(words("days"), words("hours"),
+                                              std::string(zone != nullptr ? read_text(*zone, "a time zone") : "UTC"));
+  if (!schedule) throw Mistake{node.position, schedule.error().message};
+  return std::make_shared<const Schedule>(std::move(*schedule));
+}
+
+/// Bounds only say what may pass. How it passes is the tool's business.
+void check_only_bounds(const Node& node, Layer layer) {
+  for (const auto& [key, value] : node.entries) {
+    const bool is_a_setting = key->text == "credential" || key->text == "limits" || key->text == "redaction" ||
+                              key->text == "audit" || key->text == "postgres" ||
+                              (key->text == "addresses" && layer == Layer::grant);
+    if (!is_a_setting) continue;
+    fail(key->position,
+         fmt::format("'{}' has no meaning in a rule of the {}, which only narrows", key->text, name_of(layer)),
+         "remove it, or set it on the tool's rule");
+  }
+}
 
 std::string read_rule_name(const Node& node) {
   const std::string_view name = read_text(node, "a name");
@@ -52,6 +88,7 @@ void read_protocol(const Fields& fields, Rule& rule) {
     const std::shared_ptr<ProtocolRule> read = protocol->read(*node, fields, rule);
     read->key = key;
     read->position = position;
+    read->settings = canonical_text(*node);
     rule.protocol = read;
   }
 }
@@ -59,6 +96,7 @@ void read_protocol(const Fields& fields, Rule& rule) {
 // The keys that do not change what a rule matches, but for the credential.
 void read_settings(const Fields& fields, Rule& rule) {
   if (const Node* name = fields.find("name")) rule.name = read_rule_name(*name);
+  if (const Node* when = fields.find("when")) rule.when = read_when(*when);
   if (const Node* mode = fields.find("mode")) read_mode(*mode, fields, rule);
   if (const Node* addresses = fields.find("addresses"); addresses != nullptr && !read_list(*addresses).empty()) {
     rule.addresses = read_networks(*addresses, "addresses");
@@ -81,9 +119,9 @@ std::vector<Rule> read_rule(const Node& node, Effect effect, Context& context) {
     return {read_scope(node, effect, context)};
   }
 
-  static const auto keys =
-      with_protocol_keys({"host", "ports", "methods", "paths", "preset"},
-                         {"name", "mode", "addresses", "credential", "limits", "redaction", "approval", "audit"});
+  static const auto keys = with_protocol_keys(
+      {"host", "ports", "methods", "paths", "preset"},
+      {"name", "when", "mode", "addresses", "credential", "limits", "redaction", "approval", "audit"});
   const Fields fields(node, "rule", keys);
   if (effect == Effect::deny) {
     fields.forbid(
@@ -108,6 +146,53 @@ std::vector<Rule> read_rule(const Node& node, Effect effect, Context& context) {
     }
   }
   return std::move(rules.api);
+}
+
+std::vector<Rule> read_rules(const Node& node, Effect effect, Layer layer, std::string_view owner,
+                             std::map<std::string, int>& names, Context& context) {
+  std::vector<Rule> rules;
+  std::size_t index = 0;
+  for (const Node* item : read_list(node)) {
+    if (layer != Layer::tool) check_only_bounds(*item, layer);
+    std::vector<Rule> group = read_rule(*item, effect, context);
+    context.rule_count += group.size();
+    if (context.rule_count > max_rules) {
+      fail(item->position, "the policy has more than 100,000 rules", "join some with wildcards or 'paths'");
+    }
+    if (!group.empty() && !group.front().name.empty()) {
+      if (const auto [first, is_new] = names.emplace(group.front().name, item->position.line); !is_new) {
+        fail(item->position, fmt::format("the rule on line {} has this name too", first->second), "rename one of them");
+      }
+    }
+    const std::string id = fmt::format("{}.{}[{}]", owner, effect == Effect::allow ? "allow" : "deny", index++);
+    for (Rule& rule : group) {
+      rule.id = rule.name.empty() ? id : rule.name;
+      rule.location = context.locate(*item);
+      rule.layer = layer;
+      if (layer != Layer::tool) rule.mode = Mode::inspect;  // A whole port takes in its tunnels too.
+      rules.push_back(std::move(rule));
+    }
+  }
+  return rules;
+}
+
+std::shared_ptr<const Bounds> read_bounds(const Node& node, Layer layer, const std::string& name, Context& context) {
+  const std::string_view owner = name_of(layer);
+  const Fields fields(node, owner, {"allow", "deny", "limits"});
+  const Node* allow = fields.find("allow");
+  Bounds bounds{layer, allow != nullptr, {.name = name, .location = context.locate(node)}};
+  Tool& rules = bounds.rules;
+  std::map<std::string, int> names;
+  if (allow != nullptr) rules.allow = read_rules(*allow, Effect::allow, layer, owner, names, context);
+  if (const Node* deny = fields.find("deny"))
+    rules.deny = read_rules(*deny, Effect::deny, layer, owner, names, context);
+  if (const Node* limits = fields.find("limits")) rules.limits = read_limits(*limits);
+  for (Limit& limit : rules.limits) {
+    limit.layer = layer;
+    if (layer == Layer::grant) limit.per = Limit::Per::client;
+  }
+  prepare(rules);
+  return std::make_shared<const Bounds>(std::move(bounds));
 }
 
 }  // namespace penstock::policy::loader

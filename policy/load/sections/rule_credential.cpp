@@ -7,6 +7,7 @@
 
 #include "policy/base/text.hpp"
 #include "policy/rules/aws_scope.hpp"
+#include "policy/rules/paths/glob.hpp"
 #include "policy/yaml/fields.hpp"
 
 namespace penstock::policy::loader {
@@ -14,10 +15,20 @@ namespace {
 
 using Kind = Injection::Kind;
 
+bool may_use(const Credential& credential, const Context& context) {
+  if (credential.tools.empty()) return !context.is_included;
+  return std::ranges::any_of(credential.tools,
+                             [&](const std::string& glob) { return matches_glob(glob, context.tool); });
+}
+
 std::shared_ptr<const Credential> find_credential(const Node& node, const Context& context) {
   if (node.is_map()) fail(node.position, "a rule only names its credential", "define it under 'credentials'");
   const std::string_view name = read_text(node, "a credential's name");
-  if (const auto found = context.credentials.find(name); found != context.credentials.end()) return found->second;
+  if (const auto found = context.credentials.find(name); found != context.credentials.end()) {
+    if (may_use(*found->second, context)) return found->second;
+    fail(node.position, fmt::format("the tool {} may not use the credential {}", mention(context.tool), mention(name)),
+         "the credential's 'tools', in the root policy, would have to list it");
+  }
   std::vector<std::string_view> names;
   names.reserve(context.credentials.size());
   for (const auto& known : context.credentials) names.push_back(known.first);

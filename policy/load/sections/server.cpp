@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <map>
 
 #include <fmt/format.h>
 
 #include "policy/base/address_class.hpp"
+#include "policy/base/text.hpp"
 #include "policy/load/sections/sections.hpp"
 #include "policy/load/values.hpp"
 #include "policy/rules/networks.hpp"
@@ -73,10 +75,14 @@ Cidr read_dns_range(const Node& node) {
   return range;
 }
 
-CaFiles read_ca(const Node& node, const Context& context) {
-  const Fields fields(node, "ca", {"cert", "key"});
-  return {read_file_path(fields.need("cert", "ca.pem"), context),
-          read_file_path(fields.need("key", "ca.key"), context)};
+void read_ca(const Node& node, const Context& context, Server& server) {
+  const Fields fields(node, "ca", {"cert", "key", "also_trust"});
+  if (const Node* others = fields.find("also_trust")) {
+    for (const Node* item : read_list(*others)) server.also_trusted.push_back(read_file_path(*item, context));
+    if (node.entries.size() == 1) return;
+  }
+  server.ca = {read_file_path(fields.need("cert", "ca.pem"), context),
+               read_file_path(fields.need("key", "ca.key"), context)};
 }
 
 Admin read_admin(const Node& node, const Context& context) {
@@ -105,13 +111,42 @@ Webhook read_webhook(const Node& node, const Context& context) {
     webhook.secret_url = read_secret_ref(url, "url", context);
   }
   if (const Node* events = fields.find("events")) {
-    webhook.on_approval = webhook.on_deny = webhook.on_secret = false;
-    bool* const wanted[] = {&webhook.on_approval, &webhook.on_deny, &webhook.on_secret};
+    webhook.on_approval = webhook.on_deny = webhook.on_secret = webhook.on_freeze = false;
+    bool* const wanted[] = {&webhook.on_approval, &webhook.on_deny, &webhook.on_secret, &webhook.on_freeze};
     for (const Node* event : read_filled_list(*events, "events")) {
-      *wanted[read_choice(*event, "webhook event", {"approval", "deny", "secret"})] = true;
+      *wanted[read_choice(*event, "webhook event", {"approval", "deny", "secret", "freeze"})] = true;
     }
   }
   return webhook;
+}
+
+Replica read_replica(const Node& name, const Node& node, const Context& context) {
+  const Fields fields(node, "replica", {"listen", "admin", "metrics", "audit"});
+  Replica replica{.name = std::string(read_name(name))};
+  if (const Node* listen = fields.find("listen")) replica.listen = read_listeners(*listen, context);
+  if (const Node* admin = fields.find("admin")) replica.admin = read_admin(*admin, context);
+  if (const Node* metrics = fields.find("metrics")) replica.metrics = read_listen_address(*metrics);
+  if (const Node* audit = fields.find("audit")) {
+    replica.audit_path = read_file_path(
+        audit->is_map() ? Fields(*audit, "replica's audit", {"path"}).need("path", "a.jsonl") : *audit, context);
+  }
+  return replica;
+}
+
+/// Puts the settings of the replica that this process is in place of the server's.
+void choose_replica(const Node& replicas, Server& server) {
+  if (server.replica.empty() || server.replicas.empty()) return;
+  const auto chosen = std::ranges::find(server.replicas, server.replica, &Replica::name);
+  if (chosen == server.replicas.end()) {
+    std::vector<std::string_view> names;
+    names.reserve(server.replicas.size());
+    for (const Replica& each : server.replicas) names.push_back(each.name);
+    fail(replicas.position, fmt::format("there is no replica {}", mention(server.replica)),
+         suggest(server.replica, names));
+  }
+  if (!chosen->listen.empty()) server.listen = chosen->listen;
+  if (chosen->admin) server.admin = chosen->admin;
+  if (chosen->metrics) server.metrics = chosen->metrics;
 }
 
 }  // namespace
@@ -119,7 +154,7 @@ Webhook read_webhook(const Node& node, const Context& context) {
 Server read_server(const Node& node, const Context& context) {
   const Fields fields(node, "server",
                       {"listen", "dns_range", "workers", "ca", "max_connections", "max_connections_per_client", "admin",
-                       "metrics", "webhook", "store", "approval_timeout", "max_memory"});
+                       "metrics", "webhook", "store", "approval_timeout", "max_memory", "drain_timeout", "replicas"});
   Server server;
   if (const Node* listen = fields.find("listen")) {
     server.listen = read_listeners(*listen, context);
@@ -130,7 +165,7 @@ Server read_server(const Node& node, const Context& context) {
   if (const Node* workers = fields.find("workers")) {
     server.workers = read_count(*workers, "a number of workers", most_workers);
   }
-  if (const Node* ca = fields.find("ca")) server.ca = read_ca(*ca, context);
+  if (const Node* ca = fields.find("ca")) read_ca(*ca, context, server);
   if (const Node* most = fields.find("max_connections")) {
     server.max_connections = read_count(*most, "a number of connections", most_connections);
   }
@@ -147,7 +182,30 @@ Server read_server(const Node& node, const Context& context) {
   if (const Node* store = fields.find("store")) server.store = read_store(*store, context);
   if (const Node* metrics = fields.find("metrics")) server.metrics = read_listen_address(*metrics);
   if (const Node* webhook = fields.find("webhook")) server.webhook = read_webhook(*webhook, context);
+  if (const Node* timeout = fields.find("drain_timeout")) server.drain_timeout = read_duration(*timeout);
+  server.replica = context.machine.variable("PENSTOCK_REPLICA");
+  if (const Node* replicas = fields.find("replicas")) {
+    for (const auto& [name, value] : read_named(*replicas, "replicas"))
+      server.replicas.push_back(read_replica(*name, *value, context));
+    choose_replica(*replicas, server);
+  }
   return server;
+}
+
+std::optional<Telemetry> read_telemetry(const Node& node, const Context& context) {
+  if (node.is_null()) return std::nullopt;
+  const Fields fields(node, "telemetry", {"otlp", "headers"});
+  const Node& url = fields.need("otlp", "http://localhost:4318");
+  Telemetry telemetry{std::string(read_text(url, "a URL"))};
+  if (!Webhook::is_usable(telemetry.otlp))
+    fail(url.position, "this is not a collector's URL", "write it as in http://localhost:4318");
+  if (const Node* headers = fields.find("headers")) {
+    for (const auto& [name, value] : read_named(*headers, "headers")) {
+      if (!is_token(name->text)) fail(name->position, "this is not a header's name", "write it as in authorization");
+      telemetry.headers.emplace_back(name->text, read_secret_ref(*value, "header", context));
+    }
+  }
+  return telemetry;
 }
 
 }  // namespace penstock::policy::loader

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iterator>
 #include <map>
 
 #include <fmt/format.h>
@@ -11,7 +12,6 @@
 namespace penstock::policy::loader {
 namespace {
 
-constexpr std::size_t max_rules = 100'000;
 constexpr std::size_t max_pairs_in_match = 1024;
 
 std::vector<std::uint32_t> read_uids(const Node& node) {
@@ -48,6 +48,8 @@ Match read_match(const Node& node, const Context& context) {
   }
   Match match{.location = context.locate(node)};
   if (const Node* programs = fields.find("program")) {
+    if (context.is_included)
+      fields.forbid({"program"}, "is not for an included file", "define the tool in the root policy");
     read_programs(*programs, fields, match, context);
   } else {
     fields.forbid({"under"}, "has no meaning without 'program'", "add that, or remove it");
@@ -100,32 +102,6 @@ void check_programs(const std::vector<Tool>& tools, const Context& context) {
   }
 }
 
-using NameLines = std::map<std::string, int>;
-
-std::vector<Rule> read_rules(const Node& node, Effect effect, const Tool& tool, NameLines& names, Context& context) {
-  std::vector<Rule> rules;
-  std::size_t index = 0;
-  for (const Node* item : read_list(node)) {
-    std::vector<Rule> group = read_rule(*item, effect, context);
-    context.rule_count += group.size();
-    if (context.rule_count > max_rules) {
-      fail(item->position, "the policy has more than 100,000 rules", "join some with wildcards or 'paths'");
-    }
-    if (!group.empty() && !group.front().name.empty()) {
-      if (const auto [first, is_new] = names.emplace(group.front().name, item->position.line); !is_new) {
-        fail(item->position, fmt::format("the rule on line {} has this name too", first->second), "rename one of them");
-      }
-    }
-    const std::string id = fmt::format("{}.{}[{}]", tool.name, effect == Effect::allow ? "allow" : "deny", index++);
-    for (Rule& rule : group) {
-      rule.id = rule.name.empty() ? id : rule.name;
-      rule.location = context.locate(*item);
-      rules.push_back(std::move(rule));
-    }
-  }
-  return rules;
-}
-
 std::vector<std::pair<std::string, std::string>> read_environment(const Node& node) {
   std::vector<std::pair<std::string, std::string>> variables;
   for (const auto& [name, value] : read_named(node, "env")) {
@@ -168,9 +144,15 @@ Tool read_tool(const Node& name, const Node& node, Context& context) {
   if (node.is_list() && (name.text == "allow" || name.text == "deny")) {
     fail(name.position, "rules belong to a tool", "indent them under a tool's name, such as 'default:'");
   }
-  const Fields fields(node, "tool",
-                      {"allow", "deny", "match", "limits", "env", "enforce", "ask", "grant_only", "files"});
+  const Fields fields(
+      node, "tool",
+      {"allow", "deny", "match", "limits", "env", "enforce", "ask", "grant_only", "files", "freeze_after"});
   Tool tool{.name = std::string(read_name(name)), .location = context.locate(name)};
+  tool.ceiling = context.ceiling;
+  tool.is_included = context.is_included;
+  context.tool = tool.name;
+  if (context.is_included)
+    fields.forbid({"files"}, "is not for an included file", "define the tool in the root policy");
   if (const Node* matches = fields.find("match")) {
     for (const Node* item : read_list(*matches)) tool.matches.push_back(read_match(*item, context));
   }
@@ -180,10 +162,14 @@ Tool read_tool(const Node& name, const Node& node, Context& context) {
     if (tool.ask && !tool.enforce)
       fail(ask->position, "with 'enforce: false' there is nothing to ask about", "remove one of the two");
   }
-  NameLines names;
-  if (const Node* allow = fields.find("allow")) tool.allow = read_rules(*allow, Effect::allow, tool, names, context);
-  if (const Node* deny = fields.find("deny")) tool.deny = read_rules(*deny, Effect::deny, tool, names, context);
+  std::map<std::string, int> names;
+  if (const Node* allow = fields.find("allow"))
+    tool.allow = read_rules(*allow, Effect::allow, Layer::tool, tool.name, names, context);
+  if (const Node* deny = fields.find("deny"))
+    tool.deny = read_rules(*deny, Effect::deny, Layer::tool, tool.name, names, context);
   if (const Node* limits = fields.find("limits")) tool.limits = read_limits(*limits);
+  if (tool.ceiling) std::ranges::copy(tool.ceiling->rules.limits, std::back_inserter(tool.limits));
+  if (const Node* freeze = fields.find("freeze_after")) tool.freeze_after = read_freeze_after(*freeze);
   if (const Node* env = fields.find("env")) tool.env = read_environment(*env);
   if (const Node* only = fields.find("grant_only")) tool.grant_only = read_bool(*only);
   if (const Node* files = fields.find("files")) tool.files = read_files(*files, context);

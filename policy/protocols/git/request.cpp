@@ -111,7 +111,11 @@ Status judge_git(std::span<const Rule* const> rules, const GitRequest& request) 
   if (!request.endpoint.writes() && !request.announces_push) return {};
 
   const std::vector<const Rule*> deciding = policy::most_specific_for(rules, repository);
-  if (deciding.empty()) {
+  for (const Rule* rule : rules) {
+    if (std::ranges::count(deciding, rule->layer, &Rule::layer) != 0) continue;
+    if (rule->layer != policy::Layer::tool) {
+      return refuse(request, fmt::format("none of the {}'s git rules names the repository", name_of(rule->layer)));
+    }
     return refuse(request, fmt::format("this host has git rules, and none names the repository; one with "
                                        "`git: {{repos: [{}], push: [BRANCH]}}` would allow it",
                                        repository));

@@ -66,6 +66,11 @@ Status GitRule::judge_head(BindingRules rules, const Query& query) const {
   return protocols::judge_git(rules, {git_endpoint_of(query)});
 }
 
+Status GitRule::judge_name(BindingRules rules, const Query& query, std::string_view branch) const {
+  const std::string ref = std::string(branch.starts_with("refs/") ? "" : "refs/heads/").append(branch);
+  return protocols::judge_git(rules, {.endpoint = git_endpoint_of(query), .push = protocols::Push{.updates = {{ref}}}});
+}
+
 const Rule* GitRule::deciding(BindingRules rules, const Query& query) const {
   const std::vector<const Rule*> naming = most_specific_for(rules, git_endpoint_of(query).repository);
   return naming.empty() ? nullptr : naming.front();
@@ -88,7 +93,8 @@ std::vector<const Rule*> most_specific_for(std::span<const Rule* const> rules, s
   std::vector<const Rule*> deciding;
   for (const Naming& naming : namings) {
     const bool yields = std::ranges::any_of(namings, [&](const Naming& other) {
-      return takes_in(*naming.pattern, *other.pattern) && !takes_in(*other.pattern, *naming.pattern);
+      return other.rule->layer == naming.rule->layer && takes_in(*naming.pattern, *other.pattern) &&
+             !takes_in(*other.pattern, *naming.pattern);
     });
     if (!yields && (deciding.empty() || deciding.back() != naming.rule)) deciding.push_back(naming.rule);
   }

@@ -28,10 +28,12 @@ struct GitRule final : ProtocolRule {
   std::string describe() const override;
   Reach reach(const Query& query, std::any& memo) const override;
   Status judge_head(BindingRules rules, const Query& query) const override;
+  Status judge_name(BindingRules rules, const Query& query, std::string_view branch) const override;
   const Rule* deciding(BindingRules rules, const Query& query) const override;
 };
 
-/// Of these git rules, the ones that name the repository, less each whose pattern takes in a narrower one's.
+/// Of these git rules, the ones that name the repository, less each whose pattern takes in a narrower one's
+/// of the same layer.
 std::vector<const Rule*> most_specific_for(std::span<const Rule* const> rules, std::string_view repository);
 
 /// A name under refs/ that `git check-ref-format` accepts.

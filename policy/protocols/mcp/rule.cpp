@@ -6,6 +6,7 @@
 
 #include "policy/base/text.hpp"
 #include "policy/rules/paths/glob.hpp"
+#include "policy/rules/rule.hpp"
 
 namespace penstock::policy {
 
@@ -26,6 +27,14 @@ const std::string& McpArgument::pattern() const { return regex->pattern(); }
 
 bool McpRule::permits_tool(std::string_view tool) const {
   return std::ranges::any_of(tools, [&](const std::string& glob) { return matches_glob(glob, tool); });
+}
+
+Status McpRule::judge_name(BindingRules rules, const Query& /*query*/, std::string_view tool) const {
+  for (const Rule* rule : rules) {
+    if (rule->as<McpRule>()->permits_tool(tool)) continue;
+    return Error{Reason::operation_not_allowed, "rule " + rule->id + " does not have this tool in `mcp.tools`"};
+  }
+  return {};
 }
 
 bool McpRule::permits_method(std::string_view method) const {

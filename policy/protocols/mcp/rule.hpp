@@ -39,6 +39,7 @@ struct McpRule final : ProtocolRule {
 
   bool permits_tool(std::string_view tool) const;
   bool permits_method(std::string_view method) const;
+  Status judge_name(BindingRules rules, const Query& query, std::string_view tool) const override;
 };
 
 }  // namespace penstock::policy

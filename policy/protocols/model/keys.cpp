@@ -5,6 +5,7 @@
 #include "policy/protocols/model/api.hpp"
 #include "policy/protocols/model/rule.hpp"
 #include "policy/protocols/registry.hpp"
+#include "policy/rules/paths/glob.hpp"
 #include "policy/rules/tool.hpp"
 
 namespace penstock::policy {
@@ -37,7 +38,8 @@ void warn_of_idle_budgets(const Tool& tool, std::vector<Warning>& warnings) {
   const auto is_model = [](const Rule& rule) { return rule.as<ModelRule>() != nullptr; };
   constexpr std::string_view message =
       "`tokens` and `spend` count nothing here, since no rule has `model`; add `model: {}`";
-  if (has_budget(tool.limits) && std::ranges::none_of(tool.allow, is_model)) {
+  const auto is_own_budget = [](const Limit& limit) { return limit.is_for_models() && limit.layer == Layer::tool; };
+  if (std::ranges::any_of(tool.limits, is_own_budget) && std::ranges::none_of(tool.allow, is_model)) {
     warnings.push_back({tool.location, std::string(message)});
   }
   for (const Rule& rule : tool.allow) {
@@ -56,6 +58,15 @@ Status ModelRule::judge_head(BindingRules /*rules*/, const Query& query) const {
   if (!protocols::is_model_call(query.method, query.has_body)) return {};
   const Result<protocols::ModelEndpoint> endpoint = protocols::model_endpoint(query.method, query.path);
   return endpoint ? Status() : endpoint.error();
+}
+
+Status ModelRule::judge_name(BindingRules rules, const Query& /*query*/, std::string_view model) const {
+  const auto fits = [&](const std::string& glob) { return matches_glob(glob, model); };
+  for (const Rule* rule : rules) {
+    if (std::ranges::any_of(rule->as<ModelRule>()->names, fits)) continue;
+    return Error{Reason::operation_not_allowed, "rule " + rule->id + " does not have this model in `model.names`"};
+  }
+  return {};
 }
 
 const Protocol model_protocol{read_model, warn_of_idle_budgets};

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "policy/decide/requester.hpp"
 #include "policy/protocols/model/api.hpp"
 #include "policy/protocols/model/json_walk.hpp"
 #include "policy/protocols/model/rule.hpp"
@@ -50,6 +51,6 @@ Result<ModelReading> read_model_request(const ModelEndpoint& endpoint, std::stri
 Status check(const policy::ModelRule& rule, const ModelRequest& request);
 
 /// Whether the tool could itself have fetched all that the vendor would. `vendor` is the host of the call.
-Status check_fetches(const policy::Tool& tool, const Host& vendor, const ModelRequest& request);
+Status check_fetches(const policy::Requester& who, const Host& vendor, const ModelRequest& request);
 
 }  // namespace penstock::protocols

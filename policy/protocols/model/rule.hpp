@@ -13,6 +13,7 @@ struct ModelRule final : ProtocolRule {
   std::vector<std::string> server_tools{"web_search"};
 
   Status judge_head(BindingRules rules, const Query& query) const override;
+  Status judge_name(BindingRules rules, const Query& query, std::string_view model) const override;
 };
 
 }  // namespace penstock::policy

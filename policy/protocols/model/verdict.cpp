@@ -28,14 +28,14 @@ std::optional<policy::Url> plain_url(std::string_view text) {
 }
 
 /// Empty if the tool may.
-std::string objection_to(const policy::Tool& tool, const policy::Url& url, std::string_view method) {
+std::string objection_to(const policy::Requester& who, const policy::Url& url, std::string_view method) {
   const auto& [host, port] = url.authority;
   const policy::Query query{host, port, url.tls, method, url.path};
-  const bool is_opaque = policy::find_opaque_rule(tool, host, port) != nullptr;
+  const bool is_opaque = policy::find_opaque_rule(who.tool, host, port) != nullptr;
   const policy::Decision decision =
-      is_opaque ? policy::decide_destination(tool, host, port) : policy::decide(tool, query);
+      is_opaque ? policy::decide_destination(who, host, port) : policy::decide(who, query);
   if (decision.refusal) return decision.refusal->message;
-  const policy::Bindings bindings = policy::bindings_for(tool, query);
+  const policy::Bindings bindings = policy::bindings_for(who, query);
   if (bindings.protocols.empty() && bindings.approval.empty()) return {};
   return "a rule checks each request to it, and would not see the vendor's";
 }
@@ -55,7 +55,7 @@ Status check(const policy::ModelRule& rule, const ModelRequest& request) {
   return {};
 }
 
-Status check_fetches(const policy::Tool& tool, const Host& vendor, const ModelRequest& request) {
+Status check_fetches(const policy::Requester& who, const Host& vendor, const ModelRequest& request) {
   for (const auto& [text, is_mcp_server] : request.fetches) {
     const std::optional<policy::Url> url = plain_url(text);
     if (!url)
@@ -63,7 +63,7 @@ Status check_fetches(const policy::Tool& tool, const Host& vendor, const ModelRe
     // Gemini names an uploaded file by a URL on its own host.
     if (url->authority.host.text() == vendor.text() && !is_mcp_server && url->path.find("/files/") != std::string::npos)
       continue;
-    if (const std::string objection = objection_to(tool, *url, is_mcp_server ? "POST" : "GET"); !objection.empty()) {
+    if (const std::string objection = objection_to(who, *url, is_mcp_server ? "POST" : "GET"); !objection.empty()) {
       return unreadable(fmt::format("the vendor would {} {} for this tool, but {}", is_mcp_server ? "call" : "fetch",
                                     quote(url->to_string()), objection));
     }

@@ -9,8 +9,9 @@ namespace {
 
 bool is_of_a_lesser_kind(const Rule* a, const Rule* b) {
   const auto kind = [](const Rule& rule) {
-    return std::tuple_cat(std::tie(rule.ports, rule.methods.names(), rule.mode, rule.addresses, rule.credential),
-                          std::tuple(rule.paths.empty()));
+    return std::tuple_cat(
+        std::tie(rule.ports, rule.methods.names(), rule.mode, rule.addresses, rule.credential, rule.when),
+        std::tuple(rule.paths.empty()));
   };
   return kind(*a) < kind(*b);
 }

@@ -86,6 +86,14 @@ std::unique_ptr<RE2> compile_regex(std::string_view expression, bool any_case) {
   return std::make_unique<RE2>(std::string(expression), options);
 }
 
+/// What every path that the glob matches starts with, once a slash is put at its end.
+std::string stem_of(std::string_view glob) {
+  const auto is_plain = [](char c) { return c > ' ' && c < 0x7f && std::string_view("*%;\\").find(c) == npos; };
+  const auto plain = static_cast<std::size_t>(std::ranges::find_if_not(glob, is_plain) - glob.begin());
+  const std::string stem = lower_case(glob.substr(0, std::min({plain, glob.find("//"), glob.find("/.")})));
+  return stem.size() == glob.size() && !stem.ends_with('/') ? stem + '/' : stem;
+}
+
 bool match_regex(const RE2& regex, std::string_view path) { return RE2::FullMatch({path.data(), path.size()}, regex); }
 
 }  // namespace
@@ -137,6 +145,12 @@ bool PathPattern::possibly_matches(const PathReadings& path) const {
   if (compiled_->regex && match_regex(*compiled_->regex_in_any_case, path.as_written())) return true;
   return any_reading(path.habits() | compiled_->habits(),
                      [&](unsigned reading) { return compiled_->matches(path, reading, true); });
+}
+
+bool PathPattern::may_overlap(const PathPattern& other) const {
+  if (compiled_->regex || other.compiled_->regex) return true;
+  const std::string ours = stem_of(text()), theirs = stem_of(other.text());
+  return ours.starts_with(theirs) || theirs.starts_with(ours);
 }
 
 bool PathPattern::covers(const PathPattern& other) const {

@@ -26,6 +26,8 @@ class PathPattern {
   bool possibly_matches(const PathReadings& path) const;
   /// Matches every path that `other` does. False where that is not plain to see.
   bool covers(const PathPattern& other) const;
+  /// False only if no path can match both, however each is read.
+  bool may_overlap(const PathPattern& other) const;
 
  private:
   struct Compiled;

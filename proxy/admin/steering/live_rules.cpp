@@ -55,10 +55,8 @@ Result<LiveRule> LiveRules::read(const RuleTerms& terms, std::string id) const {
   if (parts_.secrets.matcher()->masked_for_log(terms.rule) != terms.rule) return bad_terms("the rule holds a secret");
   LiveRule rule{.id = std::move(id), .text = std::string(trim(terms.rule)), .tool = terms.tool};
   if (!terms.grant.empty() && !parts_.run_tool) {
-    const std::vector<grants::GrantPtr> live = parts_.grants.list();
-    const auto found = std::ranges::find_if(live, [&](const auto& grant) { return grant->id == terms.grant; });
-    if (found == live.end()) return not_found("no live grant has this id");
-    rule.grant = *found;
+    rule.grant = parts_.grants.by_id(terms.grant);
+    if (!rule.grant) return not_found("no live grant has this id");
     if (!rule.tool.empty() && rule.tool != rule.grant->tool) return bad_terms("that grant is for another tool");
     rule.tool = rule.grant->tool;
   }

@@ -57,6 +57,7 @@ class LiveRules {
   explicit LiveRules(Parts parts) : parts_(std::move(parts)) {}
 
   pipeline::SnapshotPtr in_force() const;
+  const grants::Table& grants() const { return parts_.grants; }
   /// Oldest first.
   const std::vector<LiveRule>& list() const { return rules_; }
 

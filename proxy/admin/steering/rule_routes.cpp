@@ -63,16 +63,18 @@ Result<boost::json::object> find_choices(const Steering& steering, std::string_v
   const Result<policy::Url> url = policy::Url::parse(given->text("url"));
   if (!url) return bad_terms("`url`: " + url.error().message);
 
-  const policy::Tool& tool = snapshot->amended(**named, given->text("grant"));
+  const grants::GrantPtr grant = steering.rules.grants().by_id(given->text("grant"));
+  const policy::Requester who(snapshot->amended(**named, given->text("grant")), grant ? grant->scope.get() : nullptr,
+                              system_clock().wall_time());
   const std::string method = given->text("method");
   const auto& [host, port] = url->authority;
   const policy::Query query{host, port, url->tls, method, method.empty() ? "" : std::string_view(url->path)};
   boost::json::array choices;
-  for (const auto& [width, rule] : steering.chooser.choices_for(tool, query)) {
+  for (const auto& [width, rule] : steering.chooser.choices_for(who, query)) {
     choices.push_back({{"width", width}, {"rule", rule}});
   }
   const bool allowed =
-      (method.empty() ? policy::decide_destination(tool, host, port) : policy::decide(tool, query)).allowed();
+      (method.empty() ? policy::decide_destination(who, host, port) : policy::decide(who, query)).allowed();
   return boost::json::object{{"allowed", allowed}, {"choices", std::move(choices)}};
 }
 

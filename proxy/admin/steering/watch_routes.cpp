@@ -19,14 +19,16 @@ struct Scoped {
 };
 
 /// Each counter once: the rules of a preset share theirs.
-std::vector<Scoped> limits_of(const policy::Tool& tool) {
+std::vector<Scoped> limits_of(const policy::Tool& tool, const grants::GrantPtr& grant) {
   std::vector<Scoped> found;
   std::set<std::string_view> keys;
   const auto add = [&](std::string_view scope, const std::vector<Limit>& limits) {
     for (const Limit& limit : limits) {
-      if (found.size() < max_limits && keys.insert(limit.key).second) found.push_back({scope, &limit});
+      if (found.size() < max_limits && keys.insert(limit.key).second)
+        found.push_back({limit.layer == policy::Layer::tool ? scope : name_of(limit.layer), &limit});
     }
   };
+  if (grant && grant->scope) add("grant", grant->scope->rules.limits);
   add("tool", tool.limits);
   for (const policy::Rule& rule : tool.allow) add(rule.id, rule.limits);
   return found;
@@ -39,15 +41,13 @@ boost::json::value amount_of(const Limit& limit, std::uint64_t count) {
 
 net::Task<Reply> show_limits(pipeline::SnapshotPtr snapshot, limits::Limiter& limiter, const grants::Table& grants,
                              const redaction::KnownSecrets& secrets, std::string_view id) {
-  const std::vector<grants::GrantPtr> live = grants.list();
-  const auto found = std::ranges::find_if(live, [&](const auto& each) { return each->id == id; });
-  const grants::GrantPtr grant = found == live.end() ? nullptr : *found;
+  const grants::GrantPtr grant = grants.by_id(id);
   const policy::Tool* tool = snapshot->policy.find_tool(grant ? std::string_view(grant->tool) : id);
   if (tool == nullptr) co_return error_reply(not_found("no live grant has this id, and no tool this name"), secrets);
 
   const limits::Client client(grant ? grant->number : 0);
   boost::json::array listed;
-  for (const auto& [scope, limit] : limits_of(snapshot->amended(*tool, grant ? id : ""))) {
+  for (const auto& [scope, limit] : limits_of(snapshot->amended(*tool, grant ? id : ""), grant)) {
     boost::json::object json{
         {"scope", scope}, {"kind", name_of(limit->kind)}, {"amount", amount_of(*limit, limit->count)}};
     if (limit->kind != Limit::Kind::concurrent) json["period"] = limit->period.count();

@@ -217,7 +217,7 @@ Result<int> Run::perform() {
   if (!made) return made.error();
   Sandbox& box = **made;
 
-  const std::vector<policy::SecretRef> named = sandbox::secrets_named(policy);
+  const std::vector<policy::SecretRef> named = policy::secrets_named(policy);
   Variables added = sandbox_variables(tool, {}, files_.ca_bundle());
   for (const policy::Tool& other : std::span(tools).subspan(1)) {
     std::ranges::move(sandbox_variables(other, {}, files_.ca_bundle()), std::back_inserter(added));

@@ -15,9 +15,9 @@ void Admission::allow(const upstream::Target& target, const http::RequestHead* r
 }
 
 net::Task<Status> Admission::take_limits() {
-  const auto& [tool, rule] = std::tie(target().tool, target().rule);
+  const policy::Rule& rule = target().rule;
   const limits::Client counted = context_.counted();
-  limits::Ticket ticket = context_.services.limiter.reserve(tool.limits, rule.limits, counted);
+  limits::Ticket ticket = context_.services.limiter.reserve(context_.limits(), rule.limits, counted);
   if (ticket.state() == limits::Ticket::State::queued) {
     net::Handover<bool> turn;
     ticket.when_ready([send = turn.sender()] { send(true); });
@@ -26,7 +26,7 @@ net::Task<Status> Admission::take_limits() {
   }
   if (ticket.state() != limits::Ticket::State::granted) co_return ticket.refusal().error;
   ticket_.emplace(std::move(ticket));
-  account_ = context_.services.limiter.account_for(tool.limits, rule.limits, counted);
+  account_ = context_.services.limiter.account_for(context_.limits(), rule.limits, counted);
   if (!account_) co_return Status();
 
   constexpr std::uint64_t beyond_any_budget = std::uint64_t{1} << 52U;

@@ -1,5 +1,10 @@
 #include "proxy/pipeline/admit/identity.hpp"
 
+#include <algorithm>
+#include <iterator>
+
+#include <fmt/format.h>
+
 #include "proxy/grants/registry.hpp"
 #include "proxy/grants/token.hpp"
 #include "proxy/net/loop.hpp"
@@ -34,12 +39,33 @@ std::optional<grants::GrantPtr> grant_of(const Services& services, const policy:
 
 bool presents_token(const Client& client) { return client.login && grants::looks_like_token(client.login->token); }
 
+/// The refusal of a client that is not let in, saying so if that is because its grant has ended.
+Error with_cause(const Error& refusal, const Services& services, const Client& client) {
+  std::optional<grants::State> end;
+  if (presents_token(client)) end = services.grants.end_of(client.login->token);
+  if (!client.login) end = services.grants.end_of(client.endpoint.address);
+  if (!end) return refusal;
+  const bool has_expired = *end == grants::State::expired;
+  // git sends its login only after a 407, and the address may be a new sandbox's by now.
+  const bool may_yet_log_in = !client.login && refusal.reason == Reason::proxy_auth_required;
+  return {has_expired ? Reason::grant_expired : Reason::grant_revoked,
+          fmt::format("this sandbox's grant {}, so it has no network; trying again will not help",
+                      has_expired ? "has expired" : "was revoked"),
+          may_yet_log_in ? 407 : 0};
+}
+
 bool grants_are_stale(const Services& services) {
   const grants::Registry* registry = services.grants.registry();
   return registry != nullptr && !registry->is_current();
 }
 
 }  // namespace
+
+Status check_not_frozen(const grants::GrantPtr& grant) {
+  if (!grant || !grant->is_frozen) return {};
+  return Error{Reason::grant_frozen,
+               fmt::format("this sandbox's grant is frozen, until a person runs `penstock grant thaw {}`", grant->id)};
+}
 
 bool must_learn_grant(const Services& services, const Client& client) {
   if (services.grants.registry() == nullptr) return false;
@@ -84,12 +110,18 @@ Result<const policy::Tool*> identify(RequestContext& context) {
   if (grants_are_stale(services) && (identity ? identity->grant != nullptr : presents_token(client))) {
     return Error{Reason::store_unavailable, "the store that holds grants is unavailable; try again shortly", 0, 1};
   }
-  if (!identity) return identity.error();
+  if (!identity) return with_cause(identity.error(), services, client);
   services.grant_bindings.bind(*client.grant_binding, identity->grant);
   client.memory_binding->assign(*identity->tool, identity->grant);
   if (context.account() != client.memory_binding->account()) context.memory.move_to(client.memory_binding->account());
   context.tool = identity->tool;
   context.grant = std::move(identity->grant);
+  context.with_grant_limits.clear();
+  if (context.grant && context.grant->scope && !context.grant->scope->rules.limits.empty()) {
+    context.with_grant_limits = context.grant->scope->rules.limits;
+    std::ranges::copy(context.tool->limits, std::back_inserter(context.with_grant_limits));
+  }
+  if (Status thawed = check_not_frozen(context.grant); !thawed) return thawed.error();
   return identity->tool;
 }
 

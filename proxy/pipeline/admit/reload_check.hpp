@@ -29,18 +29,19 @@ class ReloadCheck {
     return review();
   }
 
-  /// Fails if the policy now in force would not allow the exchange. One comparison, unless there has been a reload.
-  Status review() const { return context_.services.snapshot == context_.snapshot || !target_ ? Status() : judge(); }
+  /// Fails if the exchange would not be allowed now. A few comparisons, unless there has been a reload or a rule has
+  /// `when`.
+  Status review() const;
   /// Whether a request that waits for approval would now be refused, need none, or be sent in another way.
   bool changes_the_terms() const;
 
  private:
   policy::Query query_with(std::span<const std::string_view> overrides) const;
   Status judge() const;
-  Result<const policy::Rule*> rule_for_request(const policy::Tool& tool) const;
+  Result<const policy::Rule*> rule_for_request(const policy::Requester& who) const;
   Status judge_bindings(const policy::Bindings& now) const;
-  Result<const policy::Rule*> rule_for_session(const policy::Tool& tool) const;
-  Result<const policy::Rule*> rule_for_tunnel(const policy::Tool& tool) const;
+  Result<const policy::Rule*> rule_for_session(const policy::Requester& who) const;
+  Result<const policy::Rule*> rule_for_tunnel(const policy::Requester& who) const;
 
   const RequestContext& context_;
   std::optional<upstream::Target> target_;

@@ -11,12 +11,12 @@ namespace {
 
 using approvals::State;
 
-policy::Decision decision_of(const policy::Tool& tool, const policy::Query& query) {
-  return query.method.empty() ? policy::decide_destination(tool, query.host, query.port) : policy::decide(tool, query);
+policy::Decision decision_of(const policy::Requester& who, const policy::Query& query) {
+  return query.method.empty() ? policy::decide_destination(who, query.host, query.port) : policy::decide(who, query);
 }
 
-bool would_ask(const policy::Tool& tool, const policy::Query& query) {
-  return tool.ask && decision_of(tool, query).lacks_a_rule();
+bool would_ask(const policy::Requester& who, const policy::Query& query) {
+  return who.tool.ask && decision_of(who, query).lacks_a_rule();
 }
 
 /// The choices come from the masked path, so that no rule holds a secret. There are none if the host holds one.
@@ -29,7 +29,7 @@ approvals::Request describe(const Question& question, const RequestContext& cont
   const bool is_cut = shown.path.size() != query.path.size();
   query.path = is_cut ? "/*" : std::string_view(shown.path);
   if (shown.host != query.host.text() || (!query.method.empty() && shown.method != query.method)) return shown;
-  for (policy::RuleChoice& choice : context.services.chooser->choices_for(*context.tool, query)) {
+  for (policy::RuleChoice& choice : context.services.chooser->choices_for(context.requester(), query)) {
     shown.choices.push_back({std::string(choice.width), std::move(choice.rule)});
   }
   return shown;
@@ -42,11 +42,12 @@ net::Task<Status> ask_if_unmatched(const Question& question, RequestContext& con
   const policy::Query& query = question.query;
   const std::function<bool()> is_changed = [&] {
     const Result<Identity> identity = identity_of(services, *services.snapshot, context.client);
-    return !identity || identity->tool->name != context.tool->name || !would_ask(*identity->tool, query);
+    if (context.grant && context.grant->is_frozen) return true;
+    return !identity || identity->tool->name != context.tool->name || !would_ask(identity->requester(), query);
   };
   // A person may choose a rule that covers only some of the requests that waited. The rest ask again.
-  while (services.approvals != nullptr && would_ask(*context.tool, query)) {
-    const policy::Decision decision = decision_of(*context.tool, query);
+  while (services.approvals != nullptr && would_ask(context.requester(), query)) {
+    const policy::Decision decision = decision_of(context.requester(), query);
     approvals::Asker asker = asker_of(context);
     asker.host = query.host.text();
     std::optional<approvals::Outcome> outcome = services.approvals->denial_for(asker);

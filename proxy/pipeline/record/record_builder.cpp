@@ -41,7 +41,11 @@ RecordBuilder::~RecordBuilder() {
     services.log.drop(spooled_);
     return;
   }
-  if (const std::optional<Error> evicted = context_.client.grant_binding->why_closed()) fail(*evicted);
+  if (const std::optional<Error> evicted = context_.client.grant_binding->why_closed()) {
+    const std::optional<audit::Decision> decided = record_.decision;  // Being cut does not make it a refusal.
+    fail(*evicted);
+    record_.decision = decided;
+  }
   if (const std::optional<Error> shed = context_.client.memory_binding->why_closed()) fail(*shed);
   if (if_abandoned_) fail(*if_abandoned_);
   if (!ended_ && services.stopping) fail({Reason::proxy_stopped, "the proxy was stopped"});

@@ -20,7 +20,7 @@ ModelCall::ModelCall(const CheckSetting& setting, BindingRules rules, const prot
       allowance_(context_.services.limiter, context_.counted()),
       price_(policy::price_of(context_.policy().prices, request.model)),
       usage_{.model = request.model.substr(0, protocols::max_name_size)} {
-  allowance_.add(context_.tool->limits, false);
+  allowance_.add(context_.limits(), false);
   allowance_.add(setting.rule.limits, true);
   for (const policy::Rule* rule : rules) allowance_.add(rule->limits, true);
 }

@@ -189,8 +189,9 @@ Status ModelCheck::judge_by(const std::vector<Terms>& terms) const {
   const RequestContext& context = setting_->context;
   const Snapshot& in_force = *context.services.snapshot;
   const policy::Tool* tool = in_force.policy.find_tool(context.tool->name);
-  return protocols::check_fetches(tool != nullptr ? in_force.amended(*tool, context.grant_id()) : *context.tool,
-                                  setting_->host, *request_);
+  return protocols::check_fetches(
+      requester_of(tool != nullptr ? in_force.amended(*tool, context.grant_id()) : *context.tool, context.grant),
+      setting_->host, *request_);
 }
 
 Status ModelCheck::judge(BindingRules rules) const { return judge_by(terms_of(rules)); }

@@ -20,7 +20,8 @@ def policies():
         for block in re.finditer(r"^ *```ya?ml\n(.*?)^ *```", text, re.M | re.S):
             line = text.count("\n", 0, block.start()) + 1
             yield pytest.param(textwrap.dedent(block[1]), id=f"{page.name}:{line}")
-    for file in sorted({*ROOT.glob("configs/*.yaml"), *EXAMPLES} - set(ROOT.glob("configs/*.openapi.yaml"))):
+    no_policies = {*ROOT.glob("configs/*.openapi.yaml"), *ROOT.glob("configs/alerts*.yaml")}
+    for file in sorted({*ROOT.glob("configs/*.yaml"), *EXAMPLES} - no_policies):
         yield pytest.param(file.read_text(), id=file.name)
 
 

@@ -35,7 +35,8 @@ EVERYWHERE = json.loads(json.dumps({
                 {"host": "c.test", "graphql": {"mutations": "a"}},
                 {"host": "p.test", "postgres": {"user": "a", "databases": "a"}},
             ],
-            "deny": {"host": "d.test", "audit": {"detail": "bodies"}},
+            "deny": {"host": "d.test", "audit": {"detail": "bodies"}, "when": {"days": "mon"}},
+            "freeze_after": {"refusals": "5/min"},
             "limits": {"requests": "1/s", "per": "client"},
             "files": {"hide": ".env"},
         }
@@ -45,6 +46,9 @@ EVERYWHERE = json.loads(json.dumps({
         "plain": {"source": SECRET, "inject": "bearer"},
         "signed": {"source": {"aws": SOURCES["aws"]}, "inject": {"sigv4": {"region": "a"}}},
     },
+    "ceiling": {"limits": []},
+    "include": {"path": "team.yaml", "tools": "a-*"},
+    "telemetry": {"otlp": URL},
     "prices": {"a": {"input": 1, "output": 2}},
     "redaction": {"detectors": ["pii"]},
     "audit": {"detail": "metadata"},
@@ -52,6 +56,7 @@ EVERYWHERE = json.loads(json.dumps({
         "listen": {"address": "127.0.0.1:1", "mode": "proxy"},
         "ca": {"cert": "a", "key": "b"},
         "admin": {"socket": "a"},
+        "replicas": {"a": {"audit": "a"}},
         "webhook": {"url": URL, "events": ["deny"]},
         "store": {"url": "redis://a.test"},
     },
@@ -101,6 +106,7 @@ def changed(path, change):
 
 
 def complaint(lab, policy):
+    (lab.directory / "team.yaml").write_text("tools: {}")
     (lab.directory / "p.json").write_text(json.dumps(policy))
     return json.loads(lab.run(PENSTOCK, "check", "--json", "--policy", "p.json", check=False).stdout).get("error", "")
 

@@ -251,7 +251,8 @@ TEST(Decision, ChecksWhatANameResolvesTo) {
     allow: [a.test, {host: b.test, addresses: [10.2.0.0/16, "0.0.0.0/1", "::/0"]}]
     deny: [10.2.3.0/24, {host: 93.184.216.34, ports: 80}, DELETE 93.184.216.35])");
   const auto reach = [&](std::size_t rule, const char* endpoint) {
-    const Status status = check_address(tool, tool.allow[rule], must(Endpoint::parse(endpoint)));
+    const Endpoint upstream = must(Endpoint::parse(endpoint));
+    const Status status = check_address(tool, tool.allow[rule], Host(upstream.address), upstream);
     return status ? "ok" : code_of(status.error().reason);
   };
   for (const char* endpoint : {"127.0.0.1:443", "[::ffff:10.0.0.1]:443", "[64:ff9b::a00:1]:443", "[2002:a00:1::]:443",
@@ -287,7 +288,7 @@ TEST(Decision, AllowsAPlainRequestWithoutAllocating) {
   const Endpoint upstream = must(Endpoint::parse("93.184.216.34:443"));
   const std::size_t before = allocations;
   const Decision decision = decide(tool, {host, 443, true, "POST", "/v1/shop/items/a/b.json", {}, true});
-  const bool reachable = decision.allowed() && check_address(tool, *decision.rule, upstream);
+  const bool reachable = decision.allowed() && check_address(tool, *decision.rule, host, upstream);
   EXPECT_EQ(allocations, before);
   EXPECT_TRUE(reachable);
   EXPECT_GT(before, 0U);

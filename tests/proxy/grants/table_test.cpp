@@ -22,8 +22,8 @@ class GrantTable : public ::testing::Test {
   const IpAddress source = *IpAddress::parse("127.0.0.5");
   testing::ManualClock clock;
   redaction::KnownSecrets secrets;
-  std::vector<State> heard;
-  Table table{clock, secrets, [this](const GrantPtr& grant) { heard.push_back(grant->state); }};
+  std::vector<Change> heard;
+  Table table{clock, secrets, [this](const GrantPtr& /*grant*/, Change change) { heard.push_back(change); }};
 };
 
 TEST_F(GrantTable, FindsAGrantByItsWholeTokenOrItsSource) {
@@ -46,7 +46,7 @@ TEST_F(GrantTable, RevocationIsFinalAndAnnouncedOnce) {
   EXPECT_EQ(table.by_source(source), nullptr);
   clock.advance(1h);
   table.expire();
-  EXPECT_THAT(heard, ElementsAre(State::live, State::revoked));
+  EXPECT_THAT(heard, ElementsAre(Change::create, Change::revoke));
 }
 
 TEST_F(GrantTable, LookupsFailAtTheDeadlineBeforeAnySweep) {
@@ -61,7 +61,33 @@ TEST_F(GrantTable, LookupsFailAtTheDeadlineBeforeAnySweep) {
   EXPECT_EQ(table.by_source(source), nullptr);
   EXPECT_THAT(table.list(), ElementsAre(lasting.grant));
   table.expire();
-  EXPECT_THAT(heard, ElementsAre(State::live, State::live, State::expired));
+  EXPECT_THAT(heard, ElementsAre(Change::create, Change::create, Change::expire));
+}
+
+TEST_F(GrantTable, AnExtendedGrantEndsAtItsNewTimeAndSaysSo) {
+  const Issued issued = create(1min, source);
+  clock.advance(59s);
+  EXPECT_EQ(table.amend(issued.grant->id, {.ttl = 1min}), issued.grant);
+  clock.advance(59s);
+  table.expire();
+  EXPECT_EQ(table.end_of(issued.token.reveal()), std::nullopt);
+  clock.advance(1s);
+  EXPECT_EQ(table.end_of(source), State::expired);
+  EXPECT_EQ(table.amend(issued.grant->id, {.ttl = 1min}), nullptr);
+  EXPECT_EQ(table.end_of(issued.token.reveal()), State::expired);
+  EXPECT_THAT(heard, ElementsAre(Change::create, Change::extend, Change::expire));
+}
+
+TEST_F(GrantTable, OnlyRefusalsWithinOnePeriodFreezeAndAThawStartsAfresh) {
+  const GrantPtr grant = create(1h).grant;
+  const auto refuse = [&] { return table.note_refusal(grant->id, 3, 1min); };
+  for (int count = 0; count < 10; ++count, clock.advance(30s)) EXPECT_FALSE(refuse());
+  EXPECT_FALSE(refuse());
+  EXPECT_TRUE(refuse());
+  EXPECT_TRUE(grant->is_frozen);
+  table.amend(grant->id, {.frozen = false});
+  EXPECT_FALSE(refuse());
+  EXPECT_THAT(heard, ElementsAre(Change::create, Change::freeze, Change::thaw));
 }
 
 TEST_F(GrantTable, ASourceHasOneGrantAtATime) {

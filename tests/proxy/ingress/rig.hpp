@@ -64,8 +64,9 @@ class Rig {
   TestLoop loop;
   net::MemoryBudget memory{std::size_t{1} << 30U};
   redaction::KnownSecrets secrets;
-  grants::Table grants{loop.clock, secrets,
-                       [this](const grants::GrantPtr& grant) { services_.grant_bindings.evict(*grant); }};
+  grants::Table grants{loop.clock, secrets, [this](const grants::GrantPtr& grant, grants::Change) {
+                         services_.grant_bindings.evict(*grant);
+                       }};
   approvals::Queue approvals{loop.clock, [](const approvals::Request&, const approvals::Outcome&) {}};
 
  private:
