@@ -15,7 +15,7 @@ include(cmake/Rooms.cmake)
 # A room may use only those before it.
 foreach(room IN ITEMS
     policy/base proxy/os policy/redaction policy/rules policy/decide policy/yaml policy/protocols policy/load policy/lint
-    certs proxy/net proxy/tls proxy/dns proxy/http proxy/upstream proxy/audit/write proxy/audit/read proxy/limits
+    policy/diff certs proxy/net proxy/tls proxy/dns proxy/http proxy/upstream proxy/audit/write proxy/audit/read proxy/limits
     proxy/credentials proxy/grants proxy/approvals proxy/redis proxy/pipeline proxy/protocols proxy/ingress proxy/admin
     proxy/server proxy/sandbox proxy/firewall proxy/console proxy/cli fuzz)
   add_subdirectory(${room} rooms/${room})

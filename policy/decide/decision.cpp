@@ -47,12 +47,19 @@ const Rule* find_deny(const Tool& tool, const Host& host, const PathReadings* pa
 template <class Measure>
 const Rule* find_allow(const Tool& tool, const Host& host, const PathReadings* path, NearestMiss& miss,
                        Measure measure) {
+  const auto matches = [&](const Rule& rule) {
+    const Shortfall shortfall = measure(rule);
+    if (shortfall > miss.shortfall) miss = {shortfall, &rule};
+    return shortfall == Shortfall::none;
+  };
+  // A grant's few rules are seldom in the cache, and their index would be several more misses.
+  if (constexpr std::size_t most_tried_in_turn = 4; tool.allow.size() <= most_tried_in_turn) {
+    const auto found =
+        std::ranges::find_if(tool.allow, [&](const Rule& rule) { return rule.host.matches(host) && matches(rule); });
+    return found == tool.allow.end() ? nullptr : &*found;
+  }
   const Rule* first = nullptr;
-  for_candidates(tool.allow_index, host, path, keep_first(tool.allow, first, [&](const Rule& rule) {
-                   const Shortfall shortfall = measure(rule);
-                   if (shortfall > miss.shortfall) miss = {shortfall, &rule};
-                   return shortfall == Shortfall::none;
-                 }));
+  for_candidates(tool.allow_index, host, path, keep_first(tool.allow, first, matches));
   return first;
 }
 

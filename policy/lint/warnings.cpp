@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "policy/base/address_class.hpp"
+#include "policy/decide/coverage.hpp"
 #include "policy/decide/identify.hpp"
 #include "policy/protocols/registry.hpp"
 
@@ -17,17 +18,6 @@ using Warnings = std::vector<Warning>;
 
 /// How many rules of one host pattern a rule is compared with, so that checking stays linear in the policy's size.
 constexpr std::size_t max_compared = 256;
-
-/// Whether `outer` matches every request that `inner` does, given that it has the hosts.
-bool covers(const Rule& outer, const Rule& inner) {
-  const auto has_port = [&](std::uint16_t port) { return outer.has_port(port); };
-  const auto has_path = [&](const PathPattern& path) {
-    return std::ranges::any_of(outer.paths, [&](const PathPattern& each) { return each.covers(path); });
-  };
-  return !(outer.protocol && outer.protocol->narrows_its_rule()) && outer.methods.covers(inner.methods) &&
-         (inner.ports.empty() ? outer.ports.empty() : std::ranges::all_of(inner.ports, has_port)) &&
-         (outer.paths.empty() || (!inner.paths.empty() && std::ranges::all_of(inner.paths, has_path)));
-}
 
 bool credential_covers(const Rule& outer, const Rule& inner) {
   return !outer.credential || outer.credential->hosts.empty() ||
@@ -127,11 +117,34 @@ void warn_of_risks(const Rule& rule, Warnings& warnings) {
   }
 }
 
+void warn_of_the_ceiling(const Tool& tool, const Bounds& ceiling, Warnings& warnings) {
+  std::string_view warned;  // The rules of a preset share an id.
+  for (const Rule& rule : tool.allow) {
+    const Excess excess = rule.id == warned ? Excess() : excess_of(rule, ceiling);
+    if (excess.extent == Excess::Extent::none) continue;
+    warned = rule.id;
+    warnings.push_back({rule.location, fmt::format("rule {} reaches past the ceiling, which {}", rule.id, excess.why)});
+  }
+  for (const Limit& limit : tool.limits) {
+    const auto is_lower = [&](const Limit& bound) {
+      return bound.kind == limit.kind && bound.per == limit.per && bound.period >= limit.period &&
+             bound.count < limit.count;
+    };
+    if (limit.layer != Layer::tool || std::ranges::none_of(ceiling.rules.limits, is_lower)) continue;
+    warnings.push_back(
+        {tool.location, fmt::format("the `{}` limit of tool '{}' reaches past the ceiling's, which holds",
+                                    name_of(limit.kind), tool.name)});
+  }
+}
+
 void warn_of_identity(const Policy& policy, const Tool& tool, Warnings& warnings) {
   if (!has_programs(tool) && std::ranges::none_of(policy.server.listen, [&](const Listener& each) {
         return leads_to(each, tool) || (policy.server.admin && each.honours_grant(tool.name));
       })) {
     warnings.push_back({tool.location, describe_unreachable(tool)});
+  }
+  if (tool.freeze_after && !tool.grant_only && !tool.matches.empty() && !has_programs(tool)) {
+    warnings.push_back({tool.location, "`freeze_after` freezes only grants, not the clients that `match` lets in"});
   }
   if (has_programs(tool) && tool.files != FileRules()) {
     warnings.push_back({tool.location, "`files` has no effect on a tool that a program enters: a run has one view"});
@@ -146,9 +159,12 @@ void warn_of_identity(const Policy& policy, const Tool& tool, Warnings& warnings
 
 void warn_of_credentials(const Policy& policy, Warnings& warnings) {
   std::set<const Credential*> used;
+  std::set<const Credential*> lent;  // To a team.
   for (const Tool& tool : policy.tools) {
     for (const Rule& rule : tool.allow) {
-      if (rule.credential) std::ranges::copy(rule.credential->each(), std::inserter(used, used.end()));
+      if (!rule.credential) continue;
+      std::ranges::copy(rule.credential->each(), std::inserter(used, used.end()));
+      if (tool.is_included) std::ranges::copy(rule.credential->each(), std::inserter(lent, lent.end()));
     }
   }
   for (const auto& credential : policy.credentials) {
@@ -156,6 +172,9 @@ void warn_of_credentials(const Policy& policy, Warnings& warnings) {
       warnings.push_back({credential->location, fmt::format("credential '{}' {}", credential->name, what)});
     };
     if (!used.contains(credential.get())) warn("is used by no rule");
+    if (lent.contains(credential.get()) && credential->hosts.empty()) {
+      warn("has no `hosts`, so an included file can send it to any host; list its hosts");
+    }
     if (credential->plaintext) warn("has `plaintext: true`, so it may cross the network unencrypted");
     if (std::ranges::find(credential->hosts, HostPattern::Kind::any, &HostPattern::kind) != credential->hosts.end()) {
       warn("has \"*\" in `hosts`, so a client can have it sent to a host of its choice");
@@ -186,6 +205,17 @@ std::vector<Warning> find_matches_only_for_run(const Policy& policy) {
   return {{tool->location, "`match.program` works only under `run`; in `serve` it selects nothing"}};
 }
 
+std::vector<std::string> describe_broken_includes(const Policy& policy) {
+  std::vector<std::string> lines;
+  for (const Include& include : policy.includes) {
+    if (include.problem.empty()) continue;
+    lines.push_back(fmt::format("{} {}: {}", include.path,
+                                include.text ? "keeps its last good rules" : "is left out, and its tools are refused",
+                                include.problem));
+  }
+  return lines;
+}
+
 std::vector<Warning> find_warnings(const Policy& policy) {
   Warnings warnings = find_unanswerable_approvals(policy);
   for (const Tool& tool : policy.tools) {
@@ -196,6 +226,7 @@ std::vector<Warning> find_warnings(const Policy& policy) {
                                                      tool.name)});
     }
     warn_of_dead_rules(tool, warnings);
+    if (tool.ceiling) warn_of_the_ceiling(tool, *tool.ceiling, warnings);
     for (const auto& [key, protocol] : all_protocols) {
       if (protocol->warn != nullptr) protocol->warn(tool, warnings);
     }
@@ -208,7 +239,7 @@ std::vector<Warning> find_warnings(const Policy& policy) {
   }
   warn_of_credentials(policy, warnings);
   std::ranges::sort(warnings, {}, [](const Warning& each) {
-    return std::tie(each.location.line, each.location.column, each.message);
+    return std::tie(each.location.file, each.location.line, each.location.column, each.message);
   });
   return warnings;
 }

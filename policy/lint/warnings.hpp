@@ -13,6 +13,9 @@ std::vector<Warning> find_warnings(const Policy& policy);
 /// Those of them that tell of `approval` rules, or `ask`, with no admin API through which to decide.
 std::vector<Warning> find_unanswerable_approvals(const Policy& policy);
 
+/// A line for each included file that is not in force as it stands.
+std::vector<std::string> describe_broken_includes(const Policy& policy);
+
 /// One at most. It is not among the warnings, since the policy may be meant for `run`.
 std::vector<Warning> find_matches_only_for_run(const Policy& policy);
 

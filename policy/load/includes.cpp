@@ -24,6 +24,16 @@ Result<std::string> read_included_file(const std::string& path) {
   return read_file(path, max_size);
 }
 
+Result<Policy> whole(Result<Policy> loaded) {
+  if (!loaded) return loaded;
+  std::string problems;
+  for (const Include& include : loaded->includes) {
+    if (!include.problem.empty()) problems.append(problems.empty() ? "" : "\n").append(include.problem);
+  }
+  if (problems.empty()) return loaded;
+  return Error{Reason::bad_configuration, problems};
+}
+
 namespace loader {
 namespace {
 

@@ -5,6 +5,13 @@
 #include "policy/load/context.hpp"
 #include "policy/load/load.hpp"
 
+namespace penstock::policy {
+
+/// An error, with a line for each, if any included file has a problem.
+Result<Policy> whole(Result<Policy> loaded);
+
+}  // namespace penstock::policy
+
 namespace penstock::policy::loader {
 
 /// The entries of `include`, with their files yet to be read. Throws Mistake.

@@ -1,4 +1,4 @@
-penstock_room(cli USES penstock_console penstock_firewall penstock_server CLI11::CLI11)
+penstock_room(cli USES penstock_console penstock_diff penstock_firewall penstock_server CLI11::CLI11)
 
 add_executable(penstock main.cpp)
 if(NOT PENSTOCK_SANITIZE) # A sanitizer has its own operator new.

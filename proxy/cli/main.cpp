@@ -61,10 +61,22 @@ void define_grant(CLI::App& parent, Options& options, Command& chosen) {
   creating.add_option("--label", options.grant.labels, "Goes into every record")
       ->type_name("NAME=VALUE")
       ->allow_extra_args(false);
+  const auto add_terms = [&](const std::string& flag, const std::string& value_name, auto& target,
+                             const std::string& help) {
+    creating.add_option(flag, target, help)->type_name(value_name)->allow_extra_args(false);
+  };
+  add_terms("--allow", "RULE", options.grant.allow, "Of what the tool allows, only this, such as 'GET example.com'");
+  add_terms("--deny", "RULE", options.grant.deny, "Deny this too");
+  add_terms("--limit", "LIMIT", options.grant.limits, "Add this limit, such as 'requests: 100/h'");
   add_action("list", grant_list, "List the live grants");
-  add_action("revoke", grant_revoke, "End a grant and close its connections")
-      .add_option("ID", options.grant.id, "As `create` and `list` print it")
-      ->required();
+  CLI::App& extending = add_action("extend", grant_extend, "Give a grant a new end");
+  add_optional(extending, "--ttl", "DURATION", options.grant.ttl, "How long it lasts from now")->required();
+  for (CLI::App* changing :
+       {&extending, &add_action("freeze", grant_freeze, "Refuse all of a grant's traffic, until it is thawed"),
+        &add_action("thaw", grant_thaw, "Let a frozen grant work again"),
+        &add_action("revoke", grant_revoke, "End a grant and close its connections")}) {
+    changing->add_option("ID", options.grant.id, "As `create` and `list` print it")->required();
+  }
 }
 
 void define_approvals(CLI::App& parent, Options& options, Command& chosen) {
@@ -260,8 +272,12 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   add_command("serve", serve, "Run the proxy");
   define_init(add_command("init", init, "Write a commented starter policy; never overwrites"), options);
   add_report("check", check, "Validate the policy, warn of risky or dead rules, and run its tests");
+  CLI::App& comparing = add_report("diff", diff, "Say what a new policy allows or denies that an old one did not");
+  comparing.add_option("OLD", options.old_policy, "The policy as it was")->required();
+  comparing.add_option("NEW", options.new_policy, "The policy as it is to be")->required();
   CLI::App& explaining = add_report("explain", explain, "Say what the policy decides for a request, offline");
   add_tool(explaining);
+  add_optional(explaining, "--at", "TIME", options.at, "For rules with `when`, such as 2026-01-05T10:00:00+01:00");
   explaining.add_option("METHOD", options.method, "Such as GET")->required();
   explaining.add_option("URL", options.url, "Such as https://example.com/path")->required();
   add_report("scan", scan, "Copy a file with its secrets masked, and list them on stderr")
@@ -287,7 +303,7 @@ Exit dispatch(int argc, char** argv) {
   Options options;
   Command chosen = nullptr;
   define_commands(app, options, chosen);
-  app.footer("Exit codes: 0 yes; 1 no (denied, test failed, chain broken, secret found); 2 bad usage or bad policy.");
+  app.footer("Exit codes: 0 yes; 1 no (denied, failed, widened, secret found); 2 bad usage or bad policy.");
 
   // For the shells' completions and for installing, so not in the help.
   if (const std::string_view first = argc > 1 ? argv[1] : ""; first == "__complete" || first == "__manual") {

@@ -25,7 +25,7 @@ Exit serve(const Options& options) {
   const std::optional<std::string> path = policy::chosen_file(options.policy);
   // Before the load, so that no edit falls between the two.
   server::PolicyFile file(path.value_or(std::string(policy::built_in_file)), system_clock());
-  auto policy = policy::load_chosen(path);
+  auto policy = file.load_first();
   if (!policy) return fail(policy.error().message);
   for (const policy::Warning& warning : policy::find_warnings(*policy)) warn(warning);
   for (const policy::Warning& warning : policy::find_matches_only_for_run(*policy)) warn(warning);

@@ -1,5 +1,7 @@
 #include "proxy/credentials/startup.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "policy/redaction/detector_set.hpp"
@@ -15,6 +17,15 @@ Result<std::size_t> make_known(const policy::SecretRef& reference, redaction::Kn
   return secret->size();
 }
 
+/// Whether it is meant for teams, and no tool of the root file uses it.
+bool is_only_for_teams(const policy::Credential& credential, const policy::Policy& policy) {
+  const auto uses_it = [&](const policy::Tool& tool) {
+    return !tool.is_included &&
+           std::ranges::any_of(tool.allow, [&](const policy::Rule& rule) { return rule.adds(credential); });
+  };
+  return !credential.tools.empty() && !policy.includes.empty() && std::ranges::none_of(policy.tools, uses_it);
+}
+
 }  // namespace
 
 Result<std::vector<std::string>> load_secrets(const policy::Policy& policy, Store& store,
@@ -25,9 +36,12 @@ Result<std::vector<std::string>> load_secrets(const policy::Policy& policy, Stor
   known.set_detectors(*detectors);
 
   std::vector<std::string> warnings;
-  std::string problems;  // All of them, so that one restart is enough.
+  std::string problems;     // All of them, so that one restart is enough.
+  bool is_a_teams = false;  // What one team lacks must not stop the others.
   const auto note = [&](const std::string& user, const policy::SecretRef& reference, const Result<std::size_t>& size) {
-    if (!size) {
+    if (!size && is_a_teams) {
+      warnings.push_back(fmt::format("{}: {}", user, size.error().message));
+    } else if (!size) {
       problems += fmt::format("{}{}: {}", problems.empty() ? "" : "\n", user, size.error().message);
     } else if (*size < redaction::min_traffic_secret_size) {
       warnings.push_back(fmt::format("{}: {} is under {} bytes, so it is masked in logs but not in traffic", user,
@@ -37,19 +51,26 @@ Result<std::vector<std::string>> load_secrets(const policy::Policy& policy, Stor
 
   for (const auto& credential : policy.credentials) {
     const std::string user = fmt::format("{}: credential '{}'", credential->location.to_string(), credential->name);
+    is_a_teams = is_only_for_teams(*credential, policy);
     if (credential->source) {
       note(user, *credential->source, store.preload(*credential));
       continue;
     }
-    const std::size_t before = problems.size();
-    for (const policy::SecretRef& secret : credential->secrets()) note(user, secret, make_known(secret, known));
-    if (problems.size() != before) continue;
+    bool has_its_secrets = true;
+    for (const policy::SecretRef& secret : credential->secrets()) {
+      const Result<std::size_t> size = make_known(secret, known);
+      note(user, secret, size);
+      has_its_secrets = has_its_secrets && size;
+    }
+    if (!has_its_secrets) continue;
     if (const Status usable = store.check(*credential); !usable) note(user, {}, usable.error());
   }
+  is_a_teams = false;
   for (const policy::SecretRef& value : policy.redaction.values) {
     note(policy.file + ": redaction.values", value, make_known(value, known));
   }
   for (const policy::Tool& tool : policy.tools) {
+    is_a_teams = tool.is_included;
     for (const policy::Match& match : tool.matches) {
       if (!match.token) continue;
       note(fmt::format("{}: the token of tool '{}'", match.location.to_string(), tool.name), *match.token,

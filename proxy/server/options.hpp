@@ -49,6 +49,8 @@ struct Options {
   Supervisor* supervisor = nullptr;
   /// Reads the CA again, for a reload or a renewal. Empty: the CA never changes. Only the thread that reloads calls it.
   CaOpener reopen_ca;
+  /// Sees each policy as it comes into force, on the thread that reloads. May be empty.
+  std::function<void(const policy::Policy&)> on_policy;
   /// Called once by Server::start, when the sockets are bound and no thread has been started. An error ends the start.
   std::function<Status()> confine;
 };

@@ -83,6 +83,8 @@ struct Server::Parts {
   Result<Prepared> prepare(policy::Policy loaded);
   void put_in_force(const Prepared& prepared);
   void apply(const pipeline::SnapshotPtr& snapshot, bool has_other_roots);
+  /// Tells of the included files that are not in force as they stand.
+  void note_includes(const policy::Policy& in_force) const;
   void load_presets_for_questions(const policy::Policy& next) const;
 
   // server.cpp

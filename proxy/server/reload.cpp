@@ -44,6 +44,7 @@ Status Server::reload(Result<policy::Policy> loaded) {
     report(masked("warning: " + warning.location.to_string() + ": " + warning.message));
   }
   for (const std::string& warning : generation.warnings) report(masked("warning: " + warning));
+  parts_->note_includes(*generation.policy);
   report("reloaded " + generation.policy->file);
   return {};
 }
@@ -78,6 +79,16 @@ Result<Server::Parts::Prepared> Server::Parts::prepare(policy::Policy loaded) {
   if (Status started = start_minting(*(*generation)->store); !started) return started.error();
   prepared.generation = std::move(*generation);
   return prepared;
+}
+
+void Server::Parts::note_includes(const policy::Policy& in_force) const {
+  if (options.on_policy) options.on_policy(in_force);
+  for (const std::string& line : policy::describe_broken_includes(in_force)) {
+    const std::string message = secrets.matcher()->masked_for_log(line);
+    log->write(
+        {.event = audit::Event::reload, .action = "refuse", .reason = Reason::bad_configuration, .message = message});
+    reporter()("warning: " + message);
+  }
 }
 
 void Server::Parts::load_presets_for_questions(const policy::Policy& next) const {

@@ -110,9 +110,13 @@ Status serve(policy::Policy policy, PolicyFile& file, std::function<Status()> co
   net::Loop loop(system_clock());
   loop.enter();
   MainThread supervisor(loop, file);
-  const Result<std::unique_ptr<Server>> server = Server::start(
-      std::move(policy), std::move(*authority), system_clock(),
-      {.keeps_counts = true, .supervisor = &supervisor, .reopen_ca = reopen_ca, .confine = std::move(confine)});
+  const Result<std::unique_ptr<Server>> server =
+      Server::start(std::move(policy), std::move(*authority), system_clock(),
+                    {.keeps_counts = true,
+                     .supervisor = &supervisor,
+                     .reopen_ca = reopen_ca,
+                     .on_policy = [&file](const policy::Policy& in_force) { file.note_in_force(in_force); },
+                     .confine = std::move(confine)});
   if (!server) return server.error();
   supervisor.listen();
   const net::Task<> supervising = supervisor.run(**server);

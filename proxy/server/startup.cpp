@@ -96,6 +96,7 @@ Result<std::unique_ptr<Server>> Server::start(policy::Policy policy, certs::Cert
   if (ready) ready = parts->start_workers();
   if (ready) ready = parts->start_control();
   if (!ready) return ready.error();
+  parts->note_includes(parts->policy);
   return std::unique_ptr<Server>(new Server(std::move(parts)));
 }
 

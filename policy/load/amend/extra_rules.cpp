@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "policy/base/text.hpp"
+#include "policy/decide/coverage.hpp"
 #include "policy/load/presets.hpp"
 #include "policy/load/sections/sections.hpp"
 #include "policy/protocols/model/rule.hpp"
@@ -53,26 +54,16 @@ Context context_for(std::string name, const Tool& tool, const Policy& policy, co
   return context;
 }
 
-bool overlap(const Rule& other, const Rule& allow) {
-  return (other.host.covers(allow.host) || allow.host.covers(other.host)) &&
-         std::ranges::any_of(allow.ports, [&](std::uint16_t port) { return other.has_port(port); });
-}
-
-bool covers(const Rule& wide, const Rule& allow) {
-  const auto is_covered = [&](const PathPattern& path) {
-    return std::ranges::any_of(wide.paths, [&](const PathPattern& each) { return each.covers(path); });
-  };
-  return wide.host.covers(allow.host) && wide.methods.covers(allow.methods) &&
-         std::ranges::all_of(allow.ports, [&](std::uint16_t port) { return wide.has_port(port); }) &&
-         (wide.paths.empty() || (!allow.paths.empty() && std::ranges::all_of(allow.paths, is_covered)));
-}
-
 Status check_addition(const Tool& tool, const std::vector<Rule>& added) {
   const auto refuse = [](std::string why) { return Error{Reason::bad_configuration, std::move(why)}; };
+  const auto is_past = [&](const Rule& rule) { return excess_of(rule, *tool.ceiling).extent == Excess::Extent::all; };
+  if (tool.ceiling && !added.empty() && std::ranges::all_of(added, is_past)) {
+    return refuse("this is outside the policy's ceiling, which " + excess_of(added.front(), *tool.ceiling).why);
+  }
   for (const Rule& deny : tool.deny) {
     const auto is_denied = [&](const Rule& rule) { return covers(deny, rule); };
     const auto hides = [&](const Rule& rule) {
-      return rule.is_opaque() && deny.has_http_keys() && overlap(deny, rule);
+      return rule.is_opaque() && deny.has_http_keys() && share_a_destination(deny, rule);
     };
     if (std::ranges::all_of(added, is_denied) || std::ranges::any_of(added, hides)) {
       return refuse(fmt::format("rule {} denies this, and no allow rule can override it", deny.id));
@@ -146,7 +137,15 @@ Result<std::vector<Rule>> read_live_rule(const std::string& text, const std::str
   return std::move(holder.allow);
 }
 
-std::string caveat_for(const Tool& tool, const std::vector<Rule>& added) {
+std::string caveat_for(const Requester& who, const std::vector<Rule>& added) {
+  const Tool& tool = who.tool;
+  for (const Bounds* bounds : who.bounds()) {
+    for (const Rule& rule : added) {
+      const Excess excess = bounds != nullptr ? excess_of(rule, *bounds) : Excess();
+      if (excess.extent != Excess::Extent::none)
+        return fmt::format("it reaches past the {}, which {}", name_of(bounds->layer), excess.why);
+    }
+  }
   for (const Rule& earlier : tool.allow) {
     const auto is_taken = [&](const Rule& rule) {
       return !earlier.protocol && !rule.is_binding() && covers(earlier, rule);
@@ -154,7 +153,8 @@ std::string caveat_for(const Tool& tool, const std::vector<Rule>& added) {
     if (std::ranges::all_of(added, is_taken)) {
       return fmt::format("it has no effect, since rule {} comes first and takes all of its requests", earlier.id);
     }
-    if (earlier.is_binding() && std::ranges::any_of(added, [&](const Rule& rule) { return overlap(earlier, rule); })) {
+    if (earlier.is_binding() &&
+        std::ranges::any_of(added, [&](const Rule& rule) { return share_a_destination(earlier, rule); })) {
       return fmt::format("the `{}` of rule {} still binds the requests that that rule matches",
                          earlier.protocol ? earlier.protocol->key : "approval", earlier.id);
     }

@@ -63,6 +63,9 @@ Result<LiveRule> LiveRules::read(const RuleTerms& terms, std::string id) const {
   const auto tool = loaded_->policy.choose_tool(rule.tool.empty() ? parts_.run_tool : std::optional(rule.tool));
   if (!tool) return Error{Reason::unknown_tool, tool.error().message, 400};
   rule.tool = (*tool)->name;
+  if (terms.save && (*tool)->is_included) {
+    return bad_terms(fmt::format("this tool is a team's; add the rule to {} yourself", (*tool)->location.file));
+  }
   if (terms.ttl) {
     rule.expires_at = parts_.clock.wall_time() + *terms.ttl;
     rule.deadline = parts_.clock.now() + *terms.ttl;
@@ -116,7 +119,8 @@ Result<LiveRule> LiveRules::add(const RuleTerms& terms, const Announcer& announc
   };
   const bool replaces = std::erase_if(rules, is_replaced) != 0;
   const SnapshotPtr before = replaces ? loaded_ : in_force();
-  rule->warning = policy::caveat_for(before->amended(*loaded_->policy.find_tool(rule->tool), terms.grant), rule->rules);
+  const policy::Tool& tool = before->amended(*loaded_->policy.find_tool(rule->tool), terms.grant);
+  rule->warning = policy::caveat_for({tool, rule->grant ? rule->grant->scope.get() : nullptr}, rule->rules);
   if (rules.size() == capacity) {
     return Error{Reason::overloaded, fmt::format("{} rules have been added; move some to the policy", capacity)};
   }

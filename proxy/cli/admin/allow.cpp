@@ -59,7 +59,7 @@ Exit allow(const Options& options) {
   if (!wanted.grant) {
     const Result<std::optional<std::string>> run = choose_run(options.live_run, options.policy);
     if (!run) return fail(run.error().message);
-    if (*run) return show_reply(options, call_run(**run, "/v1/rules", request_body(options)), print_added);
+    if (*run) return show_reply(options, call_run(**run, "POST", "/v1/rules", request_body(options)), print_added);
   }
   const Result<policy::Policy> policy = policy::load_chosen(options.policy);
   if (!policy) return fail(policy.error().message);

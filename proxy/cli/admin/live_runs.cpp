@@ -31,10 +31,11 @@ Result<std::optional<std::string>> choose_run(const std::optional<std::string>& 
   return Error{Reason::bad_request, message};
 }
 
-Result<std::string> call_run(const std::string& run, std::string_view path, std::string_view json) {
+Result<std::string> call_run(const std::string& run, std::string_view method, std::string_view path,
+                             std::string_view json) {
   const auto sockets = server::RunSockets::open(server::RunSockets::IfMissing::find_none);
   if (!sockets) return sockets.error();
-  Result<std::string> reply = server::call_admin(sockets->api_of(run), "POST", path, json);
+  Result<std::string> reply = server::call_admin(sockets->api_of(run), method, path, json);
   if (reply || reply.error().status != 0) return reply;
   return Error{Reason::connect_failed, "the run does not answer: it is starting, has ended, or is suspended"};
 }

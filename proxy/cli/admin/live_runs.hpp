@@ -13,7 +13,8 @@ namespace penstock::cli {
 Result<std::optional<std::string>> choose_run(const std::optional<std::string>& named,
                                               const std::optional<std::string>& policy);
 
-/// A POST to that run's admin API.
-Result<std::string> call_run(const std::string& run, std::string_view path, std::string_view json);
+/// A call of that run's admin API.
+Result<std::string> call_run(const std::string& run, std::string_view method, std::string_view path,
+                             std::string_view json);
 
 }  // namespace penstock::cli

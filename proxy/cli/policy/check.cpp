@@ -3,12 +3,13 @@
 
 #include <fmt/format.h>
 
+#include "policy/decide/offline.hpp"
 #include "policy/lint/warnings.hpp"
+#include "policy/load/includes.hpp"
 #include "policy/load/load.hpp"
 #include "policy/load/program_files.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
-#include "proxy/cli/policy/verdict.hpp"
 
 namespace penstock::cli {
 namespace {
@@ -17,8 +18,13 @@ struct Outcome {
   const policy::Expectation* test;
   policy::Decision decision;
 
-  bool failed() const { return decision.allowed() != test->allowed; }
-  std::string request() const { return test->method + ' ' + test->url.to_string(); }
+  bool failed() const {
+    return decision.allowed() != test->allowed ||
+           (decision.refusal && decision.refusal->reason == Reason::unknown_tool);
+  }
+  std::string request() const {
+    return test->method + ' ' + test->url.to_string() + (test->name.empty() ? "" : " (" + test->name + ')');
+  }
   std::string why() const {
     if (decision.refusal) return decision.refusal->message;
     if (decision.waived) return "no rule allows it, but the tool has `enforce: false`";
@@ -33,11 +39,18 @@ struct Report {
   std::size_t failures = 0;
 };
 
+policy::Decision run_test(const policy::Policy& policy, const policy::Expectation& test) {
+  const Result<const policy::Tool*> tool = policy.choose_tool(test.tool);
+  if (!tool) return {nullptr, tool.error()};
+  return policy::decide_offline({**tool, nullptr, test.at.value_or(system_clock().wall_time())},
+                                {.method = test.method, .url = test.url, .protocol = test.protocol, .name = test.name});
+}
+
 Report examine(const policy::Policy& policy) {
   Report report{policy::find_warnings(policy), policy::find_matches_only_for_run(policy)};
   std::ranges::move(policy::find_idle_programs(policy, policy::this_machine()), std::back_inserter(report.warnings));
   for (const policy::Expectation& test : policy.tests) {
-    report.outcomes.push_back({&test, decide_offline(*policy.find_tool(test.tool), test.method, test.url)});
+    report.outcomes.push_back({&test, run_test(policy, test)});
     if (report.outcomes.back().failed()) ++report.failures;
   }
   return report;
@@ -53,8 +66,8 @@ void print_text(const policy::Policy& policy, const Report& report) {
   for (const Outcome& outcome : report.outcomes) {
     if (!outcome.failed()) continue;
     fmt::print("{}: {} expected {} for {}, but {}\n", outcome.test->location.to_string(),
-               paint(stdout, Colour::red, "test failed:"), verdict_word(outcome.test->allowed), outcome.request(),
-               outcome.why());
+               paint(stdout, Colour::red, "test failed:"), policy::verdict_word(outcome.test->allowed),
+               outcome.request(), outcome.why());
   }
   std::size_t rules = 0;
   for (const policy::Tool& tool : policy.tools) rules += tool.allow.size() + tool.deny.size();
@@ -75,7 +88,7 @@ void print_as_json(const policy::Policy& policy, const Report& report) {
   for (const Outcome& outcome : report.outcomes) {
     tests.push_back(with_location({{"tool", outcome.test->tool},
                                    {"request", outcome.request()},
-                                   {"expect", verdict_word(outcome.test->allowed)},
+                                   {"expect", policy::verdict_word(outcome.test->allowed)},
                                    {"passed", !outcome.failed()},
                                    {"message", outcome.why()}},
                                   outcome.test->location));
@@ -90,7 +103,7 @@ void print_as_json(const policy::Policy& policy, const Report& report) {
 }  // namespace
 
 Exit check(const Options& options) {
-  const auto policy = policy::load_chosen(options.policy);
+  const auto policy = policy::whole(policy::load_chosen(options.policy));
   if (!policy) {
     // A bad policy is a finding of this command, so it belongs in the report.
     if (options.json) print_json({{"ok", false}, {"error", policy.error().message}});

@@ -2,28 +2,30 @@
 
 #include "policy/base/text.hpp"
 #include "policy/decide/binding.hpp"
+#include "policy/decide/offline.hpp"
+#include "policy/lint/warnings.hpp"
 #include "policy/load/load.hpp"
+#include "proxy/audit/read/filter.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
-#include "proxy/cli/policy/verdict.hpp"
 
 namespace penstock::cli {
 namespace {
 
 struct Explanation {
-  const policy::Tool& tool;
+  policy::Requester who;
   std::string method;
   policy::Url url;
   policy::Decision decision;
 
-  std::string_view verdict() const { return decision.waived ? "would_deny" : verdict_word(decision.allowed()); }
+  std::string_view verdict() const { return decision.waived ? "would_deny" : policy::verdict_word(decision.allowed()); }
   const policy::Rule* rule() const { return decision.waived ? nullptr : decision.rule; }
   const std::optional<Error>& objection() const { return decision.waived ? decision.waived : decision.refusal; }
   /// For each key that binds the request, the first rule that has it.
   std::vector<std::pair<std::string_view, const policy::Rule*>> binding() const {
     if (!decision.allowed() || decision.rule->is_opaque() || method == "CONNECT") return {};
     const policy::Query query{url.authority.host, url.authority.port, url.tls, method, url.path};
-    const policy::Bindings bindings = policy::bindings_for(tool, query);
+    const policy::Bindings bindings = policy::bindings_for(who, query);
     std::vector<std::pair<std::string_view, const policy::Rule*>> first;
     for (const auto& [position, rules] : bindings.protocols) {
       const policy::ProtocolRule& protocol = *rules.front()->protocol;
@@ -43,7 +45,7 @@ void print_text(const Explanation& explanation) {
   const Colour colour = decision.waived ? Colour::yellow : decision.allowed() ? Colour::green : Colour::red;
   fmt::print("{} {} {}\n", paint(stdout, colour, explanation.verdict()), explanation.method,
              printable(explanation.url.to_string()));
-  row("tool", explanation.tool.name);
+  row("tool", explanation.who.tool.name);
   if (decision.waived) row("passes", "because the tool has `enforce: false`; no credential is added");
   if (const policy::Rule* rule = explanation.rule()) {
     row("rule", fmt::format("{} at {}", rule->id, rule->location.to_string()));
@@ -65,7 +67,7 @@ void print_text(const Explanation& explanation) {
 void print_as_json(const Explanation& explanation) {
   const policy::Decision& decision = explanation.decision;
   boost::json::object json({{"decision", explanation.verdict()},
-                            {"tool", explanation.tool.name},
+                            {"tool", explanation.who.tool.name},
                             {"method", explanation.method},
                             {"url", explanation.url.to_string()}});
   if (const policy::Rule* rule = explanation.rule()) {
@@ -89,13 +91,18 @@ Exit explain(const Options& options) {
     return fail("the method comes first, as in `penstock explain GET https://example.com/`");
   const auto url = policy::Url::parse(options.url);
   if (!url) return fail(url.error().message);
+  const WallTime now = system_clock().wall_time();
+  const Result<WallTime> time = options.at ? reports::parse_moment(*options.at, now) : now;
+  if (!time) return fail(time.error().message);
   const auto policy = policy::load_chosen(options.policy);
   if (!policy) return fail(policy.error().message);
+  for (const std::string& line : policy::describe_broken_includes(*policy)) warn(line);
   const auto tool = policy->choose_tool(options.tool);
   if (!tool) return fail(tool.error().message);
 
   const std::string method(url->judged_method(upper_case(options.method)));
-  const Explanation explanation{**tool, method, *url, decide_offline(**tool, method, *url)};
+  const policy::Requester who(**tool, nullptr, *time);
+  const Explanation explanation{who, method, *url, policy::decide_offline(who, {method, *url})};
   (options.json ? print_as_json : print_text)(explanation);
   return explanation.decision.allowed() ? Exit::yes : Exit::no;
 }

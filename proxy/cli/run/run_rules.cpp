@@ -54,11 +54,17 @@ RunRules::RunRules(const Options& options, const policy::Machine& machine, OwnCr
       machine_(machine),
       own_(own),
       path_(policy::chosen_file(options.policy, machine)),
-      file_(path_.value_or(std::string(policy::built_in_file)), system_clock()),
+      file_(path_.value_or(std::string(policy::built_in_file)), system_clock(),
+            server::PolicyFile::TeamSecrets::unread),
       tool_name_(options.tool) {}
 
 Result<RunRules::Chosen> RunRules::choose(Result<policy::Policy> loaded) {
   if (!loaded) return loaded.error();
+  // The run's own team must not be given older rules than a person sees in its file.
+  for (const policy::Include& include : loaded->includes) {
+    if (!include.problem.empty() && (!tool_name_ || include.owns(*tool_name_)))
+      return Error{Reason::bad_configuration, include.problem};
+  }
   const auto named = loaded->choose_tool(tool_name_);
   if (!named) return named.error();
   if (!tool_name_ && policy::has_programs(**named) && (*named)->name != policy::default_tool_name) {
@@ -118,22 +124,30 @@ Status RunRules::add_agent_preset(policy::Tool& tool, const policy::Policy& poli
   return policy::add_rules(tool, {fmt::format("{{preset: {0}, name: {0}}}", preset->name)}, {}, policy, machine_);
 }
 
-Result<RunRules::Chosen> RunRules::load_first() { return choose(policy::load_chosen(path_, machine_)); }
+Result<RunRules::Chosen> RunRules::load_first() {
+  Result<Chosen> chosen = choose(path_ ? file_.load_first() : policy::load_chosen(path_, machine_));
+  if (!chosen || !path_) return chosen;
+  files_ = {*path_};
+  for (const policy::Include& include : chosen->policy.includes) files_.push_back(include.path);
+  return chosen;
+}
 
 void RunRules::note_view(const sandbox::View& view) {
-  if (!path_) return;
-  const sandbox::ResolvedPath resolved = sandbox::resolve(*path_);
   const auto is_exposed = [&](const std::string& path) {
     return view.enclosing(path).second.access == sandbox::Access::writable;
   };
-  if (is_exposed(resolved.path) ||
-      std::ranges::any_of(resolved.links, is_exposed, &sandbox::ResolvedPath::Link::path)) {
-    exposed_inode_ = inode_of(*path_);
+  for (const std::string& file : files_) {
+    const sandbox::ResolvedPath resolved = sandbox::resolve(file);
+    if (is_exposed(resolved.path) ||
+        std::ranges::any_of(resolved.links, is_exposed, &sandbox::ResolvedPath::Link::path)) {
+      exposed_[file] = inode_of(file);
+    }
   }
 }
 
 bool RunRules::is_suspect() {
-  was_replaced_ = was_replaced_ || (exposed_inode_ && inode_of(*path_) != *exposed_inode_);
+  const auto is_replaced = [](const auto& file) { return inode_of(file.first) != file.second; };
+  was_replaced_ = was_replaced_ || std::ranges::any_of(exposed_, is_replaced);
   return was_replaced_;
 }
 

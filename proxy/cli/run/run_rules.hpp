@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -62,7 +63,8 @@ class RunRules {
   // As they were at the start.
   std::set<std::string> guarded_;
   std::vector<policy::Tool> outlines_;
-  std::optional<ino_t> exposed_inode_;  // Set if the command can write beside the file.
+  std::vector<std::string> files_;        // The policy's, and those that it includes.
+  std::map<std::string, ino_t> exposed_;  // Those of them beside which the command can write.
   bool was_replaced_ = false;
   std::string log_;
   decltype(redaction::DetectorChoice::values) project_secrets_;

@@ -52,7 +52,7 @@ Exit runs_list(const Options& options) {
 Exit runs_reload(const Options& options) {
   const Result<std::optional<std::string>> run = choose_run(options.live_run, options.policy);
   if (!run || !*run) return fail(run ? "no run is live" : run.error().message);
-  return show_reply(options, call_run(**run, "/v1/reload", ""),
+  return show_reply(options, call_run(**run, "POST", "/v1/reload", ""),
                     [](const boost::json::object& /*reply*/) { fmt::print("reloaded\n"); });
 }
 

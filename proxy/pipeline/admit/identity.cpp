@@ -44,6 +44,8 @@ Error with_cause(const Error& refusal, const Services& services, const Client& c
   std::optional<grants::State> end;
   if (presents_token(client)) end = services.grants.end_of(client.login->token);
   if (!client.login) end = services.grants.end_of(client.endpoint.address);
+  if (services.standing_grant && services.standing_grant->state != grants::State::live)
+    end = services.standing_grant->state;
   if (!end) return refusal;
   const bool has_expired = *end == grants::State::expired;
   // git sends its login only after a 407, and the address may be a new sandbox's by now.

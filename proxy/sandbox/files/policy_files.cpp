@@ -70,6 +70,7 @@ std::vector<std::string> trusted_paths(const View& view, const policy::Policy& p
     paths.insert(paths.end(), {directory, directory + "/policy.yaml"});
   }
   if (policy.file != policy::built_in_file && has_a_place(policy.file)) paths.push_back(policy.file);
+  for (const policy::Include& include : policy.includes) paths.push_back(include.path);
   if (std::string named = machine.variable("PENSTOCK_POLICY"); !named.empty()) paths.push_back(std::move(named));
   for (const auto& credential : policy.credentials) {
     for (std::string& file : credential->trusted_files()) paths.push_back(std::move(file));
@@ -142,6 +143,7 @@ std::set<std::string> guarded_by(const policy::Policy& policy) {
   for (const auto& credential : policy.credentials) {
     for (const std::string& file : credential->trusted_files()) guarded.insert("the file " + file);
   }
+  for (const policy::Include& include : policy.includes) guarded.insert("the file " + include.path);
   if (policy.upstream.ca_file) guarded.insert("the file " + *policy.upstream.ca_file);
   return guarded;
 }

@@ -16,7 +16,8 @@ Result<std::shared_ptr<Generation>> Generation::load(std::shared_ptr<const polic
   Result<std::vector<std::string>> warnings = credentials::load_secrets(*made->policy, *made->store, known);
   if (!warnings) return warnings.error();
   made->warnings = std::move(*warnings);
-  Result<policy::ToolIdentifier> identifier = policy::ToolIdentifier::create(*made->policy, credentials::read_secret);
+  Result<policy::ToolIdentifier> identifier = policy::ToolIdentifier::create(
+      *made->policy, credentials::read_secret, previous != nullptr ? &*previous->identifier : nullptr);
   if (!identifier) return identifier.error();
   made->identifier.emplace(std::move(*identifier));
   if (const auto& settings = made->policy->server.webhook) {

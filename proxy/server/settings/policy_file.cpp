@@ -1,73 +1,72 @@
 #include "proxy/server/settings/policy_file.hpp"
 
-#include <climits>
-#include <cstdlib>
-#include <cstring>
-
-#include <sys/inotify.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <set>
+#include <utility>
 
 #include "policy/load/amend/policy_edit.hpp"
 #include "policy/load/chosen_file.hpp"
 #include "policy/load/load.hpp"
+#include "proxy/credentials/secret_reader.hpp"
+#include "proxy/server/settings/fixed_settings.hpp"
 
 namespace penstock::server {
+namespace {
 
-PolicyFile::PolicyFile(std::string path, const Clock& clock)
-    : path_(std::move(path)), clock_(clock), events_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
-  has_writer();
-  loaded_ = seen_ = version();
+Error being_written(const std::string& path) {
+  return {Reason::bad_configuration, path + " is being written; it will be loaded when that is done"};
 }
 
-std::optional<PolicyFile::Version> PolicyFile::version() const {
-  struct stat status{};
-  if (path_ == policy::built_in_file || ::stat(path_.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  return Version{static_cast<std::int64_t>(status.st_dev), static_cast<std::int64_t>(status.st_ino), status.st_size,
-                 status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
-}
+}  // namespace
 
-void PolicyFile::watch(int& slot, const std::string& path) {
-  const int added = ::inotify_add_watch(events_.get(), path.c_str(), IN_MODIFY | IN_CLOSE_WRITE | IN_MOVED_TO);
-  if (const int old = std::exchange(slot, added); old != added && old >= 0) ::inotify_rm_watch(events_.get(), old);
-}
-
-bool PolicyFile::has_writer() {
-  std::array<char, 4096> bytes{};
-  for (ssize_t size = 0; (size = ::read(events_.get(), bytes.data(), bytes.size())) > 0;) {
-    inotify_event event{};
-    for (const char* at = bytes.data(); at < bytes.data() + size; at += sizeof event + event.len) {
-      std::memcpy(&event, at, sizeof event);
-      if (event.len != 0 ? name_ != at + sizeof event : event.wd != file_watch_) continue;
-      if ((event.mask & IN_MODIFY) != 0) written_at_ = clock_.now();
-      if ((event.mask & (IN_CLOSE_WRITE | IN_MOVED_TO)) != 0) written_at_.reset();
-    }
-  }
-  // The directory tells of a file that is made anew, and the file of writes that come through another mount.
-  if (std::array<char, PATH_MAX> real{}; version() && ::realpath(path_.c_str(), real.data()) != nullptr) {
-    const std::string whole = real.data();
-    const std::size_t start = whole.rfind('/') + 1;
-    name_ = whole.substr(start);
-    watch(directory_watch_, whole.substr(0, start));
-    watch(file_watch_, whole);
-  }
-  return written_at_ && clock_.now() - *written_at_ < longest_write;
+PolicyFile::PolicyFile(std::string path, const Clock& clock, TeamSecrets secrets)
+    : path_(std::move(path)), secrets_(secrets), files_(clock) {
+  if (path_ != policy::built_in_file) files_.note_read(path_, FileWatch::version_of(path_));
 }
 
 bool PolicyFile::has_settled_change() {
-  const std::optional<Version> now = version();
-  const bool is_steady = std::exchange(seen_, now) == now;
-  return !has_writer() && is_steady && now && now != loaded_;
+  // A root that is missing is no policy to load. A team's file that is missing is a problem to report.
+  return !files_.settled_changes().empty() && FileWatch::version_of(path_);
+}
+
+policy::IncludeReader PolicyFile::include_reader() {
+  const auto read = [this](const std::string& path) -> Result<std::string> {
+    const FileWatch::Version before = FileWatch::version_of(path);
+    Result<std::string> text = policy::read_included_file(path);
+    if (!files_.is_whole(path, before)) return being_written(path);
+    files_.note_read(path, before);
+    return text;
+  };
+  if (secrets_ == TeamSecrets::unread) return {read};
+  const auto check_secret = [](const policy::SecretRef& reference) -> Status {
+    if (reference.kind == policy::SecretRef::Kind::file && is_read_once(reference.name)) return {};
+    const Result<Secret> secret = credentials::read_secret(reference);
+    return secret ? Status() : secret.error();
+  };
+  return {read, [this](const std::string& path) { return last_good_.text_of(path); }, check_secret};
+}
+
+void PolicyFile::watch_only_files_of(const policy::Policy& policy) {
+  std::set<std::string> paths{path_};
+  for (const policy::Include& include : policy.includes) paths.insert(include.path);
+  files_.keep_only(paths);
+}
+
+Result<policy::Policy> PolicyFile::load_first() {
+  if (path_ == policy::built_in_file) return policy::load_chosen(std::nullopt);
+  return policy::load_file(path_, policy::this_machine(), include_reader());
 }
 
 Result<policy::Policy> PolicyFile::load() {
-  const std::optional<Version> before = version();
+  const FileWatch::Version before = path_ == policy::built_in_file ? std::nullopt : FileWatch::version_of(path_);
   if (!before) return Error{Reason::bad_configuration, path_ + " is missing or is not a regular file"};
-  Result<policy::Policy> policy = policy::load_file(path_);
-  if (has_writer() || version() != before) {
-    return Error{Reason::bad_configuration, path_ + " is being written; it will be loaded when that is done"};
+  // A root that fails to load reads no included file, and their changes must not bring a reload on every check.
+  for (const std::string& path : files_.settled_changes()) {
+    if (path != path_) files_.note_read(path, FileWatch::version_of(path));
   }
-  loaded_ = before;
+  Result<policy::Policy> policy = policy::load_file(path_, policy::this_machine(), include_reader());
+  if (!files_.is_whole(path_, before)) return being_written(path_);
+  files_.note_read(path_, before);
+  if (policy) watch_only_files_of(*policy);
   return policy;
 }
 

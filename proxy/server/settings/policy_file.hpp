@@ -1,52 +1,45 @@
 #pragma once
 
-#include <array>
-#include <optional>
 #include <string>
+#include <string_view>
 
-#include "policy/rules/policy.hpp"
-#include "proxy/os/descriptor.hpp"
+#include "policy/load/load.hpp"
+#include "proxy/server/settings/file_watch.hpp"
+#include "proxy/server/settings/last_good.hpp"
 
 namespace penstock::server {
 
-/// The file that a running proxy's policy came from. For one thread.
-///
-/// Changes are found by comparing what stat says, which follows links and works on any file system. inotify only adds
-/// whether a writer has yet to close the file.
+/// The file that a running proxy's policy came from, and those that it includes. For one thread.
 class PolicyFile {
  public:
-  /// Not every change is followed by a close, so one that is this old counts as finished.
-  static constexpr Duration longest_write = std::chrono::minutes(1);
   static constexpr Duration check_interval = std::chrono::milliseconds(200);
 
-  PolicyFile(std::string path, const Clock& clock);
+  /// `run` reads no secret before its sandbox is made, and needs only those of its own tools.
+  enum class TeamSecrets { checked, unread };
 
-  /// Call it regularly. True if the file is not what was last loaded, is as it was at the last call, and has no writer.
+  PolicyFile(std::string path, const Clock& clock, TeamSecrets secrets = TeamSecrets::checked);
+
+  /// Call it regularly. True if a file has changed since it was loaded, and its writer has finished.
   bool has_settled_change();
   /// Fails if the file is being written.
   Result<policy::Policy> load();
+  /// At the start, when the file may be a pipe.
+  Result<policy::Policy> load_first();
+  /// Its included files become the ones to fall back on.
+  void note_in_force(const policy::Policy& policy) { last_good_.note(policy); }
   /// Adds a typed rule to the file, and gives its path. For the built-in policy it makes the user's, with the preset of
   /// the agent that is running, if one is.
   Result<std::string> save_rule(std::string_view tool, const std::string& rule,
                                 std::string_view agent_preset = {}) const;
 
  private:
-  using Version = std::array<std::int64_t, 5>;
-
-  /// Unset unless it is a regular file.
-  std::optional<Version> version() const;
-  bool has_writer();
-  void watch(int& slot, const std::string& path);
+  policy::IncludeReader include_reader();
+  void watch_only_files_of(const policy::Policy& policy);
 
   std::string path_;
-  const Clock& clock_;
-  std::optional<Version> loaded_;
-  std::optional<Version> seen_;
-  Descriptor events_;
-  int file_watch_ = -1;
-  int directory_watch_ = -1;
-  std::string name_;  // Within that directory.
-  std::optional<Instant> written_at_;
+  TeamSecrets secrets_;
+  FileWatch files_;
+  LastGood last_good_;
 };
 
 }  // namespace penstock::server

@@ -32,7 +32,7 @@ def test_the_proxy_url_works_until_the_grant_is_revoked(lab, upstream, scheme):
     assert proxy.audit.one(status=200, grant=grant["id"], tool="task")["labels"] == {"job": "42", "slip": "a\nb"}
     admin.revoke(grant)
     assert lab.run(*curl, upstream.url(), check=False).returncode != 0
-    proxy.audit.one(reason=ASKED)
+    proxy.audit.one(reason="grant_revoked")
     made, ended = proxy.audit.wait(2, event="grant", grant=grant["id"], labels=grant["labels"])
     assert (made["action"], made["expires_at"], ended["action"]) == ("create", grant["expires_at"], "revoke")
     assert len(upstream.requests) == 1
@@ -44,8 +44,9 @@ def test_grant_only_has_no_other_way_in_and_nothing_falls_through(lab, site):
     grant, ended = admin.create(), admin.create()
     admin.revoke(ended)
     assert outcome(proxy, site, source=ELSEWHERE) == ASKED
-    for wrong in [{"token": lab.secret}, {"token": grant["token"][:-1]}, {"tool": "default"}, ended]:
+    for wrong in [{"token": lab.secret}, {"token": grant["token"][:-1]}, {"tool": "default"}]:
         assert outcome(proxy, site, login(grant | wrong)) == ASKED
+    assert outcome(proxy, site, login(ended)) == "grant_revoked"
     assert not site.requests
     assert (outcome(proxy, site), outcome(proxy, site, login(grant))) == (200, 200)
     assert "grant" not in proxy.audit.one(tool="default")
@@ -83,7 +84,7 @@ def test_a_listeners_tool_is_final_but_its_grants_count(lab, site):
     proxy.audit.one(tool="other", grant=own["id"])
     assert [outcome(proxy, site, each, via=1) for each in (None, login(own), login(foreign))] == [ASKED, ASKED, 200]
     admin.revoke(own)
-    assert outcome(proxy, site, login(own)) == ASKED
+    assert outcome(proxy, site, login(own)) == "grant_revoked"
 
 
 def test_per_client_limits_count_by_grant(lab, site):
@@ -121,7 +122,7 @@ def test_the_end_of_a_grant_cuts_its_streams_and_tunnels_on_every_worker(lab, up
             wire.read(1)
     proxy.audit.wait(3, grant=grant["id"], reason=f"grant_{ending}", decision="allow")
     proxy.audit.one(event="grant", grant=grant["id"], action=ending[:-1])
-    assert proxy.connect(upstream.authority, login(grant))[1].outcome == ASKED
+    assert proxy.connect(upstream.authority, login(grant))[1].outcome == f"grant_{ending}"
     assert [each["id"] for each in admin.list()] == [spared["id"]]
     bystander.send(b"hi")
     assert bystanders_end.read(2) == b"hi"

@@ -14,7 +14,7 @@ from harness.services.store import Redis
 from harness.support import masked, new_secret, wait_for
 
 DOWN = "store_unavailable"
-ASKED = "proxy_auth_required"
+REVOKED = "grant_revoked"
 ELSEWHERE = "127.0.0.7"
 
 
@@ -94,7 +94,7 @@ def test_a_grant_works_at_once_everywhere_and_dies_everywhere(redis, site):
         with pytest.raises(Cut):
             client.read(1)
     user.audit.one(grant=grant["id"], reason="grant_revoked")
-    assert outcome(maker, site, "/", login(grant)) == ASKED
+    assert outcome(maker, site, "/", login(grant)) == REVOKED
     assert maker.admin.call("DELETE", f"/v1/grants/{grant['id']}").status == 404
 
 
@@ -103,7 +103,7 @@ def test_a_grant_outlives_its_replica_and_expires_on_another(redis, site):
     lasting, brief = maker.admin.create(), maker.admin.create(ttl="1s")
     maker.stop()
     heir = redis.replica(tools(site))
-    wait_for(lambda: outcome(heir, site, "/", login(brief)) == ASKED, "the grant to expire")
+    wait_for(lambda: outcome(heir, site, "/", login(brief)) == "grant_expired", "the grant to expire")
     assert outcome(heir, site, "/", login(lasting)) == 200
 
 
@@ -129,7 +129,7 @@ def test_an_outage_refuses_only_what_needs_the_store(redis, site, outage):
     redis.start() if outage == "restart" else redis.process.send_signal(signal.SIGCONT)
     wait_for(lambda: outcome(proxy, site) == 200, "the proxy to recover")
     assert outcome(proxy, site, "/", login(proxy.admin.create())) == 200
-    assert outcome(proxy, site, "/", login(grant)) == (ASKED if outage == "restart" else 200)
+    assert outcome(proxy, site, "/", login(grant)) == (REVOKED if outage == "restart" else 200)
     wait_for(lambda: re.search("is unavailable.*is available again", proxy.stderr, re.S), "both messages")
 
 
@@ -219,4 +219,4 @@ def test_a_grant_stays_revoked_when_the_store_comes_back_from_an_old_snapshot(re
     redis.start()
     wait_for(lambda: redis.call("hkeys", "penstock:1:grants") == [kept["id"]], "the revocation to be repeated")
     wait_for(lambda: outcome(replica, site, "/", login(kept)) == 200, "the store to be back")
-    assert outcome(replica, site, "/", login(grant)) == ASKED
+    assert outcome(replica, site, "/", login(grant)) == REVOKED

@@ -70,6 +70,8 @@ def test_the_server_gives_every_described_reply_and_no_other(lab, upstream):
         call("POST", "/v1/grants", body)
     assert len(call("GET", "/v1/grants").json()["grants"]) == 1
     for _ in range(2):
+        for body in [{"frozen": True, "ttl": "2h"}, {}]:
+            call("PATCH", "/v1/grants/{id}", body, id=grant["id"])
         call("DELETE", "/v1/grants/{id}", id=grant["id"])
     proxy.open(upstream).begin("POST", body=b"\xff" * 4096)
     (waiting,) = wait_for(lambda: call("GET", "/v1/approvals").json()["approvals"], "the request to wait")
@@ -105,6 +107,7 @@ def test_the_server_gives_every_described_reply_and_no_other(lab, upstream):
     storeless = Redis(lab).replica({"default": {}}).admin
     call("GET", "/v1/grants", by=storeless)
     call("DELETE", "/v1/grants/{id}", by=storeless)
+    call("PATCH", "/v1/grants/{id}", {"frozen": True}, by=storeless)
 
     described = {(m, p, int(status)) for m, p in OPERATIONS for status in API["paths"][p][m.lower()]["responses"]}
     # 403 is for a Unix socket, and has a test of its own.

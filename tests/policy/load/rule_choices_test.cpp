@@ -15,7 +15,7 @@ std::vector<std::string> offered(std::string_view method, std::string_view url) 
   const Url parsed = *Url::parse(url);
   std::vector<std::string> rules;
   for (const RuleChoice& choice :
-       chooser.choices_for({}, {parsed.authority.host, parsed.authority.port, parsed.tls, method, parsed.path})) {
+       chooser.choices_for(Tool(), {parsed.authority.host, parsed.authority.port, parsed.tls, method, parsed.path})) {
     rules.push_back(choice.rule);
   }
   return rules;

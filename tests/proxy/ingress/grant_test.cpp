@@ -45,7 +45,7 @@ TEST(Grant, AnOpenConnectionDoesNotFallThroughBeforeItIsClosed) {
   EXPECT_THAT(rig.receive(client), StartsWith("HTTP/1.1 204"));
   rig.loop.advance(10s);
   ask_again(rig, client, "");
-  EXPECT_THAT(rig.receive(client), HasSubstr("the grant has ended"));
+  EXPECT_THAT(rig.receive(client), HasSubstr("grant has expired"));
 }
 
 TEST(Grant, AConnectionBelongsToTheGrantOfItsLatestRequest) {

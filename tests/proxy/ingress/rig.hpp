@@ -52,6 +52,11 @@ class Rig {
     loop.settle();
     return socket.receive();
   }
+  /// As the server does each minute.
+  void review() {
+    services_.reloaded.notify();
+    loop.settle();
+  }
   /// Ends the proxy, and gives its log.
   std::string finish() {
     loop.settle();

@@ -1,3 +1,4 @@
+#include "policy/base/formats.hpp"
 #include "tests/proxy/ingress/rig.hpp"
 
 namespace penstock::testing {
@@ -32,6 +33,23 @@ TEST(Tunnel, BytesEitherWayPutOffTheIdleTimeoutEvenAfterAHalfClose) {
   rig.loop.advance(1min);
   EXPECT_TRUE(client.has_ended());
   EXPECT_THAT(rig.finish(), AllOf(HasSubstr("upstream_timeout"), HasSubstr(R"("bytes_up":1,"bytes_down":2)")));
+}
+
+TEST(Tunnel, EndsWithTheHoursOfItsRule) {
+  const auto hour_and_minute = [](Duration ahead) {
+    return format_iso_time(system_clock().wall_time() + ahead).substr(11, 5);
+  };
+  Rig rig(fmt::format("mode: tcp, when: {{hours: '{}-{}'}}", hour_and_minute(-5min), hour_and_minute(5min)));
+  HandSocket client = tunnel(rig);
+  const HandSocket upstream = *rig.accept();
+  EXPECT_THAT(rig.receive(client), StartsWith("HTTP/1.1 200"));
+  rig.review();
+  EXPECT_FALSE(client.has_ended());
+  rig.loop.advance(6min);
+  rig.review();
+  EXPECT_TRUE(client.has_ended());
+  HandSocket late = tunnel(rig);
+  EXPECT_THAT(rig.receive(late), HasSubstr("time_not_allowed"));
 }
 
 TEST(Tunnel, PassthroughWaitsTenSecondsForAHelloAndThenGivesBackItsLimits) {

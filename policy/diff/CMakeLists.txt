@@ -1,0 +1,1 @@
+penstock_room(diff USES penstock_protocols)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policy/decide/offline.hpp"
+#include "policy/diff/view.hpp"
+
+namespace penstock::policy::diff {
+
+struct Example {
+  Decision decided_by(const Tool& tool) const { return decide_offline({tool, nullptr, time}, {method, url, has_body}); }
+  bool needs_approval_of(const Tool& tool) const;
+  /// "POST https://example.com/a"
+  std::string to_string() const;
+
+  std::string method;
+  Url url;
+  bool has_body = false;  // Set only where the method usually has none.
+  WallTime time;
+  bool is_timed = false;
+};
+
+/// Requests to the place that the two are likely to tell apart, the plainest first.
+std::vector<Example> examples_for(const View& before, const View& after, const Place& place, WallTime now);
+
+}  // namespace penstock::policy::diff
