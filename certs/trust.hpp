@@ -10,9 +10,10 @@ namespace penstock::certs {
 
 /// Where distributions keep their roots.
 inline constexpr std::array system_bundle_paths{
-    "/etc/ssl/certs/ca-certificates.crt",  // Debian, Alpine, Arch
-    "/etc/pki/tls/certs/ca-bundle.crt",    // Fedora
-    "/etc/ssl/ca-bundle.pem",              // SUSE
+    "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Alpine, Arch
+    "/etc/pki/tls/certs/ca-bundle.crt",                   // Fedora
+    "/etc/ssl/ca-bundle.pem",                             // SUSE
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // The file behind Fedora's link
 };
 
 /// The roots that this machine trusts: $SSL_CERT_FILE, else the distribution's bundle. Empty if it has none.

@@ -8,6 +8,9 @@
 #include <glob.h>
 #include <openssl/err.h>
 #include <openssl/x509_vfy.h>
+#include <unistd.h>
+
+#include "certs/trust.hpp"
 
 namespace penstock::net {
 namespace {
@@ -23,11 +26,20 @@ bool folder_is_enough() {
   return any;
 }
 
+const char* bundle_path() {
+  if (const char* named = std::getenv(X509_get_default_cert_file_env())) return named;
+  if (::access(X509_get_default_cert_file(), F_OK) == 0) return X509_get_default_cert_file();
+  // The tarball's OpenSSL has Debian's paths built in, on any distribution.
+  for (const char* path : certs::system_bundle_paths) {
+    if (::access(path, F_OK) == 0) return path;
+  }
+  return X509_get_default_cert_file();
+}
+
 /// False if it may be worth another try: the bundle may only have lacked a free descriptor.
 bool load_bundle(X509_STORE* roots) {
-  const char* named = std::getenv(X509_get_default_cert_file_env());
   ERR_set_mark();
-  const bool loaded = X509_STORE_load_file(roots, named != nullptr ? named : X509_get_default_cert_file()) == 1;
+  const bool loaded = X509_STORE_load_file(roots, bundle_path()) == 1;
   const bool was_read = loaded || ERR_GET_LIB(ERR_peek_error()) != ERR_LIB_SYS;
   ERR_pop_to_mark();
   return was_read;
