@@ -7,6 +7,7 @@
 #include <openssl/crypto.h>
 
 #include "proxy/cli/commands.hpp"
+#include "proxy/cli/doctor/doctor.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/cli/shell_help.hpp"
 #include "proxy/sandbox/signals.hpp"
@@ -291,6 +292,9 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   define_audit(add_report("audit", nullptr, "Read, add up, verify or learn from audit logs"), options, chosen);
   define_grant(add_report("grant", nullptr, "Manage short-lived passes for one task"), options, chosen);
   define_approvals(add_report("approvals", nullptr, "Decide requests that wait for a person"), options, chosen);
+  add_report("doctor", doctor, "Check what `run` and `serve` need on this machine, and say how to fix it")
+      .add_option("COMMAND", options.run.command, "Check for only this one")
+      ->check(CLI::IsMember({"run", "serve"}));
   add_report("jwks", jwks, "Print the public keys of the policy's jwt sources");
   define_firewall(add_report("firewall", nullptr, "Make the proxy a sandbox's only network path"), options, chosen);
 }

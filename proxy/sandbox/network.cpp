@@ -13,9 +13,6 @@
 namespace penstock::sandbox {
 namespace {
 
-// AI_ADDRCONFIG lookups fail without an address outside 127/8. This is the dummy address of RFC 7600.
-constexpr std::string_view own_address = "192.0.0.8";
-
 Endpoint at(std::string_view address, std::uint16_t port = 0) { return {*IpAddress::parse(address), port}; }
 
 sockaddr raw(std::string_view address) { return *net::SocketAddress(at(address)).get(); }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <set>
+#include <string_view>
 #include <vector>
 
 #include "policy/base/error.hpp"
@@ -9,6 +10,9 @@
 #include "proxy/sandbox/redirection.hpp"
 
 namespace penstock::sandbox {
+
+// AI_ADDRCONFIG lookups fail without an address outside 127/8. This is the dummy address of RFC 7600.
+inline constexpr std::string_view own_address = "192.0.0.8";
 
 /// Sockets that listen in the sandbox's network namespace, and that penstock serves from outside it.
 struct Listeners {

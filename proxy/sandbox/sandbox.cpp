@@ -7,50 +7,21 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "policy/base/text.hpp"
 #include "proxy/os/file.hpp"
 #include "proxy/sandbox/init.hpp"
 #include "proxy/sandbox/programs/attribution.hpp"
+#include "proxy/sandbox/requirements/namespaces.hpp"
 #include "proxy/sandbox/signals.hpp"
 
 namespace penstock::sandbox {
 namespace {
 
 using Kind = Message::Kind;
-
-/// The sysctl that lifts this machine's restriction on user namespaces. Empty if none is known to restrict them.
-std::string_view lifting_setting() {
-  struct Setting {
-    const char* path;
-    std::string_view restricting;
-    std::string_view lifting;
-  };
-  constexpr Setting settings[] = {
-      {"/proc/sys/user/max_user_namespaces", "0", "user.max_user_namespaces=10000"},
-      {"/proc/sys/kernel/unprivileged_userns_clone", "0", "kernel.unprivileged_userns_clone=1"},
-      {"/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1", "kernel.apparmor_restrict_unprivileged_userns=0"},
-  };
-  for (const Setting& setting : settings) {
-    const auto value = read_file(setting.path, 64);
-    if (value && trim(*value) == setting.restricting) return setting.lifting;
-  }
-  return {};
-}
-
-Error with_advice(Error error, std::string_view otherwise) {
-  const std::string_view setting = lifting_setting();
-  error.message += setting.empty()
-                       ? std::string(otherwise)
-                       : fmt::format("; user namespaces are restricted here: as root, run `sysctl -w {}`", setting);
-  return error;
-}
 
 // Whether penstock is a whole job at a terminal, and not part of a pipeline or a script.
 bool is_whole_job() {
@@ -87,13 +58,9 @@ Result<std::unique_ptr<Sandbox>> Sandbox::create(const Plan& plan) {
   for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&blocked, signal);
   ::sigprocmask(SIG_BLOCK, &blocked, &inheritance.blocked);
 
-  constexpr long namespaces = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC;
-  const auto init = static_cast<pid_t>(::syscall(SYS_clone, namespaces | SIGCHLD, nullptr, nullptr, nullptr, nullptr));
-  if (init < 0) {
-    return with_advice(file_error("make", "a user namespace"),
-                       "; in a container, its seccomp profile must allow user namespaces");
-  }
-  if (init == 0) {
+  const Result<pid_t> init = fork_into_namespaces();
+  if (!init) return init.error();
+  if (*init == 0) {
     channels->first.close();
     socket_channels->first.close();
     be_init(plan, inheritance,
@@ -102,8 +69,8 @@ Result<std::unique_ptr<Sandbox>> Sandbox::create(const Plan& plan) {
   channels->second.close();
   socket_channels->second.close();
   ::prctl(PR_SET_DUMPABLE, 0);
-  std::unique_ptr<Sandbox> sandbox(new Sandbox(init, std::move(channels->first), std::move(socket_channels->first)));
-  if (const Status listening = sandbox->await_listeners(); !listening) return with_advice(listening.error(), "");
+  std::unique_ptr<Sandbox> sandbox(new Sandbox(*init, std::move(channels->first), std::move(socket_channels->first)));
+  if (const Status listening = sandbox->await_listeners(); !listening) return with_namespace_advice(listening.error());
   return sandbox;
 }
 
@@ -137,7 +104,7 @@ Status Sandbox::await_listeners() {
 Status Sandbox::await_isolation() {
   for (;;) {
     const Result<Message> message = receive();
-    if (!message) return with_advice(message.error(), "");
+    if (!message) return with_namespace_advice(message.error());
     if (message->kind == Kind::isolated) return {};
   }
 }

@@ -18,6 +18,7 @@
 #include "proxy/sandbox/file_plan.hpp"
 #include "proxy/sandbox/forward.hpp"
 #include "proxy/sandbox/programs/attribution.hpp"
+#include "proxy/sandbox/requirements/namespaces.hpp"
 #include "proxy/sandbox/run_policy.hpp"
 #include "proxy/sandbox/runs/retention.hpp"
 #include "proxy/sandbox/runs/run_record.hpp"
@@ -183,6 +184,7 @@ Result<int> Run::run_command(Sandbox& box, const CommandEnvironment& environment
 
 Result<int> Run::perform() {
   if (Status usable = sandbox::check_standard_streams(); !usable) return usable.error();
+  if (Status outside = sandbox::check_is_outside_a_run(); !outside) return outside.error();
   // This takes as long as all the planning. Its thread has ended by the time that the sandbox is made.
   std::future<Result<Trust>> making_trust = std::async(std::launch::async, make_trust);
   Result<RunRules::Chosen> chosen = rules_.load_first();

@@ -39,8 +39,10 @@ Result<Mounter> Mounter::mount(View view, std::string layer) {
   constexpr unsigned inert = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC;
   const Descriptor proc = make_file_system("proc", {}, inert | MOUNT_ATTR_NODEV);
   if (!proc) {
+    const bool lacks_call = errno == ENOSYS;
     Error error = file_error("mount", "/proc");
-    error.message += "; a container must leave /proc unmasked (--security-opt systempaths=unconfined)";
+    error.message += lacks_call ? "; `run` needs Linux 5.12, and no sandbox around it that refuses fsopen"
+                                : "; a container must leave /proc unmasked (--security-opt systempaths=unconfined)";
     return error;
   }
   const Descriptor terminals = make_file_system("devpts", {{"mode", "620"}, {"ptmxmode", "666"}}, inert);

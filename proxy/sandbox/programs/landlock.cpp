@@ -40,8 +40,10 @@ bool allow_all_moves(Tracee& process, std::uint64_t ruleset) {
 
 }  // namespace
 
+bool has_signal_scope() { return abi() >= abi_with_signal_scope; }
+
 Status refuse_signals_to_others() {
-  if (abi() < abi_with_signal_scope) return {};
+  if (!has_signal_scope()) return {};
   const Descriptor ruleset(
       static_cast<int>(::syscall(SYS_landlock_create_ruleset, &signal_scope, sizeof signal_scope, 0)));
   const bool done = ruleset && ::syscall(SYS_landlock_restrict_self, ruleset.get(), 0) == 0;
@@ -51,7 +53,7 @@ Status refuse_signals_to_others() {
 bool has_domains() { return abi() >= abi_with_renames; }
 
 bool start_domain(Tracee& process) {
-  const bool has_scope = abi() >= abi_with_signal_scope;
+  const bool has_scope = has_signal_scope();
   const Ruleset wanted = has_scope ? signal_scope : Ruleset{.handled_access_fs = LANDLOCK_ACCESS_FS_REFER};
   const std::int64_t made = process.call(SYS_landlock_create_ruleset, {process.put(bytes_of(wanted)), sizeof wanted});
   const auto ruleset = static_cast<std::uint64_t>(made);

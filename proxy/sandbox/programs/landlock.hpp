@@ -7,7 +7,9 @@
 // where the kernel has one: any rule about files, even about sockets, would forbid a nested sandbox to mount.
 namespace penstock::sandbox {
 
-/// If this kernel's Landlock can, refuses signals to all but the caller's descendants.
+/// Whether this kernel's Landlock can refuse signals.
+bool has_signal_scope();
+/// If it can, refuses signals to all but the caller's descendants.
 Status refuse_signals_to_others();
 
 /// Whether `start_domain` can work on this kernel.
