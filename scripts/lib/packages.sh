@@ -12,16 +12,18 @@ build_packages=(
   zlib1g-dev libbrotli-dev libzstd-dev libsqlite3-dev libcctz-dev tzdata
 )
 demo_packages=(curl openssl python3)
+release_packages=(python3 binutils patchelf)
 test_packages=(
-  "${demo_packages[@]}" git git-lfs nginx nodejs iproute2 iptables bind9-dnsutils
+  "${demo_packages[@]}" "${release_packages[@]}" git git-lfs nginx nodejs iproute2 iptables bind9-dnsutils
   squid-openssl openssh-client openssh-server netcat-openbsd default-jdk-headless redis-server
   python3-pytest python3-pytest-xdist python3-cryptography python3-dnslib python3-httpx python3-requests
-  twine zsh fish groff-base dpkg-dev file
+  twine zsh fish groff-base
   wget python3-pip python3-h2 python3-grpcio nghttp2-client
   python3-jsonschema python3-brotli python3-zstandard python3-websockets python3-boto3 python3-botocore python3-jwt
   nftables buildah podman runc docker-compose systemd netbase prometheus python3-yaml
   bubblewrap socat ripgrep chromium golang-go cargo maven python3-venv postgresql python3-psycopg
 )
+cross_packages=(g++-aarch64-linux-gnu qemu-user)
 fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
 lint_packages=(
   "${fuzz_packages[@]}" clang-format-22 clang-tidy-22 clang-tools-22 git python3 flake8 mypy shellcheck nodejs

@@ -1,4 +1,4 @@
-"""`cmake --install` and the Debian package, from the build that PENSTOCK belongs to. They install under /tmp."""
+"""`cmake --install`, from the build that PENSTOCK belongs to. It installs under /tmp."""
 
 import json
 import re
@@ -38,27 +38,9 @@ def scratch():
 
 
 @pytest.fixture(scope="module")
-def installed(scratch):
+def prefix(scratch):
     run("cmake", "--install", BUILD, "--prefix", scratch / "local", env=clean_environment(scratch))
     return scratch / "local"
-
-
-@pytest.fixture(scope="module")
-def package(scratch):
-    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", scratch, env=clean_environment(scratch), timeout=300)
-    (file,) = scratch.glob("penstock_*.deb")
-    return file
-
-
-@pytest.fixture(scope="module")
-def unpacked(scratch, package):
-    run("dpkg-deb", "--extract", package, scratch / "root", env=clean_environment(scratch))
-    return scratch / "root/usr"
-
-
-@pytest.fixture(params=["installed", "unpacked"])
-def prefix(request):
-    return request.getfixturevalue(request.param)
 
 
 def help_of(lab, *command):
@@ -112,9 +94,8 @@ def test_run_and_serve_work_with_the_source_tree_out_of_reach(lab, runner, upstr
     assert [request.header("Authorization") for request in upstream.requests] == [f"Bearer {lab.secret}"] * 2
 
 
-def test_the_files(prefix, unpacked):
-    home = Path("/usr") if prefix == unpacked else prefix
-    assert f"ExecStart={home}/bin/penstock serve" in (prefix / "lib/systemd/system/penstock.service").read_text()
+def test_the_files(prefix):
+    assert f"ExecStart={prefix}/bin/penstock serve" in (prefix / "lib/systemd/system/penstock.service").read_text()
     for pattern in ("man/man1/penstock.1", "zsh/*/_penstock", "penstock/audit-record.schema.json", "penstock/alerts*"):
         assert len(list((prefix / "share").glob(pattern))) == 1, pattern
     for example in (ROOT / "configs/examples").glob("*.yaml"):
@@ -129,16 +110,8 @@ def test_the_manuals_links_hold(prefix):
     assert [link for link in links if not link.exists()] == []
 
 
-def test_the_package_depends_on_what_the_program_loads_and_runs(lab, package, unpacked):
-    depends = {each.split()[0] for each in lab.run("dpkg-deb", "--field", package, "Depends").stdout.split(",")}
-    needed = re.findall(r"NEEDED +(\S+)", lab.run("objdump", "-p", unpacked / "bin/penstock").stdout)
-    assert "libc.so.6" in needed
-    files = {Path(path).name for path in lab.run("dpkg-query", "--listfiles", *depends).stdout.splitlines()}
-    assert {*needed, "nft", "protocols", "update-ca-certificates", "Paris"} <= files
-
-
-def test_the_man_page_has_all_that_help_has(lab, installed):
-    done = lab.run("groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=400n", installed / "share/man/man1/penstock.1")
+def test_the_man_page_has_all_that_help_has(lab, prefix):
+    done = lab.run("groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=400n", prefix / "share/man/man1/penstock.1")
     assert done.stderr == "" and "@" not in done.stdout
     top, *sections = re.split(r"^   penstock ([a-z ]+)\n", done.stdout, flags=re.M)
     described = {(): top} | {tuple(name.split()): text for name, text in zip(sections[::2], sections[1::2])}
@@ -148,23 +121,23 @@ def test_the_man_page_has_all_that_help_has(lab, installed):
     assert described == {}
 
 
-def test_completion_offers_all_that_help_has(lab, installed):
+def test_completion_offers_all_that_help_has(lab, prefix):
     inherited = {}
     for command, commands, options in every_command(lab):
         line, inherited[command] = " ".join(("penstock", *command)), options
         expected = options | inherited[command[:1]] if command else options
-        assert complete(lab, installed, "bash", f"{line} --") == expected, command
-        assert not commands or complete(lab, installed, "bash", f"{line} ") == set(commands)
+        assert complete(lab, prefix, "bash", f"{line} --") == expected, command
+        assert not commands or complete(lab, prefix, "bash", f"{line} ") == set(commands)
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
-def test_each_shell_completes(lab, installed, shell):
+def test_each_shell_completes(lab, prefix, shell):
     (lab.directory / "some-file").touch()
     commands, _ = help_of(lab)
-    assert complete(lab, installed, shell, "penstock ") == set(commands)
-    assert complete(lab, installed, shell, "penstock audit show --f") == {"--follow"}
-    assert complete(lab, installed, shell, "penstock run --preset c") == {"cargo", "claude-code", "codex"}
-    assert complete(lab, installed, shell, "penstock firewall print --backend ") == {"nftables", "iptables"}
-    assert "penstock" in complete(lab, installed, shell, "penstock run -- pensto")
+    assert complete(lab, prefix, shell, "penstock ") == set(commands)
+    assert complete(lab, prefix, shell, "penstock audit show --f") == {"--follow"}
+    assert complete(lab, prefix, shell, "penstock run --preset c") == {"cargo", "claude-code", "codex"}
+    assert complete(lab, prefix, shell, "penstock firewall print --backend ") == {"nftables", "iptables"}
+    assert "penstock" in complete(lab, prefix, shell, "penstock run -- pensto")
     # bash's line editor adds the files itself.
-    assert complete(lab, installed, shell, "penstock scan some-") == (set() if shell == "bash" else {"some-file"})
+    assert complete(lab, prefix, shell, "penstock scan some-") == (set() if shell == "bash" else {"some-file"})
