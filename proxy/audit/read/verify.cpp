@@ -1,5 +1,8 @@
 #include "proxy/audit/read/verify.hpp"
 
+#include <algorithm>
+#include <deque>
+
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -33,6 +36,14 @@ struct Place {
   std::string file;
   std::uint64_t line = 0;
 };
+
+/// Where a chain stood when a line of another came. During an upgrade, two processes write to one stdout.
+struct Paused {
+  std::uint64_t last_seq;
+  LineHash link;
+  Place place;
+};
+constexpr std::size_t max_paused = 16;
 
 class Verifier {
  public:
@@ -97,9 +108,11 @@ class Verifier {
     if (opens_chain) {
       const bool is_another_log = here_.line == 1 && !has_rotated_name(here_.file) && !has_rotated_name(before_.file);
       ++verdict_.chains;
+      if (demands_.may_be_partial) pause_chain();
       return is_another_log || demands_.may_be_partial ||
              blame(here_, "a new chain starts here; if the log was a proxy's stdout across restarts, pass --partial");
     }
+    if (prev != link_.text()) resume_chain(seq, prev);
     const std::uint64_t expected = verdict_.last_seq + 1;
     if (seq != expected) {
       const std::string_view cause = prev == link_.text() ? "it was changed"
@@ -113,6 +126,26 @@ class Verifier {
     }
     has_linked_ = true;
     return true;
+  }
+
+  void pause_chain() {
+    if (paused_.size() == max_paused) paused_.pop_front();
+    paused_.push_back({verdict_.last_seq, link_, before_});
+  }
+
+  /// Turns to the paused chain that the line links to. Failing that, its `seq` says which chain to blame.
+  void resume_chain(std::uint64_t seq, std::string_view prev) {
+    auto found = std::ranges::find_if(paused_, [&](const Paused& chain) { return chain.link.text() == prev; });
+    if (found == paused_.end() && seq != verdict_.last_seq + 1) {
+      found = std::ranges::find(paused_, seq - 1, &Paused::last_seq);
+    }
+    if (found == paused_.end()) return;
+    Paused chain = std::move(*found);
+    paused_.erase(found);
+    pause_chain();
+    verdict_.last_seq = chain.last_seq;
+    link_ = chain.link;
+    before_ = std::move(chain.place);
   }
 
   bool check_start(std::uint64_t seq, bool opens_chain) {
@@ -164,6 +197,7 @@ class Verifier {
   LineHash link_;  // To the last whole line.
   LineHash torn_;
   LineHash last_torn_;
+  std::deque<Paused> paused_;  // The most recent last.
   bool has_linked_ = false;
   bool has_met_anchor_ = false;
 };

@@ -12,7 +12,7 @@ namespace penstock::reports {
 struct Demands {
   std::string_view key;         // Empty: the chain has none.
   std::string_view anchor;      // If set, the hash that some line must have.
-  bool may_be_partial = false;  // The log may start late, and a new chain may start anywhere.
+  bool may_be_partial = false;  // The log may start late, a new chain may start anywhere, and chains may interleave.
 };
 
 struct Breach {

@@ -51,9 +51,28 @@ Destination::Turn::~Turn() {
 }
 
 bool Destination::is_only_writer() const {
-  const bool is_alone = ::flock(descriptor_.get(), LOCK_EX | LOCK_NB) == 0;
-  ::flock(descriptor_.get(), LOCK_SH | LOCK_NB);
+  const bool is_alone = claim();
+  share();
   return is_alone;
+}
+
+void Destination::share() const { ::flock(descriptor_.get(), LOCK_SH | LOCK_NB); }
+
+bool Destination::claim() const {
+  if (::flock(descriptor_.get(), LOCK_EX | LOCK_NB) == 0) return true;
+  share();  // The failed attempt has dropped the shared lock.
+  return false;
+}
+
+// Unlike a Turn's, this lock is the process's, since the two may have inherited one open file.
+bool Destination::try_lock_stream() const {
+  struct flock whole{.l_type = F_WRLCK};
+  return ::fcntl(descriptor_.get(), F_SETLK, &whole) == 0 || errno != EAGAIN;
+}
+
+void Destination::unlock_stream() const {
+  struct flock whole{.l_type = F_UNLCK};
+  ::fcntl(descriptor_.get(), F_SETLK, &whole);
 }
 
 Result<Destination> Destination::open(const std::string& path, Writers writers) {

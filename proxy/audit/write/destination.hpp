@@ -31,6 +31,14 @@ class Destination {
   static Result<Destination> open(const std::string& path, Writers writers = Writers::one);
   /// Whether no other process has this shared file open. Call it during a Turn.
   bool is_only_writer() const;
+  /// Lets processes that open it for `many` write it too.
+  void share() const;
+  /// Undoes that, unless another process has the file open. Call it during a Turn.
+  bool claim() const;
+  /// For a stream that another process writes too, where a long line takes several writes. False if that process has
+  /// the lock. A stream that cannot be locked counts as locked.
+  bool try_lock_stream() const;
+  void unlock_stream() const;
   /// Stdout or stderr, with its flags left alone: other processes share them.
   static Result<Destination> inherit(int number, std::string name);
 

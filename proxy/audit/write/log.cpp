@@ -8,7 +8,8 @@ namespace penstock::audit {
 
 Result<std::unique_ptr<Log>> Log::open(const std::optional<std::string>& path, const Clock& clock, Bounds bounds,
                                        Report report, const Keeping& keeping) {
-  const auto writers = keeping.shared ? Destination::Writers::many : Destination::Writers::one;
+  const bool has_company = keeping.shared || keeping.joins;
+  const auto writers = has_company ? Destination::Writers::many : Destination::Writers::one;
   auto destination = path ? Destination::open(*path, writers) : Destination::inherit(STDOUT_FILENO, "stdout");
   if (!destination) return destination.error();
   const bool is_file = path && destination->is_regular_file();
@@ -22,19 +23,27 @@ Result<std::unique_ptr<Log>> Log::open(const std::optional<std::string>& path, c
   }
   auto hasher = LineHasher::create(keeping.key);
   if (!hasher) return hasher.error();
+  std::string key_check(hasher->hash_of("key check").text());
   Chain chain(std::move(*hasher));
   std::optional<Destination::Turn> turn;
-  if (is_file && keeping.shared) turn.emplace(destination->descriptor());
+  if (is_file && has_company) turn.emplace(destination->descriptor());
+  if (is_file && keeping.joins && *keeping.joins != key_check && !destination->is_only_writer()) {
+    return Error{Reason::bad_configuration,
+                 fmt::format("the running process writes {} with another audit.key; with a new key, choose a new "
+                             "audit.path too",
+                             *path)};
+  }
   auto resumption = is_file ? chain.resume(destination->descriptor(), *path, clock.wall_time()) : Chain::Resumption();
   turn.reset();
   if (!resumption) return resumption.error();
   Writer::Setup setup{std::move(*destination), std::move(chain), std::move(*resumption), is_file};
   if (is_file && !keeping.shared) setup.spool = Spool::open(setup.destination, keeping.key);
   auto writer = std::make_unique<Writer>(std::move(setup), clock, bounds, std::move(report), keeping);
-  return std::unique_ptr<Log>(new Log(std::move(writer), clock));
+  return std::unique_ptr<Log>(new Log(std::move(writer), clock, std::move(key_check)));
 }
 
-Log::Log(std::unique_ptr<Writer> writer, const Clock& clock) : writer_(std::move(writer)), clock_(clock) {}
+Log::Log(std::unique_ptr<Writer> writer, const Clock& clock, std::string key_check)
+    : writer_(std::move(writer)), clock_(clock), key_check_(std::move(key_check)) {}
 
 Log::~Log() = default;
 
@@ -75,6 +84,10 @@ void Log::drop(Cell cell) {
 }
 
 void Log::commit(Committed done) { writer_->commit(std::move(done)); }
+
+void Log::share(Committed done) { writer_->share(std::move(done)); }
+
+void Log::unshare() { writer_->unshare(); }
 
 bool Log::available() const { return writer_->available(); }
 

@@ -37,6 +37,9 @@ struct Keeping {
   bool reopens = false;  // If the file is moved or deleted, the chain runs on in a new one at its path.
   bool shared = false;   // Other processes may write the file too, in one chain. Not with `rotation` or `reopens`.
   RecentLines* recent = nullptr;  // Gets a copy of what is written.
+  /// For a process that takes over from another, that one's `Log::key_check`. If that process has called `share` on the
+  /// same file, both write one chain, and this one has the file to itself once the other has gone.
+  std::optional<std::string> joins;
 };
 
 /// Called on the log's thread, with whether the records were written.
@@ -77,11 +80,18 @@ class Log {
   /// Commits that come together share one write.
   void commit(Committed done);
 
+  /// Lets another process join the log, and then calls `done`. A file is neither rotated nor reopened from then on.
+  void share(Committed done);
+  /// Undoes that as soon as no other process has the file.
+  void unshare();
+  /// Equal for two logs only if their chains have one key, which it does not reveal.
+  const std::string& key_check() const { return key_check_; }
+
   /// False while the destination fails or the backlog is full: refuse new work. Accepted records are kept and retried.
   bool available() const;
 
  private:
-  Log(std::unique_ptr<Writer> writer, const Clock& clock);
+  Log(std::unique_ptr<Writer> writer, const Clock& clock, std::string key_check);
 
   /// With a newline. It lasts until this thread's next call.
   std::string_view line_of(const Record& record) const;
@@ -89,6 +99,7 @@ class Log {
   std::unique_ptr<Writer> writer_;
   RefusalCounts refusals_;
   const Clock& clock_;
+  const std::string key_check_;
 };
 
 }  // namespace penstock::audit

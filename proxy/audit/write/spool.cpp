@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <csignal>
 #include <map>
 
@@ -18,6 +19,7 @@ namespace penstock::audit {
 namespace {
 
 constexpr std::string_view signature = "penstock spool 1";
+constexpr std::size_t max_spools = 16;
 
 // The mapping of the process's spool.
 std::atomic<char*> guarded_begin = nullptr;
@@ -84,26 +86,54 @@ struct Spool::Layout {
   std::array<Slot, cell_count> slots;
 };
 
-std::string spool_path(const std::string& path) {
+std::vector<std::string> spool_paths(const std::string& path) {
   std::string real = real_path(path);
   if (real.empty()) real = path;  // As through /proc/PID/root.
   const std::size_t name = real.rfind('/') + 1;
-  return real.substr(0, name) + '.' + real.substr(name) + ".spool";
+  std::vector<std::string> paths{real.substr(0, name) + '.' + real.substr(name) + ".spool"};
+  while (paths.size() < max_spools) paths.push_back(fmt::format("{}.{}", paths.front(), paths.size()));
+  return paths;
 }
 
 Result<std::unique_ptr<Spool>> Spool::open(const Destination& log, std::string_view key) {
-  std::optional<LineHasher> keyed;
+  std::shared_ptr<LineHasher> keyed;
   if (!key.empty()) {
     Result<LineHasher> hasher = LineHasher::create(key);
     if (!hasher) return hasher.error();
-    keyed.emplace(std::move(*hasher));
+    keyed = std::make_shared<LineHasher>(std::move(*hasher));
   }
-  std::string path = spool_path(log.name());
-  Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK, 0600));
+  for (std::string& path : spool_paths(log.name())) {
+    Result<std::unique_ptr<Spool>> spool = map(std::move(path), O_CREAT, keyed);
+    if (!spool) return spool;
+    if (!*spool) continue;
+    guard((*spool)->mapped_, sizeof(Layout));
+    return spool;
+  }
+  return Error{Reason::bad_configuration, fmt::format("all {} spools of {} are in use", max_spools, log.name())};
+}
+
+Spool::Others Spool::others(const Destination& log) const {
+  Others found;
+  for (std::string& path : spool_paths(log.name())) {
+    if (path == path_) continue;
+    Result<std::unique_ptr<Spool>> other = map(std::move(path), 0, keyed_);
+    if (other && *other) {
+      found.abandoned.push_back(std::move(*other));
+    } else if (other) {
+      found.is_any_in_use = true;
+    }
+  }
+  return found;
+}
+
+Result<std::unique_ptr<Spool>> Spool::map(std::string path, int flags, std::shared_ptr<LineHasher> keyed) {
+  Descriptor file(::open(path.c_str(), flags | O_RDWR | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK, 0600));
+  if (!file) return file_error("open", path);
+  const bool is_locked = ::flock(file.get(), LOCK_EX | LOCK_NB) == 0;
   struct stat status{};
-  if (!file || ::flock(file.get(), LOCK_EX | LOCK_NB) != 0 || ::fstat(file.get(), &status) != 0) {
-    return file_error("open", path);
-  }
+  if ((!is_locked && errno != EWOULDBLOCK) || ::fstat(file.get(), &status) != 0) return file_error("open", path);
+  // With no link, its owner has just stopped and removed it.
+  if (!is_locked || status.st_nlink == 0) return std::unique_ptr<Spool>();
   std::string opening(signature.size(), '\0');
   if (::pread(file.get(), opening.data(), opening.size(), 0) < 0) return file_error("read", path);
   const bool is_new = opening.front() == '\0';
@@ -118,16 +148,15 @@ Result<std::unique_ptr<Spool>> Spool::open(const Destination& log, std::string_v
   }
   void* const mapped = ::mmap(nullptr, sizeof(Layout), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   if (mapped == MAP_FAILED) return file_error("map", path);
-  guard(mapped, sizeof(Layout));
   return std::unique_ptr<Spool>(
       new Spool(std::move(path), std::move(file), static_cast<Layout*>(mapped), std::move(keyed)));
 }
 
-Spool::Spool(std::string path, Descriptor file, Layout* mapped, std::optional<LineHasher> keyed)
+Spool::Spool(std::string path, Descriptor file, Layout* mapped, std::shared_ptr<LineHasher> keyed)
     : path_(std::move(path)), file_(std::move(file)), mapped_(mapped), keyed_(std::move(keyed)) {}
 
 Spool::~Spool() {
-  guarded_begin = nullptr;
+  if (guarded_begin == reinterpret_cast<char*>(mapped_)) guarded_begin = nullptr;
   ::munmap(mapped_, sizeof(Layout));
 }
 

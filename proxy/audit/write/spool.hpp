@@ -14,8 +14,9 @@ namespace penstock::audit {
 /// A record's place in the spool.
 enum class Cell : std::uint16_t { none = UINT16_MAX };
 
-/// The name of the spool of the log at `path`, which exists.
-std::string spool_path(const std::string& path);
+/// The names that the spools of the log at `path`, which exists, can have. Each process that writes the log takes the
+/// first that is free.
+std::vector<std::string> spool_paths(const std::string& path);
 
 /// A memory-mapped file beside the log, which holds records until the log does. What is put there outlives the process
 /// at the cost of a copy, with no system call. For one thread at a time.
@@ -38,6 +39,13 @@ class Spool {
   Spool(const Spool&) = delete;
   ~Spool();
 
+  struct Others {
+    std::vector<std::unique_ptr<Spool>> abandoned;  // Only to be recovered and removed.
+    bool is_any_in_use = false;
+  };
+  /// The log's other spools.
+  Others others(const Destination& log) const;
+
   /// Unset after a clean stop. Call it once, before anything is put.
   std::optional<Remains> recover(const Destination& log);
 
@@ -54,14 +62,16 @@ class Spool {
  private:
   struct Layout;
 
-  Spool(std::string path, Descriptor file, Layout* mapped, std::optional<LineHasher> keyed);
+  /// Null if another process has it.
+  static Result<std::unique_ptr<Spool>> map(std::string path, int flags, std::shared_ptr<LineHasher> keyed);
+  Spool(std::string path, Descriptor file, Layout* mapped, std::shared_ptr<LineHasher> keyed);
   std::uint64_t tag_of(std::string_view members);
 
   std::string path_;
   Descriptor file_;  // Holds the lock.
   Layout* mapped_;
-  std::optional<LineHasher> keyed_;
-  std::vector<Cell> free_;  // The last is used first, so that few pages are ever touched.
+  std::shared_ptr<LineHasher> keyed_;  // Null without a key.
+  std::vector<Cell> free_;             // The last is used first, so that few pages are ever touched.
   std::uint64_t last_serial_ = 0;
 };
 

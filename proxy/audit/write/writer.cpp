@@ -18,6 +18,7 @@ using namespace std::chrono_literals;
 constexpr auto gathering_time = 25ms;
 constexpr std::size_t batch_size = std::size_t{256} << 10;
 constexpr auto retry_interval = 100ms;
+constexpr auto stream_lock_interval = 1ms;
 constexpr std::string_view without_spool = "; without it, each request waits for the audit log";
 constexpr std::string_view backlog_is_full = "its backlog is full";
 
@@ -45,12 +46,15 @@ Writer::Writer(Setup setup, const Clock& clock, Bounds bounds, Report report, co
       is_file_(setup.is_file),
       syncs_(keeping.sync),
       reopens_(keeping.reopens && is_file_),
-      shared_(keeping.shared && is_file_),
+      shared_((keeping.shared || keeping.joins) && is_file_),
       recent_(keeping.recent),
       rotation_(keeping.rotation),
       chain_(std::move(setup.chain)),
+      wants_sharing_(keeping.shared && is_file_),
+      shares_stream_(keeping.joins && !is_file_),
       spool_(setup.spool ? std::move(*setup.spool) : nullptr) {
   const std::string warning = setup.spool ? recover() : setup.spool.error().message + std::string(without_spool);
+  if (!shared_) recover_others();
   thread_ = start_without_signals([this, warning, resumption = std::move(setup.resumption)] {
     if (!warning.empty()) tell_operator("warning: " + warning);
     if (run(resumption) && spool_) spool_->remove();
@@ -65,9 +69,29 @@ std::string Writer::recover() {
     cells_.push_back(cell);
   }
   backlog_ = queue_.size();
+  return note_unclean_stop(*remains);
+}
+
+bool Writer::recover_others() {
+  if (!spool_) return true;
+  const Spool::Others others = spool_->others(destination_);
+  for (const std::unique_ptr<Spool>& other : others.abandoned) {
+    std::unique_lock lock(mutex_);  // All spools use one hasher.
+    const std::optional<Spool::Remains> remains = other->recover(destination_);
+    lock.unlock();
+    if (remains) {
+      for (const Spool::Kept& kept : remains->records) enqueue(kept.members + '\n');
+      tell_operator("warning: " + note_unclean_stop(*remains));
+    }
+    other->remove();
+  }
+  return !others.is_any_in_use;
+}
+
+std::string Writer::note_unclean_stop(const Spool::Remains& remains) {
   std::string message = fmt::format(
-      "the proxy did not stop cleanly last time; {} records were recovered from its spool", remains->records.size());
-  if (remains->unreadable != 0) message += fmt::format(", and {} were damaged or had another key", remains->unreadable);
+      "the proxy did not stop cleanly last time; {} records were recovered from its spool", remains.records.size());
+  if (remains.unreadable != 0) message += fmt::format(", and {} were damaged or had another key", remains.unreadable);
   std::string line;
   append_members(line, {.event = Event::unclean_stop, .message = message}, clock_.wall_time());
   enqueue(line + '\n');
@@ -131,6 +155,23 @@ void Writer::commit(Committed done) {
   if (is_first) wake_.notify_one();
 }
 
+void Writer::share(Committed done) {
+  if (!is_file_) {
+    shares_stream_ = true;
+    return done(true);
+  }
+  wants_sharing_ = true;
+  commit(std::move(done));
+}
+
+void Writer::unshare() {
+  {
+    const std::scoped_lock lock(mutex_);
+    wants_sharing_ = false;
+  }
+  wake_.notify_one();
+}
+
 bool Writer::run(const Chain::Resumption& resumption) {
   if (resumption.last_link_fails) {
     tell_operator(fmt::format("warning: the chain in {} does not verify: it was edited, or audit.key has changed",
@@ -153,7 +194,10 @@ bool Writer::run(const Chain::Resumption& resumption) {
 // False when the log is closing and nothing is left.
 bool Writer::take_batch(std::string& batch) {
   std::unique_lock lock(mutex_);
-  wake_.wait(lock, [this] { return closing_ || !queue_.empty() || lost_ > 0 || !commits_.empty(); });
+  const auto has_work = [this] { return closing_ || !queue_.empty() || lost_ > 0 || !commits_.empty(); };
+  wake_.wait(lock, [&] { return has_work() || seeks_sole_use(); });
+  // Nothing says when the other process has gone, so an empty batch looks.
+  if (!wake_.wait_for(lock, retry_interval, has_work)) return true;
   wake_.wait_for(lock, gathering_time, [this] {
     return closing_ || queue_.size() >= batch_size || cells_.size() >= Spool::cell_count / 4 || !commits_.empty();
   });
@@ -173,7 +217,10 @@ bool Writer::take_batch(std::string& batch) {
 
 bool Writer::write_batch(std::string_view& batch) {
   mend_spool();
-  if (reopens_ && !reopen_if_displaced()) return false;
+  if (seeks_sole_use() && !end_sharing()) return false;
+  if (reopens_ && !shared_ && !reopen_if_displaced()) return false;
+  if (wants_sharing_ && !std::exchange(shared_, true)) destination_.share();
+  if (batch.empty() && shared_) return true;
   std::optional<Destination::Turn> turn;
   if (shared_) turn.emplace(destination_.descriptor());
   const std::uint64_t size = is_file_ ? destination_.size() : 0;
@@ -184,6 +231,13 @@ bool Writer::write_batch(std::string_view& batch) {
   }
   if (is_file_) size_after_batch_ = destination_.size();
   return true;
+}
+
+bool Writer::end_sharing() {
+  const Destination::Turn turn(destination_.descriptor());
+  if (!recover_others() || !destination_.claim()) return true;
+  shared_ = false;
+  return destination_.size() == size_after_batch_ || catch_up();
 }
 
 bool Writer::report_truncation(std::uint64_t size) {
@@ -225,7 +279,7 @@ bool Writer::write_slice(std::string_view& batch) {
   while (!batch.empty() && fitting == output_.size() && fitting < batch_size) {
     chain_.append_line(output_, take_until(batch, '\n'));
     const bool is_first_line = file_size + fitting == 0;
-    const bool fits = !rotation_ || file_size + output_.size() <= excused_size_ + rotation_->max_size;
+    const bool fits = !rotation_ || shared_ || file_size + output_.size() <= excused_size_ + rotation_->max_size;
     if (!is_first_line && !fits) continue;
     fitting = output_.size();
     ++fitting_count;
@@ -256,10 +310,16 @@ bool Writer::deliver(std::size_t size) {
     size -= *written;
     return *written > 0;
   };
-  while (size > 0) {
-    if (!persist(write_some)) return false;
-  }
-  return true;
+  const auto lock_stream = [this]() -> Result<bool> {
+    if (destination_.try_lock_stream()) return true;
+    std::this_thread::sleep_for(stream_lock_interval);
+    return false;
+  };
+  const bool locks = shares_stream_ && size > 0;
+  bool is_going = !locks || persist(lock_stream);
+  while (is_going && size > 0) is_going = persist(write_some);
+  if (locks) destination_.unlock_stream();
+  return is_going;
 }
 
 bool Writer::rotate(std::uint64_t last_number) {

@@ -37,16 +37,24 @@ class Writer {
   void mend_spool();
   bool is_file() const { return is_file_; }
   void commit(Committed done);
+  void share(Committed done);
+  void unshare();
   bool available() const { return !failing_ && !full_; }
 
  private:
   /// Queues what the last process left in the spool. Gives the message for the operator, if there is one.
   std::string recover();
+  std::string note_unclean_stop(const Spool::Remains& remains);
 
   // These run on the writer's thread. Those that give a bool give false when they give up, as the log closes.
   bool run(const Chain::Resumption& resumption);
   bool take_batch(std::string& batch);
   bool write_batch(std::string_view& batch);
+  /// Queues what killed processes left in the log's other spools. False if a live process has one.
+  bool recover_others();
+  /// Takes the file for this process alone, if that is wanted and no other has it any more.
+  bool end_sharing();
+  bool seeks_sole_use() const { return shared_ && !wants_sharing_; }
   bool catch_up();
   bool report_truncation(std::uint64_t size);
   bool write_slice(std::string_view& batch);
@@ -72,7 +80,7 @@ class Writer {
   const bool is_file_;
   const bool syncs_;
   const bool reopens_;
-  const bool shared_;
+  bool shared_;  // Whether the file is written in turns.
   RecentLines* const recent_;
   const std::optional<Rotation> rotation_;
   Chain chain_;
@@ -85,6 +93,8 @@ class Writer {
   std::optional<std::uint64_t> size_after_batch_;  // If the file has another size, someone else has changed it.
   bool announced_available_ = true;
 
+  std::atomic<bool> wants_sharing_;
+  std::atomic<bool> shares_stream_;
   std::atomic<bool> failing_ = false;
   std::atomic<bool> full_ = false;
   std::atomic<bool> closing_ = false;

@@ -76,6 +76,7 @@ std::vector<std::string> trusted_paths(const View& view, const policy::Policy& p
     for (std::string& file : credential->trusted_files()) paths.push_back(std::move(file));
   }
   if (policy.upstream.ca_file) paths.push_back(*policy.upstream.ca_file);
+  std::ranges::copy(policy.server.also_trusted, std::back_inserter(paths));
 
   // The `apt` preset's hosts, and the roots that upstreams are checked against.
   std::vector<std::string> if_present{"/etc/apt", machine.variable("SSL_CERT_FILE")};
@@ -122,10 +123,12 @@ Status hide_policy_secrets(View& view, const policy::Policy& policy, const std::
     if (Status checked = check_not_on_stdin(secret); !checked) return checked;
   }
   std::vector<std::string> paths = private_paths(policy, machine);
-  for (const std::string& each : {log, policy.audit.path.value_or(log)}) {
+  std::set<std::string> logs{log, policy.audit.path.value_or(log)};
+  for (const policy::Replica& replica : policy.server.replicas) logs.insert(replica.audit_path.value_or(log));
+  for (const std::string& each : logs) {
     std::ranges::move(audit::rotated_files(each), std::back_inserter(paths));
     paths.push_back(each);
-    if (has_a_place(each)) paths.push_back(audit::spool_path(each));
+    if (has_a_place(each)) std::ranges::move(audit::spool_paths(each), std::back_inserter(paths));
   }
   for (const std::string& path : paths) {
     const ResolvedPath secret = resolve(path);

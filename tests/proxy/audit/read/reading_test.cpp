@@ -116,6 +116,28 @@ TEST_F(Reading, AnAnchorShowsACutEnd) {
   EXPECT_TRUE(check(joined(lines, 0, 3), {.anchor = anchor}).breach);
 }
 
+TEST_F(Reading, ChainsThatInterleaveAreEachChecked) {
+  const Lines old = Forge(4).lines;
+  Forge next(0);
+  for (int count = 0; count < 3; ++count) next.add(R"("event":"request","host":"b.test")");
+  const Lines lines{old[0], old[1], next.lines[0], old[2], next.lines[1], old[3], next.lines[2]};
+  const Demands partial{.may_be_partial = true};
+  EXPECT_EQ(breach(lines, partial), "intact");
+  EXPECT_EQ(check(joined(lines), partial).chains, 2U);
+  EXPECT_THAT(breach(lines), HasSubstr("3: a new chain"));
+
+  Lines changed = lines;
+  changed[1].replace(changed[1].find("a.test"), 1, "c");
+  EXPECT_THAT(breach(changed, partial), HasSubstr("2: this line's hash"));
+  for (const std::size_t index : {1U, 2U, 3U, 4U}) {
+    Lines shorter = lines, longer = lines;
+    shorter.erase(shorter.begin() + static_cast<std::ptrdiff_t>(index));
+    EXPECT_NE(breach(shorter, partial), "intact") << index;
+    longer.push_back(lines[index == 2 ? 5 : index]);
+    EXPECT_NE(breach(longer, partial), "intact") << index;
+  }
+}
+
 TEST_F(Reading, RotatedFilesVerifyInAnyOrderButNotWithAGap) {
   const Lines lines = Forge(6).lines;
   const std::string first = scratch.write(audit::rotated_name("log", 2), joined(lines, 0, 2));

@@ -1,5 +1,7 @@
 #include "proxy/audit/write/log.hpp"
 
+#include <algorithm>
+#include <future>
 #include <set>
 #include <thread>
 
@@ -393,6 +395,43 @@ TEST_F(AuditLog, IsUnavailableWhileAReaderLagsAndCountsWhatItCannotHold) {
             "penstock: the audit log is being written again\n");
   EXPECT_LT(verify(text), 200);
   EXPECT_EQ(accounted_for(text), 500);
+}
+
+void share(Log& log) {
+  std::promise<bool> shared;
+  log.share([&shared](bool done) { shared.set_value(done); });
+  EXPECT_TRUE(shared.get_future().get());
+}
+
+TEST_F(AuditLog, OneThatJoinsKeepsTheChainAndRotatesOnlyOnceItIsAlone) {
+  Keeping keeping{.rotation = Rotation{.max_size = 64 << 10}};
+  auto old = open({}, keeping);
+  keeping.joins = old->key_check();
+  EXPECT_FALSE(Log::open(path, clock, {}, {}, keeping));
+  share(*old);
+  auto next = open({}, keeping);
+  EXPECT_THAT(refusal(path), HasSubstr("another process is writing"));
+  for (int i = 0; i < 100; ++i) {
+    for (Log* log : {old.get(), next.get()}) {
+      log->write({.path = kilobyte});
+      log->commit([](bool /*on_disk*/) {});
+    }
+  }
+  EXPECT_TRUE(eventually([&] { return std::ranges::count(content(), '\n') == 200; }));
+  EXPECT_TRUE(rotated_files(path).empty());
+  old.reset();
+  next->write({});
+  next.reset();
+  EXPECT_EQ(rotated_files(path).size(), 1U);
+  EXPECT_EQ(verify(all_content()), 201);
+}
+
+TEST_F(AuditLog, OneWithAnotherKeyJoinsOnlyAnotherFile) {
+  const auto old = open();
+  share(*old);
+  const Keeping keeping{.key = "another", .joins = old->key_check()};
+  EXPECT_THAT(Log::open(path, clock, {}, {}, keeping).error().message, HasSubstr("another audit.key"));
+  EXPECT_TRUE(Log::open(scratch.path("other"), clock, {}, {}, keeping));
 }
 
 TEST_F(AuditLog, ClosesDespiteAStuckPipeAndSaysWhatWasLost) {
