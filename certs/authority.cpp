@@ -9,6 +9,7 @@
 #include <openssl/rand.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "certs/issuer.hpp"
 #include "policy/base/encoding.hpp"
@@ -120,7 +121,7 @@ Result<CertificateAuthority> CertificateAuthority::load_or_create(const std::str
   }
 
   const std::string cert_path = certificate_path_in(directory);
-  const std::string key_path = directory + "/ca.key";
+  const std::string key_path = key_path_in(directory);
   const Date now = date_of(clock.wall_time());
   if (const auto pair = ensure_pair(cert_path, key_path, now); !pair) return pair.error();
   const std::optional<Date> old_end = renew_if_due(cert_path, key_path, now);
@@ -136,6 +137,15 @@ Result<CertificateAuthority> CertificateAuthority::load_or_create(const std::str
         cert_path, describe(*old_end));
   }
   return CertificateAuthority(std::make_shared<const Issuer>(std::move(*issuer)));
+}
+
+Result<CertificateAuthority> CertificateAuthority::create_in(const std::string& directory, const Clock& clock) {
+  for (const std::string& path : {certificate_path_in(directory), key_path_in(directory)}) {
+    if (::access(path.c_str(), F_OK) == 0) {
+      return Error{Reason::bad_configuration, path + " exists already; name another directory"};
+    }
+  }
+  return load_or_create(directory, clock);
 }
 
 Result<CertificateAuthority> CertificateAuthority::create_in_memory(const Clock& clock) {
@@ -158,5 +168,7 @@ std::chrono::sys_seconds CertificateAuthority::not_after() const { return issuer
 const std::string& CertificateAuthority::warning() const { return issuer_->warning; }
 
 std::string certificate_path_in(const std::string& directory) { return directory + "/ca.pem"; }
+
+std::string key_path_in(const std::string& directory) { return directory + "/ca.key"; }
 
 }  // namespace penstock::certs

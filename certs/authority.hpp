@@ -20,6 +20,8 @@ class CertificateAuthority {
   /// The CA kept as ca.pem and ca.key in `directory`. The first caller makes it, however many processes start at once.
   /// In its last year it is renewed, with the same key and name.
   static Result<CertificateAuthority> load_or_create(const std::string& directory, const Clock& clock);
+  /// Makes such a pair in `directory`. Fails if either file is there.
+  static Result<CertificateAuthority> create_in(const std::string& directory, const Clock& clock);
   /// A new CA whose key never leaves this process.
   static Result<CertificateAuthority> create_in_memory(const Clock& clock);
 
@@ -37,7 +39,8 @@ class CertificateAuthority {
   std::shared_ptr<const Issuer> issuer_;
 };
 
-/// Where load_or_create() keeps the certificate.
+/// Where load_or_create() keeps the two files.
 std::string certificate_path_in(const std::string& directory);
+std::string key_path_in(const std::string& directory);
 
 }  // namespace penstock::certs

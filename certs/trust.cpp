@@ -37,6 +37,20 @@ std::string system_roots_pem() {
   return {};
 }
 
+Result<std::string> with_authorities_of(std::string pem, const std::string& path) {
+  const Result<std::vector<Certificate>> certificates = read_certificates(path);
+  if (!certificates) return certificates.error();
+  for (const Certificate& certificate : *certificates) {
+    if (X509_check_ca(certificate.get()) == 0) {
+      return Error{Reason::bad_configuration, path + " holds a certificate that is not a CA's"};
+    }
+    const Result<std::string> block = to_pem({&certificate, 1});
+    if (!block) return block.error();
+    if (pem.find(*block) == std::string::npos) pem += *block;
+  }
+  return pem;
+}
+
 std::string trust_bundle_pem(std::string_view ca_pem) {
   std::string bundle = system_roots_pem();
   // The system may trust the CA already, or SSL_CERT_FILE may name a bundle made here earlier.

@@ -68,7 +68,8 @@ Result<std::string> write_bundle(const policy::Policy& policy) {
   if (!directory) return directory.error();
   if (auto made = make_private_directory(*directory); !made) return made.error();
 
-  const std::string suffix = policy.server.ca ? fmt::format("-{:x}", std::hash<std::string>{}(*pem)) : "";
+  const bool is_default = !policy.server.ca && policy.server.also_trusted.empty();
+  const std::string suffix = !is_default ? fmt::format("-{:x}", std::hash<std::string>{}(*pem)) : "";
   std::string path = fmt::format("{}/bundle{}.pem", *directory, suffix);
   if (auto written = replace_file(path, certs::trust_bundle_pem(*pem), 0644); !written) {
     return written.error();

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "certs/trust.hpp"
 #include "policy/base/clock.hpp"
 #include "policy/load/load.hpp"
 #include "proxy/os/file.hpp"
@@ -39,6 +40,30 @@ bool is_for_the_service(const policy::Policy& policy) {
   return !has_own_ca() && std::ranges::any_of(unit_files, exists);
 }
 
+Result<std::string> signing_ca(const policy::Policy& policy) {
+  if (!is_for_the_service(policy)) {
+    const auto authority = open_ca(policy);
+    if (!authority) return authority.error();
+    return authority->pem();
+  }
+  constexpr std::size_t max_size = std::size_t{1} << 20U;
+  Result<std::string> pem = read_file(certs::certificate_path_in(service_directory), max_size);
+  if (pem) return pem;
+  return Error{Reason::bad_configuration,
+               fmt::format("this policy is the service's, but {}; start the service and run this as root, or set "
+                           "XDG_STATE_HOME for a proxy that you start yourself",
+                           pem.error().message)};
+}
+
+Result<std::string> with_also_trusted(std::string pem, const policy::Policy& policy) {
+  for (const std::string& path : policy.server.also_trusted) {
+    Result<std::string> longer = certs::with_authorities_of(std::move(pem), path);
+    if (!longer) return Error{Reason::bad_configuration, "server.ca.also_trust: " + longer.error().message};
+    pem = std::move(*longer);
+  }
+  return pem;
+}
+
 }  // namespace
 
 Result<certs::CertificateAuthority> open_ca(const policy::Policy& policy) {
@@ -56,19 +81,14 @@ Result<certs::CertificateAuthority> reopen_ca(const policy::Policy& policy) {
                "ca.pem is missing from the state directory; restore it, or restart to have a new CA made"};
 }
 
+Status check_also_trusted(const policy::Policy& policy) {
+  const Result<std::string> pem = with_also_trusted("", policy);
+  return pem ? Status() : pem.error();
+}
+
 Result<std::string> ca_for_clients(const policy::Policy& policy) {
-  if (!is_for_the_service(policy)) {
-    const auto authority = open_ca(policy);
-    if (!authority) return authority.error();
-    return authority->pem();
-  }
-  constexpr std::size_t max_size = std::size_t{1} << 20U;
-  Result<std::string> pem = read_file(certs::certificate_path_in(service_directory), max_size);
-  if (pem) return pem;
-  return Error{Reason::bad_configuration,
-               fmt::format("this policy is the service's, but {}; start the service and run this as root, or set "
-                           "XDG_STATE_HOME for a proxy that you start yourself",
-                           pem.error().message)};
+  const Result<std::string> pem = signing_ca(policy);
+  return pem ? with_also_trusted(*pem, policy) : pem;
 }
 
 }  // namespace penstock::server

@@ -15,7 +15,11 @@ Result<certs::CertificateAuthority> open_ca(const policy::Policy& policy);
 Result<certs::CertificateAuthority> reopen_ca(const policy::Policy& policy);
 using CaOpener = std::function<Result<certs::CertificateAuthority>(const policy::Policy&)>;
 
-/// What clients of the proxy that serves this policy must trust, in PEM. That proxy may be the system's service.
+/// Fails if a file of `server.ca.also_trust` could not be given to clients.
+Status check_also_trusted(const policy::Policy& policy);
+
+/// What clients of the proxy that serves this policy must trust, in PEM: its CA and `server.ca.also_trust`. That proxy
+/// may be the system's service.
 Result<std::string> ca_for_clients(const policy::Policy& policy);
 
 }  // namespace penstock::server
