@@ -13,14 +13,18 @@ Result<std::optional<Secret>> read_admin_token(const policy::Admin& settings) {
 }
 
 Result<std::unique_ptr<Admin>> Admin::open(const policy::Admin& settings, std::vector<Route> routes,
-                                           redaction::KnownSecrets& secrets) {
+                                           redaction::KnownSecrets& secrets, Descriptor inherited) {
   Result<std::optional<Secret>> token = read_admin_token(settings);
   if (!token) return token.error();
   if (*token) {
     if (const Status known = secrets.add("server.admin.token", **token); !known) return known.error();
   }
   std::unique_ptr<Admin> admin(new Admin(Service(std::move(routes), std::move(*token), secrets)));
-  if (settings.address) {
+  if (inherited && settings.address) {
+    admin->tcp_ = std::move(inherited);
+  } else if (inherited) {
+    admin->unix_ = UnixListener::adopt(std::move(inherited), settings.socket);
+  } else if (settings.address) {
     Result<Descriptor> tcp = net::listen_on(*settings.address);
     if (!tcp) return tcp.error();
     admin->tcp_ = std::move(*tcp);

@@ -9,11 +9,17 @@ namespace penstock::server {
 /// The admin API's socket and service. It must outlive the worker that serves it.
 class Admin {
  public:
-  /// Binds, reads the token and makes it a known secret.
+  /// Binds unless it is given a listening socket, reads the token and makes it a known secret.
   static Result<std::unique_ptr<Admin>> open(const policy::Admin& settings, std::vector<Route> routes,
-                                             redaction::KnownSecrets& secrets);
+                                             redaction::KnownSecrets& secrets, Descriptor inherited = {});
 
-  net::Task<> serve() { return service_.serve(unix_ ? unix_->descriptor() : tcp_.get()); }
+  net::Task<> serve(Gate& gate) { return service_.serve(descriptor(), &gate); }
+  int descriptor() const { return unix_ ? unix_->descriptor() : tcp_.get(); }
+  bool is_idle() const { return service_.is_idle(); }
+  /// Whether destroying it removes a Unix socket's file. For an inherited socket that starts false.
+  void set_owns_file(bool owns) {
+    if (unix_) unix_->set_owns_file(owns);
+  }
   /// With the real port. Unset for a Unix socket.
   std::optional<Endpoint> endpoint() const;
 

@@ -80,7 +80,9 @@ struct Options {
   std::string file = "-";
   std::vector<std::string> presets;
   RunOptions run;
+  bool take_over = false;
   std::optional<std::string> bundle;
+  std::optional<std::string> new_ca;  // A directory.
   AuditOptions audit;
   FirewallOptions firewall;
   GrantOptions grant;

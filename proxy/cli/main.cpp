@@ -270,7 +270,8 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   define_allow(add_report("allow", allow, "Add an allow rule to a live run, or to `serve`"), options);
   define_console(add_command("console", serve_console, "Serve a web page on which to watch and answer sandboxes"),
                  options.console);
-  add_command("serve", serve, "Run the proxy");
+  add_command("serve", serve, "Run the proxy")
+      .add_flag("--take-over", options.take_over, "Replace the process that serves this policy, dropping nothing");
   define_init(add_command("init", init, "Write a commented starter policy; never overwrites"), options);
   add_report("check", check, "Validate the policy, warn of risky or dead rules, and run its tests");
   CLI::App& comparing = add_report("diff", diff, "Say what a new policy allows or denies that an old one did not");
@@ -284,8 +285,11 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   add_report("scan", scan, "Copy a file with its secrets masked, and list them on stderr")
       .add_option("FILE", options.file, "Default: stdin");
   add_tool(add_report("env", env, "Print the variables that a sandbox needs"));
-  add_optional(add_report("ca", ca, "Print the CA certificate that a sandbox must trust"), "--bundle", "FILE",
-               options.bundle, "Also write the system's roots and the certificate to this file");
+  CLI::App& certifying = add_report("ca", ca, "Print the CA certificate that a sandbox must trust");
+  CLI::Option* bundle = add_optional(certifying, "--bundle", "FILE", options.bundle,
+                                     "Also write the system's roots and the certificate to this file");
+  add_optional(certifying, "--create", "DIR", options.new_ca, "Make a new CA in this directory, to rotate to")
+      ->excludes(bundle);
   add_report("presets", presets, "List the built-in rule sets, or show one")
       .add_option_function<std::string>(
           "NAME", [&options](const std::string& name) { options.presets = {name}; }, "Such as pypi");

@@ -29,7 +29,7 @@ Exit serve(const Options& options) {
   if (!policy) return fail(policy.error().message);
   for (const policy::Warning& warning : policy::find_warnings(*policy)) warn(warning);
   for (const policy::Warning& warning : policy::find_matches_only_for_run(*policy)) warn(warning);
-  const Status served = server::serve(std::move(*policy), file, confine);
+  const Status served = server::serve(std::move(*policy), file, options.take_over, confine);
   return served ? Exit::yes : fail(served.error().message);
 }
 

@@ -74,13 +74,35 @@ IpAddress NameTable::address_for(const IpAddress& client, const Host& name) {
   for (unsigned attempt = 1; pinned_.contains(key.first) || entries_.contains(key); ++attempt) {
     key.first = candidate(name, attempt);
   }
+  insert(key, name);
+  return address_of(key.first);
+}
+
+std::vector<NameTable::Answer> NameTable::answers() {
+  const std::lock_guard lock(mutex_);
+  std::vector<Answer> all;
+  all.reserve(order_.size());
+  for (const Key& key : order_) all.push_back({key.second, entries_.at(key).name, address_of(key.first)});
+  return all;
+}
+
+void NameTable::adopt(const Answer& answer) {
+  if (!is_synthetic(answer.address)) return;
+  const Key key{number_of(answer.address), answer.client};
+  const std::lock_guard lock(mutex_);
+  const auto holder = holders_.find(answer.client);
+  if (holder != holders_.end() && holder->second.by_name.contains(answer.name.text())) return;
+  if (!pinned_.contains(key.first) && !entries_.contains(key)) insert(key, answer.name);
+}
+
+void NameTable::insert(const Key& key, const Host& name) {
+  const IpAddress& client = key.second;
   make_room_for(client);
   Holder& holder = holders_[client];
   by_count_.erase({holder.order.size(), client});
   Entry entry{name, clock_.now(), order_.insert(order_.end(), key), holder.order.insert(holder.order.end(), key)};
   holder.by_name.emplace(entries_.emplace(key, std::move(entry)).first->second.name.text(), key.first);
   by_count_.emplace(holder.order.size(), client);
-  return address_of(key.first);
 }
 
 std::optional<Host> NameTable::meaning_of(const IpAddress& address, const IpAddress& client,

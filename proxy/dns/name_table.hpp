@@ -45,6 +45,16 @@ class NameTable {
   std::optional<Host> meaning_of(const IpAddress& address, const IpAddress& client,
                                  const std::function<bool(const IpAddress&)>& may_be_client);
 
+  struct Answer {
+    IpAddress client;
+    Host name;
+    IpAddress address;
+  };
+  /// What clients have been told, but for pinned names. The least recently used first.
+  std::vector<Answer> answers();
+  /// Keeps what another process has told a client, unless the address or the name has a meaning here already.
+  void adopt(const Answer& answer);
+
  private:
   using Key = std::pair<std::uint32_t, IpAddress>;  // An address, and who asked.
   using Order = std::list<Key>;                     // The least recently used first.
@@ -61,6 +71,7 @@ class NameTable {
   };
 
   std::uint32_t candidate(const Host& name, unsigned attempt) const;
+  void insert(const Key& key, const Host& name);
   void touch(Entry& entry);
   void make_room_for(const IpAddress& client);
   void evict(Key key);

@@ -6,6 +6,7 @@ namespace penstock::http {
 namespace {
 
 thread_local bool has_begun = false;
+thread_local Duration grace_time = drain_grace;
 thread_local net::Signal begun;
 
 }  // namespace
@@ -13,6 +14,11 @@ thread_local net::Signal begun;
 void begin_drain() {
   has_begun = true;
   begun.notify();
+}
+
+void begin_slow_drain() {
+  grace_time = slow_drain_grace;
+  begin_drain();
 }
 
 bool is_draining() { return has_begun; }
@@ -27,7 +33,7 @@ net::Task<std::optional<net::Input>> await_client(net::Stream& stream, net::Dead
   net::Task<> expiry = deadline.expired();
   if (!has_begun) co_await net::until(begun, filling, expiry);
   if (!filling.done() && !expiry.done()) {
-    net::Task<> grace = net::sleep_for(drain_grace);
+    net::Task<> grace = net::sleep_for(grace_time);
     co_await net::first_of(filling, grace);
   }
   if (!filling.done()) co_return std::nullopt;

@@ -8,8 +8,11 @@ namespace penstock::http {
 
 /// A request that is already on its way when a drain begins has this long to arrive.
 inline constexpr Duration drain_grace = std::chrono::milliseconds(500);
+/// The same where another process has taken over, so that there is no hurry.
+inline constexpr Duration slow_drain_grace = std::chrono::seconds(5);
 
 void begin_drain();
+void begin_slow_drain();
 bool is_draining();
 /// Ends once the drain has begun.
 net::Task<> draining();

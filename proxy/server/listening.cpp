@@ -7,6 +7,7 @@
 
 #include "proxy/dns/responder.hpp"
 #include "proxy/net/socket.hpp"
+#include "proxy/server/handover/inheritance.hpp"
 
 namespace penstock::server {
 namespace {
@@ -25,6 +26,18 @@ Result<ListenerSockets> bind_sockets(const Listener& listener) {
     if (udp) return ListenerSockets{std::move(*tcp), std::move(*udp)};
     if (listener.address.port != 0 || tries == tries_for_a_free_pair) return udp.error();
   }
+}
+
+Result<ListenerSockets> inherit_sockets(const Listener& listener, handover::Inheritance* inheritance) {
+  if (inheritance == nullptr) return bind_sockets(listener);
+  Descriptor tcp = inheritance->take(handover::socket_name(listener.address, name_of(listener.mode)));
+  if (!tcp) return bind_sockets(listener);
+  if (listener.mode != Listener::Mode::dns) return ListenerSockets{std::move(tcp)};
+  const Endpoint bound = net::local_endpoint(tcp.get());
+  Result<Descriptor> udp = inheritance->take(handover::datagram_socket_name(bound));
+  if (!*udp) udp = dns::bind_datagrams(bound);
+  if (!udp) return udp.error();
+  return ListenerSockets{std::move(tcp), std::move(*udp)};
 }
 
 /// False unless it is a bound socket of that protocol.
@@ -53,8 +66,8 @@ Result<ListenerSockets> adopt_sockets(const Listener& listener, ListenerSockets 
 
 }  // namespace
 
-Result<std::vector<Listening>> open_listeners(const std::vector<Listener>& listeners,
-                                              std::vector<ListenerSockets> lent) {
+Result<std::vector<Listening>> open_listeners(const std::vector<Listener>& listeners, std::vector<ListenerSockets> lent,
+                                              handover::Inheritance* inheritance) {
   if (!lent.empty() && lent.size() != listeners.size()) {
     return Error{Reason::bad_configuration, fmt::format("the policy has {} listeners, but sockets were given for {}",
                                                         listeners.size(), lent.size())};
@@ -62,7 +75,7 @@ Result<std::vector<Listening>> open_listeners(const std::vector<Listener>& liste
   std::vector<Listening> opened;
   for (const Listener& listener : listeners) {
     Result<ListenerSockets> sockets =
-        lent.empty() ? bind_sockets(listener) : adopt_sockets(listener, std::move(lent[opened.size()]));
+        lent.empty() ? inherit_sockets(listener, inheritance) : adopt_sockets(listener, std::move(lent[opened.size()]));
     if (!sockets) return sockets.error();
     const Endpoint endpoint = net::local_endpoint(sockets->tcp.get());
     opened.push_back({opened.size(), std::move(*sockets), endpoint, !lent.empty()});

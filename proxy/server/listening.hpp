@@ -17,8 +17,8 @@ struct Listening {
   bool lent;  // The sockets are from another network namespace.
 };
 
-/// Takes over `lent`, or binds each listener if that is empty.
+/// Takes over `lent`, or binds each listener if that is empty, unless it is in `inheritance`, which may be null.
 Result<std::vector<Listening>> open_listeners(const std::vector<policy::Listener>& listeners,
-                                              std::vector<ListenerSockets> lent);
+                                              std::vector<ListenerSockets> lent, handover::Inheritance* inheritance);
 
 }  // namespace penstock::server

@@ -15,6 +15,12 @@
 
 namespace penstock::server {
 
+namespace handover {
+class Inheritance;
+class Relay;
+struct State;
+}  // namespace handover
+
 /// The bound sockets of one listener.
 struct ListenerSockets {
   Descriptor tcp;
@@ -53,6 +59,10 @@ struct Options {
   std::function<void(const policy::Policy&)> on_policy;
   /// Called once by Server::start, when the sockets are bound and no thread has been started. An error ends the start.
   std::function<Status()> confine;
+  /// From the process that this one takes over from. With it, nothing is served until Server::take_over.
+  handover::Inheritance* inheritance = nullptr;
+  /// Hears of changes to grants and added rules. It must outlive the Server.
+  handover::Relay* relay = nullptr;
 };
 
 }  // namespace penstock::server

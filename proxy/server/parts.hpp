@@ -9,6 +9,7 @@
 #include "proxy/admin/admin.hpp"
 #include "proxy/admin/metrics_routes.hpp"
 #include "proxy/admin/run_sockets.hpp"
+#include "proxy/admin/service/gate.hpp"
 #include "proxy/admin/steering/rule_routes.hpp"
 #include "proxy/admin/webhook.hpp"
 #include "proxy/audit/write/recent_lines.hpp"
@@ -74,7 +75,14 @@ struct Server::Parts {
   Status join_fleet();
   void keep_counts();
   Status start_workers();
+  void start_accepting();
   Status start_control();
+
+  // handover/server_side.cpp
+  /// Unset unless the last process has passed on a socket of this name.
+  Descriptor inherit(const std::string& name) const;
+  void write_rule_record(const audit::Record& record) const;
+  void on_rule(const LiveRule& rule, bool is_added) const;
 
   // reload.cpp
   struct Prepared;
@@ -85,6 +93,7 @@ struct Server::Parts {
   void apply(const pipeline::SnapshotPtr& snapshot, bool has_other_roots);
   /// Tells of the included files that are not in force as they stand.
   void note_includes(const policy::Policy& in_force) const;
+  void revoke_grants_without_a_tool();
   void load_presets_for_questions(const policy::Policy& next) const;
 
   // server.cpp
@@ -123,8 +132,9 @@ struct Server::Parts {
                         .secrets = secrets,
                         .supervisor = options.supervisor,
                         .run_tool = options.sole_tool,
-                        .write = [this](const audit::Record& record) { log->write(record); },
-                        .apply = [this](const pipeline::SnapshotPtr& snapshot) { apply(snapshot, false); }}};
+                        .write = [this](const audit::Record& record) { write_rule_record(record); },
+                        .apply = [this](const pipeline::SnapshotPtr& snapshot) { apply(snapshot, false); },
+                        .on_change = [this](const LiveRule& rule, bool is_added) { on_rule(rule, is_added); }}};
   certs::LeafCache leaves;
   protocols::StandInDirectory stand_ins{stand_in_key};
   CaWatch ca_watch{leaves, clock, reporter()};
@@ -143,6 +153,9 @@ struct Server::Parts {
   std::atomic<std::uint64_t> reloads_applied = 0, reloads_refused = 0;
   std::atomic<bool> last_reload_applied = true, draining = false;
   std::atomic<std::size_t> accepting = 0;
+  /// False while the sockets and the grants are those of an older or a newer process.
+  std::atomic<bool> is_in_charge = options.inheritance == nullptr;
+  Gate admin_gate{is_in_charge}, metrics_gate{is_in_charge}, dns_gate{is_in_charge};
   std::optional<dns::NameTable> names;
   std::optional<upstream::AddressCheck> address_check;
   audit::RecentLines recent_lines;

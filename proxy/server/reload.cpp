@@ -51,6 +51,7 @@ Status Server::reload(Result<policy::Policy> loaded) {
 
 Result<Server::Parts::Prepared> Server::Parts::prepare(policy::Policy loaded) {
   if (Status same = fixed_settings.check(loaded); !same) return same.error();
+  if (Status fit = options.reopen_ca ? check_also_trusted(loaded) : Status(); !fit) return fit.error();
   Prepared prepared;
   const policy::Policy& running = *generations.current()->policy;
   const auto& ca = loaded.server.ca;
@@ -113,9 +114,14 @@ void Server::Parts::put_in_force(const Prepared& prepared) {
   apply(live_rules.rebase(generations.snapshot()), roots != old_roots);
   if (control)
     control->post([this, timeout = next.upstream.timeouts.connect] { control->local().set_timeout(timeout); });
+  if (is_in_charge) revoke_grants_without_a_tool();
+}
+
+void Server::Parts::revoke_grants_without_a_tool() {
   if (grants.registry() != nullptr) return;  // Other replicas may still have the tool.
+  const std::shared_ptr<const policy::Policy> running = generations.current()->policy;
   for (const grants::GrantPtr& grant : grants.list()) {
-    if (next.find_tool(grant->tool) == nullptr) grants.revoke(grant->id);
+    if (running->find_tool(grant->tool) == nullptr) grants.revoke(grant->id);
   }
 }
 

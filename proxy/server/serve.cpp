@@ -1,7 +1,9 @@
 #include "proxy/server/serve.hpp"
 
 #include <array>
+#include <chrono>
 #include <csignal>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -9,6 +11,7 @@
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
 #include "proxy/net/os_signals.hpp"
+#include "proxy/server/handover/upgrades.hpp"
 #include "proxy/server/server.hpp"
 #include "proxy/server/settings/ca_source.hpp"
 
@@ -19,9 +22,7 @@ using namespace std::chrono_literals;
 using credentials::report_on_stderr;
 
 constexpr Duration drain_check_interval = 10ms;
-// Kubernetes kills after 30 s, and stopping may take five more: three for issuers and two for the log.
-constexpr std::chrono::seconds drain_limit = 25s;
-constexpr std::array signals{SIGTERM, SIGINT, SIGHUP};
+constexpr std::array signals{SIGTERM, SIGINT, SIGHUP, SIGUSR2};
 
 void announce(const Server& server) {
   for (const std::string& warning : server.warnings()) report_on_stderr("warning: " + warning);
@@ -33,18 +34,26 @@ void announce(const Server& server) {
   report_on_stderr("ready");
 }
 
-/// The main thread's work while the proxy serves: signals, reloads and the drain. A reload may block, so it is done
-/// here.
+/// The main thread's work while the proxy serves: signals, reloads, upgrades and the drain. A reload may block, so it
+/// is done here.
 class MainThread final : public Supervisor {
  public:
-  MainThread(net::Loop& loop, PolicyFile& file) : loop_(loop), file_(file) {}
+  MainThread(net::Loop& loop, PolicyFile& file, handover::Upgrades& upgrades)
+      : loop_(loop), file_(file), upgrades_(upgrades) {}
+
+  net::Task<Status> begin(Server& server) {
+    server_ = &server;
+    return upgrades_.begin(server, [this] { time_drain(""); });
+  }
 
   /// Until it is told to stop, or has drained. A policy that is tightened holds during a drain too.
-  net::Task<> run(Server& server) {
-    server_ = &server;
+  net::Task<> run() {
     const net::Task<> watching = watch_file();
     while (!must_stop_ && !drain_ends_) co_await changed_.wait();
-    while (!must_stop_ && !server_->is_drained()) {
+    while (!must_stop_) {
+      const bool is_drained = server_->is_drained();
+      co_await loop_.yield();  // The last change to a grant may have yet to be passed on.
+      if (is_drained && upgrades_.is_settled()) co_return;
       if (system_clock().now() >= *drain_ends_)
         co_return report_on_stderr("the drain is over; cutting what still runs");
       co_await net::sleep_for(drain_check_interval);
@@ -72,12 +81,20 @@ class MainThread final : public Supervisor {
   void on_signal(int signal) {
     if (must_stop_) return;
     if (signal == SIGHUP) return static_cast<void>(reload());
+    if (signal == SIGUSR2) return upgrades_.upgrade();
     changed_.notify();
-    must_stop_ = signal == SIGINT || drain_ends_.has_value();
-    if (must_stop_) return;
+    upgrades_.close();
+    must_stop_ = signal == SIGINT || std::exchange(was_terminated_, true);
+    if (must_stop_ || drain_ends_) return;
     server_->drain();
-    drain_ends_ = system_clock().now() + drain_limit;
-    report_on_stderr(fmt::format("draining for up to {} s; a second signal stops at once", drain_limit.count()));
+    time_drain("; a second signal stops at once");
+  }
+
+  void time_drain(std::string_view remark) {
+    const Duration limit = server_->drain_timeout();
+    drain_ends_ = system_clock().now() + limit;
+    changed_.notify();
+    report_on_stderr(fmt::format("draining for up to {:g} s{}", std::chrono::duration<double>(limit).count(), remark));
   }
 
   net::Task<> watch_file() {
@@ -90,36 +107,49 @@ class MainThread final : public Supervisor {
 
   net::Loop& loop_;
   PolicyFile& file_;
+  handover::Upgrades& upgrades_;
   Server* server_ = nullptr;
   std::optional<Instant> drain_ends_;
+  bool was_terminated_ = false;
   bool must_stop_ = false;
   net::Signal changed_;
   std::optional<net::Task<>> listening_;
 };
 
+Status finish(net::Loop& loop, net::Task<Status> task) {
+  while (!task.done()) loop.run_once(true);
+  return task.result();
+}
+
 }  // namespace
 
-Status serve(policy::Policy policy, PolicyFile& file, std::function<Status()> confine) {
+Status serve(policy::Policy policy, PolicyFile& file, bool takes_over, std::function<Status()> confine) {
   net::set_blocked(signals, true);
   // A log that cannot be written must be an error that the proxy outlives.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
+  if (Status fit = check_also_trusted(policy); !fit) return fit;
   Result<certs::CertificateAuthority> authority = open_ca(policy);
   if (!authority) return authority.error();
   if (!authority->warning().empty()) report_on_stderr("warning: " + authority->warning());
 
   net::Loop loop(system_clock());
   loop.enter();
-  MainThread supervisor(loop, file);
+  handover::Upgrades upgrades(loop, policy);
+  if (Status inherited = takes_over ? finish(loop, upgrades.inherit()) : Status(); !inherited) return inherited;
+  MainThread supervisor(loop, file, upgrades);
   const Result<std::unique_ptr<Server>> server =
       Server::start(std::move(policy), std::move(*authority), system_clock(),
                     {.keeps_counts = true,
                      .supervisor = &supervisor,
                      .reopen_ca = reopen_ca,
                      .on_policy = [&file](const policy::Policy& in_force) { file.note_in_force(in_force); },
-                     .confine = std::move(confine)});
+                     .confine = std::move(confine),
+                     .inheritance = upgrades.inheritance(),
+                     .relay = &upgrades.relay()});
   if (!server) return server.error();
+  if (Status begun = finish(loop, supervisor.begin(**server)); !begun) return begun;
   supervisor.listen();
-  const net::Task<> supervising = supervisor.run(**server);
+  const net::Task<> supervising = supervisor.run();
   announce(**server);
   while (!supervising.done()) loop.run_once(true);
   net::set_blocked(signals, true);

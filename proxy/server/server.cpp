@@ -5,6 +5,7 @@
 #include "proxy/http/drain.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/fairness/job_pool.hpp"
+#include "proxy/server/handover/relay.hpp"
 #include "proxy/server/parts.hpp"
 
 namespace penstock::server {
@@ -69,7 +70,7 @@ void Server::Parts::on_grant(const grants::GrantPtr& grant, grants::Change chang
                              .expires_at = grant->expires_at(),
                              .client = source,
                              .message = change == grants::Change::create ? std::string_view(grant->scope_text) : ""};
-  log->write(record);
+  if (options.relay == nullptr || options.relay->note(grant, change, grants.registry() != nullptr)) log->write(record);
   if (change == grants::Change::freeze) {
     for (const auto& worker : workers) worker->review();
   }
@@ -109,7 +110,7 @@ net::Task<> Server::Parts::accept(const Listening& from) {
     }
   });
   co_await http::draining();
-  ::shutdown(from.sockets.tcp.get(), SHUT_RD);  // Newcomers are refused, not left in the backlog.
+  if (is_in_charge) ::shutdown(from.sockets.tcp.get(), SHUT_RD);  // Newcomers are refused, not left in the backlog.
   --accepting;
 }
 
@@ -120,7 +121,7 @@ Server::~Server() {
   if (parts_->fleet) parts_->fleet->client.stop();
   parts_->grants.expire();
   for (const grants::GrantPtr& grant : parts_->grants.list()) {
-    if (parts_->grants.registry() == nullptr) {
+    if (parts_->grants.registry() == nullptr && parts_->is_in_charge) {
       parts_->grants.revoke(grant->id);
     } else {
       parts_->generations.end_grant(grant->id);  // It lives on elsewhere, but what was minted here does not.
@@ -139,11 +140,18 @@ void Server::tidy() {
 
 void Server::drain() {
   parts_->draining = true;
-  for (const auto& worker : parts_->workers) worker->drain();
+  for (const auto& worker : parts_->workers) worker->drain(false);
   if (parts_->control) parts_->control->post(http::begin_drain);
 }
 
-bool Server::is_drained() const { return parts_->accepting == 0 && parts_->connections.total() == 0; }
+bool Server::is_drained() const {
+  // After a handover the operator's clients, too, must not notice.
+  const bool is_answering =
+      (parts_->admin && !parts_->admin->is_idle()) || (parts_->metrics && !parts_->metrics->is_idle());
+  return parts_->accepting == 0 && parts_->connections.total() == 0 && (parts_->is_in_charge || !is_answering);
+}
+
+Duration Server::drain_timeout() const { return parts_->generations.current()->policy->server.drain_timeout; }
 
 std::optional<Endpoint> Server::metrics_address() const {
   return parts_->metrics ? std::optional(net::local_endpoint(parts_->metrics_socket.get())) : std::nullopt;

@@ -2,12 +2,14 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "certs/authority.hpp"
 #include "policy/base/clock.hpp"
 #include "policy/redaction/matcher.hpp"
 #include "policy/rules/policy.hpp"
+#include "proxy/net/task.hpp"
 #include "proxy/server/options.hpp"
 
 namespace penstock::server {
@@ -35,7 +37,7 @@ class Server {
   /// Finds what the proxy would mask. Never null.
   std::shared_ptr<const redaction::Matcher> matcher() const;
 
-  // These four are for the supervisor's thread.
+  // The rest is for the supervisor's thread.
 
   /// Puts a policy in force, or else changes nothing. Either way it writes a record and a message.
   Status reload(Result<policy::Policy> loaded);
@@ -45,6 +47,21 @@ class Server {
   /// Stops accepting clients. Their connections close when they have nothing more to do.
   void drain();
   bool is_drained() const;
+  Duration drain_timeout() const;
+
+  // These are for upgrades, which handover/upgrades.hpp describes.
+
+  handover::State state();
+  audit::Log& log();
+  /// All that it listens on, by the names that an Inheritance has for them.
+  std::vector<std::pair<std::string, int>> sockets() const;
+  /// Leaves new admin connections and DNS queries waiting in their sockets.
+  net::Task<> pause_changes();
+  void resume_changes();
+  /// Starts serving, for a server that was started with an inheritance.
+  void take_over();
+  /// After `pause_changes`: drains, but leaves the sockets open and the grants live.
+  void hand_over();
 
  private:
   struct Parts;

@@ -14,6 +14,7 @@
 #include "proxy/ingress/socket_owner.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/os/file.hpp"
+#include "proxy/server/handover/inheritance.hpp"
 #include "proxy/server/parts.hpp"
 #include "proxy/server/settings/audit_log.hpp"
 #include "proxy/upstream/parent.hpp"
@@ -132,7 +133,8 @@ Status Server::Parts::open_admin() {
     warnings.push_back(warning.location.to_string() + ": " + warning.message);
   }
   if (!policy.server.admin) return {};
-  auto opened = Admin::open(*policy.server.admin, admin_routes(), secrets);
+  auto opened =
+      Admin::open(*policy.server.admin, admin_routes(), secrets, inherit(handover::socket_name(*policy.server.admin)));
   if (!opened) return opened.error();
   admin = std::move(*opened);
   return {};
@@ -148,7 +150,8 @@ Status Server::Parts::open_run_socket() {
 
 Status Server::Parts::open_metrics() {
   if (!policy.server.metrics || options.sole_tool) return {};
-  Result<Descriptor> socket = net::listen_on(*policy.server.metrics);
+  Result<Descriptor> socket = inherit(handover::socket_name(*policy.server.metrics, "metrics"));
+  if (!*socket) socket = net::listen_on(*policy.server.metrics);
   if (!socket) return Error{Reason::bad_configuration, "server.metrics: " + socket.error().message};
   metrics_socket = std::move(*socket);
   const auto health = [this] { return Health{log->available(), draining, !ca_watch.has_expired()}; };
@@ -157,10 +160,11 @@ Status Server::Parts::open_metrics() {
 }
 
 Status Server::Parts::listen() {
-  Result<std::vector<Listening>> opened = open_listeners(policy.server.listen, std::move(options.sockets));
+  Result<std::vector<Listening>> opened =
+      open_listeners(policy.server.listen, std::move(options.sockets), options.inheritance);
   if (!opened) return opened.error();
   listening = std::move(*opened);
-  std::vector<Endpoint> own;
+  std::vector<Endpoint> own = addresses_of_replicas(policy);
   // Even where another process serves it.
   if (const auto& named = policy.server.admin; named && named->address) {
     own.push_back(admin ? admin->endpoint().value_or(*named->address) : *named->address);
@@ -186,9 +190,11 @@ Status Server::Parts::check_owners(const Generation& generation) const {
 }
 
 Status Server::Parts::open_log() {
+  std::optional<std::string> joins;
+  if (options.inheritance != nullptr) joins = options.inheritance->log_key_check;
   Result<std::unique_ptr<audit::Log>> opened =
       open_audit_log(policy.audit, options.sole_tool.has_value(), secrets, clock, options.report,
-                     admin && !options.sole_tool ? &recent_lines : nullptr, warnings);
+                     admin && !options.sole_tool ? &recent_lines : nullptr, std::move(joins), warnings);
   if (!opened) return opened.error();
   log = std::move(*opened);
   log->write({.event = audit::Event::start});
@@ -271,12 +277,16 @@ Status Server::Parts::start_workers() {
   }
   if (grants.registry() != nullptr) fleet->grants.start();
   workers.front()->spawn([this] { return keep_house(); });
+  if (is_in_charge) start_accepting();
+  return {};
+}
+
+void Server::Parts::start_accepting() {
   accepting = listening.size();
   for (const Listening& each : listening) {
     workers.front()->spawn([this, &each] { return accept(each); });
-    if (each.sockets.udp) workers.back()->serve_names(each);
+    if (each.sockets.udp) workers.back()->serve_names(each, dns_gate);
   }
-  return {};
 }
 
 Status Server::Parts::start_control() {
@@ -284,9 +294,9 @@ Status Server::Parts::start_control() {
   auto started = net::LoopThread<upstream::Connector>::start(clock, [this] { return connect(); });
   if (!started) return started.error();
   control = std::move(*started);
-  if (admin) control->spawn([this] { return admin->serve(); });
+  if (admin) control->spawn([this] { return admin->serve(admin_gate); });
   if (!options.sole_tool && (admin || fleet)) control->spawn([this] { return expire_regularly(grants); });
-  if (metrics) control->spawn([this] { return metrics->serve(metrics_socket.get()); });
+  if (metrics) control->spawn([this] { return metrics->serve(metrics_socket.get(), &metrics_gate); });
   control->spawn([this] { return webhook.run(control->local()); });
   return {};
 }

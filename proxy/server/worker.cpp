@@ -153,8 +153,10 @@ void Worker::adopt(Incoming incoming) {
   });
 }
 
-void Worker::serve_names(const Listening& listening) {
-  spawn([this, &listening] { return serve_dns_datagrams(context(), listening); });
+void Worker::serve_names(const Listening& listening, Gate& gate) {
+  spawn([this, &listening, &gate] {
+    return gate.run([this, &listening] { return serve_dns_datagrams(context(), listening); });
+  });
 }
 
 void Worker::apply(pipeline::SnapshotPtr snapshot, bool has_other_roots) {
@@ -178,7 +180,12 @@ void Worker::review() {
   thread_->post([this] { services().reloaded.notify(); });
 }
 
-void Worker::drain() { thread_->post(http::begin_drain); }
+void Worker::drain(bool is_handing_over) {
+  thread_->post([this, is_handing_over] {
+    services().is_handing_over = is_handing_over;
+    is_handing_over ? http::begin_slow_drain() : http::begin_drain();
+  });
+}
 
 void Worker::evict(grants::GrantPtr grant) {
   thread_->post([this, grant = std::move(grant)] { services().grant_bindings.evict(*grant); });

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "proxy/admin/service/gate.hpp"
 #include "proxy/audit/write/metrics.hpp"
 #include "proxy/ingress/context.hpp"
 #include "proxy/net/loop_thread.hpp"
@@ -27,15 +28,15 @@ class Worker {
   /// Starts a task on the worker's thread. It runs until it ends or the worker stops.
   void spawn(std::function<net::Task<>()> start_task) { thread_->spawn(std::move(start_task)); }
   void adopt(Incoming incoming);
-  /// Answers a DNS listener's datagrams.
-  void serve_names(const Listening& listening);
+  /// Answers a DNS listener's datagrams while the gate is open.
+  void serve_names(const Listening& listening, Gate& gate);
   /// Puts a policy in force, and has running exchanges judged by it. Waits, so it is not for a worker's thread.
   void apply(pipeline::SnapshotPtr snapshot, bool has_other_roots);
   /// Closes connections of the heaviest client until the memory budget has room.
   void relieve_memory();
   /// Has running exchanges judged again by the policy in force.
   void review();
-  void drain();
+  void drain(bool is_handing_over);
   const audit::Tally& tally() const { return tally_; }
   /// Only for this worker's own tasks.
   pipeline::Services& services();

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "proxy/admin/service/gate.hpp"
 #include "proxy/admin/service/unix_socket.hpp"
 #include "proxy/http/serve.hpp"
 #include "proxy/net/deadline.hpp"
@@ -95,20 +96,23 @@ class Service::Requests final : public http::Handler {
   std::optional<std::uint32_t> uid_;
 };
 
-net::Task<> Service::serve(int listener) {
+net::Task<> Service::serve(int listener, Gate* gate) {
   net::TaskGroup connections;
-  net::Task<> accepting = net::accept_each(listener, [&](net::Accepted accepted) {
-    if (connections_ < max_connections) connections.add(serve_connection(std::move(accepted.socket)));
-  });
+  const auto accept = [&] {
+    return net::accept_each(listener, [this, &connections](net::Accepted accepted) {
+      if (*connections_ < max_connections) connections.add(serve_connection(std::move(accepted.socket)));
+    });
+  };
+  net::Task<> accepting = gate != nullptr ? gate->run(accept) : accept();
   co_await accepting;
 }
 
 net::Task<> Service::serve_connection(Descriptor socket) {
-  ++connections_;
+  ++*connections_;
   Requests requests(*this, socket.get());
   net::Stream stream(std::move(socket), net::Peer::client);
   co_await http::serve_client(stream, requests, patience);
-  --connections_;
+  --*connections_;
 }
 
 bool Service::bears_token(const http::RequestHead& request) const {

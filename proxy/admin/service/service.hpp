@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +16,8 @@
 #include "proxy/os/descriptor.hpp"
 
 namespace penstock::server {
+
+class Gate;
 
 struct Call {
   std::string_view id;  // What stood for {id} in the route's path.
@@ -59,8 +63,10 @@ class Service {
           Front front = {})
       : routes_(std::move(routes)), token_(std::move(token)), secrets_(secrets), front_(std::move(front)) {}
 
-  /// Serves a listening TCP or Unix socket until cancelled.
-  net::Task<> serve(int listener);
+  /// Serves a listening TCP or Unix socket until cancelled. With a gate, it accepts only while that is open.
+  net::Task<> serve(int listener, Gate* gate = nullptr);
+  /// Safe on any thread.
+  bool is_idle() const { return *connections_ == 0; }
 
  private:
   class Requests;
@@ -73,7 +79,7 @@ class Service {
   std::optional<Secret> token_;
   const redaction::KnownSecrets& secrets_;
   Front front_;
-  std::size_t connections_ = 0;
+  std::unique_ptr<std::atomic<std::size_t>> connections_ = std::make_unique<std::atomic<std::size_t>>(0);
 };
 
 /// All of a body, or `too_large`.

@@ -54,11 +54,17 @@ Result<std::unique_ptr<UnixListener>> UnixListener::open(const std::string& path
   return listener;
 }
 
+std::unique_ptr<UnixListener> UnixListener::adopt(Descriptor socket, const std::string& path) {
+  std::unique_ptr<UnixListener> listener(new UnixListener(std::move(socket), path));
+  listener->owns_file_ = false;
+  return listener;
+}
+
 UnixListener::UnixListener(Descriptor socket, std::string path)
     : socket_(std::move(socket)), path_(std::move(path)), inode_(inode_of_socket(path_)) {}
 
 UnixListener::~UnixListener() {
-  if (inode_ != 0 && inode_of_socket(path_) == inode_) ::unlink(path_.c_str());
+  if (owns_file_ && inode_ != 0 && inode_of_socket(path_) == inode_) ::unlink(path_.c_str());
 }
 
 Result<Descriptor> connect_to_unix(const std::string& path) {

@@ -17,10 +17,14 @@ class UnixListener {
  public:
   /// Replaces a socket that nobody listens on, and nothing else.
   static Result<std::unique_ptr<UnixListener>> open(const std::string& path);
+  /// One that another process listens on at `path`. The file stays that process's to remove.
+  static std::unique_ptr<UnixListener> adopt(Descriptor socket, const std::string& path);
   UnixListener(const UnixListener&) = delete;
   ~UnixListener();
 
   int descriptor() const { return socket_.get(); }
+  /// Whether destroying it removes the file.
+  void set_owns_file(bool owns) { owns_file_ = owns; }
 
  private:
   UnixListener(Descriptor socket, std::string path);
@@ -28,6 +32,7 @@ class UnixListener {
   Descriptor socket_;
   std::string path_;
   ino_t inode_;
+  bool owns_file_ = true;
 };
 
 /// Non-blocking. Fails with `connect_failed`.

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "policy/base/text.hpp"
 #include "policy/load/amend/extra_rules.hpp"
 #include "policy/redaction/matcher.hpp"
 #include "proxy/admin/service/terms.hpp"
@@ -134,8 +135,11 @@ Result<LiveRule> LiveRules::add(const RuleTerms& terms, const Announcer& announc
   }
   ++added_;
   for (const LiveRule& old : rules_) {
-    if (is_replaced(old)) record(old, "remove", terms.decided_by);
+    if (!is_replaced(old)) continue;
+    record(old, "remove", terms.decided_by);
+    if (parts_.on_change) parts_.on_change(old, false);
   }
+  if (parts_.on_change) parts_.on_change(*rule, true);
   rules_ = std::move(rules);
   record(*rule, terms.save ? "save" : "add", terms.decided_by);
   set(*snapshot);
@@ -157,9 +161,27 @@ Status LiveRules::remove(std::string_view id, std::string_view decided_by) {
   const auto found = std::ranges::find(rules_, id, &LiveRule::id);
   if (found == rules_.end()) return not_found("no added rule has this id");
   if (!found->saved_to.empty()) return bad_terms("this rule is saved; remove it from " + found->saved_to);
+  if (parts_.on_change) parts_.on_change(*found, false);
   drop(static_cast<std::size_t>(found - rules_.begin()), "remove", decided_by);
   parts_.apply(in_force());
   return {};
+}
+
+void LiveRules::copy(std::vector<LiveRule> added, const std::vector<LiveRule>& removed) {
+  const auto forget = [this](const LiveRule& rule) {
+    std::erase_if(rules_, [&](const LiveRule& old) {
+      return old.tool == rule.tool && old.grant == rule.grant && old.text == rule.text;
+    });
+  };
+  std::ranges::for_each(removed, forget);
+  for (LiveRule& rule : added) {
+    forget(rule);
+    if (rules_.size() == capacity) break;
+    added_ = std::max(added_ + 1, parse_unsigned(rule.id).value_or(0));
+    rule.id = std::to_string(added_);
+    rules_.push_back(std::move(rule));
+  }
+  parts_.apply(rebase(SnapshotPtr(loaded_)));
 }
 
 void LiveRules::expire() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -51,6 +52,8 @@ class LiveRules {
     std::optional<std::string> run_tool;
     std::function<void(const audit::Record&)> write;
     std::function<void(const pipeline::SnapshotPtr&)> apply;
+    /// Hears of each rule that a person adds or removes. May be empty.
+    std::function<void(const LiveRule&, bool is_added)> on_change;
   };
   using Announcer = std::function<void(const pipeline::SnapshotPtr&)>;
 
@@ -66,6 +69,12 @@ class LiveRules {
   /// The snapshot that `add` would make. It changes nothing.
   Result<pipeline::SnapshotPtr> try_out(const RuleTerms& terms) const;
   Status remove(std::string_view id, std::string_view decided_by);
+  /// Makes the changes that another process has made and recorded. Rules are the same if their tool, grant and text
+  /// are. One keeps its id unless that has been used here.
+  void copy(std::vector<LiveRule> added, const std::vector<LiveRule>& removed);
+  /// How many ids have been used. It can only be raised.
+  std::uint64_t ids_used() const { return added_; }
+  void set_ids_used(std::uint64_t count) { added_ = std::max(added_, count); }
   /// Ends the rules whose time is up, or whose grant has ended.
   void expire();
   /// Moves the rules to a policy that has just been loaded, and ends those that do not fit it. The caller applies the

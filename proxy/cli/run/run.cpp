@@ -81,7 +81,11 @@ class Run {
 
 Status Run::check_ports(const policy::Policy& policy) const {
   const auto is_forwarded = [this](std::uint16_t port) { return std::ranges::count(wanted_.forward, port) != 0; };
-  if (const auto& admin = policy.server.admin; admin && admin->address && is_forwarded(admin->address->port)) {
+  const auto is_exposed = [&](const std::optional<policy::Admin>& admin) {
+    return admin && admin->address && is_forwarded(admin->address->port);
+  };
+  if (is_exposed(policy.server.admin) ||
+      std::ranges::any_of(policy.server.replicas, is_exposed, &policy::Replica::admin)) {
     return Error{Reason::bad_configuration, "--forward names the admin API's port, which no sandbox may reach"};
   }
   if (std::ranges::any_of(wanted_.forward, is_console_port)) {

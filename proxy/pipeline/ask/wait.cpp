@@ -14,7 +14,9 @@ using approvals::State;
 net::Task<approvals::Outcome> await_person(approvals::Queue::Seat& seat, approvals::Request shown,
                                            RequestContext& context, const std::function<bool()>& is_changed) {
   const auto cause_to_withdraw = [&]() -> std::string_view {
-    if (http::is_draining()) return "the proxy is shutting down";
+    // With a store, the request can still be decided through the new process.
+    const bool may_outstay = context.services.is_handing_over && context.policy().server.store;
+    if (http::is_draining() && !may_outstay) return "the proxy is shutting down";
     return is_changed() ? "the policy was reloaded" : "";
   };
   approvals::Outcome outcome{.state = State::withdrawn, .message = std::string(cause_to_withdraw())};
@@ -27,7 +29,11 @@ net::Task<approvals::Outcome> await_person(approvals::Queue::Seat& seat, approva
   net::Task<> expiry = net::sleep_for(left);
   net::Task<> drain = http::draining();
   while (!decision.done() && !expiry.done() && cause_to_withdraw().empty()) {
-    co_await net::until(context.services.reloaded, decision, expiry, drain);
+    if (drain.done()) {
+      co_await net::until(context.services.reloaded, decision, expiry);
+    } else {
+      co_await net::until(context.services.reloaded, decision, expiry, drain);
+    }
   }
   co_return seat.finish(cause_to_withdraw());
 }

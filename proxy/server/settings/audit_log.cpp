@@ -20,6 +20,7 @@ Result<Secret> load_key(const policy::SecretRef& reference, redaction::KnownSecr
 Result<std::unique_ptr<audit::Log>> open_audit_log(const policy::Audit& settings, bool is_for_run,
                                                    redaction::KnownSecrets& known, const Clock& clock,
                                                    audit::Report report, audit::RecentLines* recent,
+                                                   std::optional<std::string> joins,
                                                    std::vector<std::string>& warnings) {
   const Result<Secret> key = settings.key ? load_key(*settings.key, known) : Secret("");
   if (!key) return key.error();
@@ -32,7 +33,8 @@ Result<std::unique_ptr<audit::Log>> open_audit_log(const policy::Audit& settings
                          .sync = settings.sync,
                          .reopens = !is_for_run && settings.path.has_value(),
                          .shared = is_for_run,
-                         .recent = recent};
+                         .recent = recent,
+                         .joins = std::move(joins)};
   if (settings.max_size) keeping.rotation = {*settings.max_size, settings.keep};
   return audit::Log::open(settings.path, clock, {}, std::move(report), keeping);
 }

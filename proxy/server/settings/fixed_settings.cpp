@@ -27,6 +27,17 @@ std::map<std::string_view, std::string> digests_of_secret_files(const policy::Po
 
 }  // namespace
 
+std::vector<Endpoint> addresses_of_replicas(const policy::Policy& policy) {
+  std::vector<Endpoint> all;
+  for (const policy::Replica& replica : policy.server.replicas) {
+    for (const policy::Listener& listener : replica.listen) all.push_back(listener.address);
+    if (replica.admin && replica.admin->address) all.push_back(*replica.admin->address);
+    if (replica.metrics) all.push_back(*replica.metrics);
+  }
+  std::ranges::sort(all);
+  return all;
+}
+
 bool is_read_once(const std::string& path) {
   struct stat status{};
   return ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
@@ -48,6 +59,7 @@ Status FixedSettings::check(const policy::Policy& next) const {
       {"server.admin", running.server.admin == next.server.admin},
       {"server.metrics", running.server.metrics == next.server.metrics},
       {"server.store", running.server.store == next.server.store},
+      {"server.replicas (addresses)", addresses_of_replicas(running) == addresses_of_replicas(next)},
       {"audit.path", running.audit.path == next.audit.path},
       {"audit.sync", running.audit.sync == next.audit.sync},
       {"audit.key", running.audit.key == next.audit.key},

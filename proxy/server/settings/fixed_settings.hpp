@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "policy/rules/policy.hpp"
 
@@ -19,6 +20,9 @@ class FixedSettings {
   const policy::Policy& running_;
   std::map<std::string_view, std::string> secret_digests_;
 };
+
+/// The listeners, admin APIs and metrics of `server.replicas`, which no rule may reach.
+std::vector<Endpoint> addresses_of_replicas(const policy::Policy& policy);
 
 /// Whether a path leads to a pipe or the like, which was emptied at the start.
 bool is_read_once(const std::string& path);

@@ -1,17 +1,25 @@
-"""A real Redis, and replicas that share it."""
+"""A real Redis or Valkey, and replicas that share it."""
 
+import os
+import shutil
 import subprocess
 from unittest import mock
 
 from harness.admin import SOCKET, Admin
 from harness.protocols.tunnels import is_listening, spare_port
-from harness.support import new_secret, program, wait_for
+from harness.support import PATH, ROOT, new_secret, program, unavailable, wait_for
+
+
+def valkey_server():
+    found = shutil.which("valkey-server", path=f"{ROOT / '.cache/valkey-server/bin'}{os.pathsep}{PATH}")
+    return found or unavailable("needs valkey-server, which scripts/test installs from conda-forge")
 
 
 class Redis:
     """Keeps nothing on disk. Wants a password, and speaks TLS as store.test on `tls_port`."""
 
-    def __init__(self, lab):
+    def __init__(self, lab, kind="redis"):
+        self._server = valkey_server() if kind == "valkey" else program("redis-server")
         self._lab = lab
         self._replicas = 0
         self.password = new_secret()
@@ -27,7 +35,7 @@ class Redis:
         settings |= {"tls-port": self.tls_port, "tls-cert-file": identity.cert, "tls-key-file": identity.key}
         settings |= {"tls-auth-clients": "no", "dir": self._lab.directory, "logfile": "redis.log"}
         options = [word for name, value in settings.items() for word in (f"--{name}", str(value))]
-        self.process = subprocess.Popen([program("redis-server"), *options], env=self._lab.env)
+        self.process = subprocess.Popen([self._server, *options], env=self._lab.env)
         wait_for(lambda: is_listening(self.port) and is_listening(self.tls_port), "Redis to listen")
         return self
 
