@@ -222,6 +222,40 @@ def test_grants_pass_on_and_a_revocation_reaches_every_older_process(service, si
     assert (counted["grant", "create"], counted["grant", "revoke"], counted["stop", None]) == (2, 1, 2)
 
 
+def test_more_grants_than_a_socket_holds_pass_on(service):
+    labels = {f"label{number}": "x" * 256 for number in range(16)}
+    for _ in range(200):
+        service.admin.create(labels=labels)
+    listed = service.admin.list()
+    service.upgrade()
+    assert service.admin.list() == listed and len(listed) == 200
+
+
+def test_the_new_process_stops_as_any_other_does(lab, service):
+    grant = service.admin.create()
+    service.upgrade().await_end()
+    service.processes[-1].signal(signal.SIGTERM)
+    service.processes[-1].await_end()
+    service.audit.one(event="grant", action="revoke", grant=grant["id"])
+    assert list(lab.directory.rglob("*.sock")) == []
+
+
+@pytest.mark.private_network
+def test_a_process_in_another_user_namespace_may_not_take_over(lab, service, site):
+    refused = lab.run("unshare", "--map-root-user", *service.command, "--take-over", check=False)
+    assert refused.returncode == 2 and "another user namespace" in refused.stderr
+    assert service.fetch(site).status == 200
+
+
+@pytest.mark.private_network
+def test_pid_1_does_not_hand_over(lab, site):
+    serve = [PENSTOCK, "serve", "--policy", write_policy(lab, tools(site))]
+    script = """(until test -S state/penstock/upgrades/*.sock; do sleep 0.01; done; "$@" --take-over; kill -INT 1) &
+        exec "$@" """
+    done = lab.run("unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c", script, "sh", *serve)
+    assert "cannot take over: the running process is PID 1" in done.stderr
+
+
 def test_a_freeze_reaches_the_old_process_and_passes_on(service, site):
     grant = service.admin.create()
     stream = Stream(service, site, grant)
