@@ -335,6 +335,7 @@ components:
       required: [token]
       unevaluatedProperties: false
       properties:
+        warning: {type: string, description: Why its scope may not hold}
         token: {type: string, pattern: "^psgrant_[0-9a-f]{64}$"}
         proxy_url: {type: string, format: uri, description: Absent if only a transparent listener serves the source}
     Fields:

@@ -119,6 +119,17 @@ Decision refuse_by_rule(const Tool& tool, const Query& query, const Rule& rule) 
                                    describe(query), tool.name, rule.id)}};
 }
 
+/// A host of 10.0.0.0/8 asks for private addresses. One of 0.0.0.0/0 only happens to hold some.
+bool asks_for(const HostPattern& host, const IpAddress& non_public) {
+  const auto& network = host.network();
+  return network && network->contains(non_public) && classify(network->network()) == AddressClass::non_public &&
+         classify(last_address(*network)) != AddressClass::global;
+}
+
+bool may_lend_addresses(const Rule& rule) {
+  return !rule.addresses.empty() || (rule.host.network() && asks_for(rule.host, rule.host.network()->network()));
+}
+
 /// The refusal of the first of the bounds in which no allow rule has no shortfall.
 template <class Measure>
 std::optional<Decision> check_bounds(const Requester& who, const Query& query, const PathReadings* path,
@@ -142,6 +153,20 @@ std::optional<Decision> check_tunnel_bounds(const Requester& who, const Query& q
         has_binding_rule(bounds->rules, query.host, query.port)) {
       return refuse_out_of_bounds(who.tool, *bounds, query, {Shortfall::method});
     }
+  }
+  const auto lends_for_some_requests = [&](const Rule& rule) {
+    return rule.has_port(query.port) && rule.has_http_keys() && may_lend_addresses(rule) ? Shortfall::none
+                                                                                         : Shortfall::host;
+  };
+  const auto lends_for_all = [&](const Rule& rule) {
+    return rule.has_port(query.port) && !rule.has_http_keys() && may_lend_addresses(rule) ? Shortfall::none
+                                                                                          : Shortfall::host;
+  };
+  if (NearestMiss miss;
+      who.tool.ceiling &&
+      find_allow(who.tool.ceiling->rules, query.host, nullptr, miss, lends_for_some_requests) != nullptr &&
+      find_allow(who.tool.ceiling->rules, query.host, nullptr, miss, lends_for_all) == nullptr) {
+    return refuse_out_of_bounds(who.tool, *who.tool.ceiling, query, {Shortfall::method});
   }
   return check_bounds(who, query, nullptr, [&](const Rule& rule) {
     if (!rule.has_port(query.port)) return Shortfall::port;
@@ -170,13 +195,6 @@ Status check_credential(const Rule& rule, const Query& query) {
     return refuse(Reason::path_not_allowed, "so the path must start with " + path_with_placeholder(each->inject));
   }
   return {};
-}
-
-/// A host of 10.0.0.0/8 asks for private addresses. One of 0.0.0.0/0 only happens to hold some.
-bool asks_for(const HostPattern& host, const IpAddress& non_public) {
-  const auto& network = host.network();
-  return network && network->contains(non_public) && classify(network->network()) == AddressClass::non_public &&
-         classify(last_address(*network)) != AddressClass::global;
 }
 
 Status check_literal_address(const Requester& who, const Rule& rule, const Query& query) {
@@ -235,6 +253,15 @@ Decision decide(const Requester& who, const Query& query) {
   if (std::optional<Decision> refused = check_bounds(who, query, &path, measure)) return std::move(*refused);
   const Rule* allow = find_allow(tool, query.host, &path, miss, measure);
   if (allow == nullptr) return decide_unmatched(who, query, miss);
+  // The address is checked later, with no request at hand. So the ceiling's rules that could lend it must match now.
+  if (tool.ceiling && may_lend_addresses(*allow)) {
+    NearestMiss nearest;
+    const auto as_lender = [&](const Rule& rule) { return may_lend_addresses(rule) ? measure(rule) : Shortfall::host; };
+    if (find_allow(tool.ceiling->rules, query.host, &path, nearest, as_lender) == nullptr &&
+        nearest.shortfall > Shortfall::port) {
+      return refuse_out_of_bounds(tool, *tool.ceiling, query, nearest);
+    }
+  }
   if (auto status = check_credential(*allow, query); !status) return {allow, status.error()};
   if (auto status = check_literal_address(who, *allow, query); !status) return {allow, status.error()};
   return {allow};
@@ -319,7 +346,8 @@ Status check_address(const Requester& who, const Rule& rule, const Host& host, c
   }
   if (kind == AddressClass::global) return {};
   const auto lists_it = [&](const Rule& each) {
-    return each.has_port(upstream.port) && reaches(each, address) ? Shortfall::none : Shortfall::host;
+    return each.has_port(upstream.port) && reaches(each, address) && who.is_surely_in_hours(each) ? Shortfall::none
+                                                                                                  : Shortfall::host;
   };
   if (NearestMiss miss; tool.ceiling && tool.ceiling->has_allow &&
                         find_allow(tool.ceiling->rules, host, nullptr, miss, lists_it) == nullptr) {

@@ -1,6 +1,7 @@
 #include "policy/decide/identify.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include <fmt/format.h>
 
@@ -95,8 +96,13 @@ Result<ToolIdentifier> ToolIdentifier::create(const Policy& policy, const ReadSe
     }
     identifier.tools_.emplace(tool.name, std::move(entry));
   }
+  // A team's clients that none of its tools matches, as when its file is left out, must not become another's.
+  for (const Include& include : policy.includes) {
+    for (const Cidr& range : include.sources) identifier.claimants_.push_back({{{}, range}, nullptr});
+  }
   std::ranges::sort(identifier.claimants_, std::greater{}, [](const Claimant& each) {
-    return std::pair(each.claim.uid.has_value(), each.claim.source ? each.claim.source->prefix_length() : -1);
+    return std::tuple(each.claim.uid.has_value(), each.claim.source ? each.claim.source->prefix_length() : -1,
+                      each.tool != nullptr);
   });
   return identifier;
 }

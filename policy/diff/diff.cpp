@@ -6,11 +6,11 @@
 
 #include <fmt/format.h>
 
-#include "policy/decide/coverage.hpp"
 #include "policy/diff/examples.hpp"
 #include "policy/diff/proof.hpp"
 #include "policy/diff/settings.hpp"
 #include "policy/diff/terms.hpp"
+#include "policy/protocols/coverage.hpp"
 
 namespace penstock::policy {
 namespace {
@@ -23,10 +23,11 @@ Tool ceiling_as_tool(const Policy& policy) {
   Tool tool = policy.ceiling ? policy.ceiling->rules : Tool{.name = "ceiling"};
   if (!policy.ceiling || !policy.ceiling->has_allow) {
     tool.allow = {{.host = *HostPattern::parse("*"),
-                   .id = "having no `allow`",
+                   .id = "a ceiling with no `allow`",
                    .layer = Layer::ceiling,
                    .addresses = {*Cidr::parse("0.0.0.0/0"), *Cidr::parse("::/0")}}};
   }
+  for (Rule& rule : tool.allow) rule.entrance = Entrance::none;  // A ceiling brings no key.
   prepare(tool);
   return tool;
 }
@@ -35,13 +36,13 @@ Tool ceiling_as_tool(const Policy& policy) {
 class ToolComparison {
  public:
   ToolComparison(const Side& before, const Side& after, bool is_ceiling, WallTime now, std::vector<Change>& changes)
-      : before_(before), after_(after), is_ceiling_(is_ceiling), now_(now), changes_(changes) {}
+      : before_(before), after_(after), is_ceiling_(is_ceiling), week_{now}, changes_(changes) {}
 
   void run() {
     for (const Place& place : places_of(before_, after_)) {
       const View before(before_, place), after(after_, place);
       const bool is_same = before.fingerprint() == after.fingerprint();
-      if (!is_same || any_request_.empty()) try_examples(before, after, place);
+      if (!is_same || (any_request_.empty() && !lost_limits().empty())) try_examples(before, after, place);
       // Unchanged rules may share a limit with some that have moved.
       for (const Rule* rule : is_same ? after.all() : Rules()) note_own_heirs(*rule, before);
       if (is_same) continue;
@@ -51,7 +52,7 @@ class ToolComparison {
       if (!shown_to_widen_.contains(rule)) add(Kind::unsure, fmt::format("{}: {}", rule, why), request_of_[rule]);
     }
     compare_limits();
-    compare_denied_addresses();
+    compare_deny_rules();
   }
 
  private:
@@ -62,7 +63,7 @@ class ToolComparison {
   }
 
   void try_examples(const View& before, const View& after, const Place& place) {
-    for (const Example& example : examples_for(before, after, place, now_)) {
+    for (const Example& example : examples_for(before, after, place, week_)) {
       const Decision was = example.decided_by(before_.tool), is = example.decided_by(after_.tool);
       const bool is_tunnel = example.method == "CONNECT";
       if (was.allowed() && !is.allowed() && !is_tunnel)
@@ -109,14 +110,20 @@ class ToolComparison {
     }
   }
 
-  void compare_limits() {
-    // A tool that is allowed nothing needs no limit.
-    for (const Limit& limit : after_.tool.allow.empty() && after_.tool.enforce && !is_ceiling_ ? std::vector<Limit>()
-                                                                                               : before_.tool.limits) {
+  std::vector<Limit> lost_limits() const {
+    std::vector<Limit> lost = before_.tool.limits;
+    std::erase_if(lost, [&](const Limit& limit) {
       const bool is_said_elsewhere = limit.layer == Layer::ceiling && !is_ceiling_;
-      if (!is_said_elsewhere && as_strict(limit, after_.tool.limits) == nullptr)
-        add(Kind::unlimited, "is no longer held to " + describe(limit), any_request_);
-    }
+      return is_shut() || is_said_elsewhere || as_strict(limit, after_.tool.limits) != nullptr;
+    });
+    return lost;
+  }
+
+  bool is_shut() const { return after_.tool.allow.empty() && after_.tool.enforce && !after_.tool.ask && !is_ceiling_; }
+
+  void compare_limits() {
+    for (const Limit& limit : lost_limits())
+      add(Kind::unlimited, "is no longer held to " + describe(limit), any_request_);
     for (const auto& [limit, heirs] : heirs_) {
       if (heirs.size() > 1)
         add(Kind::unlimited, fmt::format("the {} are now counted in {} separate limits", limit, heirs.size()),
@@ -124,23 +131,26 @@ class ToolComparison {
     }
   }
 
-  /// Such a rule also stops each name that resolves there, which no example can show.
-  void compare_denied_addresses() {
+  /// A deny rule also stops names that resolve to its addresses, and questions. No example can show either.
+  void compare_deny_rules() {
     std::vector<Rule> now = after_.tool.deny;
     if (const auto& ceiling = after_.tool.ceiling)
       now.insert(now.end(), ceiling->rules.deny.begin(), ceiling->rules.deny.end());
     for (const Rule& old : before_.tool.deny) {
-      if (!old.host.network() || old.has_http_keys() || (after_.tool.allow.empty() && after_.tool.enforce)) continue;
-      if (std::ranges::any_of(now, [&](const Rule& rule) { return rule.host.network() && covers(rule, old); }))
-        continue;
-      add(Kind::loosened, "names that resolve to these addresses are no longer denied by " + mention(old), "");
+      const auto replaces_it = [&](const Rule& rule) { return covers(rule, old); };
+      const auto stops_names_too = [&](const Rule& rule) { return rule.host.network() && covers(rule, old); };
+      if (after_.tool.ask && std::ranges::none_of(now, replaces_it))
+        add(Kind::loosened, "a person can now allow what was denied by " + mention(old), "");
+      if (old.host.network() && !old.has_http_keys() && !is_shut() && std::ranges::none_of(now, stops_names_too)) {
+        add(Kind::loosened, "names that resolve to these addresses are no longer denied by " + mention(old), "");
+      }
     }
   }
 
   const Side& before_;
   const Side& after_;
   bool is_ceiling_;
-  WallTime now_;
+  Week week_;
   std::vector<Change>& changes_;
   std::set<std::pair<Kind, std::string>> said_;
   // These three go by the words for a new rule.

@@ -85,25 +85,28 @@ std::string Example::to_string() const {
          (has_body ? " with a body" : "") + (is_timed ? " at " + format_iso_time(time) : "");
 }
 
-std::vector<Example> examples_for(const View& before, const View& after, const Place& place, WallTime now) {
+std::vector<Example> examples_for(const View& before, const View& after, const Place& place, Week& week) {
   const Result<Host> host = host_for(place.host);
   if (!host) return {};
   Url url{place.port != 80, {*host, place.port}};
   const Rules rules = rules_of(before, after);
   std::vector<std::string> methods{"GET", "POST", "DELETE", "PATCH"};
-  std::vector<WallTime> times{now};
+  std::vector<WallTime> times{week.start};
   std::set<std::string_view> schedules;
   for (const Rule* rule : rules) {
     for (const std::string& method : rule->methods.names()) add_once(methods, method, known_methods.size());
     if (!rule->when || !schedules.insert(rule->when->text()).second) continue;
-    for (const WallTime time : rule->when->changes_after(now)) add_once(times, time, max_times);
+    const auto [changes, is_new] = week.changes.try_emplace(rule->when->text());
+    if (is_new) changes->second = rule->when->changes_after(week.start);
+    for (const WallTime time : changes->second) add_once(times, time, max_times);
   }
   std::vector<Example> examples;
   const bool is_timed = times.size() > 1;
+  const std::vector<std::string> paths = paths_for(rules);
   for (const WallTime time : times) {
     url.path = "/";
     if (!after.tunnels.empty()) examples.push_back({"CONNECT", url, false, time, is_timed});
-    for (const std::string& path : paths_for(rules)) {
+    for (const std::string& path : paths) {
       url.path = path;
       for (const std::string& method : methods) examples.push_back({method, url, false, time, is_timed});
       examples.push_back({"GET", url, true, time, is_timed});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,7 +23,13 @@ struct Example {
   bool is_timed = false;
 };
 
+/// The times in the week from `start` at which each schedule changes, by its text. They are slow to find.
+struct Week {
+  WallTime start;
+  std::map<std::string, std::vector<WallTime>> changes;
+};
+
 /// Requests to the place that the two are likely to tell apart, the plainest first.
-std::vector<Example> examples_for(const View& before, const View& after, const Place& place, WallTime now);
+std::vector<Example> examples_for(const View& before, const View& after, const Place& place, Week& week);
 
 }  // namespace penstock::policy::diff

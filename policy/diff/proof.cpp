@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "policy/decide/coverage.hpp"
 #include "policy/diff/terms.hpp"
+#include "policy/protocols/coverage.hpp"
 
 namespace penstock::policy::diff {
 namespace {
@@ -44,8 +44,13 @@ Rule common_part(Rule part, const Rule& other) {
   return part;
 }
 
-bool has_same_protocol(const Rule& a, const Rule& b) {
-  return a.protocol && b.protocol && a.protocol->key == b.protocol->key && a.protocol->settings == b.protocol->settings;
+/// The rules of the layer that have the same protocol as this one.
+Rules siblings_of(const Rule& rule, const Rules& among) {
+  Rules siblings = among;
+  std::erase_if(siblings, [&](const Rule* each) {
+    return !each->protocol || each->protocol->key != rule.protocol->key || each->layer != rule.layer;
+  });
+  return siblings;
 }
 
 class Proof {
@@ -120,12 +125,16 @@ class Proof {
     for (const Rule* old : before_.binding) {
       if (!may_share_paths(*old, part)) continue;
       const auto asks = [&](const Rule* now) {
-        return now->approval && (!now->protocol || has_same_protocol(*now, *old)) && covers_requests(*now, *old);
+        const bool reaches_as_far = !now->protocol || (old->protocol && now->protocol->key == old->protocol->key &&
+                                                       now->protocol->describe() == old->protocol->describe());
+        const Rule when_and_where{.host = now->host, .methods = now->methods, .paths = now->paths, .when = now->when};
+        return now->approval && reaches_as_far &&
+               (covers_requests(when_and_where, *old) || covers_requests(when_and_where, part));
       };
       if (old->approval && may_share_requests(*old, part) && std::ranges::none_of(after_.binding, asks)) {
         return fmt::format("requests that needed approval by {} may pass without", mention(*old));
       }
-      if (old->protocol && !is_still_checked(*old)) {
+      if (old->protocol && !is_still_checked(*old, part)) {
         return fmt::format("the check `{}: {}` of rule {} has changed", old->protocol->key, old->protocol->settings,
                            old->id);
       }
@@ -133,22 +142,27 @@ class Proof {
     return {};
   }
 
-  bool is_still_checked(const Rule& old) const {
-    const auto checks_alike = [&](const Rule* now) {
+  bool is_still_checked(const Rule& old, const Rule& part) const {
+    const bool narrows = old.protocol->narrows_its_rule();
+    const Rules was = siblings_of(old, before_.binding), is = siblings_of(old, after_.binding);
+    // Among several git rules the most specific decides, so each must keep its repositories, and none may be added.
+    const auto succeeds = [&](const Rule* now, const Rule* then) {
+      const bool is_alone = was.size() == 1 && is.size() == 1;
+      return protocol_stays_within(*now, *then) &&
+             (!narrows || is_alone || now->protocol->describe() == then->protocol->describe());
+    };
+    const auto checks_as_much = [&](const Rule* now) {
       const Rule where{.host = old.host, .paths = now->paths};
-      return has_same_protocol(*now, old) && covers_requests(where, old) &&
-             (now->layer == old.layer || now->layer == Layer::ceiling) &&
-             std::ranges::all_of(old.limits, [&](const Limit& limit) {
-               return !limit.is_for_models() || as_strict(limit, now->limits) != nullptr;
-             });
+      const auto is_kept = [&](const Limit& limit) {
+        return !limit.is_for_models() || as_strict(limit, now->limits) != nullptr;
+      };
+      return succeeds(now, &old) && (covers_requests(where, old) || covers_requests(where, part)) &&
+             (now->layer == old.layer || !narrows) && std::ranges::all_of(old.limits, is_kept);
     };
-    // Where rules narrow what they match, as git's do, a further one can permit more.
-    const auto adds_to_it = [&](const Rule* now) {
-      const auto is_it = [&](const Rule* each) { return has_same_protocol(*each, *now) && each->layer == now->layer; };
-      return old.protocol->narrows_its_rule() && now->protocol && now->protocol->key == old.protocol->key &&
-             now->layer == old.layer && std::ranges::none_of(before_.binding, is_it);
+    const auto is_new = [&](const Rule* now) {
+      return std::ranges::none_of(was, [&](const Rule* then) { return succeeds(now, then); });
     };
-    return std::ranges::any_of(after_.binding, checks_alike) && std::ranges::none_of(after_.binding, adds_to_it);
+    return std::ranges::any_of(after_.binding, checks_as_much) && (!narrows || std::ranges::none_of(is, is_new));
   }
 
   void note_heirs(const Rule& old, const Rule& rule) const {

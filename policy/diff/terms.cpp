@@ -7,17 +7,13 @@
 #include "policy/base/address_class.hpp"
 #include "policy/base/usage.hpp"
 #include "policy/decide/decision.hpp"
+#include "policy/protocols/coverage.hpp"
 #include "policy/rules/networks.hpp"
 
 namespace penstock::policy::diff {
 namespace {
 
 using Kind = Change::Kind;
-
-int strictness_of(redaction::Action action) {
-  using enum redaction::Action;
-  return action == block ? 3 : action == mask ? 2 : action == log ? 1 : 0;
-}
 
 /// The non-public ranges that the rule opens.
 std::vector<Cidr> private_ranges(const Rule& rule) {
@@ -45,8 +41,11 @@ void compare_credentials(const Rule& old_rule, const Rule& new_rule, std::vector
 
 const Limit* as_strict(const Limit& limit, std::span<const Limit> limits) {
   const auto found = std::ranges::find_if(limits, [&](const Limit& each) {
-    return each.kind == limit.kind && each.count <= limit.count && each.period >= limit.period &&
-           (each.per == limit.per || each.per == Limit::Per::tool);
+    if (each.kind != limit.kind || (each.per != limit.per && each.per != Limit::Per::tool)) return false;
+    // The longer period holds this many of the shorter at most.
+    const std::uint64_t periods =
+        each.period < limit.period ? (limit.period + each.period - std::chrono::seconds(1)) / each.period : 1;
+    return each.count <= limit.count / periods;
   });
   return found == limits.end() ? nullptr : &*found;
 }
@@ -90,6 +89,10 @@ std::vector<Easing> easings(const Side& before, const Rule& old_rule, const Side
   if (!old_rule.is_opaque() && strictness_of(is) < strictness_of(was)) {
     found.push_back({Kind::loosened,
                      fmt::format("has `{}` for secrets in requests, where it was `{}`", name_of(is), name_of(was))});
+  }
+  if (new_rule.audit_detail.value_or(after.policy.audit.detail) <
+      old_rule.audit_detail.value_or(before.policy.audit.detail)) {
+    found.push_back({Kind::loosened, "is recorded in less detail"});
   }
   return found;
 }

@@ -139,6 +139,7 @@ std::string fingerprint_of(const Rule& rule) {
                   static_cast<int>(rule.entrance), rule.credential ? rule.credential->name : "",
                   rule.request_redaction ? name_of(*rule.request_redaction) : "",
                   rule.protocol ? std::string(rule.protocol->key) + rule.protocol->settings : "");
+  if (rule.audit_detail) text += fmt::format("\taudit {}", static_cast<int>(*rule.audit_detail));
   for (const PathPattern& path : rule.paths) text += '\t' + path.text();
   for (const Cidr& range : rule.addresses) text += '\t' + range.to_string();
   for (const Limit& limit : rule.limits) text += fmt::format("\t{} {}", limit.key, limit.count);

@@ -7,8 +7,8 @@
 #include <fmt/format.h>
 
 #include "policy/base/address_class.hpp"
-#include "policy/decide/coverage.hpp"
 #include "policy/decide/identify.hpp"
+#include "policy/protocols/coverage.hpp"
 #include "policy/protocols/registry.hpp"
 
 namespace penstock::policy {
@@ -125,15 +125,23 @@ void warn_of_the_ceiling(const Tool& tool, const Bounds& ceiling, Warnings& warn
     warned = rule.id;
     warnings.push_back({rule.location, fmt::format("rule {} reaches past the ceiling, which {}", rule.id, excess.why)});
   }
-  for (const Limit& limit : tool.limits) {
-    const auto is_lower = [&](const Limit& bound) {
-      return bound.kind == limit.kind && bound.per == limit.per && bound.period >= limit.period &&
-             bound.count < limit.count;
-    };
-    if (limit.layer != Layer::tool || std::ranges::none_of(ceiling.rules.limits, is_lower)) continue;
-    warnings.push_back(
-        {tool.location, fmt::format("the `{}` limit of tool '{}' reaches past the ceiling's, which holds",
-                                    name_of(limit.kind), tool.name)});
+  const auto warn_if_higher = [&](const std::vector<Limit>& limits, const Location& location,
+                                  const std::string& owner) {
+    for (const Limit& limit : limits) {
+      const auto is_lower = [&](const Limit& bound) {
+        return bound.kind == limit.kind && bound.per == limit.per && bound.period >= limit.period &&
+               bound.count < limit.count;
+      };
+      if (limit.layer != Layer::tool || std::ranges::none_of(ceiling.rules.limits, is_lower)) continue;
+      warnings.push_back({location, fmt::format("the `{}` limit of {} reaches past the ceiling's, which holds",
+                                                name_of(limit.kind), owner)});
+    }
+  };
+  warn_if_higher(tool.limits, tool.location, fmt::format("tool '{}'", tool.name));
+  for (std::size_t index = 0; index < tool.allow.size(); ++index) {
+    const Rule& rule = tool.allow[index];
+    if (index == 0 || tool.allow[index - 1].id != rule.id)
+      warn_if_higher(rule.limits, rule.location, "rule " + rule.id);
   }
 }
 

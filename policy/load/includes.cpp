@@ -6,9 +6,11 @@
 
 #include <fmt/format.h>
 
+#include "policy/decide/decision.hpp"
 #include "policy/decide/identify.hpp"
 #include "policy/load/sections/sections.hpp"
 #include "policy/load/values.hpp"
+#include "policy/protocols/coverage.hpp"
 #include "policy/rules/networks.hpp"
 #include "policy/rules/paths/glob.hpp"
 #include "proxy/os/file.hpp"
@@ -150,8 +152,27 @@ class TeamReader {
     for (const Match& match : tool.matches) {
       if (match.token) check_token(include, *match.token, match.location);
     }
+    for (const Rule& rule : tool.allow) {
+      const redaction::Action usual = root_.redaction.requests;
+      if (strictness_of(rule.request_redaction.value_or(usual)) >= strictness_of(usual)) continue;
+      fail_at(rule.location, "an included file cannot weaken 'redaction'",
+              "remove it, or define the tool in the root policy");
+    }
+    for (const std::vector<Rule>* rules : {&tool.allow, &tool.deny}) {
+      for (const Rule& rule : *rules) {
+        if (rule.audit_detail.value_or(root_.audit.detail) < root_.audit.detail)
+          fail_at(rule.location, "an included file cannot record less than the root asks for", "remove 'audit'");
+      }
+    }
+    check_keeps_off_the_store(tool);
+  }
+
+  void check_keeps_off_the_store(const Tool& tool) const {
     // Whoever can write to the store can make grants for any tool.
     const std::optional<Store>& store = root_.server.store;
+    if (store && !tool.enforce && decide_destination(tool, store->authority.host, store->authority.port).allowed()) {
+      fail_at(tool.location, "with 'enforce: false' this tool could reach the proxy's store", "deny the store's host");
+    }
     for (const Rule& rule : tool.allow) {
       if (!store || !rule.has_port(store->authority.port)) continue;
       if (rule.addresses.empty() && !rule.host.network() && !rule.host.matches(store->authority.host)) continue;
@@ -163,6 +184,9 @@ class TeamReader {
   void check_token(const Include& include, SecretRef token, const Location& location) const {
     if (token.kind == SecretRef::Kind::file) {
       token.name = resolved(token.name);
+      // A pipe would keep every other team waiting.
+      if (std::error_code ignored; std::filesystem::is_other(token.name, ignored))
+        fail_at(location, "this token's file is not a regular file", "write the token to one");
       if (!is_within(token.name, resolved(include.path.substr(0, include.path.rfind('/') + 1) + '.'))) {
         fail_at(location, "this token's file lies outside the included file's directory",
                 "move it there, or use {env: NAME}");
@@ -247,24 +271,40 @@ const Claimant* first_overlap(const std::vector<Claimant>& own, const std::vecto
   return found == own.end() ? nullptr : &*found;
 }
 
-/// Clients stay with the team that had them. If neither had them, neither gets them, whatever the order.
-Status check_takes_no_clients(const Versions& team, const std::vector<Versions>& all,
+/// Refuses what the team newly claims if it overlaps any of `taken`, which has an entry for each team.
+Status check_takes_no_clients(std::size_t own, const Versions& team, const std::vector<const Team*>& taken,
                               const std::vector<Include>& includes) {
   std::vector<Claimant> added = team.now->claimants;
   std::erase_if(added, [&](const Claimant& each) {
     return team.kept && std::ranges::count(team.kept->claimants, each.claim, &Claimant::claim) != 0;
   });
-  for (std::size_t index = 0; index < all.size() && !added.empty(); ++index) {
-    const Versions& other = all[index];
-    if (&other == &team) continue;
-    const Claimant* taking = other.now ? first_overlap(added, other.now->claimants) : nullptr;
-    if (taking == nullptr && other.kept) taking = first_overlap(added, other.kept->claimants);
+  for (std::size_t index = 0; index < taken.size() && !added.empty(); ++index) {
+    const Claimant* taking =
+        index != own && taken[index] != nullptr ? first_overlap(added, taken[index]->claimants) : nullptr;
     if (taking == nullptr) continue;
     return Error{Reason::bad_configuration,
                  fmt::format("{}: {} overlaps a match in {}; narrow it, or add a token", taking->location.to_string(),
                              taking->claim.to_string(), includes[index].path)};
   }
   return {};
+}
+
+/// Clients stay with the team that had them. If neither had them, neither gets them, whatever the order.
+void refuse_rival_claims(std::vector<Versions>& all, const std::vector<Include>& includes) {
+  for (const bool against_kept : {true, false}) {
+    std::vector<const Team*> taken;
+    for (const Versions& team : all) {
+      const Team* kept = team.kept ? &*team.kept : nullptr;
+      taken.push_back(against_kept ? kept : team.now ? &*team.now : nullptr);
+    }
+    std::vector<Status> verdicts;
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      verdicts.push_back(all[index].now ? check_takes_no_clients(index, all[index], taken, includes) : Status());
+    }
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      if (!verdicts[index]) all[index].now = verdicts[index].error();
+    }
+  }
 }
 
 }  // namespace
@@ -280,6 +320,8 @@ std::vector<Include> read_includes(const Node& node, const Context& context) {
     Include include{context.locate(*item), read_file_path(fields.need("path", "teams/a.yaml"), context),
                     read_tool_globs(fields.need("tools", "\"a-*\""))};
     if (const Node* sources = fields.find("sources")) include.sources = read_networks(*sources, "sources");
+    if (include.path.find('*') != std::string::npos)
+      fail(item->position, "a path here cannot have *", "write an entry for each team's file");
     for (const Include& earlier : includes) check_apart(include, earlier);
     includes.push_back(std::move(include));
   }
@@ -299,13 +341,10 @@ void add_teams(Policy& policy, Context& context, const IncludeReader& reader) {
   all.reserve(policy.includes.size());
   for (const Include& include : policy.includes) all.push_back(read_versions(include, teams, reader));
 
-  for (std::size_t index = 0; index < all.size(); ++index) {
-    const Status fits =
-        all[index].now ? check_takes_no_clients(all[index], all, policy.includes) : all[index].now.error();
-    if (!fits) policy.includes[index].problem = fits.error().message;
-  }
+  refuse_rival_claims(all, policy.includes);
   for (std::size_t index = 0; index < all.size(); ++index) {
     Include& include = policy.includes[index];
+    if (!all[index].now) include.problem = all[index].now.error().message;
     std::optional<Team> team = include.problem.empty() ? std::move(*all[index].now) : std::move(all[index].kept);
     if (!team) continue;
     include.text = std::move(team->text);

@@ -1,5 +1,7 @@
 #include "policy/load/load.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "policy/base/encoding.hpp"
@@ -7,6 +9,7 @@
 #include "policy/load/embedded.hpp"
 #include "policy/load/includes.hpp"
 #include "policy/load/sections/sections.hpp"
+#include "policy/protocols/coverage.hpp"
 #include "policy/yaml/fields.hpp"
 #include "policy/yaml/units.hpp"
 #include "proxy/os/file.hpp"
@@ -46,6 +49,15 @@ namespace {
 
 using namespace loader;
 
+// Or a team could avoid the budget by leaving `model` out of its own rule.
+void check_budgets_can_count(const Bounds& ceiling) {
+  const Tool& rules = ceiling.rules;
+  if (std::ranges::none_of(rules.limits, &Limit::is_for_models) || reads_model_calls(rules)) return;
+  fail({rules.location.line, rules.location.column},
+       "'tokens' and 'spend' count only calls that a rule with 'model' reads",
+       "add the preset of each model's API to the ceiling's 'allow', or a rule with 'model: {}'");
+}
+
 Policy read_policy(const Node& root, Context& context, const IncludeReader& includes) {
   if (root.is_null()) fail({}, "the policy is empty", "start with 'version: 1' and 'tools:'");
   check_version(root);
@@ -67,6 +79,7 @@ Policy read_policy(const Node& root, Context& context, const IncludeReader& incl
       fail(ceiling->position, "the ceiling is empty", "indent 'allow', 'deny' or 'limits' under it");
     context.ceiling = policy.ceiling = read_bounds(*ceiling, Layer::ceiling, "ceiling", context);
   }
+  if (policy.ceiling) check_budgets_can_count(*policy.ceiling);
   if (policy.includes.empty()) fields.need("tools", "{default: {allow: [example.com]}}");
   policy.tools = read_tools(section("tools"), context);
   policy.prices = read_prices(section("prices"));

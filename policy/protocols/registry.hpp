@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
+#include "policy/rules/paths/glob.hpp"
 #include "policy/rules/tool.hpp"
 #include "policy/yaml/fields.hpp"
 
@@ -28,7 +31,16 @@ struct Protocol {
   void (*warn)(const Tool& tool, std::vector<Warning>& warnings) = nullptr;
   /// Set for a tunnel's protocol, to its usual port.
   std::uint16_t tunnel_port = 0;
+  /// Whether `inner` permits nothing that `outer` does not. May be null: then only equal keys are known to.
+  bool (*stays_within)(const Rule& inner, const Rule& outer) = nullptr;
 };
+
+/// Whether each name that fits one of `inner` fits one of `outer`.
+inline bool globs_stay_within(const std::vector<std::string>& inner, const std::vector<std::string>& outer) {
+  return std::ranges::all_of(inner, [&](const std::string& glob) {
+    return std::ranges::any_of(outer, [&](const std::string& wider) { return matches_glob(wider, glob); });
+  });
+}
 
 #define PENSTOCK_DECLARE(name) extern const Protocol name##_protocol;
 PENSTOCK_PROTOCOLS(PENSTOCK_DECLARE)

@@ -1,8 +1,12 @@
 #include "proxy/admin/grant_routes.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "policy/base/encoding.hpp"
+#include "policy/decide/identify.hpp"
+#include "policy/protocols/coverage.hpp"
 #include "proxy/admin/grant_terms.hpp"
 #include "proxy/audit/write/record.hpp"
 #include "proxy/grants/registry.hpp"
@@ -54,13 +58,30 @@ boost::json::object grant_json(const grants::Grant& grant) {
   return json;
 }
 
+/// A budget that would count nothing must not look like a bound.
+Status check_budgets(const grants::Grant& grant, const policy::Tool& tool) {
+  const bool has_budget = grant.scope && std::ranges::any_of(grant.scope->rules.limits, &policy::Limit::is_for_models);
+  if (!has_budget || policy::reads_model_calls(tool) || policy::reads_model_calls(grant.scope->rules)) return {};
+  return Error{Reason::bad_request, "`tokens` and `spend` would count nothing, since no rule has `model`"};
+}
+
+/// Whether the holder of a grant that has no source could leave its login out, and still be the tool.
+bool has_another_way_in(const policy::Policy& policy, const policy::Tool& tool) {
+  return !tool.grant_only &&
+         std::ranges::any_of(policy.server.listen, [&](const Listener& each) { return leads_to(each, tool); });
+}
+
 net::Task<Result<boost::json::object>> issue(const GrantRouteParts& parts, std::string_view body) {
   const Result<grants::Terms> terms = parse_grant_terms(body);
   if (!terms) co_return terms.error();
   const std::shared_ptr<const policy::Policy> in_force = parts.policy();
   const policy::Policy& policy = *in_force;
-  if (const auto tool = policy.choose_tool(terms->tool); !tool) {
-    co_return Error{Reason::unknown_tool, tool.error().message, 400};
+  const Result<const policy::Tool*> tool = policy.choose_tool(terms->tool);
+  if (!tool) co_return Error{Reason::unknown_tool, tool.error().message, 400};
+  if (!terms->scope.empty()) {
+    const Result<grants::Draft> trial = parts.table.draft(*terms);
+    if (const Status usable = trial ? check_budgets(*trial->grant, **tool) : trial.error(); !usable)
+      co_return usable.error();
   }
   const Listener* listener = choose_listener(policy, *terms);
   if (listener == nullptr) {
@@ -80,6 +101,9 @@ net::Task<Result<boost::json::object>> issue(const GrantRouteParts& parts, std::
   if (!issued) co_return issued.error();
 
   boost::json::object json = grant_json(*issued->grant);
+  if (!terms->scope.empty() && !terms->source && has_another_way_in(policy, **tool)) {
+    json["warning"] = "a client can be this tool without a grant, and so without the scope; set `grant_only: true`";
+  }
   json["token"] = issued->token.reveal();
   if (listener->mode == Listener::Mode::proxy) {
     const Endpoint bound = parts.endpoint_of(static_cast<std::size_t>(listener - policy.server.listen.data()));

@@ -70,7 +70,7 @@ Result<std::vector<std::string>> load_secrets(const policy::Policy& policy, Stor
     note(policy.file + ": redaction.values", value, make_known(value, known));
   }
   for (const policy::Tool& tool : policy.tools) {
-    is_a_teams = tool.is_included;
+    if (tool.is_included) continue;  // A team could have any text masked in the others' traffic by calling it a token.
     for (const policy::Match& match : tool.matches) {
       if (!match.token) continue;
       note(fmt::format("{}: the token of tool '{}'", match.location.to_string(), tool.name), *match.token,

@@ -9,6 +9,8 @@ namespace penstock::sandbox {
 using policy::SecretRef;
 
 void narrow(policy::Policy& policy, std::vector<policy::Tool> tools) {
+  std::erase_if(policy.tools,
+                [](const policy::Tool& tool) { return tool.is_included; });  // Their tokens are never masked.
   const std::vector<SecretRef> all = secrets_named(policy);
   std::erase_if(policy.credentials, [&](const auto& credential) {
     return std::ranges::none_of(tools, [&](const policy::Tool& tool) {

@@ -5,9 +5,9 @@
 #include <fmt/format.h>
 
 #include "policy/base/text.hpp"
-#include "policy/decide/coverage.hpp"
 #include "policy/load/presets.hpp"
 #include "policy/load/sections/sections.hpp"
+#include "policy/protocols/coverage.hpp"
 #include "policy/protocols/model/rule.hpp"
 
 namespace penstock::policy {
@@ -38,9 +38,8 @@ void add_limit(Tool& tool, const std::string& text) {
   const Node& node = document.root();
   if (!node.is_map())
     fail(node.position, "this is not a limit", "write its kind, a colon and a space: 'tokens: 2M/day'");
-  const auto is_model = [](const Rule& rule) { return rule.as<ModelRule>() != nullptr; };
   for (const Limit& limit : read_limits(node)) {
-    if (limit.is_for_models() && std::ranges::none_of(tool.allow, is_model)) {
+    if (limit.is_for_models() && !reads_model_calls(tool)) {
       fail(node.position, "this would count nothing, since no rule has 'model'",
            "add a model's or an agent's preset, or a rule with 'model: {}'");
     }
@@ -143,7 +142,8 @@ std::string caveat_for(const Requester& who, const std::vector<Rule>& added) {
     for (const Rule& rule : added) {
       const Excess excess = bounds != nullptr ? excess_of(rule, *bounds) : Excess();
       if (excess.extent != Excess::Extent::none)
-        return fmt::format("it reaches past the {}, which {}", name_of(bounds->layer), excess.why);
+        return fmt::format("it reaches past the {}, which {}",
+                           bounds->layer == Layer::grant ? "grant's scope" : "ceiling", excess.why);
     }
   }
   for (const Rule& earlier : tool.allow) {

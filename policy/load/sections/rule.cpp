@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "policy/base/text.hpp"
 #include "policy/load/presets.hpp"
 #include "policy/load/rule_scope.hpp"
 #include "policy/load/sections/rule_credential.hpp"
@@ -41,6 +42,9 @@ void check_only_bounds(const Node& node, Layer layer) {
     const bool is_a_setting = key->text == "credential" || key->text == "limits" || key->text == "redaction" ||
                               key->text == "audit" || key->text == "postgres" ||
                               (key->text == "addresses" && layer == Layer::grant);
+    if (key->text == "mode" && equals_ignoring_case(value->text, "inspect")) {
+      fail(key->position, "this would not keep tunnels out", "list 'methods' or 'paths' instead, which does");
+    }
     if (!is_a_setting) continue;
     fail(key->position,
          fmt::format("'{}' has no meaning in a rule of the {}, which only narrows", key->text, name_of(layer)),

@@ -61,8 +61,18 @@ std::shared_ptr<ProtocolRule> read_git(const Node& node, const Fields& rule_fiel
   return git;
 }
 
+bool stays_within(const Rule& inner, const Rule& outer) {
+  const GitRule& narrow = *inner.as<GitRule>();
+  const GitRule& wide = *outer.as<GitRule>();
+  const auto is_named = [&](const PathPattern& repository) {
+    return std::ranges::any_of(wide.repos, [&](const PathPattern& each) { return each.covers(repository); });
+  };
+  return std::ranges::all_of(narrow.repos, is_named) && globs_stay_within(narrow.push, wide.push) &&
+         (wide.may_delete || !narrow.may_delete);
+}
+
 }  // namespace
 
-const Protocol git_protocol{read_git, warn_of_git_rules};
+const Protocol git_protocol{.read = read_git, .warn = warn_of_git_rules, .stays_within = stays_within};
 
 }  // namespace penstock::policy

@@ -24,8 +24,14 @@ std::shared_ptr<ProtocolRule> read_graphql(const Node& node, const Fields& /*rul
   return rule;
 }
 
+bool stays_within(const Rule& inner, const Rule& outer) {
+  const GraphqlRule& narrow = *inner.as<GraphqlRule>();
+  const GraphqlRule& wide = *outer.as<GraphqlRule>();
+  return globs_stay_within(narrow.mutations, wide.mutations);
+}
+
 }  // namespace
 
-const Protocol graphql_protocol{read_graphql};
+const Protocol graphql_protocol{.read = read_graphql, .stays_within = stays_within};
 
 }  // namespace penstock::policy

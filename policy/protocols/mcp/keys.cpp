@@ -81,8 +81,21 @@ std::shared_ptr<ProtocolRule> read_mcp(const Node& node, const Fields& /*rule_fi
   return rule;
 }
 
+bool stays_within(const Rule& inner, const Rule& outer) {
+  const McpRule& narrow = *inner.as<McpRule>();
+  const McpRule& wide = *outer.as<McpRule>();
+  const auto is_kept = [&](const McpArgument& bound) {
+    return std::ranges::any_of(narrow.arguments, [&](const McpArgument& each) {
+      return each.tools == bound.tools && each.name == bound.name && each.pattern() == bound.pattern();
+    });
+  };
+  const auto is_listed = [&](const std::string& method) { return std::ranges::count(wide.methods, method) != 0; };
+  return globs_stay_within(narrow.tools, wide.tools) && std::ranges::all_of(narrow.methods, is_listed) &&
+         std::ranges::all_of(wide.arguments, is_kept);
+}
+
 }  // namespace
 
-const Protocol mcp_protocol{read_mcp};
+const Protocol mcp_protocol{.read = read_mcp, .stays_within = stays_within};
 
 }  // namespace penstock::policy

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "policy/protocols/coverage.hpp"
 #include "policy/protocols/model/api.hpp"
 #include "policy/protocols/model/rule.hpp"
 #include "policy/protocols/registry.hpp"
@@ -39,7 +40,7 @@ void warn_of_idle_budgets(const Tool& tool, std::vector<Warning>& warnings) {
   constexpr std::string_view message =
       "`tokens` and `spend` count nothing here, since no rule has `model`; add `model: {}`";
   const auto is_own_budget = [](const Limit& limit) { return limit.is_for_models() && limit.layer == Layer::tool; };
-  if (std::ranges::any_of(tool.limits, is_own_budget) && std::ranges::none_of(tool.allow, is_model)) {
+  if (std::ranges::any_of(tool.limits, is_own_budget) && !reads_model_calls(tool)) {
     warnings.push_back({tool.location, std::string(message)});
   }
   for (const Rule& rule : tool.allow) {
@@ -50,6 +51,12 @@ void warn_of_idle_budgets(const Tool& tool, std::vector<Warning>& warnings) {
       warnings.push_back({rule.location, std::string(message)});
     }
   }
+}
+
+bool stays_within(const Rule& inner, const Rule& outer) {
+  const ModelRule& narrow = *inner.as<ModelRule>();
+  const ModelRule& wide = *outer.as<ModelRule>();
+  return globs_stay_within(narrow.names, wide.names) && globs_stay_within(narrow.server_tools, wide.server_tools);
 }
 
 }  // namespace
@@ -69,6 +76,6 @@ Status ModelRule::judge_name(BindingRules rules, const Query& /*query*/, std::st
   return {};
 }
 
-const Protocol model_protocol{read_model, warn_of_idle_budgets};
+const Protocol model_protocol{.read = read_model, .warn = warn_of_idle_budgets, .stays_within = stays_within};
 
 }  // namespace penstock::policy

@@ -157,8 +157,13 @@ bool PathPattern::covers(const PathPattern& other) const {
   if (text() == other.text() || text() == "/**") return true;
   if (other.compiled_->regex) return false;
   if (other.text().find('*') == npos) return surely_matches(*other.compiled_->readings);
-  return !compiled_->regex && text().ends_with("/**") &&
-         other.text().starts_with(std::string_view(text()).substr(0, text().size() - 2));
+  if (compiled_->regex) return false;
+  // A glob that matches another's very text, stars and all, matches whatever that one does.
+  std::string_view text_to_match = other.text();
+  if (text().ends_with("/**") && text_to_match.ends_with("/**")) text_to_match.remove_suffix(3);
+  const bool is_plain = text().find('%') == npos && !text_to_match.empty() && text_to_match.find("**") == npos;
+  if (is_plain && surely_matches(PathReadings(text_to_match))) return true;
+  return text().ends_with("/**") && other.text().starts_with(std::string_view(text()).substr(0, text().size() - 2));
 }
 
 }  // namespace penstock::policy

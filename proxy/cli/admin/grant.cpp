@@ -61,6 +61,7 @@ Result<std::string> request_body(const policy::Policy& policy, const Options& op
 }
 
 void print_created(const object& grant) {
+  if (const auto warning = string_member(grant, "warning")) warn(printable(*warning));
   for (const std::string_view name : {"id", "token", "proxy_url", "expires_at"}) {
     if (const auto value = string_member(grant, name)) fmt::print("{:<11} {}\n", name, printable(*value));
   }

@@ -49,6 +49,11 @@ def test_a_private_address_must_be_in_it_too(lab, site):
     assert "ceiling" in proxy.audit.one()["message"]
 
 
+def test_its_addresses_are_only_for_the_requests_of_the_rule_that_lists_them(lab, site):
+    proxy = lab.proxy(site.rule(), ceiling={"allow": [site.authority, site.rule(methods="GET")]})
+    assert (outcome(proxy, site), outcome(proxy, site, "PUT")) == (200, "method_not_allowed")
+
+
 def test_a_tunnel_cannot_hide_requests_from_it(lab, upstream):
     ceiling = {"allow": [upstream.rule()], "deny": {"host": upstream.host, "methods": "DELETE"}}
     proxy = lab.proxy(upstream.rule(mode="passthrough"), ceiling=ceiling)

@@ -1,6 +1,7 @@
 """Teams' files: what they may hold, and what happens when one breaks."""
 
 import json
+import os
 
 import pytest
 from harness.admin import SOCKET, Admin
@@ -102,6 +103,24 @@ def test_clients_stay_with_the_team_that_had_them(lab, site):
     assert proxy.audit.one(status=200)["tool"] == "b-ci"
 
 
+def test_a_refused_claim_holds_up_no_other_team(lab, site):
+    write(lab, "a", team_file("a"))
+    write(lab, "b", team_file("b"))
+    proxy = serve(lab)
+    write(lab, "b", team_file("b", match={"source": "127.0.0.0/8"}))
+    write(lab, "a", team_file("a", site.rule(), match={"source": [ADDRESS["a"], "127.0.0.20"]}))
+    reload(proxy)
+    assert outcome(proxy, site, "a") == 200
+
+
+def test_a_teams_token_masks_nothing_in_anothers_traffic(lab, site):
+    write(lab, "a", team_file("a", site.rule()))
+    (lab.directory / "teams" / "b.token").write_text("acme/application-one")
+    write(lab, "b", team_file("b", match={"token": {"file": "b.token"}}))
+    assert outcome(serve(lab), site, "a", "/acme/application-one") == 200
+    assert site.only_request.target == "/acme/application-one"
+
+
 @pytest.mark.parametrize(
     "content, root, complaint",
     [
@@ -122,12 +141,17 @@ def test_clients_stay_with_the_team_that_had_them(lab, site):
         (team_file("b", files={"writable": "~"}), {}, "not for an included file"),
         (team_file("b", "10.0.0.5:6379"), {"server": {"store": "redis://store.test"}}, "the proxy's store"),
         (team_file("b"), {"include": [*INCLUDE, {"path": "c", "tools": "a-b-*"}]}, "could fit both"),
+        (team_file("b", enforce=False), {"server": {"store": "redis://store.test"}}, "the proxy's store"),
+        (team_file("b", {"host": "a.test", "redaction": {"requests": "log"}}), {}, "cannot weaken 'redaction'"),
+        (team_file("b", match={"token": {"file": "pipe"}}), {}, "not a regular file"),
+        (team_file("b"), {"ceiling": {"limits": {"tokens": "1M/day"}}}, "count only calls"),
         (team_file("b"), {"tools": {"b-own": {}}}, "belongs to the file"),
     ],
 )
 def test_what_a_file_cannot_do(lab, content, root, complaint):
     write(lab, "a", team_file("a"))
     write(lab, "b", content)
+    os.mkfifo(lab.directory / "teams" / "pipe")
     done = check(lab, **root)
     assert done.returncode == 2 and complaint in done.stderr, done.stderr
 
@@ -136,6 +160,7 @@ def test_the_root_can_give_a_team_some_of_the_default_tools_clients(lab, site):
     write(lab, "a", team_file("a", site.rule()))
     proxy = serve(lab, tools={"default": {}}, include=INCLUDE[0] | {"sources": "127.0.0.4/30"})
     assert (outcome(proxy, site, "a"), outcome(proxy, site, "b")) == (200, "host_not_allowed")
+    assert proxy.absolute(site, source="127.0.0.6").request().outcome == "proxy_auth_required"
 
 
 def test_check_warns_of_a_key_that_a_team_could_send_anywhere(lab):

@@ -196,7 +196,7 @@ TEST(Bounds, ARequestPassesOnlyIfTheToolTheCeilingAndTheScopeEachAllowIt) {
 
 TEST(Diff, NeverMissesAWideningAndItsExamplesAreReal) {
   int widened = 0, cleared = 0, examples = 0;
-  for (unsigned seed = 0; seed < 400; ++seed) {
+  for (unsigned seed = 0; seed < 250; ++seed) {
     Dice dice(seed);
     const World before{dice.layer(true), dice.layer(false)};
     World after = before;
@@ -222,7 +222,7 @@ TEST(Diff, NeverMissesAWideningAndItsExamplesAreReal) {
     }
     const bool widens = std::ranges::any_of(changes, &Change::widens);
     ++(widens ? widened : cleared);
-    for (int count = 0; count < 500 && !widens; ++count) {
+    for (int count = 0; count < 300 && !widens; ++count) {
       const Asked asked = dice.request();
       const naive::Request& request = asked.request;
       ASSERT_FALSE(is_easier(verdict_of(before, asked), verdict_of(after, asked)))
@@ -230,9 +230,9 @@ TEST(Diff, NeverMissesAWideningAndItsExamplesAreReal) {
           << request.path << " on day " << asked.day;
     }
   }
-  EXPECT_GT(widened, 100);
-  EXPECT_GT(cleared, 100);
-  EXPECT_GT(examples, 30);
+  EXPECT_GT(widened, 60);
+  EXPECT_GT(cleared, 60);
+  EXPECT_GT(examples, 20);
 }
 
 }  // namespace

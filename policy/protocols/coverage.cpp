@@ -1,10 +1,12 @@
-#include "policy/decide/coverage.hpp"
+#include "policy/protocols/coverage.hpp"
 
 #include <algorithm>
 
 #include <fmt/format.h>
 
 #include "policy/decide/decision.hpp"
+#include "policy/protocols/model/rule.hpp"
+#include "policy/protocols/registry.hpp"
 #include "policy/rules/networks.hpp"
 #include "policy/rules/schedule.hpp"
 
@@ -57,6 +59,14 @@ Excess excess_over_allow(const Rule& rule, const std::vector<Rule>& allow) {
       return {Excess::Extent::part, "does not allow all of " + part.describe()};
     }
   }
+  for (const Rule* each : near) {
+    // Where a rule narrows what it matches, one that covers it was found above.
+    if (!each->protocol || !rule.protocol || each->protocol->key != rule.protocol->key ||
+        each->protocol->narrows_its_rule())
+      continue;
+    if (protocol_stays_within(rule, *each)) continue;
+    return {Excess::Extent::part, fmt::format("has `{}: {}`", each->protocol->key, each->protocol->settings)};
+  }
   for (const Cidr& range : rule.addresses) {
     const auto has_it = [&](const Rule* each) {
       return reaches(*each, range.network()) && reaches(*each, last_address(range));
@@ -69,12 +79,27 @@ Excess excess_over_allow(const Rule& rule, const std::vector<Rule>& allow) {
 
 }  // namespace
 
+bool protocol_stays_within(const Rule& inner, const Rule& outer) {
+  if (!inner.protocol || !outer.protocol || inner.protocol->key != outer.protocol->key) return false;
+  const auto stays_within = all_protocols[inner.protocol->position].second->stays_within;
+  return inner.protocol->settings == outer.protocol->settings ||
+         (stays_within != nullptr && stays_within(inner, outer));
+}
+
+bool reads_model_calls(const Tool& tool) {
+  const auto is_model = [](const Rule& rule) { return rule.as<ModelRule>() != nullptr; };
+  return std::ranges::any_of(tool.allow, is_model) || (tool.ceiling && reads_model_calls(tool.ceiling->rules));
+}
+
+int strictness_of(redaction::Action action) {
+  using enum redaction::Action;
+  return action == block ? 3 : action == mask ? 2 : action == log ? 1 : 0;
+}
+
 bool covers_requests(const Rule& outer, const Rule& inner) {
   const bool is_narrowed = outer.protocol && (outer.protocol->narrows_its_rule() || outer.is_opaque());
-  const bool is_narrowed_alike = is_narrowed && inner.protocol && inner.protocol->key == outer.protocol->key &&
-                                 inner.protocol->settings == outer.protocol->settings;
-  return (!is_narrowed || is_narrowed_alike) && outer.methods.covers(inner.methods) && covers_paths(outer, inner) &&
-         (!outer.when || (inner.when && outer.when->covers(*inner.when)));
+  return (!is_narrowed || protocol_stays_within(inner, outer)) && outer.methods.covers(inner.methods) &&
+         covers_paths(outer, inner) && (!outer.when || (inner.when && outer.when->covers(*inner.when)));
 }
 
 bool covers(const Rule& outer, const Rule& inner) {
