@@ -4,8 +4,10 @@
 #include <iterator>
 #include <random>
 #include <string>
+#include <vector>
 
 #include <benchmark/benchmark.h>
+#include <hs.h>
 #include <re2/set.h>
 
 #include "policy/base/encoding.hpp"
@@ -70,9 +72,52 @@ void scan_with_re2_set(benchmark::State& state, std::string_view text) {
   state.SetBytesProcessed(state.iterations() * std::ssize(text));
 }
 
+/// The detectors' prefixes alone, in block mode, which is its fastest, and compiled for this processor.
+void scan_with_vectorscan(benchmark::State& state, std::string_view text) {
+  std::vector<const char*> prefixes;
+  std::vector<std::size_t> sizes;
+  std::vector<unsigned> ids;
+  for (const Detector& detector : detector_catalogue()) {
+    if (detector.group != DetectorGroup::credentials) continue;
+    for (const std::string_view anchor : detector.anchors) {
+      ids.push_back(prefixes.size());
+      prefixes.push_back(anchor.data());
+      sizes.push_back(anchor.size());
+    }
+  }
+  hs_database_t* database = nullptr;
+  hs_compile_error_t* error = nullptr;
+  hs_scratch_t* scratch = nullptr;
+  if (hs_compile_lit_multi(prefixes.data(), nullptr, ids.data(), sizes.data(), ids.size(), HS_MODE_BLOCK, nullptr,
+                           &database, &error) != HS_SUCCESS ||
+      hs_alloc_scratch(database, &scratch) != HS_SUCCESS) {
+    state.SkipWithError("the prefixes did not compile");
+  }
+  const auto go_on = [](unsigned, unsigned long long, unsigned long long, unsigned, void*) { return 0; };
+  std::string record;
+  while (state.KeepRunning()) {
+    for (std::size_t at = 0; at < text.size(); at += record_size) {
+      record = text.substr(at, record_size);
+      if (hs_scan(database, record.data(), record.size(), 0, scratch, go_on, nullptr) != HS_SUCCESS) {
+        state.SkipWithError("the scan failed");
+      }
+    }
+  }
+  state.SetBytesProcessed(state.iterations() * std::ssize(text));
+  hs_free_scratch(scratch);
+  hs_free_database(database);
+  hs_free_compile_error(error);
+}
+
 void mask_for_log(benchmark::State& state, std::string_view text) {
   const auto matcher = matcher_with(4);
   while (state.KeepRunning()) benchmark::DoNotOptimize(matcher->masked_for_log(text));
+}
+
+void screen_field(benchmark::State& state, std::string text) {
+  const auto matcher = matcher_with(4);
+  Findings findings;
+  while (state.KeepRunning()) benchmark::DoNotOptimize(matcher->mask(text, findings));
 }
 
 void add_and_forget(benchmark::State& state) {
@@ -102,11 +147,14 @@ void register_all(const std::string& source) {
   append_json_string(json, source);
 
   RegisterBenchmark("source/re2_set", scan_with_re2_set, source);
+  RegisterBenchmark("source/vectorscan", scan_with_vectorscan, source);
   add("source/default", source);
   RegisterBenchmark("source/known_only", scan, usual, Treatment::known_only(Action::mask), source);
   RegisterBenchmark("source/5000_secrets", scan, matcher_with(5000), masking, source);
   RegisterBenchmark("source/with_pii", scan, matcher_with(4, {.pii = true}), masking, source);
-  add("source/in_json", json);
+  RegisterBenchmark("json/vectorscan", scan_with_vectorscan, json);
+  add("json/default", json);
+  RegisterBenchmark("json/known_only", scan, usual, Treatment::known_only(Action::mask), json);
   add("random_base64", filled_with([&] { return samples.fill("{u1000}"); }));
   add("random_base64_in_lines", filled_with([&] { return samples.fill("{b76}\n"); }));
 
@@ -131,6 +179,9 @@ void register_all(const std::string& source) {
 
   RegisterBenchmark("log/method", mask_for_log, "GET");
   RegisterBenchmark("log/path", mask_for_log, "/repos/octo/widgets/pulls/1234/files");
+  RegisterBenchmark("field/short", screen_field, "accept: application/json");
+  RegisterBenchmark("field/long", screen_field,
+                    "user-agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/126.0");
   RegisterBenchmark("add_and_forget", add_and_forget)->Arg(10)->Arg(10000);
   RegisterBenchmark("compile", [](benchmark::State& state) {
     while (state.KeepRunning()) benchmark::DoNotOptimize(DetectorSet::compile({}));
