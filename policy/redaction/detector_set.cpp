@@ -10,9 +10,9 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include "policy/redaction/decoders/encoded_runs.hpp"
 #include "policy/redaction/detectors/catalogue.hpp"
 #include "policy/redaction/detectors/key_lines.hpp"
-#include "policy/redaction/encoded_runs.hpp"
 #include "policy/redaction/findings.hpp"
 #include "policy/redaction/lanes.hpp"
 #include "policy/redaction/outline.hpp"

@@ -4,14 +4,14 @@
 #include <utility>
 
 #include "policy/base/text.hpp"
+#include "policy/redaction/decoders/encoded_runs.hpp"
+#include "policy/redaction/decoders/unescaper.hpp"
+#include "policy/redaction/decoders/wide_text.hpp"
+#include "policy/redaction/decoders/wrapped_base64.hpp"
 #include "policy/redaction/detector_set.hpp"
 #include "policy/redaction/detectors/catalogue.hpp"
-#include "policy/redaction/encoded_runs.hpp"
 #include "policy/redaction/lanes.hpp"
 #include "policy/redaction/spellings.hpp"
-#include "policy/redaction/unescaper.hpp"
-#include "policy/redaction/wide_text.hpp"
-#include "policy/redaction/wrapped_base64.hpp"
 
 namespace penstock::redaction {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "policy/redaction/decoders/encoded_runs.hpp"
+#include "policy/redaction/decoders/wide_text.hpp"
+#include "policy/redaction/decoders/wrapped_base64.hpp"
 #include "policy/redaction/detector_set.hpp"
-#include "policy/redaction/encoded_runs.hpp"
 #include "policy/redaction/lanes.hpp"
-#include "policy/redaction/wide_text.hpp"
-#include "policy/redaction/wrapped_base64.hpp"
 
 namespace penstock::redaction {
 namespace {

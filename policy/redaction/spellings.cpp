@@ -6,7 +6,7 @@
 
 #include "policy/base/encoding.hpp"
 #include "policy/base/text.hpp"
-#include "policy/redaction/unescaper.hpp"
+#include "policy/redaction/decoders/unescaper.hpp"
 
 namespace penstock::redaction {
 namespace {

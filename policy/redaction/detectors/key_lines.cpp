@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "policy/base/text.hpp"
+#include "policy/redaction/decoders/encoded_runs.hpp"
 #include "policy/redaction/detectors/validators.hpp"
-#include "policy/redaction/encoded_runs.hpp"
 
 namespace penstock::redaction {
 namespace {

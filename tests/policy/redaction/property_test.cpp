@@ -7,8 +7,8 @@
 #include "policy/base/encoding.hpp"
 #include "policy/base/text.hpp"
 #include "policy/redaction/anchor_set.hpp"
+#include "policy/redaction/decoders/encoded_runs.hpp"
 #include "policy/redaction/detectors/catalogue.hpp"
-#include "policy/redaction/encoded_runs.hpp"
 #include "tests/policy/redaction/detectors/samples.hpp"
 #include "tests/policy/redaction/samples.hpp"
 

@@ -1,4 +1,4 @@
-#include "policy/redaction/encoded_runs.hpp"
+#include "policy/redaction/decoders/encoded_runs.hpp"
 
 #include "policy/redaction/lanes.hpp"
 

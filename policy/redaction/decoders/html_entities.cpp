@@ -1,4 +1,4 @@
-#include "policy/redaction/html_entities.hpp"
+#include "policy/redaction/decoders/html_entities.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,11 +1,11 @@
-#include "policy/redaction/wrapped_base64.hpp"
+#include "policy/redaction/decoders/wrapped_base64.hpp"
 
 #include <algorithm>
 
 #include "policy/base/text.hpp"
-#include "policy/redaction/encoded_runs.hpp"
+#include "policy/redaction/decoders/encoded_runs.hpp"
+#include "policy/redaction/decoders/unescaper.hpp"
 #include "policy/redaction/lanes.hpp"
-#include "policy/redaction/unescaper.hpp"
 
 namespace penstock::redaction {
 namespace {

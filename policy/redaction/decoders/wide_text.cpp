@@ -1,4 +1,4 @@
-#include "policy/redaction/wide_text.hpp"
+#include "policy/redaction/decoders/wide_text.hpp"
 
 #include "policy/redaction/lanes.hpp"
 #include "policy/redaction/literal_set.hpp"

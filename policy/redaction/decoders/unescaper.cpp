@@ -1,11 +1,11 @@
-#include "policy/redaction/unescaper.hpp"
+#include "policy/redaction/decoders/unescaper.hpp"
 
 #include <algorithm>
 #include <array>
 
 #include "policy/base/text.hpp"
-#include "policy/redaction/encoded_runs.hpp"
-#include "policy/redaction/html_entities.hpp"
+#include "policy/redaction/decoders/encoded_runs.hpp"
+#include "policy/redaction/decoders/html_entities.hpp"
 #include "policy/redaction/lanes.hpp"
 
 namespace penstock::redaction {
