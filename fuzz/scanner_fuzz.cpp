@@ -1,11 +1,14 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "fuzz/target.hpp"
 #include "policy/redaction/detector_set.hpp"
 #include "policy/redaction/known_secrets.hpp"
 #include "policy/redaction/scanner.hpp"
+#include "policy/redaction/simd/kernels.hpp"
 
 namespace {
 
@@ -19,6 +22,22 @@ std::shared_ptr<const Matcher> make_matcher() {
   require(known.add("secret", Secret(secret)).has_value(), "the secret was refused");
   known.set_detectors(*DetectorSet::compile({.pii = true, .patterns = {{"ticket", "ACME-[0-9]{8}"}}}));
   return known.matcher();
+}
+
+/// Leaves the fastest kernels in use.
+void require_same_from_all_kernels(const std::string& text, const std::string& masked) {
+  static const auto variants = [] {
+    std::vector<std::pair<const Kernels*, std::shared_ptr<const Matcher>>> made;
+    for (const Kernels* each : supported_kernels()) {
+      kernels = each;
+      made.emplace_back(each, make_matcher());
+    }
+    return made;
+  }();
+  for (const auto& [each, matcher] : variants) {
+    kernels = each;
+    require(matcher->masked_for_log(text) == masked, "the result depends on the processor");
+  }
 }
 
 }  // namespace
@@ -35,6 +54,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const bool found = matcher->mask(whole, findings);
   require(found || whole == text, "clean text was changed");
   require(whole.find(secret) == std::string::npos, "the secret was left in");
+  require_same_from_all_kernels(text, whole);
 
   Scanner scanner(*matcher, Treatment::text(Action::mask));
   std::string sent;

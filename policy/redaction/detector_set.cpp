@@ -61,8 +61,15 @@ class DetectorSet::Entry {
     detector_.pattern = own_->expression;
   }
 
+  /// A quick test, which text that is all anchors seldom passes.
+  bool may_hold(std::string_view text, std::size_t anchor) const {
+    if (detector_.lead > 0) return true;
+    return may_start(text, anchor) && compiled().outline->may_fit({text.data() + anchor, text.size() - anchor});
+  }
+
   /// Tries the starts that an anchor allows, from `untried` on. Returns the next start to try.
-  std::size_t find_at_anchor(std::string_view text, std::size_t anchor, std::size_t untried, Hits& hits) const {
+  [[gnu::noinline]] std::size_t find_at_anchor(std::string_view text, std::size_t anchor, std::size_t untried,
+                                               Hits& hits) const {
     std::size_t begin = std::max(untried, anchor - std::min(anchor, detector_.lead));
     // What leads up to an anchor is part of the same word.
     if (begin < anchor) begin = anchor - size_after_last(text.substr(begin, anchor - begin), ends_word);
@@ -129,6 +136,8 @@ class DetectorSet::Entry {
   /// Of the longest match that stands apart from what follows, or `begin`.
   std::size_t end_of_match(std::string_view text, std::size_t begin) const {
     std::string_view window = text.substr(begin, detector_.longest);
+    if (!compiled().outline->has_end(window, [&](std::size_t size) { return may_end(text, begin + size); }))
+      return begin;
     do {
       re2::StringPiece match;
       if (!compiled().expression.Match({window.data(), window.size()}, 0, window.size(), RE2::ANCHOR_START, &match, 1))
@@ -157,8 +166,9 @@ class DetectorSet::Entry {
   /// Whether the match is done with: it was a finding, or lies where none is sought.
   bool judge(std::string_view text, std::size_t begin, std::size_t end, Hits& hits) const {
     if (begin == end) return false;
-    if (is_in_long_run(text, begin, end)) return true;
     const std::string_view match = text.substr(begin, end - begin);
+    // A percent sign shows that the match is no part of the base64 beside it.
+    if (is_in_long_run(text, begin, end) && match.find('%') == std::string_view::npos) return true;
     const std::string_view secret = secret_in(match);
     if (secret.empty() || (detector_.validate != nullptr && !detector_.validate(match, secret))) return false;
     const auto secret_begin = static_cast<std::size_t>(secret.data() - text.data());
@@ -264,13 +274,15 @@ void DetectorSet::find(std::string_view text, const OpenSecret& open, Hits& hits
   thread_local std::vector<AnchorSet::Sighting> sightings;
   anchors_.find(text, sightings);
   if (sightings.empty()) return;
-  thread_local std::vector<std::size_t> untried;
-  untried.assign(entries_.size(), 0);
+  thread_local std::vector<std::size_t> untried_starts;
+  untried_starts.assign(entries_.size(), 0);
+  std::size_t* const untried = untried_starts.data();
+  const auto* const entries = entries_.data();
   Hit vendors_key{};
   for (const auto [offset, owner] : sightings) {
-    if (offset < untried[owner]) continue;
+    if (offset < untried[owner] || !entries[owner]->may_hold(text, offset)) continue;
     const std::size_t count = hits.size();
-    untried[owner] = entries_[owner]->find_at_anchor(text, offset, untried[owner], hits);
+    untried[owner] = entries[owner]->find_at_anchor(text, offset, untried[owner], hits);
     if (hits.size() == count) continue;
     // A JWT inside a vendor's key is no second finding, which would have no hosts of its own.
     if (const Hit& hit = hits.back(); !hit.detector->hosts.empty()) {

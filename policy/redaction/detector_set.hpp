@@ -39,6 +39,9 @@ Status check_pattern(std::string_view expression);
 /// Finds the shapes of secrets in plain text. Any thread may search.
 class DetectorSet {
  public:
+  /// Of a match of any detector that has anchors.
+  static constexpr std::size_t least_key_size = 9;
+
   /// Fails only for a pattern that check_pattern refuses, or for too many.
   static Result<std::shared_ptr<const DetectorSet>> compile(const DetectorChoice& choice);
   ~DetectorSet();
@@ -46,6 +49,8 @@ class DetectorSet {
   bool empty() const { return entries_.empty() && !values_; }
   /// Whether a hit may hold a space.
   bool spans_words() const { return spans_words_; }
+  /// No shorter text holds a hit, unless a secret is open.
+  std::size_t least_size() const { return unanchored_.empty() ? least_key_size : 1; }
   /// The size of the longest of the choice's values, or 0.
   std::size_t longest_value() const { return longest_value_; }
 

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "policy/redaction/lanes.hpp"
+#include "policy/redaction/simd/runs.hpp"
 #include "policy/redaction/spellings.hpp"
 
 namespace penstock::redaction {
@@ -23,6 +24,16 @@ constexpr std::array<Tier, LiteralSet::tier_count> tiers{
     {{LiteralSet::min_size, 8, 5}, {17, 8, 10}, {24, 16, 9}, {40, 16, 20}}};
 static_assert(std::ranges::all_of(tiers,
                                   [](Tier tier) { return tier.least_size >= tier.sample_size + tier.stride - 1; }));
+
+/// Nearly every key is made of these, in each of its spellings, and most text has few long runs of them. While that
+/// holds for all the secrets, only such runs are sampled. So the time tells whether it holds, and no more than that.
+constexpr auto is_token_byte = [](auto c) {
+  return either(in_range(static_cast<decltype(c)>(c | 0x20), 'a', 'z'), in_range(c, '-', ':'), c == '+', c == '=',
+                c == '_', c == '|', c == '~');
+};
+constexpr ByteSet token_bytes = ByteSet::of(is_token_byte);
+/// In a shorter text, finding the runs costs more than it saves.
+constexpr std::size_t min_size_for_runs = 256;
 
 constexpr std::size_t min_filter_words = 2048;
 constexpr std::size_t words_per_renewal_step = 16384;
@@ -71,14 +82,23 @@ bool passes(const Filter& filter, std::uint64_t hash) {
   return (~read(filter[word_of(hash, filter.size())]) & bits_of(hash)) == 0;
 }
 
+void let_pass(Filter& filter, std::uint64_t hash) {
+  // Only one thread writes, and a locked instruction would keep the cache misses from overlapping.
+  std::uint64_t& word = filter[word_of(hash, filter.size())];
+  __atomic_store_n(&word, word | bits_of(hash), __ATOMIC_RELAXED);
+}
+
+/// A filter passes this if one of its spellings is not all token bytes.
+std::uint64_t mark_of_other_bytes(Key key) { return mix(0, 1, key); }
+
 /// Returns how many samples that took.
 std::size_t let_pass(Filter& filter, std::string_view spelling, Key key) {
   const Tier tier = tiers[tier_of(spelling.size())];
   for (std::size_t after = 0; after < tier.stride; ++after) {
-    const std::uint64_t hash = hash_of_sample(spelling.data() + spelling.size() - after, tier.sample_size, key);
-    // Only one thread writes, and a locked instruction would keep the cache misses from overlapping.
-    std::uint64_t& word = filter[word_of(hash, filter.size())];
-    __atomic_store_n(&word, word | bits_of(hash), __ATOMIC_RELAXED);
+    let_pass(filter, hash_of_sample(spelling.data() + spelling.size() - after, tier.sample_size, key));
+  }
+  if (find_byte(spelling, 0, [](auto c) { return is_token_byte(c) == 0; }) < spelling.size()) {
+    let_pass(filter, mark_of_other_bytes(key));
   }
   return tier.stride;
 }
@@ -152,16 +172,19 @@ void LiteralSet::find_from_tier(std::string_view text, const Filter& filter, Hit
   const std::uint64_t* words = filter.data();
   const std::size_t word_count = filter.size();
   const Key key = key_;
-  const std::size_t size = text.size();
-#pragma GCC unroll 4
-  for (std::size_t end = tiers[tier].least_size; end <= size; end += tiers[tier].stride) {
-    const std::uint64_t hash = hash_of_sample(text.data() + end, tiers[tier].sample_size, key);
-    const std::uint64_t word = read(words[word_of(hash, word_count)]);
-    if (((word >> (hash & 63U)) & 1U) == 0) [[likely]] {
-      continue;
+  const auto sample = [&](std::size_t begin, std::size_t last_end) {
+#pragma GCC unroll 2
+    for (std::size_t end = begin + tiers[tier].least_size; end <= last_end; end += tiers[tier].stride) {
+      const std::uint64_t hash = hash_of_sample(text.data() + end, tiers[tier].sample_size, key);
+      const std::uint64_t word = read(words[word_of(hash, word_count)]);
+      if (((word >> (hash & 63U)) & 1U) == 0) [[likely]] {
+        continue;
+      }
+      if ((~word & bits_of(hash)) == 0) confirm(text, end, tier, filter, hits);
     }
-    if ((~word & bits_of(hash)) == 0) confirm(text, end, tier, filter, hits);
-  }
+  };
+  if (text.size() < min_size_for_runs || passes(filter, mark_of_other_bytes(key))) return sample(0, text.size());
+  for_each_run(text, token_bytes, tiers[tier].least_size, sample);
 }
 
 void LiteralSet::find(std::string_view text, const Filter& filter, Hits& hits) const {

@@ -11,13 +11,12 @@
 #include "policy/redaction/detector_set.hpp"
 #include "policy/redaction/detectors/catalogue.hpp"
 #include "policy/redaction/lanes.hpp"
-#include "policy/redaction/spellings.hpp"
 
 namespace penstock::redaction {
 namespace {
 
-/// How far from one of its escapes a password in a URL may begin or end.
-constexpr std::size_t escaped_key_reach = 256;
+constinit const Hits no_hits;
+constexpr OpenSecret nothing_open;
 
 std::string_view without_ending(std::string_view text, std::string_view bytes) {
   return text.substr(0, text.find_last_not_of(bytes) + 1);
@@ -45,6 +44,8 @@ struct Workspace {
   std::size_t text_size = 0;
   Hits hits;
   Unescaper unescaper;
+  std::vector<Run> runs;
+  std::vector<Run> joined_runs;
   std::vector<EncodedText> encoded_texts;
   std::vector<WideText> wide_texts;
   WrappedBase64 wrapped;
@@ -65,8 +66,9 @@ struct Workspace {
     }
   }
 
-  void detect_in_encoded_texts(const DetectorSet& detectors, std::string_view text, const OpenSecret& open) {
-    find_encoded_texts(text, encoded_texts);
+  void detect_in_encoded_texts(const DetectorSet& detectors, std::string_view text, std::span<const Run> its_runs,
+                               const OpenSecret& open) {
+    find_encoded_texts(text, its_runs, encoded_texts);
     for (const EncodedText& encoded : encoded_texts) {
       const std::size_t first = hits.size();
       encoded.decode(text, decoded);
@@ -86,7 +88,7 @@ struct Workspace {
 
   /// Takes the open secret if it lies in wrapped lines, where one line alone could be misread.
   void find_in_wrapped(const Matcher::Parts& parts, Treatment treatment, std::string_view text, OpenSecret& open) {
-    const std::string_view joined = wrapped.join(text);
+    const std::string_view joined = wrapped.join(text, runs);
     if (joined.empty()) return;
     const std::size_t first = hits.size();
     if (treatment.known != Action::none) parts.literals->find(joined, *parts.filter, hits);
@@ -96,7 +98,8 @@ struct Workspace {
         inside = std::exchange(open, {});
         inside.offset = *offset;
       }
-      detect_in_encoded_texts(*parts.detectors, joined, inside);
+      find_runs(joined, min_run_size, joined_runs);
+      detect_in_encoded_texts(*parts.detectors, joined, joined_runs, inside);
     }
     wrapped.to_written(hits, first);
   }
@@ -137,49 +140,41 @@ struct Workspace {
   }
 };
 
-}  // namespace
+/// The treatment is narrowed. To pass the open secret by value would take a tenth of a short text's time.
+const Hits& search_for(const Matcher::Parts& parts, Treatment treatment, std::string_view text,
+                       const OpenSecret& open_as_written = nothing_open) {
+  // Undoing an encoding only shortens a text, so the least sizes hold for it as written.
+  const bool knows = treatment.known != Action::none && text.size() >= min_traffic_secret_size;
+  const bool detects = treatment.detected != Action::none &&
+                       (text.size() >= parts.detectors->least_size() || open_as_written.detector != nullptr);
+  if (!knows && !detects) return no_hits;
 
-const Hits& Matcher::search(std::string_view text, Treatment treatment, OpenSecret open) const {
   thread_local Workspace work;
   if (std::exchange(work.text_size, text.size()) > Workspace::max_kept_text_size) work = {};
   work.text_size = text.size();
   Hits& hits = work.hits;
   hits.clear();
-  if (!is_active(treatment)) return hits;
-  const bool knows = narrowed(treatment).known != Action::none;
-  const bool detects = narrowed(treatment).detected != Action::none;
 
   const std::string_view plain = work.unescaper.unescape(text);
+  OpenSecret open = open_as_written;
   if (open.detector != nullptr) open.offset = work.unescaper.to_plain(open.offset);
-  work.find_in_wrapped(parts_, narrowed(treatment), plain, open);
+  find_runs(plain, detects ? min_run_size : WrappedBase64::min_width, work.runs);
+  if (!work.runs.empty()) work.find_in_wrapped(parts, treatment, plain, open);
   if (knows) {
-    parts_.literals->find(plain, *parts_.filter, hits);
-    work.find_in_wide_texts(parts_, plain);
+    parts.literals->find(plain, *parts.filter, hits);
+    work.find_in_wide_texts(parts, plain);
   }
   if (detects) {
-    parts_.detectors->find(plain, open.is_encoded ? OpenSecret() : open, hits);
-    work.detect_in_encoded_texts(*parts_.detectors, plain, open);
+    parts.detectors->find(plain, open.is_encoded ? nothing_open : open, hits);
+    if (!work.runs.empty()) work.detect_in_encoded_texts(*parts.detectors, plain, work.runs, open);
   }
   if (work.unescaper.saw_escape()) {
     for (Hit& hit : hits) work.unescaper.to_written(hit);
-    const bool detects_as_written = detects && work.unescaper.saw_percent_escape();
-    const std::size_t reach =
-        std::max(parts_.longest_secret * max_spelling_growth, detects_as_written ? escaped_key_reach : stretch_size);
-    work.unescaper.for_each_part_near_escapes(reach, [&](std::size_t begin, std::size_t end) {
-      const std::string_view part = text.substr(begin, end - begin);
-      const std::size_t first = hits.size();
-      // A stray backslash or percent sign may have swallowed the start of a secret.
-      if (knows) parts_.literals->find(part, *parts_.filter, hits);
-      if (detects_as_written && part.find('%') != std::string_view::npos) {
-        work.detect_as_written(*parts_.detectors, part);
-      }
-      for (Hit& hit : work.hits_from(first)) {
-        hit.begin += begin;
-        hit.end += begin;
-        hit.proof_end += begin;
-        work.unescaper.widen(hit);
-      }
-    });
+    const std::size_t first = hits.size();
+    // A stray backslash or percent sign may have swallowed the start of a secret.
+    if (knows) parts.literals->find(text, *parts.filter, hits);
+    if (detects && work.unescaper.saw_percent_escape()) work.detect_as_written(*parts.detectors, text);
+    for (Hit& hit : work.hits_from(first)) work.unescaper.widen(hit);
   }
   if (!hits.empty()) work.spare_quotes(text);
   for (Hit& hit : hits) {
@@ -188,13 +183,19 @@ const Hits& Matcher::search(std::string_view text, Treatment treatment, OpenSecr
   return hits;
 }
 
+}  // namespace
+
+const Hits& Matcher::search(std::string_view text, Treatment treatment, OpenSecret open) const {
+  return search_for(parts_, narrowed(treatment), text, open);
+}
+
 Finding Matcher::finding_of(const Hit& hit, Treatment treatment) {
   if (hit.detector == nullptr) return {known_secret_detector, treatment.known};
   return {hit.detector->name, treatment.detected, {hit.detector->hosts.begin(), hit.detector->hosts.size()}};
 }
 
 bool Matcher::screen(std::span<char> text, Treatment treatment, Findings& findings) const {
-  const Hits& hits = search({text.data(), text.size()}, treatment);
+  const Hits& hits = search_for(parts_, narrowed(treatment), {text.data(), text.size()});
   for (const Hit& hit : hits) {
     const Finding finding = finding_of(hit, treatment);
     findings.add(finding);
@@ -205,14 +206,14 @@ bool Matcher::screen(std::span<char> text, Treatment treatment, Findings& findin
 
 bool Matcher::find(std::string_view text, Findings& findings) const {
   constexpr Treatment treatment = Treatment::text(Action::log);
-  const Hits& hits = search(text, treatment);
+  const Hits& hits = search_for(parts_, narrowed(treatment), text);
   for (const Hit& hit : hits) findings.add(finding_of(hit, treatment));
   return !hits.empty();
 }
 
 std::string Matcher::masked_for_log(std::string_view text) const {
   std::string masked(text);
-  for (const Hit& hit : search(text, Treatment::text(Action::mask))) {
+  for (const Hit& hit : search_for(parts_, narrowed(Treatment::text(Action::mask)), text)) {
     std::fill(masked.data() + hit.begin, masked.data() + hit.end, hit.filler);
   }
   for (const Secret& secret : parts_.short_secrets) {

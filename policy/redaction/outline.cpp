@@ -33,12 +33,18 @@ std::bitset<256> bytes_matching(std::string_view expression) {
 
 }  // namespace
 
-Outline::Outline(std::string_view pattern) : size_(std::countr_zero(choice(pattern, 1))) {}
+Outline::Outline(std::string_view pattern) : ends_(choice(pattern, 1)), size_(std::countr_zero(ends_)) {
+  for (std::size_t byte = 0; byte < offsets_of_.size(); ++byte) {
+    for (Offsets offsets = offsets_of_[byte]; offsets != 0; offsets &= offsets - 1) {
+      classes_[std::countr_zero(offsets)] |= byte_classes[byte % byte_classes.size()];
+    }
+  }
+}
 
 bool Outline::reaches_needed(std::string_view text) const {
   if (!needed_ || text.substr(0, size_).find(*needed_) != std::string_view::npos) return true;
   for (std::size_t at = size_; at < max_size; ++at) {
-    if (at == text.size() || ((offsets_of_[static_cast<std::uint8_t>(text[at])] >> at) & 1U) == 0) return false;
+    if (!allows(text, at)) return false;
     if (text[at] == *needed_) break;
   }
   return true;

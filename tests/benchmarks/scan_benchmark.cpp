@@ -1,4 +1,4 @@
-// usage: scan_benchmark [BENCHMARK OPTIONS] < SOURCE_TEXT
+// usage: scan_benchmark [BENCHMARK OPTIONS] [baseline|avx2|avx512] < SOURCE_TEXT
 #include <algorithm>
 #include <iostream>
 #include <iterator>
@@ -15,6 +15,7 @@
 #include "policy/redaction/detectors/catalogue.hpp"
 #include "policy/redaction/known_secrets.hpp"
 #include "policy/redaction/scanner.hpp"
+#include "policy/redaction/simd/kernels.hpp"
 #include "tests/policy/redaction/detectors/samples.hpp"
 
 namespace penstock::redaction {
@@ -23,11 +24,12 @@ namespace {
 constexpr std::size_t record_size = 16 * 1024;  // As TLS gives them.
 constexpr std::size_t made_size = 1024 * 1024;
 
-std::shared_ptr<const Matcher> matcher_with(int secrets, const DetectorChoice& choice = {}) {
+std::shared_ptr<const Matcher> matcher_with(int secrets, const DetectorChoice& choice = {},
+                                            std::string_view recipe = "{a40}") {
   KnownSecrets known;
   DetectorSamples samples(2);
   for (int n = 0; n < secrets; ++n) {
-    if (!known.add(std::to_string(n), Secret(samples.fill("{a40}")))) std::abort();
+    if (!known.add(std::to_string(n), Secret(samples.fill(recipe)))) std::abort();
   }
   known.set_detectors(*DetectorSet::compile(choice));
   return known.matcher();
@@ -151,6 +153,8 @@ void register_all(const std::string& source) {
   add("source/default", source);
   RegisterBenchmark("source/known_only", scan, usual, Treatment::known_only(Action::mask), source);
   RegisterBenchmark("source/5000_secrets", scan, matcher_with(5000), masking, source);
+  RegisterBenchmark("source/short_secrets", scan, matcher_with(4, {}, "{a16}"), masking, source);
+  RegisterBenchmark("source/short_passwords", scan, matcher_with(4, {}, "{a8}!{a7}"), masking, source);
   RegisterBenchmark("source/with_pii", scan, matcher_with(4, {.pii = true}), masking, source);
   RegisterBenchmark("json/vectorscan", scan_with_vectorscan, json);
   add("json/default", json);
@@ -193,7 +197,13 @@ void register_all(const std::string& source) {
 
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
+  for (const auto* supported : penstock::redaction::supported_kernels()) {
+    if (argc != 2 || supported->name != argv[1]) continue;
+    penstock::redaction::kernels = supported;
+    --argc;
+  }
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  benchmark::AddCustomContext("kernels", std::string(penstock::redaction::kernels->name));
   std::ios::sync_with_stdio(false);
   const std::string source(std::istreambuf_iterator<char>(std::cin), {});
   if (source.empty()) {

@@ -1,11 +1,13 @@
 #include "policy/redaction/decoders/encoded_runs.hpp"
 
+#include <algorithm>
+
 #include "policy/redaction/lanes.hpp"
+#include "policy/redaction/simd/runs.hpp"
 
 namespace penstock::redaction {
 namespace {
 
-constexpr std::size_t min_run_size = 24;  // Shorter than any key in base64.
 // Asking more of a long run lets the search take long steps through an image.
 constexpr std::size_t min_text_in_long_run = 256;
 
@@ -45,29 +47,18 @@ void find_in_run(std::string_view text, std::size_t begin, std::size_t end, std:
     for (std::size_t start = begin + alignment; start + min_size <= end;) {
       // From the far end, so that one bad group rules out every start before it.
       std::size_t at = start + min_size;
-      while (at > start && encoding.is_ascii_group(&text[at - group])) at -= group;
+      while (at > start && encoding.is_ascii_group(text.data() + at - group)) at -= group;
       if (at > start) {
         start = at;
         continue;
       }
       at = start + min_size;
-      while (at + group <= end && encoding.is_ascii_group(&text[at])) at += group;
+      while (at + group <= end && encoding.is_ascii_group(text.data() + at)) at += group;
       // The last group of base64 may be short.
       found.push_back({start, group > 2 && at + group > end ? end : at, encoding.bits_per_digit});
       start = at + group;
     }
   }
-}
-
-constexpr auto may_be_base64 = [](auto c) { return either(in_range(c, '+', '9'), is_above(c, '@')); };
-
-/// Of the first run of min_run_size, given the stretch's digits and how many come just before it. Or npos.
-[[gnu::always_inline]] inline std::size_t start_of_run(std::size_t at, std::size_t carried, std::uint64_t digits) {
-  if (carried + std::countr_one(digits) >= min_run_size) return at - carried;
-#pragma GCC unroll 5
-  for (const unsigned shift : {1U, 2U, 4U, 8U, 8U}) digits &= digits >> shift;
-  static_assert(min_run_size == 1 + 1 + 2 + 4 + 8 + 8);
-  return digits == 0 ? std::string_view::npos : at + std::countr_zero(digits);
 }
 
 }  // namespace
@@ -83,19 +74,24 @@ void EncodedText::decode(std::string_view text, std::string& out) const {
   const DigitValues& values = bits_per_digit == hex.bits_per_digit ? hex_values : base64_values;
   const std::size_t size = (end - begin) * bits_per_digit / 8;
   out.resize(size + 3);  // Room for a whole last group.
-  const auto value = [&](std::size_t at) -> unsigned {
-    return at < end ? values[static_cast<std::uint8_t>(text[at])] : 0;
-  };
+  const auto value = [&](const char* digit) -> unsigned { return values[static_cast<std::uint8_t>(*digit)]; };
+  const char* at = text.data() + begin;
+  const char* const stop = text.data() + end;
   char* next = out.data();
+  const auto put_group = [&](const char* digits) __attribute__((always_inline)) {
+    const unsigned group =
+        value(digits) << 18U | value(digits + 1) << 12U | value(digits + 2) << 6U | value(digits + 3);
+    *next++ = static_cast<char>(group >> 16U);
+    *next++ = static_cast<char>(group >> 8U);
+    *next++ = static_cast<char>(group);
+  };
   if (bits_per_digit == hex.bits_per_digit) {
-    for (std::size_t at = begin; at < end; at += 2) *next++ = static_cast<char>(value(at) << 4U | value(at + 1));
+    for (; stop - at >= 2; at += 2) *next++ = static_cast<char>(value(at) << 4U | value(at + 1));
   } else {
-    for (std::size_t at = begin; at < end; at += 4, next += 3) {
-      const unsigned group = value(at) << 18U | value(at + 1) << 12U | value(at + 2) << 6U | value(at + 3);
-      next[0] = static_cast<char>(group >> 16U);
-      next[1] = static_cast<char>(group >> 8U);
-      next[2] = static_cast<char>(group);
-    }
+    for (; stop - at >= 4; at += 4) put_group(at);
+    std::array<char, 4> last = {'A', 'A', 'A', 'A'};
+    std::copy(at, stop, last.begin());
+    put_group(last.data());
   }
   out.resize(size);
 }
@@ -107,27 +103,15 @@ void EncodedText::to_written(Hit& hit) const {
   hit.is_encoded = true;
 }
 
-void find_encoded_texts(std::string_view text, std::vector<EncodedText>& found) {
+void find_runs(std::string_view text, std::size_t min_size, std::vector<Run>& found) {
   found.clear();
-  if (text.size() < min_run_size) return;
-  std::size_t carried = 0;  // At least the size of the run that ends at `at`.
-  for (std::size_t at = 0; at < text.size();) {
-    // A looser test is quicker, and rules out most stretches.
-    std::uint64_t digits = bits_of_stretch(text, at, may_be_base64);
-    std::size_t begin = start_of_run(at, carried, digits);
-    if (begin != std::string_view::npos) {
-      digits = bits_of_stretch(text, at, is_base64);
-      carried = std::min(carried, size_after_last(last_bytes(text.substr(0, at), stretch_size), ends_base64));
-      begin = start_of_run(at, carried, digits);
-    }
-    if (begin == std::string_view::npos) {
-      carried = std::countl_one(digits);
-      at += stretch_size;
-      continue;
-    }
-    const std::size_t end = end_of_base64(text, begin + min_run_size);
-    at = end;
-    carried = 0;
+  for_each_run(text, base64_digits, min_size,
+               [&](std::size_t begin, std::size_t end) { found.push_back({begin, end}); });
+}
+
+void find_encoded_texts(std::string_view text, std::span<const Run> runs, std::vector<EncodedText>& found) {
+  found.clear();
+  for (const auto [begin, end] : runs) {
     find_in_run<base64>(text, begin, end, found);
     find_in_run<hex>(text, begin, end, found);
   }

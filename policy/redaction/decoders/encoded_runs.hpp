@@ -3,12 +3,14 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "policy/redaction/hit.hpp"
 #include "policy/redaction/lanes.hpp"
+#include "policy/redaction/simd/byte_set.hpp"
 
 namespace penstock::redaction {
 
@@ -38,6 +40,7 @@ inline constexpr auto is_base64 = [](auto c) {
                 c == '_');
 };
 inline constexpr auto ends_base64 = [](auto c) { return is_base64(c) == 0; };
+inline constexpr ByteSet base64_digits = ByteSet::of(is_base64);
 
 /// The end of the run of base64 that goes on at this offset.
 std::size_t end_of_base64(std::string_view text, std::size_t at);
@@ -57,7 +60,17 @@ struct EncodedText {
   void to_written(Hit& hit) const;
 };
 
-/// Replaces the contents of `found`.
-void find_encoded_texts(std::string_view text, std::vector<EncodedText>& found);
+/// A whole run of base64 digits.
+struct Run {
+  std::size_t begin;
+  std::size_t end;
+};
+inline constexpr std::size_t min_run_size = 24;  // Shorter than any key in base64.
+
+/// Replaces the contents of `found` with the runs of at least this size.
+void find_runs(std::string_view text, std::size_t min_size, std::vector<Run>& found);
+
+/// Replaces the contents of `found`. The runs are the text's of min_run_size.
+void find_encoded_texts(std::string_view text, std::span<const Run> runs, std::vector<EncodedText>& found);
 
 }  // namespace penstock::redaction

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <array>
 
-#include "policy/base/text.hpp"
 #include "policy/redaction/decoders/encoded_runs.hpp"
 #include "policy/redaction/decoders/html_entities.hpp"
 #include "policy/redaction/lanes.hpp"
+#include "policy/redaction/simd/kernels.hpp"
 
 namespace penstock::redaction {
 namespace {
 
-constexpr auto starts_escape = [](auto c) { return either(c == '\\', in_range(c, '%', '&')); };
+constexpr ByteSet leads = ByteSet::of(starts_escape);
 
 constexpr bool is_lead(int value) {
   return value >= 0 && value <= 0xFF && starts_escape(static_cast<std::uint8_t>(value));
@@ -20,13 +20,6 @@ constexpr bool is_lead(int value) {
 // An escape stands for a byte, or for a code point with this flag.
 constexpr int code_point = 1 << 24;
 constexpr int invalid = -1;
-
-constexpr auto short_escapes = [] {
-  std::array<std::uint8_t, 256> table{};
-  constexpr std::string_view pairs = "\"\"\\\\//b\bf\fn\nr\rt\t";
-  for (std::size_t i = 0; i < pairs.size(); i += 2) table[static_cast<std::uint8_t>(pairs[i])] = pairs[i + 1];
-  return table;
-}();
 
 template <class Next>
 int read_hex(int digits, Next& next) {
@@ -71,6 +64,7 @@ int read_escape(int lead, Next next) {
   if (lead == '&') return read_entity(next);
   const int c = next();
   if (c == 'u') return read_code_point(next);
+  if (c == '\\') return c;
   return c < 0 || c > 0xFF || short_escapes[c] == 0 ? invalid : short_escapes[c];
 }
 
@@ -115,80 +109,57 @@ struct Meaning {
   std::size_t end;
 };
 
-// Out of line, so that the loop over the common escapes keeps its state in registers.
-[[gnu::noinline]] Meaning read_any_escape(std::string_view text, std::size_t at) {
+/// Of the escape that may start at this offset.
+Meaning read_any_escape(std::string_view text, std::size_t at) {
   Reader reader{text.data() + at, text.data() + text.size()};
   const int value = reader.escape();
   return {value, static_cast<std::size_t>(reader.at - text.data())};
-}
-
-/// Visits the begin, the end and the value of each escape.
-template <class Visit>
-void for_each_escape(std::string_view text, Visit visit) {
-  const char* const bytes = text.data();
-  std::size_t end = 0;
-  for (std::size_t stretch = 0; stretch < text.size(); stretch += stretch_size) {
-    for (std::uint64_t leads = bits_of_stretch(text, stretch, starts_escape); leads != 0; leads &= leads - 1) {
-      const std::size_t at = stretch + std::countr_zero(leads);
-      if (at < end) continue;
-      // Nearly every escape in JSON is a newline or a quote.
-      const int meant =
-          bytes[at] == '\\' && at + 1 < text.size() ? short_escapes[load<std::uint8_t>(bytes + at + 1)] : 0;
-      if (meant != 0 && meant != '\\') [[likely]] {
-        visit(at, end = at + 2, meant);
-      } else if (bytes[at] == '&' && at + 1 < text.size() && bytes[at + 1] != '#' && !is_letter(bytes[at + 1])) {
-        continue;  // As nearly every one in source code.
-      } else if (const Meaning other = read_any_escape(text, at); other.value != invalid) {
-        visit(at, end = other.end, other.value);
-      }
-    }
-  }
 }
 
 }  // namespace
 
 std::string_view Unescaper::unescape(std::string_view text) {
   text_ = text;
-  clusters_.clear();
   escapes_.clear();
+  saw_escape_ = false;
   saw_percent_escape_ = false;
-  const std::size_t first = find_byte(text, 0, starts_escape);
-  if (first == text.size()) return text;
-  if (plain_.size() < text.size()) plain_.resize(text.size());
+  std::size_t at = kernels->find(text, leads);
+  if (at == text.size()) return text;
+  if (plain_.size() < text.size() + stretch_size) plain_.resize(text.size() + stretch_size);
 
-  const std::string_view rest = text.substr(first);
-  char* out = std::copy_n(text.begin(), first, plain_.data());
-  std::size_t copied = 0;
-  std::size_t near_until = 0;  // An escape before this is of the same cluster, and a whole stretch follows `copied`.
-  bool saw_percent = false;
-  for_each_escape(rest, [&](std::size_t begin, std::size_t end, int value) __attribute__((always_inline)) {
-    if (begin < near_until) [[likely]] {
-      // A copy of fixed size has no branches. What it copies too much is overwritten.
-      std::memcpy(out, rest.data() + copied, stretch_size);
-    } else {
-      std::memcpy(out, rest.data() + copied, begin - copied);
-      if (!clusters_.empty()) clusters_.back().end = first + copied;
-      clusters_.push_back({first + begin, 0});
+  char* out = std::copy_n(text.begin(), at, plain_.data());
+  while (at < text.size()) {
+    const auto [read, written] = kernels->undo_short_escapes(text.substr(at), out);
+    at += read;
+    out += written;
+    while (at < text.size() && is_lead(static_cast<std::uint8_t>(text[at]))) {
+      if (const Meaning meaning = read_any_escape(text, at); meaning.value == invalid) {
+        *out++ = text[at++];
+      } else {
+        saw_percent_escape_ |= text[at] == '%';
+        out = write(meaning.value, out);
+        at = meaning.end;
+      }
     }
-    saw_percent |= rest.data()[begin] == '%';
-    out = write(value, out + (begin - copied));
-    copied = end;
-    near_until = end + stretch_size <= rest.size() ? end + stretch_size : 0;
-  });
-  if (clusters_.empty()) return text;
-  clusters_.back().end = first + copied;
-  saw_percent_escape_ = saw_percent;
-  return {plain_.data(), std::copy(rest.begin() + copied, rest.end(), out)};
+  }
+  const std::string_view plain(plain_.data(), out);
+  saw_escape_ = plain.size() < text.size();  // Every escape is longer than what it means.
+  return saw_escape_ ? plain : text;
 }
 
 void Unescaper::list_escapes() {
   std::size_t saved = 0;
-  for_each_escape(text_, [&](std::size_t begin, std::size_t end, int value) {
-    std::array<char, 4> plain{};
-    const auto size = static_cast<std::size_t>(write(value, plain.data()) - plain.data());
-    escapes_.push_back({begin, end, begin - saved, begin - saved + size});
-    saved += end - begin - size;
-  });
+  for (std::size_t at = find_byte(text_, 0, starts_escape); at < text_.size();) {
+    const auto [value, end] = read_any_escape(text_, at);
+    if (value != invalid) {
+      std::array<char, 4> plain{};
+      const auto size = static_cast<std::size_t>(write(value, plain.data()) - plain.data());
+      escapes_.push_back({at, end, at - saved, at - saved + size});
+      saved += end - at - size;
+    }
+    at = value == invalid ? at + 1 : end;
+    at += kernels->find(text_.substr(at), leads);
+  }
 }
 
 const Unescaper::Escape* Unescaper::last_starting_by(std::size_t offset, std::size_t Escape::* begin) {

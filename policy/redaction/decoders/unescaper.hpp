@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -21,7 +20,7 @@ class Unescaper {
   std::string_view unescape(std::string_view text);
 
   // These are about the latest text, which must be as it was.
-  bool saw_escape() const { return !clusters_.empty(); }
+  bool saw_escape() const { return saw_escape_; }
   bool saw_percent_escape() const { return saw_percent_escape_; }
   /// The offset of the byte that came of the one at this offset.
   std::size_t to_plain(std::size_t offset);
@@ -29,24 +28,8 @@ class Unescaper {
   void to_written(Hit& hit);
   /// Makes a hit in the text cover whole escapes.
   void widen(Hit& hit);
-  /// Visits the begin and end of each part of the text that is within `reach` of an escape. The end may be too great.
-  /// The reach is at least stretch_size.
-  template <class Visit>
-  void for_each_part_near_escapes(std::size_t reach, Visit visit) const {
-    for (auto cluster = clusters_.begin(); cluster != clusters_.end();) {
-      const std::size_t begin = cluster->begin - std::min(cluster->begin, reach);
-      std::size_t end = cluster->end + reach;
-      for (; cluster != clusters_.end() && cluster->begin < end + reach; ++cluster) end = cluster->end + reach;
-      visit(begin, end);
-    }
-  }
 
  private:
-  /// Escapes that lie close together in the text.
-  struct Cluster {
-    std::size_t begin;
-    std::size_t end;
-  };
   struct Escape {
     std::size_t written_begin;
     std::size_t written_end;
@@ -60,8 +43,8 @@ class Unescaper {
 
   std::string_view text_;
   std::string plain_;
-  std::vector<Cluster> clusters_;
   std::vector<Escape> escapes_;  // Listed only when an offset is asked for, which is seldom.
+  bool saw_escape_ = false;
   bool saw_percent_escape_ = false;
 };
 

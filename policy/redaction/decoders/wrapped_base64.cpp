@@ -10,20 +10,10 @@
 namespace penstock::redaction {
 namespace {
 
-// Tools wrap at 60 to 76 digits.
-constexpr std::size_t min_width = 56;
 constexpr std::size_t max_line_size = 256;
-constexpr std::size_t probe_size = 2 * lane_count;
-constexpr std::size_t probe_stride = min_width - probe_size + 1;
 
 std::string_view without_suffix(std::string_view text, std::string_view suffix) {
   return text.ends_with(suffix) ? text.substr(0, text.size() - suffix.size()) : text;
-}
-
-/// Most text has a space, a quote or a bracket in any probe_size bytes.
-bool may_be_digits(const char* probe) {
-  return bits_of_lanes(is_above(load<ByteLanes>(probe), '*') & is_above(load<ByteLanes>(probe + lane_count), '*')) ==
-         0xFFFF;
 }
 
 /// Not a rule of dashes, as logs have.
@@ -36,7 +26,9 @@ bool is_varied(std::string_view digits) {
 std::string_view full_digits_of(std::string_view line) {
   line = last_bytes(without_suffix(line, "\r"), max_line_size);
   const std::string_view digits = last_bytes(line, size_after_last(line, ends_base64));
-  return digits.size() >= min_width && digits.size() < max_line_size && is_varied(digits) ? digits : std::string_view();
+  return digits.size() >= WrappedBase64::min_width && digits.size() < max_line_size && is_varied(digits)
+             ? digits
+             : std::string_view();
 }
 
 /// The first digits of this line that are not its number.
@@ -69,17 +61,14 @@ std::string_view without_mark(std::string_view digits, std::size_t padding) {
 
 }  // namespace
 
-std::string_view WrappedBase64::join(std::string_view text) {
+std::string_view WrappedBase64::join(std::string_view text, std::span<const Run> runs) {
   joined_.clear();
   lines_.clear();
-  if (text.size() <= min_width) return {};
-  for (std::size_t at = 0; at + probe_size <= text.size(); at += probe_stride) {
-    if (!may_be_digits(text.data() + at)) [[likely]] {
-      continue;
-    }
-    const std::size_t line_break = text.find('\n', at);
-    if (line_break == std::string_view::npos) break;
-    at = join_block(text, line_break);
+  std::size_t judged = 0;
+  for (const auto [begin, end] : runs) {
+    if (end - begin < min_width) continue;
+    const std::size_t line_break = end + (text.substr(end).starts_with('\r') ? 1 : 0);
+    if (line_break > judged && text.substr(line_break).starts_with('\n')) judged = join_block(text, line_break);
   }
   return joined_;
 }

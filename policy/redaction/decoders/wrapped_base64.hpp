@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "policy/redaction/decoders/encoded_runs.hpp"
 #include "policy/redaction/hit.hpp"
 
 namespace penstock::redaction {
@@ -14,8 +16,12 @@ namespace penstock::redaction {
 /// It keeps its memory from one text to the next, and belongs to one thread.
 class WrappedBase64 {
  public:
+  /// Tools wrap at 60 to 76 digits.
+  static constexpr std::size_t min_width = 56;
+
   /// Each block of lines as one run, and nothing else of the text. Valid until the next call.
-  std::string_view join(std::string_view text);
+  /// `runs` has at least the text's runs of min_width.
+  std::string_view join(std::string_view text, std::span<const Run> runs);
 
   // These are about the latest text.
   /// Empty if the byte at this offset was not joined.

@@ -80,17 +80,18 @@ bool has_capital(std::string_view match, std::string_view secret) {
 
 bool is_jwt(std::string_view /*match*/, std::string_view secret) {
   const bool is_long = secret.size() >= long_token_size;
-  const auto dots = std::ranges::count(secret, '.');
-  if (dots < 2 && !is_long) return false;
+  const std::size_t dot = secret.find('.');
+  const bool has_dot = dot != std::string_view::npos;
+  if (!is_long && (!has_dot || secret.find('.', dot + 1) == std::string_view::npos)) return false;
   std::string encoded(take_until(secret, '.'));
-  if (dots == 0) encoded.resize(long_token_size);
+  if (!has_dot) encoded.resize(long_token_size);
   std::ranges::replace(encoded, '-', '+');
   std::ranges::replace(encoded, '_', '/');
   encoded.append((4 - encoded.size() % 4) % 4, '=');
   const auto decoded = base64_decode(encoded);
   if (!decoded) return false;
   // Only a chain of certificates makes a header so long. A public key in JSON may hold one too.
-  if (dots == 0) return holds_any(*decoded, {R"("x5c")"}) && !holds_any(*decoded, {R"("kty")"});
+  if (!has_dot) return holds_any(*decoded, {R"("x5c")"}) && !holds_any(*decoded, {R"("kty")"});
 
   constexpr std::string_view key = R"("alg")";
   const std::string_view header = trim(*decoded);

@@ -6,11 +6,11 @@
 
 #include "policy/base/encoding.hpp"
 #include "policy/base/text.hpp"
-#include "policy/redaction/anchor_set.hpp"
 #include "policy/redaction/decoders/encoded_runs.hpp"
 #include "policy/redaction/detectors/catalogue.hpp"
 #include "tests/policy/redaction/detectors/samples.hpp"
 #include "tests/policy/redaction/samples.hpp"
+#include "tests/policy/redaction/simd/each_kernels.hpp"
 
 namespace penstock::redaction {
 namespace {
@@ -67,7 +67,10 @@ std::string object_around(const std::string& text, Samples& samples) {
          R"(\n)" + text + R"(","b":1})";
 }
 
-TEST(Property, AKnownSecretIsMaskedInAnyEncodingAtAnyOffsetHoweverCut) {
+using Property = EachKernels;
+INSTANTIATE_TEST_SUITE_P(, Property, testing::ValuesIn(supported_kernels()), EachKernels::name_of);
+
+TEST_P(Property, AKnownSecretIsMaskedInAnyEncodingAtAnyOffsetHoweverCut) {
   for (unsigned seed = 0; seed < 150 && !HasFailure(); ++seed) {
     Samples samples(seed);
     const std::string secret = samples.text(samples.between(12, 70), "ghijkXYZ0189/+=-_?>~&\"'");
@@ -83,7 +86,7 @@ TEST(Property, AKnownSecretIsMaskedInAnyEncodingAtAnyOffsetHoweverCut) {
   }
 }
 
-TEST(Property, EveryDetectorSeesThroughEveryEncodingHoweverCut) {
+TEST_P(Property, EveryDetectorSeesThroughEveryEncodingHoweverCut) {
   const Matcher all = matcher_of({}, everything);
   const Matcher usual = matcher_of({}, {});
   unsigned seed = 0;
@@ -107,7 +110,7 @@ TEST(Property, EveryDetectorSeesThroughEveryEncodingHoweverCut) {
   }
 }
 
-TEST(Property, CleanInputComesOutByteForByte) {
+TEST_P(Property, CleanInputComesOutByteForByte) {
   const Matcher matcher = matcher_of({"correct-horse-battery"}, {});
   for (unsigned seed = 0; seed < 200; ++seed) {
     Samples samples(seed);
@@ -116,27 +119,6 @@ TEST(Property, CleanInputComesOutByteForByte) {
     Stream stream(matcher, masking);
     stream.feed_in_pieces(text, samples, 2000);
     ASSERT_EQ(stream.sent, text) << seed;
-  }
-}
-
-TEST(Property, AnchorsAreFoundAsAPlainSearchFindsThem) {
-  for (unsigned seed = 0; seed < 300; ++seed) {
-    Samples samples(seed);
-    std::vector<std::string> literals(samples.between(1, 20));
-    std::vector<AnchorSet::Anchor> anchors;
-    for (std::string& literal : literals) {
-      literal = samples.text(samples.between(3, 10), "a!\xE1");
-      anchors.push_back({literal, anchors.size()});
-    }
-    const std::string text = samples.text(samples.between(0, 200), "a!\xE1");
-    std::vector<AnchorSet::Sighting> found;
-    AnchorSet(anchors).find(text, found);
-    std::size_t expected = 0;
-    for (const std::string& literal : literals) {
-      for (auto at = text.find(literal); at != std::string::npos; at = text.find(literal, at + 1)) ++expected;
-    }
-    ASSERT_EQ(found.size(), expected) << seed;
-    for (const auto [offset, owner] : found) ASSERT_TRUE(text.substr(offset).starts_with(literals[owner]));
   }
 }
 
@@ -220,6 +202,9 @@ TEST(Detectors, LeaveABareNumberANumber) {
 TEST(Detectors, MaskAllOfAPasswordThatEscapesWhatWouldEndIt) {
   const std::string password = DetectorSamples(1).fill("{a6}%40{a4}%2F7");
   EXPECT_EQ(matcher_of({}, {}).masked_for_log("db://me:" + password + "@host"), "db://me:" + stars(17) + "@host");
+  const std::string long_run(2 * long_run_size, 'h');
+  EXPECT_EQ(matcher_of({}, {}).masked_for_log("db://me:" + password + "@" + long_run),
+            "db://me:" + stars(17) + "@" + long_run);
 }
 
 TEST(Patterns, AreRefusedWithTheCause) {

@@ -10,6 +10,7 @@
 #include <gtest/gtest.h>
 #include <re2/re2.h>
 
+#include "policy/redaction/detector_set.hpp"
 #include "policy/redaction/detectors/longest_match.hpp"
 #include "policy/redaction/outline.hpp"
 #include "proxy/os/file.hpp"
@@ -78,6 +79,16 @@ TEST(Outline, NeedsOnlyALiteralThatEveryMatchHolds) {
   }
 }
 
+TEST(Outline, HasAnEndOnlyWhereAMatchMayEnd) {
+  const Outline key("k-[a-z]{3}(?:-[0-9])?");
+  for (std::size_t end = 0; end < 10; ++end) {
+    const auto is_end = [&](std::size_t at) { return at == end; };
+    EXPECT_EQ(key.has_end("k-abc-123", is_end), end == 5 || end == 7) << end;
+    EXPECT_EQ(key.has_end("k-abcdefg", is_end), end == 5) << end;
+  }
+  EXPECT_TRUE(Outline("k-[a-z]+").has_end("k-" + std::string(80, 'a'), [](std::size_t at) { return at == 82; }));
+}
+
 TEST(Catalogue, EntriesAreWellFormed) {
   std::set<std::string_view> names;
   for (const Detector& detector : detector_catalogue()) {
@@ -86,6 +97,7 @@ TEST(Catalogue, EntriesAreWellFormed) {
     EXPECT_EQ(pattern_of(detector).NumberOfCapturingGroups(), 1) << pattern_of(detector).error();
     if (detector.group == DetectorGroup::pii) continue;
     EXPECT_FALSE(detector.anchors.empty());
+    EXPECT_GE(Outline(detector.pattern).least_size(), DetectorSet::least_key_size);
     for (const std::string_view anchor : detector.anchors) EXPECT_GE(anchor.size(), 3U);
   }
   EXPECT_GE(std::ranges::count(detector_catalogue(), DetectorGroup::credentials, &Detector::group), 45);
