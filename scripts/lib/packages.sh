@@ -25,11 +25,12 @@ test_packages=(
 )
 cross_packages=(g++-aarch64-linux-gnu qemu-user)
 fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
+scan_benchmark_packages=(python3 libbenchmark-dev libvectorscan-dev)
 lint_packages=(
   "${fuzz_packages[@]}" clang-format-22 clang-tidy-22 clang-tools-22 git python3 flake8 mypy shellcheck nodejs
+  "${scan_benchmark_packages[@]}"
 )
 audit_benchmark_packages=(python3 jq time)
-scan_benchmark_packages=(python3 libbenchmark-dev)
 benchmark_packages=(
   python3 python3-h2 openssl procps iproute2 iptables dnsmasq-base nghttp2-client nginx haproxy squid-openssl
   libnginx-mod-stream linux-perf
