@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "proxy/http/drain.hpp"
 #include "proxy/http/serve.hpp"
 #include "proxy/ingress/git_pushes.hpp"
 #include "proxy/ingress/requests.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
+#include "proxy/pipeline/not_http.hpp"
 
 namespace penstock::ingress {
 namespace {
@@ -61,6 +63,13 @@ net::Task<> intercept(Context& context, net::Stream& stream, pipeline::Arrival& 
       opening->record.note_route(*arrival.route);
       opening->record.fail(secured.error());
       co_return;
+    }
+  }
+  if (!stream.chose_http_2()) {
+    if (stream.input().empty()) co_await http::await_client(stream, http::head_timeout);
+    if (stream.input().empty()) co_return;
+    if (!pipeline::may_be_http(stream.input().view())) {
+      co_return co_await pipeline::refuse_other_protocol(*opening, stream, arrival.route);
     }
   }
   Requests requests(context, arrival, std::move(opening));

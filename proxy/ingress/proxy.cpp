@@ -1,3 +1,5 @@
+#include <memory>
+
 #include "policy/base/encoding.hpp"
 #include "proxy/http/drain.hpp"
 #include "proxy/http/h1/client_side.hpp"
@@ -8,6 +10,7 @@
 #include "proxy/ingress/ways_in.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/pipeline/exchange.hpp"
+#include "proxy/pipeline/not_http.hpp"
 #include "proxy/pipeline/opening.hpp"
 
 namespace penstock::ingress {
@@ -73,6 +76,12 @@ net::Task<> serve_proxy_client(Context& context, net::Stream& stream, pipeline::
   const std::optional<net::Input> arrived = co_await http::await_client(stream, first_byte_timeout);
   if (arrived != net::Input::data) co_return;
   if (socks::starts_like_socks(stream.input().view())) co_return co_await serve_socks_client(context, stream, arrival);
+  if (!pipeline::may_be_http(stream.input().view())) {
+    // On the heap, or every connection's frame would have room for it.
+    const auto refused =
+        std::make_unique<pipeline::RequestContext>(context.services, arrival.client, audit::Event::request);
+    co_return co_await pipeline::refuse_other_protocol(*refused, stream, arrival.route);
+  }
 
   ProxyRequests requests(context, arrival);
   const http::h1::Ending ending = co_await http::h1::serve_client(stream, requests, context.idle_timeout());

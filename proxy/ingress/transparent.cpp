@@ -17,6 +17,7 @@ pipeline::Route route_of(int socket, const IpAddress& client, dns::NameTable* na
   if (names != nullptr && names->is_synthetic(original.address)) {
     pipeline::Route route{.port = original.port};
     route.host = names->meaning_of(original.address, client, may_be_any_client);
+    if (!route.host) route.unknown_address = original.address;
     return route;
   }
   if (!redirected) return {};

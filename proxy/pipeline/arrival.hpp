@@ -50,6 +50,7 @@ struct Route {
   std::optional<Host> server_name;
   std::optional<std::uint16_t> port;
   std::optional<IpAddress> original_address;  // Counts only if nothing names the host.
+  std::optional<IpAddress> unknown_address;   // A synthetic one that stands for no name.
   bool tls = false;
 
   /// The best name known before a request.

@@ -7,6 +7,7 @@
 #include "proxy/pipeline/admit/admission.hpp"
 #include "proxy/pipeline/admit/identity.hpp"
 #include "proxy/pipeline/ask/question_step.hpp"
+#include "proxy/pipeline/not_http.hpp"
 #include "proxy/pipeline/read_hello.hpp"
 
 namespace penstock::pipeline {
@@ -102,6 +103,7 @@ net::Task<bool> Opening::serve_unasked(net::Stream& stream, Route route) {
   std::optional<Authority> target = tool ? opaque_target(**tool, *arrival_.route) : std::nullopt;
   if (!target) {
     if (const bool asked = co_await ask_if_raw(stream); asked) co_return false;
+    if (const bool refused = co_await refuse_if_stale_and_silent(stream); refused) co_return false;
     if (tool && arrival_.route->host) {
       const bool refused = co_await refuse_early(**tool, stream);
       if (refused) co_return false;
@@ -121,6 +123,15 @@ net::Task<bool> Opening::serve_unasked(net::Stream& stream, Route route) {
   if (!opened && policy::find_opaque_rule(**tool, target->host, target->port)->protocol) co_await is_raw(stream);
   co_await carry(stream, opened);
   co_return false;
+}
+
+net::Task<bool> Opening::refuse_if_stale_and_silent(net::Stream& stream) {
+  const Route& route = *arrival_.route;
+  if (!route.unknown_address || carries_http(*route.port)) co_return false;
+  if (stream.input().empty()) co_await net::within(wait_for_http, stream.fill());
+  if (!stream.input().empty()) co_return false;
+  co_await refuse_other_protocol(*context_, stream, arrival_.route);
+  co_return true;
 }
 
 net::Task<bool> Opening::refuse_early(const policy::Tool& tool, net::Stream& stream) {

@@ -30,6 +30,8 @@ class Opening {
   net::Task<Status> decide(const policy::Tool& tool, Authority target);
   /// Waits for the client to speak, and reads its ClientHello if that is what comes. False if nothing can follow.
   net::Task<bool> listen(net::Stream& stream);
+  /// Ends a connection to an unknown synthetic address whose client waits for the server to speak. True if it did.
+  net::Task<bool> refuse_if_stale_and_silent(net::Stream& stream);
   /// Records a refusal if the tool may not reach the route's host at all. True if that has ended the connection.
   net::Task<bool> refuse_early(const policy::Tool& tool, net::Stream& stream);
   /// With `ask`, has a person decide on a connection that matches no rule and is neither TLS nor HTTP. True if it was

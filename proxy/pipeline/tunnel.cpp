@@ -46,6 +46,7 @@ net::Task<bool> tell_in_its_own_protocol(RequestContext& context, net::Stream& c
   for (const TunnelProtocol* protocol : context.services.tunnel_protocols) {
     if (!protocol->is_spoken_by(client.input().view())) continue;
     const std::unique_ptr<TunnelSession> session = protocol->open(context, client, server);
+    session->is_refused = true;
     const std::optional<Status> opened = co_await net::within(time_to_be_told, session->read_opening());
     if (opened) co_await net::within(time_to_be_told, tell_and_close(*session, client, error));
     co_return true;

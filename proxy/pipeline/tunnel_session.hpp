@@ -26,6 +26,9 @@ class TunnelSession : public Onlooker {
   virtual bool has_said_goodbye() const = 0;
   /// Gives the client the error in the protocol's own form, if it can take one now. Call it at any point.
   virtual net::Task<> tell(const Error& error) = 0;
+
+  /// Its opening is read only so that it can be told why not. Its client may have no tool, and its server no name.
+  bool is_refused = false;
 };
 
 struct TunnelProtocol {

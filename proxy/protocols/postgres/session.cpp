@@ -5,6 +5,7 @@
 #include "policy/protocols/postgres/startup.hpp"
 #include "policy/protocols/summary.hpp"
 #include "proxy/net/deadline.hpp"
+#include "proxy/pipeline/read_hello.hpp"
 #include "proxy/protocols/postgres/cancel_keys.hpp"
 #include "proxy/protocols/postgres/login.hpp"
 #include "proxy/protocols/postgres/statements.hpp"
@@ -41,6 +42,7 @@ class Session final : public TunnelSession {
  private:
   net::Task<Result<Startup>> read_packet();
   net::Task<Status> negotiate();
+  net::Task<Status> accept_tls();
   net::Task<Status> reach(upstream::Connection& server, const upstream::Target& target, CredentialStep& credential);
   net::Task<Status> open_session(upstream::Connection& server, const upstream::Target& target,
                                  CredentialStep& credential);
@@ -102,16 +104,27 @@ net::Task<Status> Session::negotiate() {
     const bool takes_tls = packet->kind == Kind::tls && !client_.is_tls();
     client_.write(takes_tls ? "S" : "N");
     Status status = co_await client_.flush();
-    if (status && takes_tls) status = co_await context_.services.accept_tls(client_, server_.host);
+    if (status && takes_tls) status = co_await accept_tls();
     if (!status) co_return status;
   }
   co_return Error{Reason::bad_request, "the client keeps asking for encryption"};
 }
 
+net::Task<Status> Session::accept_tls() {
+  Host name = server_.host;
+  // A refused client gets a certificate for the name that it will check, so that it can read its refusal.
+  if (is_refused) {
+    const Result<net::ClientHello> hello = co_await read_hello(client_);
+    if (!hello) co_return hello.error();
+    name = hello->server_name.value_or(name);
+  }
+  co_return co_await context_.services.accept_tls(client_, name);
+}
+
 net::Task<Status> Session::read_opening() {
   const std::optional<Status> read = co_await net::within(time_to_open, negotiate());
   if (!read) co_return Error{Reason::client_timeout, "the client sent no start-up packet within 30 seconds"};
-  if (!*read) co_return *read;
+  if (!*read || is_refused) co_return *read;
   if (startup_->kind == Kind::session) co_return check_parameters(*startup_);
   followed_ = find_cancel_key(owned(startup_->cancel_key));
   if (!followed_)

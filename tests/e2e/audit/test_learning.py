@@ -45,7 +45,7 @@ def test_other_protocols_get_a_tunnel_unless_it_would_hide_them_from_a_deny_rule
     assert raw.accept().read(9) == b"SSH-2.0-x"
     client = proxy.tunnel(guarded)
     client.send(b"SSH-2.0-x\r\n\r\n")
-    assert client.read_response().status == 400 and not guarded.was_dialled()
+    assert client.drain() == b"" and not guarded.was_dialled()
     proxy.stop()
     record = proxy.audit.one(port=raw.port)
     assert (record["event"], record["scheme"], record["decision"]) == ("tunnel", "tcp", "would_deny")

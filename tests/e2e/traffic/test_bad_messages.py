@@ -29,11 +29,25 @@ def test_ambiguous_requests_get_400_and_close(proxy, upstream):
     assert upstream.requests == []
 
 
-def test_what_is_not_http_gets_400(proxy):
-    client = proxy.dial()
-    client.send(b"SSH-2.0-OpenSSH_9.2\r\n\r\n")
-    assert client.read_response().outcome == "bad_request"
-    proxy.audit.one(reason="bad_request")
+def test_what_is_not_http_is_sent_none_wherever_it_arrives(lab, upstream):
+    plain = lab.upstream("plain.test", tls=False)
+    proxy = lab.proxy(upstream.rule(), plain.rule())
+    openings = [b"SSH-2.0-OpenSSH_9.2\r\n", b"*1\r\n$4\r\nPING\r\n", b"GET key\r\n", b"AMQP\0\0\x09\x01"]
+    for opening in openings:
+        for client in (proxy.dial(), proxy.tunnel(plain), proxy.tunnel(upstream)):
+            client.send(opening)
+            assert client.drain() == b"", opening
+    proxy.audit.wait(3 * len(openings), reason="bad_request")
+    for site, advice in [(plain, "mode: tcp"), (upstream, "mode: passthrough")]:
+        assert all(advice in record["message"] for record in proxy.audit.wait(len(openings), host=site.host))
+    assert upstream.connections == plain.connections == []
+
+
+def test_a_malformed_request_line_is_still_answered(proxy):
+    for line in (b"GET  / HTTP/1.1", b"\0GET / HTTP/1.1", b"get / http/1.1"):
+        client = proxy.dial()
+        client.send(line + b"\r\n\r\n")
+        assert client.read_response().outcome == "bad_request", line
 
 
 @pytest.mark.parametrize("framing", [b"zz\r\n", b"3\r\ntoolong\r\n", b"f" * 17 + b"\r\n"])

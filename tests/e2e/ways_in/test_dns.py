@@ -10,6 +10,7 @@ from harness.network import redirect
 from harness.protocols.tunnels import RawServer
 from harness.protocols.wire import Client
 from harness.proxy import ANY_PORT
+from harness.services.postgres import postgres_program
 from harness.support import PATIENCE
 
 RANGE = ipaddress.ip_network("198.18.0.0/15")
@@ -145,6 +146,24 @@ def test_a_refused_protocol_is_reset_and_recorded_by_name(lab, gateway):
     record = proxy.audit.one()
     assert (record["host"], record["port"], record["reason"]) == (database.host, database.port, "host_not_allowed")
     assert lab.dns.queries == []
+
+
+@pytest.mark.private_network
+def test_a_client_at_a_stale_address_is_told_in_its_own_protocol_or_reset(lab, gateway):
+    database = RawServer(lab)
+    proxy = gateway(database.rule(mode="tcp") | {"host": "*.test"})
+    lab.run("ip", "route", "change", "local", RANGE, "dev", "lo", "src", "127.0.0.7")
+    for mode in ("disable", "verify-full"):
+        target = f"host=db.test hostaddr=198.19.0.9 port={database.port} sslmode={mode} sslrootcert={proxy.ca_file}"
+        done = lab.run(postgres_program("psql"), "-Xw", f"{target} user=a", check=False)
+        assert "198.19.0.9, as happens after a restart; look the name up again" in done.stderr
+    for opening in (b"SSH-2.0-test\r\n", b""):
+        client = dial(lab, "198.19.0.9", database)
+        client.send(opening)
+        with pytest.raises(ConnectionResetError):
+            client.socket.recv(1)
+    assert all("look the name up again" in record["message"] for record in proxy.audit.wait(4, port=database.port))
+    assert not database.was_dialled()
 
 
 @pytest.mark.private_network
