@@ -115,6 +115,7 @@ void define_filters(CLI::App& app, AuditOptions& options) {
   add_repeated("--decision", "WORD", options.decisions, "Only this decision")
       ->check(CLI::IsMember({"allow", "deny", "would_deny"}));
   add_repeated("--grant", "ID", options.grants, "Only this grant");
+  add_repeated("--label", "NAME=VALUE", options.labels, "Only grants with this label")->delimiter('\0');
   app.add_option("--since", options.since, "From this time, such as 10m or 2026-01-02T03:04:05Z")->type_name("TIME");
   app.add_option("--until", options.until, "Before this time")->type_name("TIME");
 }
@@ -143,6 +144,7 @@ void define_audit(CLI::App& parent, Options& options, Command& chosen) {
 
   CLI::App& summing = add_action("summary", audit_summary, "Add up who went where, and what was refused or found");
   define_filters(summing, audit);
+  add_optional(summing, "--by", "KEY", audit.by, "One table, by tool, client, grant, model, replica or label:NAME");
   summing.add_option("--top", audit.top, "Rows in each table (default: 20)")
       ->type_name("N")
       ->check(CLI::Range(1, 1'000'000).description(""));

@@ -53,6 +53,11 @@ std::string bracketed(std::string_view host) {
 
 std::string_view Entry::text(std::string_view name) const { return string_member(*members, name).value_or(""); }
 
+std::optional<std::string_view> Entry::label(std::string_view name) const {
+  const json::object* labels = object_member(*members, "labels");
+  return labels != nullptr ? string_member(*labels, name) : std::nullopt;
+}
+
 std::string Entry::authority() const { return bracketed(host) + (port == 0 ? "" : ':' + std::to_string(port)); }
 
 std::string Entry::url() const {
@@ -85,6 +90,12 @@ std::optional<Entry> EntryParser::parse(std::string_view line) {
   return entry.event.empty() ? std::nullopt : std::optional(entry);
 }
 
+std::string_view without_port(std::string_view client) {
+  if (client.starts_with('[')) return client.substr(1, client.find(']') - 1);
+  const std::size_t colon = client.find(':');
+  return colon == client.rfind(':') ? client.substr(0, colon) : client;
+}
+
 bool lacked_a_rule(std::string_view reason) {
   return reason == "host_not_allowed" || reason == "port_not_allowed" || reason == "method_not_allowed" ||
          reason == "path_not_allowed";
@@ -95,6 +106,15 @@ std::optional<std::uint64_t> seq_of(std::string_view line) {
   const std::size_t comma = line.find(',', start);
   if (!line.starts_with(audit::line_opening) || comma == std::string_view::npos) return std::nullopt;
   return parse_unsigned(line.substr(start, comma - start));
+}
+
+std::string_view time_of(std::string_view line) {
+  constexpr std::string_view key = R"("time":)";
+  const std::size_t found = line.find(key);
+  if (found == std::string_view::npos) return {};
+  line.remove_prefix(found + key.size());
+  take_until(line, '"');
+  return take_until(line, '"');
 }
 
 }  // namespace penstock::reports

@@ -25,6 +25,8 @@ struct Entry {
   bool is_begin() const { return event == "begin"; }
   bool is_exchange() const { return event == "request" || event == "tunnel" || is_begin(); }
   std::string_view text(std::string_view name) const;
+  /// The value of one of its grant's labels.
+  std::optional<std::string_view> label(std::string_view name) const;
   /// HOST:PORT
   std::string authority() const;
   /// With no query. Only the authority if there is no scheme.
@@ -45,10 +47,15 @@ class EntryParser {
   std::unique_ptr<State> state_;
 };
 
+/// The address in a record's `client`, which for a grant has no port.
+std::string_view without_port(std::string_view client);
+
 /// Whether a record's reason says that no allow rule matched.
 bool lacked_a_rule(std::string_view reason);
 
 /// The `seq` that a line opens with, even if it is torn later on.
 std::optional<std::uint64_t> seq_of(std::string_view line);
+/// Its `time`, found without parsing it. Empty if it has none.
+std::string_view time_of(std::string_view line);
 
 }  // namespace penstock::reports

@@ -21,6 +21,10 @@ bool Filter::passes(const Entry& entry) const {
   if (!is_listed(tools, entry.tool) || !is_listed(decisions, entry.decision) || !is_listed(grants, entry.grant)) {
     return false;
   }
+  for (const auto& [name, values] : labels) {
+    const std::optional<std::string_view> value = entry.label(name);
+    if (!value || !is_listed(values, *value)) return false;
+  }
   if (!hosts.empty()) {
     const Result<Host> host = Host::parse(entry.host);
     if (!host || std::ranges::none_of(hosts, [&](const auto& pattern) { return pattern.matches(*host); })) return false;

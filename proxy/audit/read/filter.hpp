@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,8 +17,9 @@ struct Filter {
   std::vector<policy::HostPattern> hosts;
   std::vector<std::string> decisions;
   std::vector<std::string> grants;
-  std::optional<WallTime> since;  // Included.
-  std::optional<WallTime> until;  // Not included.
+  std::map<std::string, std::vector<std::string>> labels;  // Each name is a part.
+  std::optional<WallTime> since;                           // Included.
+  std::optional<WallTime> until;                           // Not included.
 
   bool passes(const Entry& entry) const;
 };

@@ -1,14 +1,15 @@
 #include "proxy/audit/read/logs.hpp"
 
-#include <algorithm>
 #include <map>
+#include <queue>
 #include <unordered_map>
+#include <utility>
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include "policy/base/text.hpp"
-#include "proxy/audit/write/rotated.hpp"
+#include "proxy/audit/read/log_cursor.hpp"
+#include "proxy/audit/read/log_files.hpp"
 
 namespace penstock::reports {
 namespace {
@@ -18,101 +19,72 @@ using LineVisitor = std::function<bool(const Line&)>;
 constexpr std::uint64_t lines_between_reports = 4096;
 constexpr std::size_t max_open_size = std::size_t{32} << 20;
 
-/// Empty unless it is a regular file.
-std::optional<std::uint64_t> size_of(const std::string& path) {
-  struct stat status{};
-  if (path == "-" || ::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  return status.st_size;
-}
+enum class Order { log_by_log, by_time };
 
-std::uint64_t first_seq(const std::string& path) {
-  constexpr int most_torn_lines = 16;
-  if (!size_of(path)) return UINT64_MAX;
-  Result<LineReader> reader = LineReader::open(path);
-  for (int tried = 0; reader && tried < most_torn_lines; ++tried) {
-    const auto line = reader->next();
-    if (!line || !*line) break;
-    if (const auto seq = seq_of((*line)->text)) return *seq;
-  }
-  return UINT64_MAX;
-}
-
-class Reading {
+/// Takes lines from several logs, always from the one whose next line is due first.
+class Merge {
  public:
-  Reading(const Logs& logs, const LineVisitor& visit) : logs_(logs), visit_(visit) {}
+  Merge(const Logs& logs, Order order) : logs_(logs), files_(group_into_logs(logs.paths)) {
+    is_by_time_ = order == Order::by_time && files_.size() > 1;
+    for (const std::string& path : logs.paths) total_ += size_of_file(path).value_or(0);
+    for (const LogFiles& log : files_) {
+      // A log is opened only when its time comes, so that the logs of many runs need few descriptors.
+      due_.emplace(is_by_time_ ? std::string_view(log.first_time) : "", inputs_.size());
+      inputs_.push_back({LogCursor(log.paths, logs.on_idle != nullptr), std::nullopt});
+    }
+  }
 
-  Status run() {
-    std::multimap<std::uint64_t, std::string> ordered;
-    for (const std::string& path : logs_.paths) {
-      ordered.emplace(first_seq(path), path);
-      total_ += size_of(path).value_or(0);
+  Status run(const LineVisitor& visit) {
+    for (std::uint64_t count = 1;;) {
+      while (!due_.empty()) {
+        const std::size_t index = due_.top().second;
+        due_.pop();
+        if (const std::optional<Line>& line = inputs_[index].line; line && !visit(*line)) return {};
+        if (Status advanced = advance(index, false); !advanced) return advanced;
+        if (++count % lines_between_reports == 0) report_progress();
+      }
+      if (idle_.empty()) return {};
+      const bool can_wait = idle_.size() == 1 && inputs_[idle_.front()].cursor.is_at_a_pipe();
+      if (!logs_.on_idle(!can_wait)) return {};
+      for (const std::size_t index : std::exchange(idle_, {})) {
+        if (Status advanced = advance(index, can_wait); !advanced) return advanced;
+      }
     }
-    std::size_t left = ordered.size();
-    for (const auto& [seq, path] : ordered) {
-      Result<LineReader> reader = LineReader::open(path);
-      if (!reader) return reader.error();
-      if (--left == 0 && logs_.on_idle && size_of(path)) return follow(std::move(*reader), path);
-      if (Status drained = drain(*reader); !drained) return drained;
-      finish(*reader);
-    }
-    return {};
   }
 
  private:
-  Status drain(LineReader& reader) {
-    while (wanted_) {
-      if (logs_.on_idle && reader.would_wait() && !logs_.on_idle(false)) break;
-      const auto line = reader.next();
-      if (!line) return line.error();
-      if (!*line) break;
-      last_seq_ = seq_of((*line)->text).value_or(last_seq_);
-      wanted_ = visit_(**line);
-      if ((*line)->number % lines_between_reports == 0) logs_.on_progress(done_ + reader.bytes_read(), total_);
+  struct Input {
+    LogCursor cursor;
+    std::optional<Line> line;
+  };
+  using Due = std::pair<std::string_view, std::size_t>;  // A time, and a place in `inputs_`.
+
+  Status advance(std::size_t index, bool may_wait) {
+    Input& input = inputs_[index];
+    const Result<std::optional<Line>> line = input.cursor.next(may_wait);
+    if (!line) return line.error();
+    input.line = *line;
+    if (input.line) {
+      due_.emplace(is_by_time_ ? time_of(input.line->text) : "", index);
+    } else if (!input.cursor.is_done()) {
+      idle_.push_back(index);
     }
     return {};
   }
 
-  void finish(LineReader& reader) {
-    if (const auto rest = reader.take_rest(); rest && wanted_) wanted_ = visit_(*rest);
-    done_ += reader.bytes_read();
-  }
-
-  Status follow(LineReader reader, const std::string& path) {
-    while (wanted_) {
-      // Asked first: nothing is added to a file once it has been replaced.
-      const bool is_replaced = reader.is_replaced_at(path);
-      if (Status drained = drain(reader); !drained) return drained;
-      if (!is_replaced) {
-        wanted_ = wanted_ && logs_.on_idle(true);
-        continue;
-      }
-      finish(reader);
-      Result<LineReader> next = open_successor(path);
-      if (!next) return next.error();
-      reader = std::move(*next);
-    }
-    return {};
-  }
-
-  /// The log may have been rotated several times since the last look, and may be again during this one.
-  Result<LineReader> open_successor(const std::string& path) {
-    Result<LineReader> newest = LineReader::open(path);
-    last_rotated_ = std::max(last_rotated_, audit::rotated_name(path, last_seq_));
-    for (const std::string& rotated : audit::rotated_files(path)) {
-      if (rotated <= last_rotated_) continue;
-      last_rotated_ = rotated;
-      if (Result<LineReader> reader = LineReader::open(rotated)) return reader;
-    }
-    return newest;
+  void report_progress() const {
+    std::uint64_t done = 0;
+    for (const Input& input : inputs_) done += input.cursor.bytes_read();
+    logs_.on_progress(done, total_);
   }
 
   const Logs& logs_;
-  const LineVisitor& visit_;
-  std::uint64_t done_ = 0;
+  const std::vector<LogFiles> files_;
+  bool is_by_time_ = false;
   std::uint64_t total_ = 0;
-  std::uint64_t last_seq_ = 0;
-  std::string last_rotated_;
-  bool wanted_ = true;
+  std::vector<Input> inputs_;
+  std::priority_queue<Due, std::vector<Due>, std::greater<>> due_;
+  std::vector<std::size_t> idle_;  // They are followed, and have nothing for now.
 };
 
 /// The `begin` lines that nothing has ended yet. The oldest give way to new ones.
@@ -159,11 +131,11 @@ class OpenExchanges {
 
 }  // namespace
 
-Status read_lines(const Logs& logs, const LineVisitor& visit) { return Reading(logs, visit).run(); }
+Status read_lines(const Logs& logs, const LineVisitor& visit) { return Merge(logs, Order::log_by_log).run(visit); }
 
 Status read_entries(const Logs& logs, const EntryVisitor& visit) {
   EntryParser parser;
-  return read_lines(logs, [&](const Line& line) {
+  return Merge(logs, Order::by_time).run([&](const Line& line) {
     if (const std::optional<Entry> entry = parser.parse(line.text)) {
       if (!entry->bad_number.empty()) {
         logs.on_problem(fmt::format("{}:{}: left out `{}`, which is not a whole number", printable(line.file),

@@ -12,19 +12,39 @@ namespace {
 
 constexpr std::size_t max_key_size = 264;  // A host and its port.
 constexpr std::size_t max_time_size = 40;
+constexpr std::string_view label_prefix = "label:";
 
-void add_usage(Tally& tally, const Entry& entry) {
-  const boost::json::object* usage = object_member(*entry.members, "usage");
-  if (usage == nullptr) return;
+/// The model is left empty.
+Usage counts_in(const boost::json::object& usage) {
   const auto number = [&](std::string_view name, double scale = 1) -> std::uint64_t {
-    const boost::json::value* value = usage->if_contains(name);
+    const boost::json::value* value = usage.if_contains(name);
     return value != nullptr && value->is_number()
                ? std::llround(std::clamp(value->to_number<double>() * scale, 0.0, 1e18))
                : 0;
   };
+  return {.input = number("input_tokens"),
+          .output = number("output_tokens"),
+          .cache_read = number("cache_read_tokens"),
+          .cache_write = number("cache_write_tokens"),
+          .cost = number("cost", micros_in_a_unit)};
+}
+
+void add_usage(Tally& tally, const Entry& entry) {
+  const boost::json::object* usage = object_member(*entry.members, "usage");
+  if (usage == nullptr) return;
+  const Usage used = counts_in(*usage);
   tally.add({entry.tool, string_member(*usage, "model").value_or("")},
-            {1, number("input_tokens"), number("output_tokens"), number("cache_read_tokens"),
-             number("cache_write_tokens"), number("cost", micros_in_a_unit)});
+            {1, used.input, used.output, used.cache_read, used.cache_write, used.cost.value_or(0)});
+}
+
+/// A call that was refused has no usage, and names its model only as the request did.
+std::string_view model_of(const Entry& entry) {
+  for (const std::string_view member : {"usage", "operation"}) {
+    const boost::json::object* object = object_member(*entry.members, member);
+    const std::string_view model = object != nullptr ? string_member(*object, "model").value_or("") : "";
+    if (!model.empty()) return model;
+  }
+  return {};
 }
 
 void add_findings(Tally& tally, const Entry& entry, std::string_view host) {
@@ -59,6 +79,35 @@ std::vector<Tally::Row> Tally::rows() const {
     return a.sums[0] != b.sums[0] ? a.sums[0] > b.sums[0] : a.keys < b.keys;
   });
   return rows;
+}
+
+Result<Grouping> Grouping::by(std::string_view key) {
+  constexpr std::array<std::string_view, 5> keys{"tool", "client", "grant", "model", "replica"};
+  const bool is_label = key.starts_with(label_prefix) && key != label_prefix;
+  if (is_label || std::ranges::find(keys, key) != keys.end()) return Grouping(key);
+  return Error{Reason::bad_configuration,
+               "cannot add up by '" + printable(key) + "'; write tool, client, grant, model, replica or label:NAME"};
+}
+
+Grouping::Grouping(std::string_view key)
+    : tally_("groups", {key},
+             {"exchanges", "denied", "bytes_up", "bytes_down", "input_tokens", "output_tokens", "cache_read_tokens",
+              "cache_write_tokens", "cost"}) {}
+
+std::string_view Grouping::value_in(const Entry& entry) const {
+  const std::string_view key = tally_.key_names.front();
+  if (key.starts_with(label_prefix)) return entry.label(key.substr(label_prefix.size())).value_or("");
+  if (key == "model") return model_of(entry);
+  return key == "client" ? without_port(entry.text(key)) : entry.text(key);
+}
+
+void Grouping::add(const Entry& entry) {
+  if (!entry.is_exchange()) return;
+  const boost::json::object* usage = object_member(*entry.members, "usage");
+  const Usage used = usage != nullptr ? counts_in(*usage) : Usage();
+  tally_.add({value_in(entry)},
+             {entry.count, entry.decision == "deny" ? entry.count : 0, entry.bytes_up, entry.bytes_down, used.input,
+              used.output, used.cache_read, used.cache_write, used.cost.value_or(0)});
 }
 
 void Totals::add(const Entry& entry) {

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "policy/base/error.hpp"
 #include "proxy/audit/read/entry.hpp"
 
 namespace penstock::reports {
@@ -16,7 +17,7 @@ namespace penstock::reports {
 class Tally {
  public:
   static constexpr std::size_t max_rows = 10'000;
-  using Sums = std::array<std::uint64_t, 6>;
+  using Sums = std::array<std::uint64_t, 9>;
 
   struct Row {
     std::vector<std::string> keys;  // Printable.
@@ -38,6 +39,23 @@ class Tally {
   std::unordered_map<std::string, Sums> sums_;  // The keys are joined by tabs.
   Sums others_{};
   std::string key_;
+};
+
+/// Exchanges, bytes, tokens and cost for each value of one key. Exchanges that lack the key share a row.
+class Grouping {
+ public:
+  /// `key` is tool, client, grant, model, replica or label:NAME. It must outlive the result.
+  static Result<Grouping> by(std::string_view key);
+
+  void add(const Entry& entry);
+  const Tally& tally() const { return tally_; }
+
+ private:
+  explicit Grouping(std::string_view key);
+
+  std::string_view value_in(const Entry& entry) const;
+
+  Tally tally_;
 };
 
 /// What a log adds up to, in bounded memory. Give it each exchange once, as read_outcomes does.

@@ -51,19 +51,21 @@ std::string subject_of(const Entry& entry) {
 
 }  // namespace
 
-Table table_of_records() {
-  return Table({{"TIME", false, sizeof "2026-01-02T03:04:05.678Z" - 1},
-                {"ID", false, shown_id_size},
-                {"TOOL"},
-                {"DECISION"},
-                {"STATUS", true},
-                {"UP", true, sizeof "999.9 kB" - 1},
-                {"DOWN", true, sizeof "999.9 kB" - 1},
-                {"REASON"},
-                {"WHAT"}});
+Table table_of_records(bool with_replica) {
+  std::vector<Table::Column> columns{{"TIME", false, sizeof "2026-01-02T03:04:05.678Z" - 1},
+                                     {"ID", false, shown_id_size},
+                                     {"TOOL"},
+                                     {"DECISION"},
+                                     {"STATUS", true},
+                                     {"UP", true, sizeof "999.9 kB" - 1},
+                                     {"DOWN", true, sizeof "999.9 kB" - 1},
+                                     {"REASON"},
+                                     {"WHAT"}};
+  if (with_replica) columns.insert(columns.begin() + 1, {"REPLICA"});
+  return Table(std::move(columns));
 }
 
-std::vector<std::string> row_of(const Entry& entry, std::string_view open_word) {
+std::vector<std::string> row_of(const Entry& entry, std::string_view open_word, bool with_replica) {
   const bool has_ended = entry.is_exchange() && !entry.is_begin();
   std::string status(entry.is_begin() ? open_word : "");
   if (entry.status != 0) status = std::to_string(entry.status);
@@ -71,15 +73,17 @@ std::vector<std::string> row_of(const Entry& entry, std::string_view open_word) 
   const std::string subject = entry.is_exchange() ? entry.url() : subject_of(entry);
   const std::string_view program = entry.text("program");
   if (!subject.empty()) what.append(" ").append(subject);
-  return {std::string(entry.time),
-          std::string(entry.id.substr(0, shown_id_size)),
-          std::string(entry.tool).append(program.empty() ? "" : "/").append(program),
-          std::string(entry.decision),
-          status,
-          has_ended ? format_size(entry.bytes_up) : "",
-          has_ended ? format_size(entry.bytes_down) : "",
-          std::string(entry.reason),
-          what};
+  std::vector<std::string> row{std::string(entry.time),
+                               std::string(entry.id.substr(0, shown_id_size)),
+                               std::string(entry.tool).append(program.empty() ? "" : "/").append(program),
+                               std::string(entry.decision),
+                               status,
+                               has_ended ? format_size(entry.bytes_up) : "",
+                               has_ended ? format_size(entry.bytes_down) : "",
+                               std::string(entry.reason),
+                               what};
+  if (with_replica) row.emplace(row.begin() + 1, entry.text("replica"));
+  return row;
 }
 
 std::string in_full(const Entry& entry) {

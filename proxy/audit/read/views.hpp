@@ -9,9 +9,9 @@
 // Ways to show one record. What is printed is ASCII, and only the view itself starts a line.
 namespace penstock::reports {
 
-Table table_of_records();
+Table table_of_records(bool with_replica = false);
 /// `open_word` stands in a `begin` record's row for the status that it lacks.
-std::vector<std::string> row_of(const Entry& entry, std::string_view open_word);
+std::vector<std::string> row_of(const Entry& entry, std::string_view open_word, bool with_replica = false);
 
 /// Every field, a line each; headers and bodies are indented below their name.
 std::string in_full(const Entry& entry);

@@ -37,6 +37,13 @@ Result<reports::Filter> filter_of(const AuditOptions& options) {
     if (!host) return host.error();
     filter.hosts.push_back(*host);
   }
+  for (const std::string& label : options.labels) {
+    const std::size_t equals = label.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      return Error{Reason::bad_configuration, fmt::format("--label takes NAME=VALUE, not '{}'", printable(label))};
+    }
+    filter.labels[label.substr(0, equals)].push_back(label.substr(equals + 1));
+  }
   for (const auto& [text, bound] : {std::pair(&options.since, &filter.since), {&options.until, &filter.until}}) {
     if (text->empty()) continue;
     const Result<WallTime> time = reports::parse_moment(*text, system_clock().wall_time());

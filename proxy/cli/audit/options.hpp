@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,7 @@ struct AuditOptions {
   std::vector<std::string> hosts;
   std::vector<std::string> decisions;
   std::vector<std::string> grants;
+  std::vector<std::string> labels;  // NAME=VALUE
   std::string since;
   std::string until;
 
@@ -23,6 +25,7 @@ struct AuditOptions {
   std::string_view version;  // Of penstock, which an HTTP Archive names.
 
   std::size_t top = 20;
+  std::optional<std::string> by;
 
   std::string key_file;
   std::string key_env;

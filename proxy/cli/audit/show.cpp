@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <thread>
 
 #include <fmt/format.h>
 
 #include "policy/base/text.hpp"
 #include "proxy/audit/read/har.hpp"
+#include "proxy/audit/read/log_files.hpp"
 #include "proxy/audit/read/views.hpp"
 #include "proxy/cli/audit/input.hpp"
 #include "proxy/cli/commands.hpp"
@@ -18,6 +20,11 @@ using reports::Entry;
 constexpr std::size_t rows_in_batch = 1000;
 constexpr std::size_t most_records_of_one_id = 16;
 constexpr auto follow_pause = std::chrono::milliseconds(100);
+
+bool are_of_several_replicas(const std::vector<std::string>& paths) {
+  const std::vector<reports::LogFiles> logs = reports::group_into_logs(paths);
+  return std::ranges::adjacent_find(logs, std::not_equal_to(), &reports::LogFiles::replica) != logs.end();
+}
 
 /// Prints records in the form that the options ask for.
 class Printer {
@@ -34,7 +41,7 @@ class Printer {
     } else if (!wanted_.id.empty()) {
       text_.append(count_ == 0 ? "" : "\n").append(reports::in_full(entry));
     } else {
-      table_.add(reports::row_of(entry, wanted_.follow ? "open" : "unfinished"));
+      table_.add(reports::row_of(entry, wanted_.follow ? "open" : "unfinished", with_replica_));
     }
     ++count_;
     if (!text_.empty() || table_.waiting_rows() >= rows_in_batch) print();
@@ -56,7 +63,8 @@ class Printer {
   const AuditOptions& wanted_;
   bool json_;
   AuditInput& input_;
-  reports::Table table_ = reports::table_of_records();
+  bool with_replica_ = are_of_several_replicas(wanted_.files);
+  reports::Table table_ = reports::table_of_records(with_replica_);
   reports::Har har_;
   std::string text_;
   std::uint64_t count_ = 0;

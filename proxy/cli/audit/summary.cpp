@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <optional>
+#include <span>
 
 #include <fmt/format.h>
 
@@ -15,6 +17,7 @@ namespace {
 
 using reports::format_size;
 using reports::Tally;
+using Tallies = std::span<const Tally* const>;
 
 std::string format_sum(std::string_view name, std::uint64_t sum) {
   if (name == "cost") return format_money(sum);
@@ -42,17 +45,17 @@ void print_tally(const Tally& tally, std::size_t top) {
   if (shown < rows.size()) fmt::print("and {} more, which --top shows\n", rows.size() - shown);
 }
 
-void print_text(const reports::Totals& totals, std::size_t top) {
+void print_text(const reports::Totals& totals, Tallies tallies, std::size_t top) {
   fmt::print("{}", reports::counted(totals.exchanges, "exchange"));
   if (!totals.first_time.empty())
     fmt::print(" from {} to {}", printable(totals.first_time), printable(totals.last_time));
   fmt::print("\n{} allowed, {} denied, {} would be denied; {} unfinished\n{} up, {} down\n", totals.allowed,
              totals.denied, totals.would_deny, totals.unfinished, format_size(totals.bytes_up),
              format_size(totals.bytes_down));
-  for (const Tally* tally : totals.tallies()) print_tally(*tally, top);
+  for (const Tally* tally : tallies) print_tally(*tally, top);
 }
 
-void print_as_json(const reports::Totals& totals, std::uint64_t skipped) {
+void print_as_json(const reports::Totals& totals, Tallies tallies, std::uint64_t skipped) {
   boost::json::object json;
   if (!totals.first_time.empty()) json.insert({{"from", totals.first_time}, {"to", totals.last_time}});
   for (const auto& [name, count] : {std::pair("exchanges", totals.exchanges),
@@ -65,7 +68,7 @@ void print_as_json(const reports::Totals& totals, std::uint64_t skipped) {
                                     {"skipped", skipped}}) {
     json[name] = count;
   }
-  for (const Tally* tally : totals.tallies()) {
+  for (const Tally* tally : tallies) {
     boost::json::array items;
     for (const Tally::Row& row : tally->rows()) {
       boost::json::object& item = items.emplace_back(boost::json::object()).get_object();
@@ -86,14 +89,25 @@ Exit audit_summary(const Options& options) {
   if (!wanted) return fail(wanted.error().message);
   const Result<reports::Filter> filter = filter_of(*wanted);
   if (!filter) return fail(filter.error().message);
+  std::optional<reports::Grouping> grouping;
+  if (wanted->by) {
+    Result<reports::Grouping> chosen = reports::Grouping::by(*wanted->by);
+    if (!chosen) return fail(chosen.error().message);
+    grouping = std::move(*chosen);
+  }
   AuditInput input(*wanted);
   reports::Totals totals;
   const Status read = reports::read_outcomes(input.logs(), [&](const reports::Entry& entry) {
-    if (filter->passes(entry)) totals.add(entry);
+    if (!filter->passes(entry)) return;
+    totals.add(entry);
+    if (grouping) grouping->add(entry);
   });
   input.clear_progress();
   if (!read) return fail(read.error().message);
-  options.json ? print_as_json(totals, input.problems()) : print_text(totals, options.audit.top);
+  const auto usual = totals.tallies();
+  std::vector<const Tally*> tallies(usual.begin(), usual.end());
+  if (grouping) tallies = {&grouping->tally()};
+  options.json ? print_as_json(totals, tallies, input.problems()) : print_text(totals, tallies, options.audit.top);
   return Exit::yes;
 }
 

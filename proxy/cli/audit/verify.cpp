@@ -1,9 +1,12 @@
 #include "proxy/audit/read/verify.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "policy/base/text.hpp"
 #include "policy/load/load.hpp"
+#include "proxy/audit/read/log_files.hpp"
 #include "proxy/audit/read/table.hpp"
 #include "proxy/cli/audit/input.hpp"
 #include "proxy/cli/commands.hpp"
@@ -27,6 +30,45 @@ Result<Secret> choose_key(const Options& options) {
   if (!policy) return policy.error();
   if (!policy->audit.key) return Secret("");
   return credentials::read_secret(*policy->audit.key);
+}
+
+bool may_continue(const reports::LogFiles& first, const reports::LogFiles& second) {
+  if (reports::is_rotated(first.paths.back())) return true;
+  if (reports::is_rotated(second.paths.front())) return false;
+  return first.replica.empty() || second.replica.empty() || first.replica == second.replica;
+}
+
+/// The files, in sets that are checked each on its own. Files that were only moved or renamed stay in one set, so
+/// that the links between them are checked too.
+std::vector<std::vector<std::string>> unrelated_sets(const std::vector<std::string>& paths) {
+  std::vector<std::vector<std::string>> sets;
+  const reports::LogFiles* last = nullptr;
+  for (const std::vector<reports::LogFiles> logs = reports::group_into_logs(paths); const auto& log : logs) {
+    if (last == nullptr || !may_continue(*last, log)) sets.emplace_back();
+    sets.back().insert(sets.back().end(), log.paths.begin(), log.paths.end());
+    last = &log;
+  }
+  return sets;
+}
+
+Result<Verdict> verify_each(reports::Logs logs, const reports::Demands& demands) {
+  const std::vector<std::vector<std::string>> sets = unrelated_sets(logs.paths);
+  if (sets.size() > 1 && !demands.anchor.empty()) {
+    return Error{Reason::bad_configuration, "an anchor belongs to one log; give only that log's files"};
+  }
+  Verdict all;
+  for (const std::vector<std::string>& paths : sets) {
+    logs.paths = paths;
+    Result<Verdict> one = reports::verify(logs, demands);
+    if (!one || one->breach) return one;
+    for (const auto count : {&Verdict::records, &Verdict::chains, &Verdict::recovered_lines, &Verdict::torn_at_end,
+                             &Verdict::unclean_stops, &Verdict::unended_starts}) {
+      (*one).*count += all.*count;
+    }
+    one->first_seq = std::max(one->first_seq, all.first_seq);
+    all = std::move(*one);
+  }
+  return all;
 }
 
 void print_text(const Verdict& verdict, bool is_keyed) {
@@ -87,7 +129,7 @@ Exit audit_verify(const Options& options) {
   const Result<Secret> key = choose_key(options);
   if (!key) return fail(key.error().message);
   AuditInput input(options.audit);
-  const Result<Verdict> verdict = reports::verify(input.logs(), {key->reveal(), anchor, options.audit.partial});
+  const Result<Verdict> verdict = verify_each(input.logs(), {key->reveal(), anchor, options.audit.partial});
   input.clear_progress();
   if (!verdict) return fail(verdict.error().message);
   (options.json ? print_as_json : print_text)(*verdict, key->size() != 0);

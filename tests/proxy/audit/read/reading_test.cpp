@@ -169,6 +169,24 @@ TEST_F(Reading, FollowMissesNothingAcrossSeveralRotationsOrAHalfWrittenLine) {
   EXPECT_EQ(seen, lines);
 }
 
+TEST_F(Reading, LogsMergeByTimeButEachKeepsItsOwnOrder) {
+  const auto log_at = [](std::initializer_list<const char*> times) {
+    Forge forge(0);
+    for (const char* time : times) forge.add(std::string(R"("event":"request","time":")") + time + '"');
+    return forge.lines;
+  };
+  const Lines a = log_at({"1", "4", "3", "7"}), b = log_at({"2", "5", "6"});
+  const Logs logs{.paths = {scratch.write("a", joined(a, 2)), scratch.write("b", joined(b, 1)),
+                            scratch.write(audit::rotated_name("b", 1), joined(b, 0, 1)),
+                            scratch.write(audit::rotated_name("a", 2), joined(a, 0, 2))}};
+  std::string times;
+  ASSERT_TRUE(read_entries(logs, [&](const Entry& entry) { times += entry.time; }));
+  EXPECT_EQ(times, "1243567");
+  times.clear();
+  ASSERT_TRUE(read_lines(logs, [&](const Line& line) { return !times.append(time_of(line.text)).empty(); }));
+  EXPECT_EQ(times, "2561437");
+}
+
 TEST_F(Reading, TotalsCountEachExchangeOnceAndSkipBadLines) {
   const std::string text = R"({"event":"begin","id":"a","decision":"allow"}
 {"event":"begin","id":"b","decision":"allow"}
