@@ -16,8 +16,8 @@ include(cmake/Rooms.cmake)
 foreach(room IN ITEMS
     policy/base proxy/os policy/redaction policy/rules policy/decide policy/yaml policy/protocols policy/load policy/lint
     policy/diff certs proxy/net proxy/tls proxy/dns proxy/http proxy/upstream proxy/audit/write proxy/audit/read proxy/limits
-    proxy/credentials proxy/grants proxy/approvals proxy/redis proxy/pipeline proxy/protocols proxy/ingress proxy/admin
-    proxy/server proxy/sandbox proxy/firewall proxy/console proxy/cli fuzz)
+    proxy/credentials proxy/grants proxy/approvals proxy/redis proxy/telemetry proxy/pipeline proxy/protocols
+    proxy/ingress proxy/admin proxy/server proxy/sandbox proxy/firewall proxy/console proxy/cli fuzz)
   add_subdirectory(${room} rooms/${room})
 endforeach()
 

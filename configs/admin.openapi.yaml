@@ -91,7 +91,7 @@ paths:
   /v1/approvals:
     get:
       operationId: listApprovals
-      summary: List the requests that wait for a person, oldest first
+      summary: List the requests that wait for a person, oldest first; with a store, those of every replica
       responses:
         "200":
           description: The requests, each with the first 2 KiB of its body
@@ -103,6 +103,7 @@ paths:
                 additionalProperties: false
                 properties:
                   approvals: {type: array, items: {$ref: "#/components/schemas/Waiting"}}
+                  partial: &partial {const: true, description: "The store is down, so other replicas are left out"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
   /v1/approvals/{id}:
@@ -120,6 +121,9 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotWaiting"}
+        "413": {$ref: "#/components/responses/TooLargeToRelay"}
+        "503": {$ref: "#/components/responses/NoRelay"}
+        "504": {$ref: "#/components/responses/NoAnswer"}
     post:
       operationId: decideApproval
       summary: Send a waiting request once, answer a question, or refuse either
@@ -150,6 +154,8 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotWaiting"}
         "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/NoRelay"}
+        "504": {$ref: "#/components/responses/NoAnswer"}
   /v1/rules:
     post:
       operationId: addRule
@@ -268,6 +274,48 @@ paths:
         "400": {description: That is not a number, content: *error}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
+  /v1/replicas:
+    get:
+      operationId: listReplicas
+      summary: List this process and the others that share its store, by name
+      responses:
+        "200":
+          description: The replicas
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [replicas]
+                additionalProperties: false
+                properties:
+                  replicas: {type: array, items: {$ref: "#/components/schemas/Replica"}}
+                  partial: *partial
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /v1/replicas/{id}:
+    post:
+      operationId: relay
+      summary: Have the process with this instance id answer a call
+      description: The reply is that of the relayed route, with whatever status that gives.
+      parameters: *id
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/RelayedCall"}
+      responses:
+        "200":
+          description: The route's reply
+          content:
+            application/json:
+              schema: {type: object}
+        "400": {description: The body is wrong or the route cannot be relayed, content: *error}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {description: No running replica has this instance id, content: *error}
+        "413": {$ref: "#/components/responses/TooLargeToRelay"}
+        "503": {$ref: "#/components/responses/NoRelay"}
+        "504": {$ref: "#/components/responses/NoAnswer"}
   /v1/reload:
     post:
       operationId: reload
@@ -298,6 +346,9 @@ components:
     Conflict: {description: Another live grant has this source, content: *error}
     TooLarge: {description: The body is over 64 KiB, content: *error}
     Unavailable: {description: The grant table is full or the shared store is down, content: *error}
+    TooLargeToRelay: {description: "The body is over 64 KiB, or another replica's reply over 16 MiB", content: *error}
+    NoRelay: {description: "The store is down, or too many calls wait for that replica", content: *error}
+    NoAnswer: {description: "The other replica did not answer in 8 s, though it may have acted", content: *error}
   schemas:
     Labels:
       type: object
@@ -384,6 +435,27 @@ components:
         amount: {type: number}
         period: {type: integer, description: In seconds}
         left: {type: number, description: "Absent for a `per: client` limit of a whole tool"}
+    Replica:
+      type: object
+      required: [instance, name, version, policy, draining, connections, waiting]
+      additionalProperties: false
+      properties:
+        instance: {type: string, description: "Random for each process, since during an upgrade two have one name"}
+        name: {type: string}
+        version: {type: string}
+        policy: {type: string, description: The digest of its policy}
+        draining: {type: boolean}
+        connections: {type: integer}
+        waiting: {type: integer, description: Approvals and questions}
+        self: {const: true, description: It is the one that answers}
+    RelayedCall:
+      type: object
+      required: [method, path]
+      additionalProperties: false
+      properties:
+        method: {enum: [GET, POST, DELETE]}
+        path: {type: string, description: "/v1/approvals/{id}, /v1/rules, /v1/rules/{id} or /v1/records/{id}"}
+        body: {type: string, description: JSON as text}
     Waiting:
       oneOf: [{$ref: "#/components/schemas/Approval"}, {$ref: "#/components/schemas/Question"}]
     Question:
@@ -401,6 +473,7 @@ components:
         grant: {type: string}
         labels: {type: object, additionalProperties: {type: string}}
         client: {type: string}
+        replica: {type: string, description: Where it waits. Only with a store.}
         method: {type: string}
         url: {type: string}
         host: {type: string}
@@ -423,6 +496,7 @@ components:
         grant: {type: string}
         labels: {type: object, additionalProperties: {type: string}}
         client: {type: string}
+        replica: {type: string, description: Where it waits. Only with a store.}
         rule: {type: string, description: The rule that asks}
         credential: {type: string, description: The name of the credential that will be added}
         method: {type: string}
@@ -462,6 +536,7 @@ components:
         via: {enum: [socket, token]}
         uid: {type: integer, description: Of the Unix socket's peer}
         user: {type: string, description: That uid's name in /etc/passwd}
+        replica: {type: string, description: "The replica that was called, if that was another"}
         name: {type: string, description: As the caller claimed}
     Error:
       type: object
@@ -475,5 +550,5 @@ components:
           properties:
             type:
               enum: [bad_request, unknown_tool, unauthorized, forbidden, not_found, method_not_allowed, conflict,
-                     too_large, overloaded, store_unavailable, bad_configuration]
+                     too_large, overloaded, store_unavailable, bad_configuration, no_answer]
             message: {type: string}

@@ -1,1 +1,1 @@
-penstock_room(admin USES penstock_pipeline)
+penstock_room(admin USES penstock_pipeline penstock_redis)

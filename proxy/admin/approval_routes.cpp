@@ -40,7 +40,7 @@ boost::json::object body_json(const approvals::Request& request, std::size_t max
 
 /// The admin API's Question, or its Approval with up to `max_body` bytes of its body.
 boost::json::object approval_json(const approvals::Queue& queue, const approvals::Request& request,
-                                  std::size_t max_body) {
+                                  std::size_t max_body, std::string_view replica) {
   boost::json::object json{{"id", request.id},
                            {"kind", request.is_question() ? "question" : "approval"},
                            {"created_at", audit::format_time(request.created_at)},
@@ -48,6 +48,7 @@ boost::json::object approval_json(const approvals::Queue& queue, const approvals
   const auto add = [&](std::string_view name, std::string_view text) {
     if (!text.empty()) json[name] = as_json_text(text);
   };
+  add("replica", replica);
   add("tool", request.tool);
   add("program", request.program);
   add("grant", request.grant);
@@ -161,17 +162,17 @@ Result<Reply> allow(approvals::Queue& queue, LiveRules& rules, const approvals::
   return decided(question.id, answer.outcome, more);
 }
 
-Reply list(const approvals::Queue& queue) {
+Reply list(const approvals::Queue& queue, std::string_view replica) {
   boost::json::array waiting;
-  for (const approvals::RequestPtr& request : queue.list())
-    waiting.push_back(approval_json(queue, *request, listed_body_size));
+  for (const approvals::RequestPtr& request : queue.list()) waiting.push_back(listed_json(queue, *request, replica));
   return json_reply(200, {{"approvals", std::move(waiting)}});
 }
 
-Reply show(const approvals::Queue& queue, std::string_view id, const redaction::KnownSecrets& secrets) {
+Reply show(const approvals::Queue& queue, std::string_view id, std::string_view replica,
+           const redaction::KnownSecrets& secrets) {
   const approvals::RequestPtr request = queue.find(id);
   if (!request) return error_reply(404, "not_found", gone, secrets);
-  return json_reply(200, approval_json(queue, *request, std::string::npos));
+  return json_reply(200, approval_json(queue, *request, std::string::npos, replica));
 }
 
 net::Task<Reply> decide(approvals::Queue& queue, Steering steering, const Call& call) {
@@ -196,11 +197,16 @@ net::Task<Reply> decide(approvals::Queue& queue, Steering steering, const Call& 
 
 }  // namespace
 
-std::vector<Route> approval_routes(approvals::Queue& queue, const Steering& steering) {
+boost::json::object listed_json(const approvals::Queue& queue, const approvals::Request& request,
+                                std::string_view replica) {
+  return approval_json(queue, request, listed_body_size, replica);
+}
+
+std::vector<Route> approval_routes(approvals::Queue& queue, const Steering& steering, const std::string& replica) {
   return {
-      {"GET", "/v1/approvals", [&](const Call& /*call*/) { return list(queue); }},
+      {"GET", "/v1/approvals", [&queue, replica](const Call& /*call*/) { return list(queue, replica); }},
       {"GET", "/v1/approvals/{id}",
-       [&queue, steering](const Call& call) { return show(queue, call.id, steering.secrets); }},
+       [&queue, steering, replica](const Call& call) { return show(queue, call.id, replica, steering.secrets); }},
       {"POST",
        "/v1/approvals/{id}",
        {},

@@ -33,6 +33,11 @@ std::string exposition(const Readings& readings, const Health& health) {
   append_sample(out, "webhook_events_total", R"(result="sent")", readings.webhook.sent);
   append_sample(out, "webhook_events_total", R"(result="failed")", readings.webhook.failed);
   append_sample(out, "webhook_events_total", R"(result="dropped")", readings.webhook.dropped);
+  if (const auto& telemetry = readings.telemetry) {
+    append_family(out, "telemetry_records_total", "counter", "Audit records for the OTLP collector.");
+    append_sample(out, "telemetry_records_total", R"(result="sent")", telemetry->sent);
+    append_sample(out, "telemetry_records_total", R"(result="dropped")", telemetry->dropped);
+  }
   return out;
 }
 

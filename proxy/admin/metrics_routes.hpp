@@ -12,6 +12,11 @@
 
 namespace penstock::server {
 
+struct TelemetryCounts {
+  std::uint64_t sent = 0;
+  std::uint64_t dropped = 0;
+};
+
 struct Readings {
   std::vector<const audit::Tally*> tallies;
   std::uint64_t connections = 0;
@@ -26,6 +31,7 @@ struct Readings {
   std::uint64_t frozen_grants = 0;
   std::uint64_t broken_includes = 0;
   std::optional<bool> store_available;  // Unset without a store.
+  std::optional<TelemetryCounts> telemetry;
 };
 
 struct Health {

@@ -6,6 +6,7 @@
 #include "policy/redaction/known_secrets.hpp"
 #include "policy/rules/policy.hpp"
 #include "proxy/redis/client.hpp"
+#include "proxy/redis/roster.hpp"
 #include "proxy/redis/shared_grants.hpp"
 #include "proxy/redis/shared_ledger.hpp"
 
@@ -22,12 +23,15 @@ struct Fleet {
 
   Fleet(const policy::Store& settings, std::optional<Secret> password, Client::Report report, grants::Table& table,
         const Clock& clock)
-      : client(settings, std::move(password), std::move(report)), grants(client, table, clock) {}
+      : client(settings, password, std::move(report)),
+        grants(client, table, clock),
+        roster(settings, std::move(password)) {}
   ~Fleet() { client.stop(); }
 
   Client client;
   SharedLedger ledger{client};
   SharedGrants grants;
+  Roster roster;  // Only a process with an admin API starts it.
 };
 
 }  // namespace penstock::redis

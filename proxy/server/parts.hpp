@@ -7,6 +7,7 @@
 
 #include "policy/protocols/model/stand_ins.hpp"
 #include "proxy/admin/admin.hpp"
+#include "proxy/admin/fleet/member.hpp"
 #include "proxy/admin/metrics_routes.hpp"
 #include "proxy/admin/run_sockets.hpp"
 #include "proxy/admin/service/gate.hpp"
@@ -25,8 +26,10 @@
 #include "proxy/server/settings/ca_watch.hpp"
 #include "proxy/server/settings/fixed_settings.hpp"
 #include "proxy/server/settings/generations.hpp"
+#include "proxy/server/settings/replica.hpp"
 #include "proxy/server/settings/stand_in_key.hpp"
 #include "proxy/server/worker.hpp"
+#include "proxy/telemetry/exporter.hpp"
 
 namespace penstock::server {
 
@@ -69,6 +72,7 @@ struct Server::Parts {
   Status open_metrics();
   Status listen();
   Status check_owners(const Generation& generation) const;
+  Status start_exporter();
   Status open_log();
   Status start_minting(credentials::Store& store);
   Status issue_standing_grant();
@@ -110,6 +114,7 @@ struct Server::Parts {
   const std::shared_ptr<const policy::Policy> first_policy;
   const policy::Policy& policy = *first_policy;  // Only for the settings that no reload changes.
   const std::size_t worker_count;
+  const std::string replica = options.sole_tool ? "" : replica_name(policy.server);
   std::vector<std::string> warnings;
   redaction::KnownSecrets secrets;
   Generations generations;
@@ -147,6 +152,7 @@ struct Server::Parts {
   std::optional<upstream::Parent> parent;
   std::vector<Listening> listening;
   std::optional<RunSockets> run_sockets;
+  std::optional<Member> member;  // Unset under `run`, or without an admin API.
   std::unique_ptr<Admin> admin;
   Descriptor metrics_socket;
   std::optional<Service> metrics;
@@ -159,6 +165,7 @@ struct Server::Parts {
   std::optional<dns::NameTable> names;
   std::optional<upstream::AddressCheck> address_check;
   audit::RecentLines recent_lines;
+  std::optional<telemetry::Exporter> exporter;  // It outlives the log, to send its last records.
   std::unique_ptr<audit::Log> log;
   std::unique_ptr<redis::Fleet> fleet;  // Null without `server.store`.
   /// Runs the admin API, metrics, the expiry of grants and the webhook, so that no client delays them, nor they a

@@ -33,6 +33,7 @@ Status Server::reload(Result<policy::Policy> loaded) {
     if (!parts_->options.sole_tool) report("reload refused, and the old policy stays: " + error.message);
     return error;
   }
+  parts_->log->set_policy(prepared->generation->policy->digest);
   // First, so that it comes before the records of what the new policy cuts.
   parts_->log->write({.event = audit::Event::reload, .action = "apply"});
   parts_->put_in_force(*prepared);

@@ -56,6 +56,7 @@ Readings Server::Parts::read() const {
     readings.broken_includes += include.problem.empty() ? 0 : 1;
   }
   if (fleet) readings.store_available = fleet->client.is_connected();
+  if (exporter) readings.telemetry = {exporter->sent(), exporter->dropped()};
   for (const auto& worker : workers) readings.tallies.push_back(&worker->tally());
   return readings;
 }

@@ -5,6 +5,7 @@
 #include "policy/load/load.hpp"
 #include "policy/redaction/known_secrets.hpp"
 #include "proxy/admin/approval_routes.hpp"
+#include "proxy/admin/fleet/fleet_routes.hpp"
 #include "proxy/admin/grant_routes.hpp"
 #include "proxy/admin/steering/watch_routes.hpp"
 #include "proxy/audit/write/record.hpp"
@@ -89,6 +90,7 @@ Result<std::unique_ptr<Server>> Server::start(policy::Policy policy, certs::Cert
   if (ready) ready = parts->open_metrics();
   if (ready) ready = parts->listen();
   if (ready && parts->options.confine) ready = parts->options.confine();
+  if (ready) ready = parts->start_exporter();
   if (ready) ready = parts->open_log();
   if (ready) ready = parts->start_minting(*parts->generations.current()->store);
   if (ready) ready = parts->issue_standing_grant();
@@ -120,10 +122,18 @@ std::vector<Route> Server::Parts::admin_routes() {
                                             [this](std::size_t index) { return listening[index].endpoint; }, secrets});
   if (options.sole_tool) std::erase_if(routes, [](const Route& route) { return route.method == "POST"; });
   const Steering steering{*options.supervisor, live_rules, chooser, secrets};
-  std::ranges::move(approval_routes(approvals, steering), std::back_inserter(routes));
+  std::ranges::move(approval_routes(approvals, steering, policy.server.store ? replica : ""),
+                    std::back_inserter(routes));
   std::ranges::move(rule_routes(steering), std::back_inserter(routes));
   routes.push_back(limits_route(live_rules, limiter, grants, secrets));
-  if (!options.sole_tool) routes.push_back(records_route(recent_lines, secrets));
+  if (options.sole_tool) return routes;
+  routes.push_back(records_route(recent_lines, secrets));
+  const auto state = [this] {
+    return Member::State{generations.current()->policy->digest, draining, connections.total()};
+  };
+  member.emplace(Member::Parts{replica, std::string(program_version()), state, approvals, secrets}, routes);
+  std::ranges::move(replica_routes(*member), std::back_inserter(routes));
+  if (policy.server.store) share_approvals(routes, *member);
   return routes;
 }
 
@@ -189,14 +199,24 @@ Status Server::Parts::check_owners(const Generation& generation) const {
   return {};
 }
 
+Status Server::Parts::start_exporter() {
+  if (!policy.telemetry) return {};
+  Result<telemetry::Collector> collector = telemetry::Collector::load(*policy.telemetry, secrets);
+  if (!collector) return collector.error();
+  exporter.emplace(std::move(*collector), telemetry::Resource{replica, std::string(program_version())}, secrets,
+                   reporter());
+  return exporter->start(clock, [this] { return connect(); });
+}
+
 Status Server::Parts::open_log() {
-  std::optional<std::string> joins;
-  if (options.inheritance != nullptr) joins = options.inheritance->log_key_check;
-  Result<std::unique_ptr<audit::Log>> opened =
-      open_audit_log(policy.audit, options.sole_tool.has_value(), secrets, clock, options.report,
-                     admin && !options.sole_tool ? &recent_lines : nullptr, std::move(joins), warnings);
+  audit::Keeping keeping{.recent = admin && !options.sole_tool ? &recent_lines : nullptr, .replica = replica};
+  if (exporter) keeping.on_written = [this](std::string_view lines) { exporter->add(lines); };
+  if (options.inheritance != nullptr) keeping.joins = options.inheritance->log_key_check;
+  Result<std::unique_ptr<audit::Log>> opened = open_audit_log(policy.audit, options.sole_tool.has_value(), secrets,
+                                                              clock, options.report, std::move(keeping), warnings);
   if (!opened) return opened.error();
   log = std::move(*opened);
+  log->set_policy(policy.digest);
   log->write({.event = audit::Event::start});
   return {};
 }
@@ -228,7 +248,7 @@ Status Server::Parts::join_fleet() {
   fleet = std::move(*joined);
   limiter.share(fleet->ledger);
   if (!options.sole_tool) grants.copy_from(fleet->grants);
-  return {};
+  return member ? fleet->roster.start(member->instance(), clock, [this] { return connect(); }) : Status();
 }
 
 void Server::Parts::keep_counts() {
@@ -294,6 +314,7 @@ Status Server::Parts::start_control() {
   auto started = net::LoopThread<upstream::Connector>::start(clock, [this] { return connect(); });
   if (!started) return started.error();
   control = std::move(*started);
+  if (member && fleet) control->spawn([this] { return member->run(fleet->roster); });
   if (admin) control->spawn([this] { return admin->serve(admin_gate); });
   if (!options.sole_tool && (admin || fleet)) control->spawn([this] { return expire_regularly(grants); });
   if (metrics) control->spawn([this] { return metrics->serve(metrics_socket.get(), &metrics_gate); });

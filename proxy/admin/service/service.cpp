@@ -16,15 +16,6 @@ namespace {
 
 constexpr Duration patience = std::chrono::seconds(30);
 
-/// What stands for {id}, if the path is the route's.
-std::optional<std::string_view> match(std::string_view pattern, std::string_view path) {
-  const std::size_t fixed = pattern.find("{id}");
-  if (fixed == std::string_view::npos) return pattern == path ? std::optional(std::string_view()) : std::nullopt;
-  if (path.size() <= fixed || !path.starts_with(pattern.substr(0, fixed))) return std::nullopt;
-  const std::string_view id = path.substr(fixed);
-  return id.find('/') == std::string_view::npos ? std::optional(id) : std::nullopt;
-}
-
 net::Task<> send(Reply reply, const Front& front, std::string_view method, http::ClientSide& client) {
   http::ResponseHead head;
   head.status = reply.status;
@@ -43,6 +34,19 @@ net::Task<> send(Reply reply, const Front& front, std::string_view method, http:
 }
 
 }  // namespace
+
+std::optional<std::string_view> match(std::string_view pattern, std::string_view path) {
+  const std::size_t fixed = pattern.find("{id}");
+  if (fixed == std::string_view::npos) return pattern == path ? std::optional(std::string_view()) : std::nullopt;
+  if (path.size() <= fixed || !path.starts_with(pattern.substr(0, fixed))) return std::nullopt;
+  const std::string_view id = path.substr(fixed);
+  return id.find('/') == std::string_view::npos ? std::optional(id) : std::nullopt;
+}
+
+net::Task<Reply> answer_of(const Route& route, const Call& call) {
+  if (route.answer) co_return route.answer(call);
+  co_return co_await route.answer_later(call);
+}
 
 Reply error_reply(int status, std::string_view type, std::string_view message, const redaction::KnownSecrets& secrets) {
   const boost::json::object error{{"type", type}, {"message", secrets.matcher()->masked_for_log(message)}};
@@ -140,8 +144,7 @@ net::Task<Reply> Service::answer(const http::RequestHead& request, http::Source&
     if (!text) co_return error_reply(400, "bad_request", "the body took more than 30 seconds", secrets_);
     if (!*text) co_return error_reply(text->error(), secrets_);
     const Call call{*id, **text, uid};
-    if (route.answer) co_return route.answer(call);
-    co_return co_await route.answer_later(call);
+    co_return co_await answer_of(route, call);
   }
   if (allowed.empty()) co_return error_reply(404, "not_found", "there is no such path", secrets_);
   Reply reply = error_reply(405, "method_not_allowed", "this path takes " + allowed, secrets_);

@@ -19,10 +19,17 @@ namespace penstock::server {
 
 class Gate;
 
+/// Where a call was made that another replica has passed on.
+struct Origin {
+  std::string replica;
+  std::string user;  // The name that the caller's uid has there.
+};
+
 struct Call {
   std::string_view id;  // What stood for {id} in the route's path.
   std::string_view body;
   std::optional<std::uint32_t> uid;  // The caller's, on a Unix socket.
+  std::optional<Origin> origin;
 };
 
 struct Reply {
@@ -45,6 +52,11 @@ struct Front {
   std::function<Status(const http::RequestHead&)> admit;  // Sees each request first. May be empty.
   http::Fields fields;                                    // Go on every reply.
 };
+
+/// What stands for {id}, if the path is the route's.
+std::optional<std::string_view> match(std::string_view pattern, std::string_view path);
+/// The route's answer, whenever it comes.
+net::Task<Reply> answer_of(const Route& route, const Call& call);
 
 Reply json_reply(int status, const boost::json::object& body);
 /// {"error": {"type": ..., "message": ...}}, masked.

@@ -13,18 +13,6 @@ namespace {
 
 constexpr std::size_t max_passwd_size = std::size_t{4} << 20U;
 
-/// Empty if the file has none. Asking the name service could block the thread.
-std::string user_name_of(std::uint32_t uid) {
-  const Result<std::string> users = read_file("/etc/passwd", max_passwd_size);
-  for (std::string_view rest = users ? std::string_view(*users) : ""; !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
-    const std::string_view name = take_until(line, ':');
-    take_until(line, ':');
-    if (parse_unsigned(take_until(line, ':')) == uid) return std::string(name);
-  }
-  return {};
-}
-
 std::string_view name_of(boost::json::kind kind) {
   return kind == boost::json::kind::string  ? "a string"
          : kind == boost::json::kind::bool_ ? "true or false"
@@ -55,10 +43,23 @@ std::optional<std::uint64_t> Terms::count(std::string_view key) const {
   return number < 0 ? std::nullopt : std::optional<std::uint64_t>(number);
 }
 
+std::string user_name_of(std::uint32_t uid) {
+  const Result<std::string> users = read_file("/etc/passwd", max_passwd_size);
+  for (std::string_view rest = users ? std::string_view(*users) : ""; !rest.empty();) {
+    std::string_view line = take_until(rest, '\n');
+    const std::string_view name = take_until(line, ':');
+    take_until(line, ':');
+    if (parse_unsigned(take_until(line, ':')) == uid) return std::string(name);
+  }
+  return {};
+}
+
 std::string decider_json(const Call& call, std::string_view claimed_name) {
   boost::json::object decider{{"via", call.uid ? "socket" : "token"}};
   if (call.uid) decider["uid"] = *call.uid;
-  if (const std::string user = call.uid ? user_name_of(*call.uid) : ""; !user.empty()) decider["user"] = user;
+  const std::string user = call.origin ? call.origin->user : call.uid ? user_name_of(*call.uid) : "";
+  if (!user.empty()) decider["user"] = user;
+  if (call.origin) decider["replica"] = call.origin->replica;
   if (!claimed_name.empty()) decider["name"] = claimed_name;
   return to_json(decider);
 }

@@ -35,6 +35,9 @@ class Terms {
 inline Error bad_terms(std::string message) { return {Reason::bad_request, std::move(message)}; }
 inline Error not_found(std::string message) { return {Reason::bad_request, std::move(message), 404}; }
 
+/// Empty if /etc/passwd has none. Asking the name service could block the thread.
+std::string user_name_of(std::uint32_t uid);
+
 /// A record's `decided_by`: who made the call, and who they say they are.
 std::string decider_json(const Call& call, std::string_view claimed_name);
 

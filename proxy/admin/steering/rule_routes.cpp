@@ -95,7 +95,8 @@ std::vector<Route> rule_routes(const Steering& steering) {
   const auto supervised = [steering](Reply (*answer)(const Steering&, const Call&)) {
     return [steering, answer](const Call& call) {
       return steering.supervisor.answer([steering, answer, id = std::string(call.id), body = std::string(call.body),
-                                         uid = call.uid] { return answer(steering, {id, body, uid}); });
+                                         uid = call.uid,
+                                         origin = call.origin] { return answer(steering, {id, body, uid, origin}); });
     };
   };
   return {{"GET", "/v1/rules", {}, supervised(list)},

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include "policy/base/encoding.hpp"
 #include "proxy/audit/write/record.hpp"
 #include "proxy/audit/write/rotated.hpp"
 #include "proxy/audit/write/tail.hpp"
@@ -27,6 +28,11 @@ Result<Tail> tail_across_rotation(const Descriptor& file, const std::string& pat
 }
 
 }  // namespace
+
+Chain::Chain(LineHasher hasher, std::string_view replica) : hasher_(std::move(hasher)) {
+  if (!replica.empty()) append_json_string(before_link_.append(R"(,"replica":)"), replica);
+  before_link_ += R"(,"prev":")";
+}
 
 Result<Chain::Resumption> Chain::resume(const Descriptor& file, const std::string& path, WallTime now) {
   const Result<Tail> tail = tail_across_rotation(file, path);
@@ -54,7 +60,7 @@ void Chain::append_line(std::string& out, std::string_view members) {
   out += std::to_string(++last_number_);
   out += ',';
   out += members;
-  out += R"(,"prev":")";
+  out += before_link_;
   out += previous_.text();
   out += "\"}";
   previous_ = hasher_.hash_of(std::string_view(out).substr(line_start));

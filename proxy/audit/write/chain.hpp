@@ -13,7 +13,8 @@ namespace penstock::audit {
 /// Numbers the lines of a log and links each to the one before. For one thread at a time.
 class Chain {
  public:
-  explicit Chain(LineHasher hasher) : hasher_(std::move(hasher)) {}
+  /// Each line names the replica, if there is one.
+  explicit Chain(LineHasher hasher, std::string_view replica = {});
 
   /// What taking up an existing log calls for.
   struct Resumption {
@@ -29,6 +30,7 @@ class Chain {
 
  private:
   LineHasher hasher_;
+  std::string before_link_;
   LineHash previous_;
   std::uint64_t last_number_ = 0;
 };

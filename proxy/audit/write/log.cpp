@@ -24,7 +24,7 @@ Result<std::unique_ptr<Log>> Log::open(const std::optional<std::string>& path, c
   auto hasher = LineHasher::create(keeping.key);
   if (!hasher) return hasher.error();
   std::string key_check(hasher->hash_of("key check").text());
-  Chain chain(std::move(*hasher));
+  Chain chain(std::move(*hasher), keeping.replica);
   std::optional<Destination::Turn> turn;
   if (is_file && has_company) turn.emplace(destination->descriptor());
   if (is_file && keeping.joins && *keeping.joins != key_check && !destination->is_only_writer()) {
@@ -50,14 +50,26 @@ Log::~Log() = default;
 std::string_view Log::line_of(const Record& record) const {
   thread_local std::string line;
   line.clear();
-  append_members(line, record, clock_.wall_time());
+  if (record.policy.empty()) {
+    const std::scoped_lock lock(policy_mutex_);
+    Record stamped = record;
+    stamped.policy = policy_;
+    append_members(line, stamped, clock_.wall_time());
+  } else {
+    append_members(line, record, clock_.wall_time());
+  }
   return line += '\n';
+}
+
+void Log::set_policy(std::string digest) {
+  const std::scoped_lock lock(policy_mutex_);
+  policy_ = std::move(digest);
 }
 
 bool Log::write(const Record& record, Cell replaced) { return writer_->enqueue(line_of(record), replaced); }
 
 void Log::write_refusal(std::string_view client, const Record& record, Cell replaced, bool has_begun) {
-  constexpr std::size_t added_by_chain = 100;
+  constexpr std::size_t added_by_chain = 128;  // With a replica's name of the usual length.
   const std::string_view line = line_of(record);
   const std::size_t size = line.size() + added_by_chain;
   if (has_begun) {

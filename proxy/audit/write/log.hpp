@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -29,14 +30,16 @@ struct Bounds {
   Duration last_flush = std::chrono::seconds(2);
 };
 
-/// The log's settings. All but the key and `recent` need a regular file.
+/// The log's settings. `sync`, `rotation`, `reopens` and `shared` need a regular file.
 struct Keeping {
   std::string_view key;  // Of the chain. Empty: none. It need not outlive `Log::open`.
   bool sync = false;
   std::optional<Rotation> rotation;
   bool reopens = false;  // If the file is moved or deleted, the chain runs on in a new one at its path.
   bool shared = false;   // Other processes may write the file too, in one chain. Not with `rotation` or `reopens`.
-  RecentLines* recent = nullptr;  // Gets a copy of what is written.
+  RecentLines* recent = nullptr;                           // Gets a copy of what is written.
+  std::function<void(std::string_view lines)> on_written;  // So does this, on the log's thread. May be empty.
+  std::string_view replica;  // Named in every record, unless it is empty. It need not outlive `Log::open`.
   /// For a process that takes over from another, that one's `Log::key_check`. If that process has called `share` on the
   /// same file, both write one chain, and this one has the file to itself once the other has gone.
   std::optional<std::string> joins;
@@ -59,6 +62,9 @@ class Log {
 
   /// Writes what is waiting, and reports if it could not.
   ~Log();
+
+  /// The digest for records that bring none.
+  void set_policy(std::string digest);
 
   /// Never waits for the destination. False if the record had to be dropped. `replaced` is from `spool`.
   bool write(const Record& record, Cell replaced = Cell::none);
@@ -100,6 +106,8 @@ class Log {
   RefusalCounts refusals_;
   const Clock& clock_;
   const std::string key_check_;
+  mutable std::mutex policy_mutex_;
+  std::string policy_;
 };
 
 }  // namespace penstock::audit

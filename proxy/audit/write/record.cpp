@@ -157,6 +157,7 @@ void append_members(std::string& out, const Record& record, WallTime time) {
   if (record.duration) append_duration(out, *record.duration);
   if (!record.findings.empty()) append_findings(out, record.findings);
   if (record.usage != nullptr) append_usage(out, *record.usage);
+  if (!record.policy.empty()) out.append(R"(,"policy":")").append(record.policy).push_back('"');
   out += record.extra;
 }
 

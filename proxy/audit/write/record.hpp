@@ -69,7 +69,8 @@ struct Record {
   std::optional<Duration> duration;
   std::span<const Finding> findings;
   const Usage* usage = nullptr;
-  std::string_view extra;  // Further members as JSON of printable ASCII, each with a comma before it.
+  std::string_view extra;   // Further members as JSON of printable ASCII, each with a comma before it.
+  std::string_view policy;  // Its digest. If it is empty, the log gives that of the policy in force.
 };
 
 /// RFC 3339, in UTC and to the millisecond.

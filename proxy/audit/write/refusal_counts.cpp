@@ -41,7 +41,8 @@ RefusalCounts::Count& RefusalCounts::count_for(Client& client, Record record) {
                                               .grant = record.grant,
                                               .labels = record.labels,
                                               .decision = record.decision,
-                                              .reason = record.reason})];
+                                              .reason = record.reason,
+                                              .policy = record.policy})];
 }
 
 RefusalCounts::Client& RefusalCounts::client_named(std::string_view name) {

@@ -48,6 +48,7 @@ Writer::Writer(Setup setup, const Clock& clock, Bounds bounds, Report report, co
       reopens_(keeping.reopens && is_file_),
       shared_((keeping.shared || keeping.joins) && is_file_),
       recent_(keeping.recent),
+      on_written_(keeping.on_written),
       rotation_(keeping.rotation),
       chain_(std::move(setup.chain)),
       wants_sharing_(keeping.shared && is_file_),
@@ -288,6 +289,7 @@ bool Writer::write_slice(std::string_view& batch) {
   if (!deliver_records(fitting, fitting_count)) return false;
   if (!unwritten_.empty() && !(rotate(chain_.last_number() - 1) && deliver_records(unwritten_.size(), 1))) return false;
   if (recent_ != nullptr) recent_->add(output_, chain_.last_number());
+  if (on_written_) on_written_(output_);
   release(size_before - batch.size());
   return true;
 }

@@ -82,6 +82,7 @@ class Writer {
   const bool reopens_;
   bool shared_;  // Whether the file is written in turns.
   RecentLines* const recent_;
+  const std::function<void(std::string_view)> on_written_;
   const std::optional<Rotation> rotation_;
   Chain chain_;
   std::string output_;

@@ -83,7 +83,7 @@ void print_approval(const object& approval) {
   fmt::print("{}\n", paint(stdout, Colour::yellow, printable(text("id"))));
   print_row("request", fmt::format("{} {}", text("method"), text("url")));
   for (const std::string_view name :
-       {"operation", "tool", "program", "grant", "labels", "client", "rule", "credential"}) {
+       {"operation", "tool", "program", "grant", "labels", "client", "replica", "rule", "credential"}) {
     if (const object* value = object_member(approval, name)) print_row(name, boost::json::serialize(*value));
     if (!text(name).empty()) print_row(name, text(name));
   }

@@ -53,6 +53,7 @@ Status Inbox::add(const policy::Admin& api, const Result<std::string>& reply) {
   const std::optional<object> parsed = parse_json_object(*reply);
   if (!parsed || !parsed->contains("approvals")) return Error{Reason::bad_request, "the admin API sent no approvals"};
   for (const boost::json::value& each : parsed->at("approvals").as_array()) waiting_.push_back({api, each.as_object()});
+  if (parsed->contains("partial")) warn("the store is down, so what waits on other replicas is left out");
   has_answer_ = true;
   return {};
 }

@@ -186,6 +186,7 @@ void RecordBuilder::identify(audit::Record& record) const {
   record.id = context_.id.text();
   record.client = context_.client.name;
   record.program = context_.program();
+  record.policy = context_.policy().digest;
   if (context_.tool != nullptr) record.tool = context_.tool->name;
   if (context_.grant) record.grant = context_.grant->id;
   if (context_.grant) record.labels = context_.grant->labels;

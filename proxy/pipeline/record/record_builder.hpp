@@ -86,7 +86,7 @@ class RecordBuilder final : OpenExchanges::Entry {
   void has_lasted() override;
   /// Calls `use` with the `begin` record.
   void with_begin(const auto& use) const;
-  /// Fills in the record's client, tool and grant.
+  /// Fills in the record's client, tool, grant and policy.
   void identify(audit::Record& record) const;
 
   RequestContext& context_;

@@ -19,8 +19,7 @@ Result<Secret> load_key(const policy::SecretRef& reference, redaction::KnownSecr
 
 Result<std::unique_ptr<audit::Log>> open_audit_log(const policy::Audit& settings, bool is_for_run,
                                                    redaction::KnownSecrets& known, const Clock& clock,
-                                                   audit::Report report, audit::RecentLines* recent,
-                                                   std::optional<std::string> joins,
+                                                   audit::Report report, audit::Keeping keeping,
                                                    std::vector<std::string>& warnings) {
   const Result<Secret> key = settings.key ? load_key(*settings.key, known) : Secret("");
   if (!key) return key.error();
@@ -28,13 +27,11 @@ Result<std::unique_ptr<audit::Log>> open_audit_log(const policy::Audit& settings
     warnings.push_back(fmt::format("audit.key is under {} bytes, so it can be guessed and is not masked in traffic",
                                    redaction::min_traffic_secret_size));
   }
+  keeping.key = key->reveal();
+  keeping.sync = settings.sync;
   // A run does not reopen its log, since a file that is made later could not be hidden from its command.
-  audit::Keeping keeping{.key = key->reveal(),
-                         .sync = settings.sync,
-                         .reopens = !is_for_run && settings.path.has_value(),
-                         .shared = is_for_run,
-                         .recent = recent,
-                         .joins = std::move(joins)};
+  keeping.reopens = !is_for_run && settings.path.has_value();
+  keeping.shared = is_for_run;
   if (settings.max_size) keeping.rotation = {*settings.max_size, settings.keep};
   return audit::Log::open(settings.path, clock, {}, std::move(report), keeping);
 }

@@ -12,9 +12,9 @@ namespace penstock::server {
 namespace {
 
 /// By key. A file that cannot be read is left out, since some operators delete a secret once it is loaded.
-std::map<std::string_view, std::string> digests_of_secret_files(const policy::Policy& policy) {
-  std::map<std::string_view, std::string> digests;
-  const auto add = [&](std::string_view key, const std::optional<policy::SecretRef>& file) {
+std::map<std::string, std::string> digests_of_secret_files(const policy::Policy& policy) {
+  std::map<std::string, std::string> digests;
+  const auto add = [&](const std::string& key, const std::optional<policy::SecretRef>& file) {
     if (!file || file->kind != policy::SecretRef::Kind::file || is_read_once(file->name)) return;
     if (const Result<Secret> secret = credentials::read_secret(*file)) digests[key] = short_digest(secret->reveal());
   };
@@ -22,6 +22,9 @@ std::map<std::string_view, std::string> digests_of_secret_files(const policy::Po
   if (policy.server.admin) add("server.admin.token's secret", policy.server.admin->token);
   if (policy.server.store) add("server.store.password's secret", policy.server.store->password);
   if (policy.upstream.proxy) add("upstream.proxy.auth's secret", policy.upstream.proxy->auth);
+  if (policy.telemetry) {
+    for (const auto& [name, file] : policy.telemetry->headers) add("telemetry.headers." + name + "'s secret", file);
+  }
   return digests;
 }
 
@@ -65,6 +68,7 @@ Status FixedSettings::check(const policy::Policy& next) const {
       {"audit.key", running.audit.key == next.audit.key},
       {"audit.max_size", running.audit.max_size == next.audit.max_size},
       {"audit.keep", running.audit.keep == next.audit.keep},
+      {"telemetry", running.telemetry == next.telemetry},
       {"upstream.resolvers", running.upstream.resolvers == next.upstream.resolvers},
       {"upstream.proxy", running.upstream.proxy == next.upstream.proxy},
   };

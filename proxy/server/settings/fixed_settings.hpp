@@ -18,7 +18,7 @@ class FixedSettings {
 
  private:
   const policy::Policy& running_;
-  std::map<std::string_view, std::string> secret_digests_;
+  std::map<std::string, std::string> secret_digests_;
 };
 
 /// The listeners, admin APIs and metrics of `server.replicas`, which no rule may reach.

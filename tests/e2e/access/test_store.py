@@ -61,7 +61,7 @@ def test_bytes_are_shared_and_a_refusal_uses_up_nothing(redis, site):
 def test_a_count_lapses_and_its_key_goes(redis, site):
     proxy = redis.replica(tools(site, requests="1/s"))
     assert outcome(proxy, site) == 200
-    wait_for(lambda: redis.call("DBSIZE") == ["0"], "the key to expire")
+    wait_for(lambda: not any(redis.call("KEYS", "*:count:*")), "the key to expire")
     assert outcome(proxy, site) == 200
 
 
@@ -145,13 +145,11 @@ def test_it_starts_without_the_store_and_outlasts_lost_scripts(lab, site):
 
 def test_tls_a_user_and_a_database(redis, site):
     password = new_secret()
-    commands = "eval evalsha select ping time hget hgetall hset hsetnx hdel hlen hexists pexpireat persist"
-    commands += " zadd zrem zrange zrangebyscore lpush ltrim lpos lindex lrange"
-    redis.call("ACL", "SETUSER", "fleet", "on", f">{password}", "~penstock:*", *[f"+{c}" for c in commands.split()])
+    redis.add_user("fleet", password)
     proxy = redis.replica(tools(site), url=f"rediss://fleet@store.test:{redis.tls_port}/3", password=password)
     assert outcome(proxy, site, headers={"X-Slip": password}) == 200
     assert site.only_request.header("X-Slip") == masked(password)
-    assert (redis.call("DBSIZE"), redis.call("-n", 3, "DBSIZE")) == (["0"], ["1"])
+    assert redis.call("DBSIZE") == ["0"] and any(redis.call("-n", 3, "KEYS", "*:count:*"))
     for terms in [{"ttl": "1h"}, {"source": ELSEWHERE}]:
         proxy.admin.revoke(proxy.admin.create(**terms))
     assert not proxy.admin.list()
@@ -194,7 +192,9 @@ def test_layout_1_is_written(redis, site):
         "grant-expiries": (["ZRANGE", 0, -1, "WITHSCORES"], rf"{id}\|{moment}"),
         "grant-sources": (["HGETALL"], rf"{ELSEWHERE}\|{id}"),
         "grant-changes": (["LRANGE", 0, -1], rf"{moment} {id}"),
+        "replicas": (["HGETALL"], rf'[0-9a-f]{{32}}\|{moment} {{"instance":.*}}'),
     }
+    wait_for(lambda: redis.call("EXISTS", "penstock:1:replicas") == ["1"], "the first heartbeat")
     assert sorted(redis.call("KEYS", "*")) == sorted(f"penstock:1:{name}" for name in layout)
     for name, ((command, *arguments), shape) in layout.items():
         assert re.fullmatch(shape, "|".join(redis.call(command, f"penstock:1:{name}", *arguments)))

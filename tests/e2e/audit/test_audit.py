@@ -34,7 +34,7 @@ def test_the_fields_of_an_allowed_request(lab, upstream):
         "status": 201,
     }
     assert {name: record.get(name) for name in expected} == expected
-    varying = {"seq", "time", "id", "protocol", "bytes_up", "bytes_down", "duration_ms", "prev"}
+    varying = {"seq", "time", "id", "protocol", "bytes_up", "bytes_down", "duration_ms", "policy", "replica", "prev"}
     assert set(record) == set(expected) | varying
     assert 2000 <= record["bytes_up"] < 2500 and 3000 <= record["bytes_down"] < 3500
     written = datetime.datetime.strptime(record["time"], "%Y-%m-%dT%H:%M:%S.%f%z")

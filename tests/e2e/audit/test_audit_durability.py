@@ -45,7 +45,7 @@ def test_a_lasting_request_gets_a_begin_record(lab, proxy, upstream):
         assert answer.result().status == 200
     end = proxy.audit.one()
     shared = {"id", "tool", "client", "protocol", "method", "scheme", "host", "port", "path", "decision", "rule"}
-    assert set(begin) == shared | {"v", "seq", "time", "event", "prev"}
+    assert set(begin) == shared | {"v", "seq", "time", "event", "policy", "replica", "prev"}
     assert all(begin[name] == end[name] for name in shared)
 
 

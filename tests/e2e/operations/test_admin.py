@@ -2,8 +2,10 @@
 
 import json
 import os
+import signal
 import socket
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 import pytest
@@ -104,10 +106,36 @@ def test_the_server_gives_every_described_reply_and_no_other(lab, upstream):
             assert call(*operation, by=Admin(proxy, token)).status == 401
     fill(admin)
     call("POST", "/v1/grants", terms)
-    storeless = Redis(lab).replica({"default": {}}).admin
+    redis = Redis(lab)
+    storeless = redis.replica({"default": {}}).admin
     call("GET", "/v1/grants", by=storeless)
     call("DELETE", "/v1/grants/{id}", by=storeless)
     call("PATCH", "/v1/grants/{id}", {"frozen": True}, by=storeless)
+    rules = {"method": "GET", "path": "/v1/rules"}
+    (own,) = call("GET", "/v1/replicas").json()["replicas"]
+    for body, id in [(rules, own["instance"]), (rules, "0"), ({}, "0"), (b" " * 65537, "0")]:
+        call("POST", "/v1/replicas/{id}", body, id=id)
+
+    def call_another_replica(by, request, instance):
+        calls = [("GET", "/v1/approvals/{id}", b"", by, request), ("POST", "/v1/replicas/{id}", rules, by, instance)]
+        calls.append(("POST", "/v1/approvals/{id}", {"decision": "deny"}, by, request))
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda arguments: call(*arguments), calls))
+
+    call_another_replica(storeless, "0", "0")
+    redis.start()
+    here, there = [redis.replica({"default": tool}) for _ in range(2)]
+    there.open(upstream).begin("POST", body=b"\x01" * (3 << 20))  # Each byte takes six in JSON.
+    waiting = here.admin.wait()
+    call("GET", "/v1/approvals/{id}", by=here.admin, id=waiting["id"])
+    other = call("GET", "/v1/replicas", by=here.admin).json()["replicas"][-1]
+    there.process.send_signal(signal.SIGSTOP)
+    try:
+        call_another_replica(here.admin, waiting["id"], other["instance"])
+    finally:
+        there.process.send_signal(signal.SIGCONT)
+    # The denial was given up on, so it is not carried out late.
+    assert here.admin.wait()["id"] == waiting["id"] and here.admin.decide(waiting).status == 200
 
     described = {(m, p, int(status)) for m, p in OPERATIONS for status in API["paths"][p][m.lower()]["responses"]}
     # 403 is for a Unix socket, and has a test of its own.

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from unittest import mock
 
-from harness.admin import SOCKET, Admin
+from harness.admin import SOCKET, Desk
 from harness.protocols.tunnels import is_listening, spare_port
 from harness.support import PATH, ROOT, new_secret, program, unavailable, wait_for
 
@@ -13,6 +13,9 @@ from harness.support import PATH, ROOT, new_secret, program, unavailable, wait_f
 def valkey_server():
     found = shutil.which("valkey-server", path=f"{ROOT / '.cache/valkey-server/bin'}{os.pathsep}{PATH}")
     return found or unavailable("needs valkey-server, which scripts/test installs from conda-forge")
+
+COMMANDS = """eval evalsha select ping time hget hgetall hset hsetnx hdel hlen hexists pexpireat persist
+zadd zrem zrange zrangebyscore lpush ltrim lpos lindex lrange""".split()
 
 
 class Redis:
@@ -49,13 +52,18 @@ class Redis:
         env = self._lab.env | {"REDISCLI_AUTH": self.password}
         return self._lab.run("redis-cli", "-h", "127.0.0.1", "-p", self.port, *words, env=env).stdout.splitlines()
 
+    def add_user(self, name, password):
+        """With only the rights that docs/store.md asks for."""
+        self.call("ACL", "SETUSER", name, "on", f">{password}", "~penstock:*", *[f"+{each}" for each in COMMANDS])
+
     def replica(self, tools, *, url=None, password=None):
-        """A proxy with a directory of its own, and its admin API as `admin`."""
+        """A proxy named r1, r2 and so on, with a directory of its own, and its admin API as `admin`."""
         self._replicas += 1
         directory = self._lab.directory / str(self._replicas)
         directory.mkdir()
         server = {"admin": SOCKET, "store": {"url": url or self.url, "password": {"env": "STORE_PASSWORD"}}}
+        env = {"STORE_PASSWORD": password or self.password, "PENSTOCK_REPLICA": f"r{self._replicas}"}
         with mock.patch.object(self._lab, "directory", directory):
-            proxy = self._lab.proxy(tools=tools, server=server, env={"STORE_PASSWORD": password or self.password})
-        proxy.admin = Admin(proxy)
+            proxy = self._lab.proxy(tools=tools, server=server, env=env)
+        proxy.admin = Desk(proxy)
         return proxy

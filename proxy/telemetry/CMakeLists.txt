@@ -1,0 +1,1 @@
+penstock_room(telemetry USES penstock_audit_read penstock_credentials penstock_upstream)
