@@ -29,6 +29,7 @@ Reply state(const ApiParts& parts) {
   std::ranges::sort(state.refusals, std::greater(), by("last"));
   state.refusals.resize(std::min(state.refusals.size(), max_refusals));
   return server::json_reply(200, {{"sources", std::move(state.sources)},
+                                  {"replicas", std::move(state.replicas)},
                                   {"sandboxes", std::move(state.sandboxes)},
                                   {"waiting", std::move(state.waiting)},
                                   {"refusals", std::move(state.refusals)}});
@@ -45,25 +46,29 @@ Reply records(const ApiParts& parts, const Call& call) {
                                             {"decision"},
                                             {"method"},
                                             {"tool"},
-                                            {"grant"}},
+                                            {"grant"},
+                                            {"replica"}},
                                            R"({"source": "serve"})");
   if (!terms) return server::error_reply(terms.error(), parts.secrets);
   for (const SourcePtr& source : parts.sources.all()) {
     if (source->id() != terms->text("source")) continue;
     const RecordFilter filter{terms->text("search"), terms->text("host"), terms->text("decision"),
-                              terms->text("method"), terms->text("tool"), terms->text("grant")};
+                              terms->text("method"), terms->text("tool"), terms->text("grant"),
+                              terms->text("replica")};
     return {200, source->records(filter, terms->count("after").value_or(0), terms->count("before"),
                                  std::clamp<std::size_t>(terms->count("limit").value_or(max_records), 1, max_records))};
   }
   return server::error_reply(not_found("that log is no longer followed"), parts.secrets);
 }
 
-/// A call of a proxy's admin API.
+/// A call of a proxy's admin API, or the like call of each of its replicas.
 struct Errand {
+  Errand(SourcePtr to, std::string_view method, std::string path, std::string body = {})
+      : source(std::move(to)), requests{{method, std::move(path), std::move(body)}} {}
+  Errand(SourcePtr to, std::vector<ProxyLink::Request> each) : source(std::move(to)), requests(std::move(each)) {}
+
   SourcePtr source;
-  std::string_view method;
-  std::string path;
-  std::string body;
+  std::vector<ProxyLink::Request> requests;
 };
 
 Result<Errand> for_waiting(const ApiParts& parts, std::string_view method, std::string_view id,
@@ -108,14 +113,21 @@ Result<Errand> allow(const ApiParts& parts, const Call& call) {
                            {"save", terms->flag("save")},
                            {"tool", terms->has("tool") ? terms->text("tool") : owner.tool}};
   if (!owner.grant.empty()) body["grant"] = owner.grant;
-  return Errand{source, "POST", "/v1/rules", to_json(body)};
+  Errand errand{source, "POST", "/v1/rules", to_json(body)};
+  // The sandbox's next request may reach any replica.
+  for (const std::string& instance : source->link()->others()) {
+    errand.requests.push_back({"POST", "/v1/rules", to_json(body), instance});
+  }
+  return errand;
 }
 
 Result<Errand> remove(const ApiParts& parts, const Call& call) {
   const Result<Terms> terms = Terms::parse(call.body, {{"sandbox"}, {"id"}}, R"({"sandbox": "...", "id": "1"})");
   const auto found = find_sandbox(parts, terms);
   if (!found) return found.error();
-  return Errand{found->first, "DELETE", "/v1/rules/" + percent_encode(terms->text("id"))};
+  std::vector<ProxyLink::Request> removals = found->first->link()->removals_of(terms->text("id"));
+  if (removals.empty()) return not_found("no added rule has this id");
+  return Errand{found->first, std::move(removals)};
 }
 
 Result<Errand> cut(const ApiParts& parts, const Call& call) {
@@ -127,15 +139,21 @@ Result<Errand> cut(const ApiParts& parts, const Call& call) {
 
 net::Task<Reply> carry_out(Result<Errand> errand, const redaction::KnownSecrets& secrets) {
   if (!errand) co_return server::error_reply(errand.error(), secrets);
-  net::Task<Result<std::string>> calling = errand->source->link()->call(errand->method, errand->path, errand->body);
-  const Result<std::string> reply = co_await calling;
-  if (!reply) {
+  const ProxyLink& link = *errand->source->link();
+  std::string first_reply;
+  std::optional<Error> failure;
+  // One at a time, since replicas may save to one file.
+  for (const ProxyLink::Request& request : errand->requests) {
+    const Result<std::string> reply = co_await link.call(request);
+    if (reply && first_reply.empty()) first_reply = *reply;
+    if (reply || failure) continue;
+    const std::string where = errand->requests.size() > 1 ? "on replica " + link.name_of(request.instance) + ": " : "";
     // The page takes a 401 to be about its own token.
-    const int status = reply.error().status == 404 ? 404 : 400;
-    co_return server::error_reply({Reason::bad_request, reply.error().message, status}, secrets);
+    failure = Error{Reason::bad_request, where + reply.error().message, reply.error().status == 404 ? 404 : 400};
   }
-  co_await errand->source->refresh();
-  co_return Reply{200, reply->empty() ? "{}" : *reply};
+  if (failure) co_return server::error_reply(*failure, secrets);
+  co_await errand->source->refresh_after_change();
+  co_return Reply{200, first_reply.empty() ? "{}" : first_reply};
 }
 
 }  // namespace

@@ -27,8 +27,10 @@ bool mentions(const reports::Entry& entry, std::string_view word) {
   constexpr std::size_t shortest_id = 8;
   const auto is_in = [&](const auto& member) {
     const std::string_view key = member.key();
-    const bool is_random = key == "id" || key == "grant" || key == "time" || key == "client";
-    return key != "prev" && (!is_random || word.size() >= shortest_id) && holds(member.value(), word);
+    const bool is_random = key == "id" || key == "grant" || key == "time" || key == "client" || key == "policy";
+    // The replica has a filter of its own, and its name would be found in every record.
+    return key != "prev" && key != "replica" && (!is_random || word.size() >= shortest_id) &&
+           holds(member.value(), word);
   };
   return std::ranges::any_of(*entry.members, is_in) || parse_unsigned(word) == entry.status ||
          contains(entry.url(), word);
@@ -42,6 +44,7 @@ bool RecordFilter::passes(const reports::Entry& entry) const {
       !(method.empty() || equals_ignoring_case(method, entry.method)) || !contains(entry.host, trim(host))) {
     return false;
   }
+  if (!replica.empty() && replica != entry.text("replica")) return false;
   for (std::string_view rest = search; !rest.empty();) {
     if (const std::string_view word = take_until(rest, ' '); !word.empty() && !mentions(entry, word)) return false;
   }

@@ -14,6 +14,7 @@ struct RecordFilter {
   std::string method;
   std::string tool;
   std::string grant;
+  std::string replica;
 
   bool passes(const reports::Entry& entry) const;
 };

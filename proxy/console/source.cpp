@@ -4,6 +4,7 @@
 
 #include "policy/base/formats.hpp"
 #include "policy/base/text.hpp"
+#include "proxy/console/record_feed.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
 
@@ -21,10 +22,6 @@ constexpr std::size_t shown_sandboxes = 200;
 constexpr std::size_t sandboxes_with_limits = 50;
 /// The refusals of a run that has ended are still of use for a while, to write rules by.
 constexpr Duration life_of_an_old_refusal = 10min;
-
-std::string_view text_in(const boost::json::value& object, std::string_view name) {
-  return string_member(object.get_object(), name).value_or("");
-}
 
 }  // namespace
 
@@ -47,6 +44,7 @@ Source::Source(const policy::Admin& serve)
   tasks_.add(follow());
   tasks_.add(poll());
   tasks_.add(fetch_records());
+  tasks_.add(poll_other_replicas());
 }
 
 Source::Source(std::string id, const std::string& path, LogFile file)
@@ -90,16 +88,25 @@ net::Task<> Source::follow() {
 }
 
 net::Task<> Source::fetch_records() {
-  for (std::uint64_t seq = 0; log_;) {
-    net::Task<Result<std::string>> calling = link_->call("GET", fmt::format("/v1/records/{}", seq));
-    const Result<std::string> lines = co_await calling;
-    if (!lines && lines.error().reason == Reason::connect_failed) seq = 0;  // The next may start a new chain.
-    if (lines && lines->ends_with('\n')) {
-      log_->append(*lines);
-      seq = reports::seq_of(std::string_view(*lines).substr(lines->rfind('\n', lines->size() - 2) + 1)).value_or(seq);
-    }
+  RecordFeed feed(*link_);
+  for (int round = 0; log_; round = (round + 1) % polls_for_each_refresh) {
+    if (round == 0) co_await link_->refresh_replicas();
+    feed.ask();
     co_await net::sleep_for(follow_interval);
+    log_->append(feed.take());
   }
+}
+
+net::Task<> Source::poll_other_replicas() {
+  for (;;) {
+    co_await link_->refresh_rules_elsewhere();
+    co_await net::sleep_for(polls_for_each_refresh * poll_interval);
+  }
+}
+
+net::Task<> Source::refresh_after_change() {
+  co_await link_->refresh_rules_elsewhere();
+  co_await refresh();
 }
 
 net::Task<> Source::poll() {
@@ -164,7 +171,8 @@ bool Source::is_live(const Activity& activity) const {
   return activity.grant.empty() || !link_->grants || link_->grants->contains(activity.grant);
 }
 
-boost::json::object Source::describe(const std::string& sandbox, const Activity& activity) const {
+boost::json::object Source::describe(const std::string& sandbox, const Activity& activity,
+                                     const boost::json::array& added) const {
   const bool lives = is_live(activity);
   const std::string_view state = lives ? "live" : !link_ ? "logged" : run_ && run_->is_live ? "cut" : "ended";
   boost::json::object json{{"id", sandbox},
@@ -184,7 +192,7 @@ boost::json::object Source::describe(const std::string& sandbox, const Activity&
   if (lives) {
     const auto known = link_->limits.find(activity.grant.empty() ? activity.tool : activity.grant);
     if (known != link_->limits.end()) limits = known->second;
-    for (const boost::json::value& rule : link_->rules) {
+    for (const boost::json::value& rule : added) {
       if (sandbox_for(text_in(rule, "tool"), text_in(rule, "grant")) == sandbox) rules.push_back(rule);
     }
   }
@@ -203,11 +211,18 @@ void Source::describe(State& state, const policy::RuleChooser& chooser) {
                              {"progress", log_ ? log_->progress() : 1}};
   // A run's socket closes a moment before the run has ended.
   if (live != nullptr && !run_ && !live->error.empty()) source["error"] = as_json_text(live->error);
+  if (live != nullptr && live->lacks_its_store) source["error"] = "its store is down, so other replicas are left out";
   if (live != nullptr && !log_) source["error"] = as_json_text(log_.error().message);
   state.sources.push_back(std::move(source));
 
+  for (boost::json::value replica : live != nullptr ? live->replicas : boost::json::array()) {
+    const std::string instance(text_in(replica, "instance"));
+    replica.get_object().insert({{"id", instance}, {"source", id_}});
+    state.replicas.push_back(std::move(replica));
+  }
+  const boost::json::array added = live != nullptr ? live->rules() : boost::json::array();
   for (const auto* item : activities_.top(shown_sandboxes))
-    state.sandboxes.push_back(describe(item->first, item->second));
+    state.sandboxes.push_back(describe(item->first, item->second, added));
   for (boost::json::value held : live != nullptr ? live->waiting : boost::json::array()) {
     held.get_object()["sandbox"] = sandbox_for(text_in(held, "tool"), text_in(held, "grant"));
     state.waiting.push_back(std::move(held));

@@ -14,13 +14,13 @@
 
 namespace penstock::console {
 
-/// One log that the console follows, with its proxy for as long as that lives: a run, a `serve`, or a file. It starts
-/// to read as soon as it is made.
+/// One log that the console follows, with its proxy for as long as that lives: a run, a file, or a `serve`,
+/// whose log holds the records of its whole fleet. It starts to read as soon as it is made.
 class Source {
  public:
   /// The lists of the page's State, to which each source adds.
   struct State {
-    boost::json::array sources, sandboxes, waiting, refusals;
+    boost::json::array sources, replicas, sandboxes, waiting, refusals;
   };
   /// Whom a sandbox's rules are for.
   struct Owner {
@@ -36,8 +36,8 @@ class Source {
   void note_end() { run_->is_live = false; }
   /// Null unless the proxy lives.
   const ProxyLink* link() const { return link_ && (!run_ || run_->is_live) ? &*link_ : nullptr; }
-  /// Asks the proxy what has changed.
-  net::Task<> refresh();
+  /// Asks the proxy, and its fleet, what has changed.
+  net::Task<> refresh_after_change();
 
   void describe(State& state, const policy::RuleChooser& chooser);
   /// The page's Page, as JSON.
@@ -49,14 +49,17 @@ class Source {
  private:
   net::Task<> follow();
   net::Task<> poll();
+  net::Task<> refresh();
   net::Task<> fetch_records();
+  net::Task<> poll_other_replicas();
   /// True if a refusal turned out to be allowed now.
   net::Task<bool> refresh_choices();
   void take(std::string_view line);
   bool is_its_own(const reports::Entry& entry) const { return !shares_its_log_ || entry.grant == run_->grant; }
   std::string sandbox_for(std::string_view tool, std::string_view grant) const;
   bool is_live(const Activity& activity) const;
-  boost::json::object describe(const std::string& sandbox, const Activity& activity) const;
+  boost::json::object describe(const std::string& sandbox, const Activity& activity,
+                               const boost::json::array& added) const;
 
   std::string id_;
   std::string name_;

@@ -25,6 +25,19 @@
  */
 
 /**
+ * @typedef {object} Replica One process of a `serve`'s fleet.
+ * @property {string} id
+ * @property {string} source
+ * @property {string} name
+ * @property {string} version
+ * @property {string} policy Its digest.
+ * @property {boolean} draining
+ * @property {number} connections
+ * @property {number} waiting
+ * @property {boolean} [self] The console reaches the others through it.
+ */
+
+/**
  * @typedef {Record<"requests" | "refused" | "bytes_up" | "bytes_down" | "tokens" | "cost", number>} Totals
  * @typedef {"requests" | "refused" | "bytes" | "tokens"} Measure
  * @typedef {{start: number, step: number} & Record<Measure, number[]>} Series
@@ -62,6 +75,7 @@
  * @property {string} method
  * @property {string} url
  * @property {string} [justification]
+ * @property {string} [replica]
  *
  * @typedef {Held & {kind: "approval", rule: string, credential?: string, operation?: Operation, headers: Fields,
  *   body?: Body, trailers?: Fields, hides_secrets?: boolean}} Approval
@@ -87,7 +101,10 @@
  * @property {Choice[]} choices
  */
 
-/** @typedef {{sources: Source[], sandboxes: Sandbox[], waiting: (Approval | Question)[], refusals: Refusal[]}} State */
+/**
+ * @typedef {{sources: Source[], replicas: Replica[], sandboxes: Sandbox[], waiting: (Approval | Question)[],
+ *   refusals: Refusal[]}} State
+ */
 
 /**
  * @typedef {{model: string, cost?: number, incomplete?: boolean}
@@ -95,7 +112,8 @@
  *
  * @typedef {{seq: number, time: string, event: string} & Partial<
  *   Record<"id" | "action" | "tool" | "grant" | "client" | "expires_at" | "protocol" | "method" | "scheme" | "host"
- *     | "path" | "query" | "decision" | "reason" | "message" | "rule" | "credential" | "address" | "program", string>
+ *     | "path" | "query" | "decision" | "reason" | "message" | "rule" | "credential" | "address" | "program"
+ *     | "replica" | "policy", string>
  *   & Record<"port" | "status" | "bytes_up" | "bytes_down" | "duration_ms" | "count", number>
  *   & Record<"request_headers" | "response_headers", Fields>
  *   & Record<"request_body" | "response_body", Body>
@@ -103,7 +121,7 @@
  *     operation: Operation, findings: Record<"detector" | "where" | "action", string>[], unconfirmed_end: boolean}
  * >} AuditRecord As docs/audit.md has it.
  *
- * @typedef {Partial<Record<"search" | "decision" | "host" | "method" | "tool" | "grant", string>>} Filter
+ * @typedef {Partial<Record<"search" | "decision" | "host" | "method" | "tool" | "grant" | "replica", string>>} Filter
  * @typedef {{records: AuditRecord[], newest: number, oldest: number, more: boolean}} Page
  */
 

@@ -48,7 +48,11 @@ class Track {
   async read(range) {
     const { source } = this.query;
     const { records, ...page } = await api.records({ ...this.query, ...range });
-    const rows = records.map((record) => ({ key: `${source} ${record.seq} ${record.time}`, source, record }));
+    const rows = records.map((record) => ({
+      key: `${source} ${record.replica} ${record.seq} ${record.time}`,
+      source,
+      record,
+    }));
     return { ...page, rows };
   }
 

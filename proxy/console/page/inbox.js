@@ -38,13 +38,14 @@ function sandboxOf({ sandbox: id, tool }) {
 /**
  * @param {string} tone
  * @param {string} kind
- * @param {{sandbox?: string, tool?: string, program?: string}} item
+ * @param {{sandbox?: string, tool?: string, program?: string, replica?: string}} item
  * @param {HTMLElement} when
  */
 function cardHeader(tone, kind, item, when) {
   const { name, where } = sandboxOf(item);
   const sender = item.program && `, from ${item.program} as ${item.tool}`;
-  const who = el("span", "who", el("b", "", name), where && ` ${where}`, sender);
+  const holder = item.replica && `, on ${item.replica}`;
+  const who = el("span", "who", el("b", "", name), where && ` ${where}`, sender, holder);
   return el("header", "", el("span", `badge ${tone}`, kind), who, when);
 }
 

@@ -17,7 +17,7 @@ const SKIP_NOTICE_MS = 3000;
 const SPARE_ROWS = 6;
 const READ_AHEAD_ROWS = 40;
 const LONGEST_CELL = 300;
-const FILTERS = /** @type {const} */ (["search", "decision", "host", "method", "tool", "grant"]);
+const FILTERS = /** @type {const} */ (["search", "decision", "host", "method", "tool", "grant", "replica"]);
 const TYPED = /** @type {const} */ (["search", "host", "method"]);
 export const NO_FILTERS = Object.fromEntries(FILTERS.map((name) => [name, ""]));
 
@@ -59,6 +59,8 @@ function chosenSources() {
   return live.length > 0 ? live : all.slice(0, 1);
 }
 
+const isFleet = () => (state?.replicas.length ?? 0) > 1;
+
 /** @param {Row} row */
 function sender({ source, record }) {
   const run = state?.sandboxes.find((sandbox) => sandbox.source === source && sandbox.kind === "run");
@@ -91,7 +93,7 @@ function rowElement(row) {
     el("span", "status", el("span", `badge ${tone}`, label)),
     el("span", "method", exchange ? (record.method ?? record.scheme) : record.action),
     el("span", "place", el("b", "", authority(record)), el("span", "", String(rest ?? "").slice(0, LONGEST_CELL))),
-    el("span", "tags", ...tags(record)),
+    el("span", "tags", ...tags(record), isFleet() && record.replica && el("span", "tag", `on ${record.replica}`)),
     el("span", "sender", sender(row)),
     el("span", "size", record.bytes_down !== undefined && bytes((record.bytes_up ?? 0) + record.bytes_down)),
     el("span", "took", record.duration_ms !== undefined && duration(record.duration_ms)),
@@ -198,8 +200,8 @@ function drawControls(sources) {
     ...sources.map((source) => new Option(sourceLabel(source), source.id)),
   ]);
   if (picker.value !== (now.source ?? "")) picker.value = now.source ?? "";
-  redraw(part("chips"), [now.tool, now.grant], () =>
-    /** @type {const} */ (["tool", "grant"]).map(
+  redraw(part("chips"), [now.tool, now.grant, now.replica], () =>
+    /** @type {const} */ (["tool", "grant", "replica"]).map(
       (name) => now[name] && button(`${name}: ${now[name]}`, "chip", () => go({ [name]: "" })),
     ));
 }
@@ -282,7 +284,7 @@ for (const name of TYPED) {
 for (const choice of part("decision").querySelectorAll("button")) {
   choice.addEventListener("click", () => go({ decision: choice.value }));
 }
-picker.addEventListener("change", () => go({ source: picker.value, tool: "", grant: "" }));
+picker.addEventListener("change", () => go({ source: picker.value, tool: "", grant: "", replica: "" }));
 part("pause").addEventListener("click", togglePause);
 part("close").addEventListener("click", close);
 part("newest").addEventListener("click", () => (scroller.scrollTop = 0));

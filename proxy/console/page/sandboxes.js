@@ -1,9 +1,10 @@
-// The Sandboxes view: a card for each run, grant or tool.
+// The Sandboxes view: a card for each replica, and for each run, grant or tool.
 
 import * as api from "./api.js";
 import { charts } from "./chart.js";
 import { button, byId, el, fill, part, redraw, section, write } from "./dom.js";
 import { NO_FILTERS } from "./live.js";
+import { compared, replicaCard } from "./replicas.js";
 import { go } from "./route.js";
 import { Cards, action, attention, steadily, stepThroughCards } from "./steady.js";
 import { bytes, clock, count, counted, money, roughly, sandboxName } from "./text.js";
@@ -117,6 +118,7 @@ function sandboxCard() {
 }
 
 const attended = attention(view);
+const replicas = new Cards(part("replicas"), { make: replicaCard, attended, gone: "No longer listed" });
 const running = new Cards(part("running"), { make: sandboxCard, attended, gone: "Ended" });
 const earlier = new Cards(part("earlier"), { make: sandboxCard, attended, gone: "No longer listed" });
 
@@ -128,6 +130,8 @@ export const sandboxes = {
     const isRunning = (/** @type {Sandbox} */ sandbox) => sandbox.state === "live" || sandbox.state === "cut";
     running.show(state.sandboxes.filter(isRunning));
     earlier.show(state.sandboxes.filter((sandbox) => !isRunning(sandbox)));
+    replicas.show(compared(state.replicas));
+    part("replicas-title").hidden = replicas.empty;
     part("running-empty").hidden = !running.empty;
     part("earlier-title").hidden = earlier.empty;
   },
