@@ -129,7 +129,7 @@ std::vector<Route> Server::Parts::admin_routes() {
   if (options.sole_tool) return routes;
   routes.push_back(records_route(recent_lines, secrets));
   const auto state = [this] {
-    return Member::State{generations.current()->policy->digest, draining, connections.total()};
+    return Member::State{generations.current()->policy->digest, draining || !is_in_charge, connections.total()};
   };
   member.emplace(Member::Parts{replica, std::string(program_version()), state, approvals, secrets}, routes);
   std::ranges::move(replica_routes(*member), std::back_inserter(routes));

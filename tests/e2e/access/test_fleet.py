@@ -5,8 +5,10 @@ import os
 import pwd
 
 import pytest
+from harness.admin import Desk
 from harness.services.store import Redis
 from harness.support import MIB, PENSTOCK, new_secret, wait_for
+from harness.upgrades import Service, write_policy
 
 
 @pytest.fixture
@@ -141,3 +143,25 @@ def test_a_replica_that_crashed_leaves_the_list_with_its_requests(fleet, site):
     there.crash()
     wait_for(lambda: len(listed(here)) == 1, "its lease to end")
     assert here.admin.waiting() == [] and here.admin.decide(waiting).status == 404
+
+
+@pytest.mark.parametrize("kind", ["redis", "valkey"])
+def test_what_waits_during_an_upgrade_is_decided_through_the_new_process(lab, site, kind):
+    store = Redis(lab, kind).start()
+    server = {"store": {"url": store.url, "password": {"env": "PASSWORD"}}}
+    write_policy(lab, {"default": {"allow": [site.rule(approval=True)]}}, server)
+    service = Service(lab, env={"PASSWORD": store.password})
+    desk = Desk(service)
+    client = begin(service, site, "POST", "/pay", {}, b"5")
+    waiting = desk.wait()
+    old = service.upgrade()
+
+    def draining():
+        return {"self" in each: each["draining"] for each in listed(service)}
+
+    wait_for(lambda: draining() == {True: False, False: True}, "both processes to be listed")
+    assert desk.wait() == waiting and desk.decide(waiting).status == 200
+    assert client.read_response().status == 200
+    client.close()
+    old.await_end()
+    assert draining() == {True: False}
