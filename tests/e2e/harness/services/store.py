@@ -9,13 +9,13 @@ from harness.admin import SOCKET, Desk
 from harness.protocols.tunnels import is_listening, spare_port
 from harness.support import PATH, ROOT, new_secret, program, unavailable, wait_for
 
+COMMANDS = """eval evalsha select ping time hget hgetall hset hsetnx hdel hlen hexists pexpireat persist
+zadd zrem zrange zrangebyscore lpush ltrim lpos lindex lrange""".split()
+
 
 def valkey_server():
     found = shutil.which("valkey-server", path=f"{ROOT / '.cache/valkey-server/bin'}{os.pathsep}{PATH}")
     return found or unavailable("needs valkey-server, which scripts/test installs from conda-forge")
-
-COMMANDS = """eval evalsha select ping time hget hgetall hset hsetnx hdel hlen hexists pexpireat persist
-zadd zrem zrange zrangebyscore lpush ltrim lpos lindex lrange""".split()
 
 
 class Redis:
