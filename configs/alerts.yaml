@@ -1,4 +1,4 @@
-# Prometheus alert rules for `penstock serve`: name this file under `rule_files`. See docs/operations.md.
+# Prometheus alert rules for `penstock serve`: name this file under `rule_files`. See docs/reference/operations.md.
 groups:
   - name: penstock-health
     rules:

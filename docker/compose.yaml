@@ -1,4 +1,4 @@
-# A sandbox whose only network path is penstock. See docs/sidecar.md.
+# A sandbox whose only network path is penstock. See docs/reference/deployment.md.
 # Only directories are mounted: a mounted file stays the old one when another is renamed over it.
 
 x-penstock: &penstock

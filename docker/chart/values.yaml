@@ -1,4 +1,4 @@
-# See docs/kubernetes.md.
+# See docs/reference/deployment.md.
 
 # Needed. `gateway`: replicas behind a Service, for many sandbox pods. `sidecar`: one proxy in each sandbox's pod.
 mode: ""

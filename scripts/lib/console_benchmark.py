@@ -1,4 +1,4 @@
-"""usage: console_benchmark.py [PART [SIZE]], through scripts/console-benchmark. docs/console.md has the method."""
+"""usage: console_benchmark.py [PART [SIZE]], through scripts/console-benchmark. See docs/reference/steering.md."""
 
 import contextlib
 import hashlib

@@ -1,4 +1,4 @@
-"""usage: postgres_overhead.py ROUNDS, through scripts/postgres-benchmark. docs/postgres.md has the method."""
+"""usage: postgres_overhead.py ROUNDS, through scripts/postgres-benchmark. See docs/reference/protocols.md."""
 
 import os
 import statistics

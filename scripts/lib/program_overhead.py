@@ -1,4 +1,4 @@
-"""usage: program_overhead.py ROUNDS, through scripts/program-benchmark. docs/programs.md has the method."""
+"""usage: program_overhead.py ROUNDS, through scripts/program-benchmark. docs/reference/run.md has the method."""
 
 import statistics
 import sys

@@ -119,7 +119,7 @@
  *   & Record<"request_body" | "response_body", Body>
  *   & {labels: Record<string, string>, decided_by: Record<string, string | number>, usage: Usage,
  *     operation: Operation, findings: Record<"detector" | "where" | "action", string>[], unconfirmed_end: boolean}
- * >} AuditRecord As docs/audit.md has it.
+ * >} AuditRecord As docs/reference/audit.md has it.
  *
  * @typedef {Partial<Record<"search" | "decision" | "host" | "method" | "tool" | "grant" | "replica", string>>} Filter
  * @typedef {{records: AuditRecord[], newest: number, oldest: number, more: boolean}} Page

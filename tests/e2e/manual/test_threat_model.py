@@ -14,7 +14,7 @@ def existing_tests():
 
 
 def test_each_promise_names_tests_that_exist():
-    promises = (ROOT / "docs" / "threat-model.md").read_text().split("\n## ")[1]
+    promises = (ROOT / "docs/reference/threat-model.md").read_text().split("\n## Promises\n")[1].split("\n## ")[0]
     rows = re.findall(r"^\| (?!Promise \|)(.+) \| (.*) \|$", promises, re.M)
     named = {promise: re.findall(r"`(.+?)`", tests) for promise, tests in rows}
     assert len(named) > 20 and all(named.values())

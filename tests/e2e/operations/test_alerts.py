@@ -23,11 +23,11 @@ def test_each_rule_fires_in_a_test():
 
 @pytest.mark.parametrize("metric", sorted(set(re.findall(r"\bpenstock_(\w+)", EXPRESSIONS))))
 def test_each_metric_is_documented(metric):
-    rows = re.findall(r"^\|(.*?)\|", (ROOT / "docs/operations.md").read_text(), re.M)
-    assert any(f"`{metric}`" in first_cell for first_cell in rows), f"docs/operations.md has no row for {metric}"
+    rows = re.findall(r"^\|(.*?)\|", (ROOT / "docs/reference/operations.md").read_text(), re.M)
+    assert any(f"`{metric}`" in first_cell for first_cell in rows), f"the manual has no row for {metric}"
 
 
 def test_each_reason_is_documented():
-    reasons = re.findall(r"`(\w+)`", (ROOT / "docs/refusals.md").read_text())
+    reasons = re.findall(r"`(\w+)`", (ROOT / "docs/reference/refusals.md").read_text())
     patterns = "|".join(re.findall(r'reason=~?"(.*?)"', EXPRESSIONS)).split("|")
     assert [pattern for pattern in patterns if not any(re.fullmatch(pattern, each) for each in reasons)] == []

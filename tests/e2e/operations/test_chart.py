@@ -18,7 +18,7 @@ from harness.support import PATH, PENSTOCK, ROOT, new_secret, unavailable, wait_
 from harness.topology import Host, address_pair, assign
 
 CHART = ROOT / "docker/chart"
-PAGE = (ROOT / "docs/kubernetes.md").read_text()
+PAGE = (ROOT / "docs/reference/deployment.md").read_text().split("\n## Kubernetes\n")[1]
 POLICY = re.search(r"```yaml\n(.*?)```", PAGE, re.S)[1]
 PACKAGES = ["kubernetes-helm", "kubernetes-server", "kubernetes-client", "etcd"]
 SEARCHED = ":".join([*(f"{ROOT}/.cache/{package}/bin" for package in PACKAGES), PATH])

@@ -193,7 +193,7 @@ def test_the_unit_under_systemd(lab):
     if is_sanitized():
         pytest.skip("the unit's hardening does not suit a sanitizer's runtime; the release build's run has this test")
     machine, site = Machine(lab), lab.upstream()
-    page = (ROOT / "docs/gateway.md").read_text()
+    page = (ROOT / "docs/reference/deployment.md").read_text()
     # The page's way to name the program, without its rules.
     addition = re.search(r"```ini\n(.*?) firewall apply", page, re.S)[1]
     machine.write(f"units/{UNIT.name}.d/page.conf", f"{addition} --version\n")

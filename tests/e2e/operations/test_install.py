@@ -104,7 +104,7 @@ def test_the_files(prefix):
 
 def test_the_manuals_links_hold(prefix):
     manual = prefix / "share/doc/penstock"
-    pages = [manual / "README.md", *manual.glob("docs/*.md")]
+    pages = [manual / "README.md", *manual.glob("docs/**/*.md")]
     links = {page.parent / path for page in pages for path in re.findall(r"]\(([^):#]+)[)#]", page.read_text())}
     assert manual / "LICENSE" in links
     assert [link for link in links if not link.exists()] == []

@@ -223,7 +223,7 @@ def test_ca_is_made_once_or_is_the_operators(cli):
 
 
 def test_the_manual_shows_real_output(cli):
-    manual = (ROOT / "docs" / "commands.md").read_text()
+    manual = (ROOT / "docs/reference/commands.md").read_text()
     cli.write(re.search(r"```yaml\n(.*?)```", manual, re.S)[1])
     examples = re.findall(r"^\$ penstock (.*)\n((?:[^$`].*\n)+)", manual, re.M)
     assert examples

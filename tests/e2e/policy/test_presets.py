@@ -290,7 +290,7 @@ def test_presets_lists_and_shows_them(penstock):
     assert [rule["host"] for rule in shown["rules"]] == ["pypi.org", "files.pythonhosted.org"]
     unknown = penstock("presets", "pyip", check=False)
     assert unknown.returncode == 2 and "'pypi'" in unknown.stderr
-    assert all(f"| `{name}` |" in (ROOT / "docs/presets.md").read_text() for name in NAMES)
+    assert all(f"| `{name}` |" in (ROOT / "docs/reference/presets.md").read_text() for name in NAMES)
 
 
 @pytest.mark.parametrize("registry", ["https://{}npm.test:8443/a", "http://{}10.1.2.3/a", "https://{}[fd00::1]:8443/a"])

@@ -53,7 +53,7 @@ class Redis:
         return self._lab.run("redis-cli", "-h", "127.0.0.1", "-p", self.port, *words, env=env).stdout.splitlines()
 
     def add_user(self, name, password):
-        """With only the rights that docs/store.md asks for."""
+        """With only the rights that docs/reference/fleet.md asks for."""
         self.call("ACL", "SETUSER", name, "on", f">{password}", "~penstock:*", *[f"+{each}" for each in COMMANDS])
 
     def replica(self, tools, *, url=None, password=None):

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <gmock/gmock.h>
@@ -250,10 +251,13 @@ TEST(Catalogue, TheManualListsEachDetectorWithItsHosts) {
     expected.push_back(row);
   }
 
-  const auto manual = read_file("docs/detectors.md", 1 << 20);
+  const auto manual = read_file("docs/reference/redaction.md", 1 << 20);
   ASSERT_TRUE(manual);
+  const std::string_view page = *manual;
+  const auto section = page.find("\n## Detectors\n");
+  ASSERT_NE(section, std::string_view::npos);
   std::vector<std::string> listed;
-  for (std::string_view rest = *manual; !rest.empty();) {
+  for (std::string_view rest = page.substr(section); !rest.empty();) {
     std::string_view cells = take_until(rest, '\n');
     if (!cells.starts_with("| `")) continue;
     take_until(cells, '`');

@@ -26,7 +26,7 @@ std::string joined(const Lines& lines, std::size_t from = 0, std::size_t to = SI
   return text;
 }
 
-/// Builds a chain as docs/audit.md describes it.
+/// Builds a chain as docs/reference/audit.md describes it.
 struct Forge {
   explicit Forge(int count, std::string_view key = {}) : hasher(*audit::LineHasher::create(key)) {
     for (int made = 0; made < count; ++made) add();
