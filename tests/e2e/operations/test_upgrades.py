@@ -410,6 +410,19 @@ def test_without_a_store_a_waiting_request_is_withdrawn(lab, site):
     assert client.read_response().outcome == "approval_timeout"
 
 
+def test_with_a_store_a_request_goes_on_waiting(lab, site):
+    store = Redis(lab).start()
+    server = {"store": {"url": store.url, "password": {"env": "PASSWORD"}}}
+    write_policy(lab, {"default": {"allow": [site.rule(approval=True)]}}, server)
+    service = Service(lab, env={"PASSWORD": store.password})
+    client, desk = service.open(site), Desk(service)
+    client.begin()
+    desk.wait()
+    service.upgrade()
+    assert desk.decide(desk.wait()).status == 200
+    assert client.read_response().status == 200
+
+
 def test_no_replica_is_reachable_through_another(lab):
     ports = [spare_port() for _ in range(3)]
     listen, admin, metrics = [f"127.0.0.1:{port}" for port in ports]
