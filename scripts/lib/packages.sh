@@ -20,7 +20,7 @@ test_packages=(
   twine zsh fish groff-base
   wget python3-pip python3-h2 python3-grpcio nghttp2-client
   python3-jsonschema python3-brotli python3-zstandard python3-websockets python3-boto3 python3-botocore python3-jwt
-  nftables buildah podman runc docker-compose systemd netbase prometheus python3-yaml
+  nftables buildah podman runc catatonit docker-compose systemd netbase prometheus python3-yaml
   bubblewrap socat ripgrep chromium golang-go cargo maven python3-venv postgresql python3-psycopg
 )
 cross_packages=(g++-aarch64-linux-gnu qemu-user)

@@ -7,12 +7,12 @@ from dnslib import AAAA, QTYPE, RCODE, RR, A, DNSRecord
 
 
 class StubResolver:
-    def __init__(self):
+    def __init__(self, address="127.0.0.1", port=0):
         self.queries = []  # (name, "A" or "AAAA")
         self._answers = {}
         self.tamper = lambda reply: [reply.pack()]  # Gives the datagrams that are sent for a true reply.
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        self._socket.bind(("127.0.0.1", 0))
+        self._socket.bind((address, port))
         self.address = "%s:%d" % self._socket.getsockname()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()

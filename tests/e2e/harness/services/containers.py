@@ -3,6 +3,7 @@
 import contextlib
 import re
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from harness.support import PENSTOCK, ROOT, program, run, wait_for
 BASE = "localhost/base"
 IMAGE = "localhost/penstock"
 BASE_PROGRAMS = ["bash", "sh", "cp", "mkdir", "ln", "ldd", "sleep", "nft", "curl", "ls"]
-BASE_FILES = ["/etc/protocols", "/etc/ssl/certs/ca-certificates.crt"]
+SYSTEM_ROOTS = "/etc/ssl/certs/ca-certificates.crt"
 
 
 class Engine:
@@ -31,29 +32,45 @@ class Engine:
             with contextlib.suppress(OSError):
                 return bytes(self.directory) in command_line.read_bytes()
 
-        self.podman("rm", "--all", "--force", "--time=0")
+        # Newest first, since a container cannot go while another shares its network.
+        for container in reversed(self.podman("ps", "--all", "--quiet", "--sort=created").stdout.split()):
+            self.podman("rm", "--force", "--time=0", container)
         # Each container's monitor then runs a clean-up of its own, which would write to the store as it is removed.
         wait_for(lambda: not any(map(uses_the_store, Path("/proc").glob("[0-9]*/cmdline"))), "podman's clean-up")
 
     def buildah(self, *arguments):
         return self.lab.run("buildah", *self._store, *arguments).stdout.strip()
 
-    def podman(self, *arguments, **options):
+    @property
+    def podman_command(self):
         settings = ["--runtime=runc", "--cgroup-manager=cgroupfs", "--events-backend=none"]
-        settings += ["--tmpdir", self.directory / "tmp"]
-        return self.lab.run("podman", *self._store, *settings, *arguments, env=self._env, **options)
+        return ["podman", *map(str, self._store), *settings, "--tmpdir", str(self.directory / "tmp")]
+
+    def podman(self, *arguments, **options):
+        return self.lab.run(*self.podman_command, *arguments, env=self._env, **options)
+
+    def serve_api(self, resolver):
+        """Docker's API, for Compose, in the lab's network. Returns the value for DOCKER_HOST."""
+        with open(self._env["CONTAINERS_CONF"], "a") as settings:
+            settings.write(f'default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]\ndns_servers = ["{resolver}"]\n')
+            settings.write(f'[network]\nnetwork_config_dir = "{self.directory}/networks"\n')
+        socket = self.directory / "api"
+        command = [*self.podman_command, "system", "service", "--time=0", f"unix://{socket}"]
+        self.lab.callback(self.lab.enter_context(subprocess.Popen(command, env=self._env)).terminate)
+        wait_for(socket.exists, "podman's API")
+        return f"unix://{socket}"
 
     def run(self, *arguments, **options):
         limits = ["--ulimit=nofile=1024:1024", "--ulimit=nproc=1024:1024"]
         return self.podman("run", "--pull=never", *limits, *arguments, **options)
 
-    def make_base(self):
-        """A few of this machine's programs, with their libraries and penstock's."""
+    def make_base(self, roots=SYSTEM_ROOTS):
+        """A few of this machine's programs, with their libraries and penstock's. It trusts the file `roots`."""
         root = self.directory / "base"
         programs = {name: program(name) for name in BASE_PROGRAMS}
         libraries = run("ldd", PENSTOCK, *programs.values(), env=self.lab.env, check=False).stdout
-        copies = {path: path for path in [*re.findall(r"\s(/\S+) \(0x", libraries), *BASE_FILES]}
-        copies |= {f"/bin/{name}": path for name, path in programs.items()}
+        copies = {path: path for path in [*re.findall(r"\s(/\S+) \(0x", libraries), "/etc/protocols"]}
+        copies |= {f"/bin/{name}": path for name, path in programs.items()} | {SYSTEM_ROOTS: roots}
         for target, source in copies.items():
             (root / target[1:]).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, root / target[1:])
