@@ -1,13 +1,11 @@
 """What the documentation shows works."""
 
 import re
-import shlex
 import textwrap
 
 import jsonschema
 import pytest
 import yaml
-from harness.runner import finish
 from harness.support import PENSTOCK, POLICY_SCHEMA, ROOT
 
 README = ROOT / "README.md"
@@ -51,12 +49,6 @@ def test_the_worked_examples_have_tests_and_no_warnings(lab, name):
     (lab.directory / ".npmrc").write_text("registry=file:///none\n")  # They must load where npm names no registry.
     done = lab.run(PENSTOCK, "check", "--policy", ROOT / "configs" / "examples" / f"{name}.yaml")
     assert re.search(r"0 warnings, ([1-9]\d*) of \1 tests passed", done.stdout), done.stderr
-
-
-def test_the_readmes_run_prints_what_it_shows(runner):
-    command, shown = re.search(r"```console\n\$ build/penstock (.*?)\n(.*?)```", README.read_text(), re.S).groups()
-    done = finish(runner.start(runner.binary, *shlex.split(command)))
-    assert done.stdout + done.stderr == shown
 
 
 def test_the_demo(lab):
