@@ -26,8 +26,10 @@ CLI::Option* add_optional(CLI::App& app, const std::string& flag, const std::str
 
 void define_firewall(CLI::App& parent, Options& options, Command& chosen) {
   parent.require_subcommand(1);
-  add_optional(parent, "--uid", "UID", options.firewall.uid, "For a sidecar: the proxy's user, who alone may go out");
-  parent.add_option("--interface", options.firewall.interfaces, "For a gateway: where sandboxes are; may end in *")
+  add_optional(parent, "--uid", "UID", options.firewall.uid,
+               "For a sidecar: the proxy's user id; only it may connect outside");
+  parent
+      .add_option("--interface", options.firewall.interfaces, "For a gateway: the sandboxes' interface; may end in *")
       ->type_name("NAME")
       ->allow_extra_args(false);
   parent.add_option("--backend", options.firewall.backend, "Default: nftables, unless only iptables is installed")
@@ -58,19 +60,19 @@ void define_grant(CLI::App& parent, Options& options, Command& chosen) {
   add_optional(creating, "--tool", "NAME", options.tool,
                "The tool (default: the one named `default`, or the only one)");
   add_optional(creating, "--ttl", "DURATION", options.grant.ttl, "How long it lasts (default: 10m)");
-  add_optional(creating, "--source", "ADDRESS", options.grant.source, "The one client, which then needs no token");
-  creating.add_option("--label", options.grant.labels, "Goes into every record")
+  add_optional(creating, "--source", "ADDRESS", options.grant.source, "Let only this address use it, with no token");
+  creating.add_option("--label", options.grant.labels, "A label for the grant's audit records")
       ->type_name("NAME=VALUE")
       ->allow_extra_args(false);
   const auto add_terms = [&](const std::string& flag, const std::string& value_name, auto& target,
                              const std::string& help) {
     creating.add_option(flag, target, help)->type_name(value_name)->allow_extra_args(false);
   };
-  add_terms("--allow", "RULE", options.grant.allow, "Of what the tool allows, only this, such as 'GET example.com'");
+  add_terms("--allow", "RULE", options.grant.allow, "Narrow the tool to this rule, such as 'GET example.com'");
   add_terms("--deny", "RULE", options.grant.deny, "Deny this too");
   add_terms("--limit", "LIMIT", options.grant.limits, "Add this limit, such as 'requests: 100/h'");
   add_action("list", grant_list, "List the live grants");
-  CLI::App& extending = add_action("extend", grant_extend, "Give a grant a new end");
+  CLI::App& extending = add_action("extend", grant_extend, "Change when a grant expires");
   add_optional(extending, "--ttl", "DURATION", options.grant.ttl, "How long it lasts from now")->required();
   for (CLI::App* changing :
        {&extending, &add_action("freeze", grant_freeze, "Refuse all of a grant's traffic, until it is thawed"),
@@ -136,10 +138,12 @@ void define_audit(CLI::App& parent, Options& options, Command& chosen) {
     return added;
   };
 
-  CLI::App& showing = add_action("show", audit_show, "List records, or show one exchange in full");
+  CLI::App& showing = add_action("show", audit_show, "List records, or show one request in full");
   define_filters(showing, audit);
   CLI::Option* follow = showing.add_flag("-f,--follow", audit.follow, "Go on as the log grows and is rotated");
-  showing.add_option("--id", audit.id, "The exchange whose id starts so, in full")->type_name("ID")->excludes(follow);
+  showing.add_option("--id", audit.id, "Show every field of the request with this id, or start of an id")
+      ->type_name("ID")
+      ->excludes(follow);
   showing.add_flag("--har", audit.har, "Print an HTTP Archive")->excludes(follow);
 
   CLI::App& summing = add_action("summary", audit_summary, "Add up who went where, and what was refused or found");
@@ -154,12 +158,13 @@ void define_audit(CLI::App& parent, Options& options, Command& chosen) {
   CLI::Option* variable = verifying.add_option("--key-env", audit.key_env, "The variable that holds the key");
   variable->type_name("NAME")->excludes(file->type_name("FILE"));
   verifying.add_flag("--no-key", audit.no_key, "The chain has no key")->excludes(file, variable);
-  verifying.add_option("--anchor", audit.anchor, "A last hash from earlier, which must be there")->type_name("HASH");
+  verifying.add_option("--anchor", audit.anchor, "The last hash from an earlier verify; the log must still have it")
+      ->type_name("HASH");
   verifying.add_flag("--partial", audit.partial, "Accept a log that starts late, or holds several chains");
 
   CLI::App& suggesting = add_action("suggest", audit_suggest, "Print a narrow policy that allows the traffic");
   define_filters(suggesting, audit);
-  suggesting.add_flag("--refused", audit.refused, "Also allow what was refused for want of an allow rule");
+  suggesting.add_flag("--refused", audit.refused, "Also allow what was refused because no rule matched");
 }
 
 void define_run(CLI::App& app, RunOptions& options) {
@@ -174,16 +179,17 @@ void define_run(CLI::App& app, RunOptions& options) {
   add_optional(app, "--learn", "FILE", options.learn, "Open egress, and write a policy for what the command did")
       ->excludes(ask);
   add_optional(app, "--audit", "FILE", options.audit, "The audit log (default: a new file in the state directory)");
-  add_repeated("--forward", "PORT", options.forward, "Lend the command this port of the host's localhost")
+  add_repeated("--forward", "PORT", options.forward, "Let the command connect to this port on the host's localhost")
       ->check(CLI::Range(1, 65535).description(""));
-  add_repeated("--publish", "PORT", options.publish, "Open this port of the command's on the host's localhost")
+  add_repeated("--publish", "PORT", options.publish,
+               "Let the host connect to a server that the command runs on this port")
       ->check(CLI::Range(1, 65535).description(""));
   add_repeated("--env", "NAME", options.env, "Pass this variable even if it holds a secret");
   add_repeated("--hide", "PATH", options.hide, "Hide this file or directory");
   add_repeated("--read-only", "PATH", options.read_only, "Show this path, read-only");
   add_repeated("--writable", "PATH", options.writable,
                "Let the command change this path, or lend this socket or device");
-  app.add_flag("--all-files", options.all_files, "Confine only the network and the policy's secrets");
+  app.add_flag("--all-files", options.all_files, "Give the command all your files, except the policy's secrets");
   app.prefix_command()->footer("The command follows the options: penstock run [OPTIONS] -- CMD [ARGUMENT]...");
 }
 
@@ -246,7 +252,7 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
     // The loader reads the variable, and a process that takes over inherits it.
     to.add_option_function<std::string>(
           "--replica", [](const std::string& name) { ::setenv("PENSTOCK_REPLICA", name.c_str(), 1); },
-          "Which replica this is, or is meant (default: $PENSTOCK_REPLICA)")
+          "The replica to be, or to talk to (default: $PENSTOCK_REPLICA)")
         ->type_name("NAME");
   };
   const auto add_tool = [&](CLI::App& to) {
@@ -299,7 +305,7 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   define_grant(add_report("grant", nullptr, "Manage short-lived passes for one task"), options, chosen);
   define_approvals(add_report("approvals", nullptr, "Decide requests that wait for a person"), options, chosen);
   add_report("doctor", doctor, "Check what `run` and `serve` need on this machine, and say how to fix it")
-      .add_option("COMMAND", options.run.command, "Check for only this one")
+      .add_option("COMMAND", options.run.command, "Check only what this command needs")
       ->check(CLI::IsMember({"run", "serve"}));
   add_report("jwks", jwks, "Print the public keys of the policy's jwt sources");
   define_firewall(add_report("firewall", nullptr, "Make the proxy a sandbox's only network path"), options, chosen);

@@ -8,7 +8,7 @@
 #include "proxy/grants/token.hpp"
 #include "proxy/redis/script.hpp"
 
-// How grants lie in the store. docs/store.md gives the layout.
+// How grants lie in the store. docs/reference/fleet.md gives the layout.
 namespace penstock::redis {
 
 /// Answers "created", "full", or "taken" and the id of the grant that has the source.

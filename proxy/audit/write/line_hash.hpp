@@ -10,7 +10,7 @@
 struct evp_md_ctx_st;
 struct evp_mac_ctx_st;
 
-// What the writer of a log and its readers must agree on. docs/audit.md describes the format.
+// What the writer of a log and its readers must agree on. docs/reference/audit.md describes the format.
 namespace penstock::audit {
 
 /// How each line of format version 1 begins.
