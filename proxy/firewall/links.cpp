@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "policy/base/text.hpp"
+#include "proxy/firewall/rules.hpp"
 
 namespace penstock::firewall {
 namespace {
@@ -40,7 +41,7 @@ bool covers(std::string_view interface, std::string_view name) {
 /// Every range that decides which tool a client is.
 std::vector<Cidr> telling_ranges(const policy::Policy& policy) {
   std::vector<Cidr> ranges;
-  for (const policy::Listener& listener : policy.server.listen) {
+  for (const policy::Listener& listener : gateway_listeners(policy)) {
     if (listener.tool) ranges.insert(ranges.end(), listener.from.begin(), listener.from.end());
   }
   for (const policy::Tool& tool : policy.tools) {

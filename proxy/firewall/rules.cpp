@@ -190,11 +190,22 @@ Result<Ruleset> sidecar_rules(const policy::Policy& policy, std::uint32_t proxy_
                  proxy_uid};
 }
 
+std::vector<Listener> gateway_listeners(const policy::Policy& policy) {
+  std::vector<Listener> listeners = policy.server.listen;
+  for (const policy::Replica& replica : policy.server.replicas) {
+    for (const Listener& each : replica.listen) {
+      const bool is_known = std::ranges::count(listeners, each.address, &Listener::address) != 0;
+      if (each.mode == Listener::Mode::proxy && !is_known) listeners.push_back(each);
+    }
+  }
+  return listeners;
+}
+
 Result<Ruleset> gateway_rules(const policy::Policy& policy, const std::vector<std::string>& interfaces) {
   for (const std::string& interface : interfaces) {
     if (auto checked = check_interface(interface); !checked) return checked.error();
   }
-  std::vector<Listener> listeners = policy.server.listen;
+  std::vector<Listener> listeners = gateway_listeners(policy);
   std::erase_if(listeners, [](const Listener& listener) { return listener.address.address.is_loopback(); });
   if (listeners.empty()) {
     return Error{Reason::bad_configuration,

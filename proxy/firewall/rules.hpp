@@ -69,4 +69,7 @@ Result<Ruleset> sidecar_rules(const policy::Policy& policy, std::uint32_t proxy_
 /// For a host whose sandboxes are behind these interfaces.
 Result<Ruleset> gateway_rules(const policy::Policy& policy, const std::vector<std::string>& interfaces);
 
+/// This replica's, and the others' proxy listeners, among which a sandbox may choose.
+std::vector<policy::Listener> gateway_listeners(const policy::Policy& policy);
+
 }  // namespace penstock::firewall
