@@ -67,7 +67,7 @@ bool leads_to(const Listener& listener, const Tool& tool) {
 std::string describe_unreachable(const Tool& tool) {
   return fmt::format(
       "no client can be tool '{}': name it as a listener's `tool`, or give it a `match` and have a listener that names "
-      "no tool",
+      "no tool; if it is only for `run --tool`, set `grant_only: true`",
       tool.name);
 }
 

@@ -95,12 +95,16 @@ struct Table::Indexes {
   std::unordered_map<IpAddress, GrantPtr, Hash> by_source;
   std::atomic<bool> has_sources = false;
   std::deque<Ended> ended;  // Oldest first.
-  std::unordered_map<Digest, State, Hash> ends;
+  std::unordered_map<Digest, GrantPtr, Hash> ends;
   std::unordered_map<IpAddress, Digest, Hash> ended_sources;
 
   void remember(const Grant& grant) {
     ended.push_back({grant.digest, grant.source});
-    ends[grant.digest] = grant.state;
+    const auto trace = std::make_shared<Grant>();
+    trace->id = grant.id;
+    trace->labels = grant.labels;
+    trace->state = grant.state.load();
+    ends[grant.digest] = trace;
     if (grant.source) ended_sources[*grant.source] = grant.digest;
     if (ended.size() <= max_grants) return;
     const auto& [digest, source] = ended.front();
@@ -296,24 +300,24 @@ GrantPtr Table::by_id(std::string_view id) const {
   return found == indexes_->by_id.end() ? nullptr : if_live(found->second.grant);
 }
 
-std::optional<State> Table::end_of(std::string_view token) const {
+GrantPtr Table::ended(std::string_view token) const {
   const Digest digest = Digest::of(token);
   const std::shared_lock looking(indexes_->looking);
   if (const auto held = indexes_->by_digest.find(digest); held != indexes_->by_digest.end()) {
-    return if_live(held->second) ? std::nullopt : std::optional(State::expired);
+    return if_live(held->second) ? nullptr : held->second;
   }
   const auto found = indexes_->ends.find(digest);
-  return found == indexes_->ends.end() ? std::nullopt : std::optional(found->second);
+  return found == indexes_->ends.end() ? nullptr : found->second;
 }
 
-std::optional<State> Table::end_of(const IpAddress& source) const {
+GrantPtr Table::ended(const IpAddress& source) const {
   const std::shared_lock looking(indexes_->looking);
   if (const auto held = indexes_->by_source.find(source); held != indexes_->by_source.end()) {
-    return if_live(held->second) ? std::nullopt : std::optional(State::expired);
+    return if_live(held->second) ? nullptr : held->second;
   }
   const auto last = indexes_->ended_sources.find(source);
   const auto found = last == indexes_->ended_sources.end() ? indexes_->ends.end() : indexes_->ends.find(last->second);
-  return found == indexes_->ends.end() ? std::nullopt : std::optional(found->second);
+  return found == indexes_->ends.end() ? nullptr : found->second;
 }
 
 GrantPtr Table::by_source(const IpAddress& address) const {

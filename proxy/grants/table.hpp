@@ -85,9 +85,10 @@ class Table {
   GrantPtr by_token(std::string_view token) const;
   GrantPtr by_source(const IpAddress& address) const;
   GrantPtr by_id(std::string_view id) const;
-  /// How the grant with this token, or the last one with this source, ended. The last `max_grants` are remembered.
-  std::optional<State> end_of(std::string_view token) const;
-  std::optional<State> end_of(const IpAddress& source) const;
+  /// The grant with this token, or the last one with this source, if it has ended. The last `max_grants` are
+  /// remembered, without their scopes. One whose time is only just up may still have the state `live`.
+  GrantPtr ended(std::string_view token) const;
+  GrantPtr ended(const IpAddress& source) const;
 
  private:
   struct Indexes;

@@ -98,6 +98,7 @@ Result<std::unique_ptr<Server>> Server::start(policy::Policy policy, certs::Cert
   if (ready) parts->keep_counts();
   if (ready) ready = parts->start_workers();
   if (ready) ready = parts->start_control();
+  if (!ready && parts->log) parts->log->write({.event = audit::Event::stop});
   if (!ready) return ready.error();
   parts->note_includes(parts->policy);
   return std::unique_ptr<Server>(new Server(std::move(parts)));

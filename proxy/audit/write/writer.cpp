@@ -218,6 +218,7 @@ bool Writer::take_batch(std::string& batch) {
 
 bool Writer::write_batch(std::string_view& batch) {
   mend_spool();
+  if (reopens_ && shared_ && destination_.is_displaced() && !move_with_the_other()) return false;
   if (seeks_sole_use() && !end_sharing()) return false;
   if (reopens_ && !shared_ && !reopen_if_displaced()) return false;
   if (wants_sharing_ && !std::exchange(shared_, true)) destination_.share();
@@ -232,6 +233,21 @@ bool Writer::write_batch(std::string_view& batch) {
   }
   if (is_file_) size_after_batch_ = destination_.size();
   return true;
+}
+
+// Whichever process comes first carries the chain over to the new file, and the other catches up there.
+bool Writer::move_with_the_other() {
+  if (const Destination::Turn turn(destination_.descriptor()); destination_.size() != size_after_batch_ && !catch_up())
+    return false;
+  return persist([this]() -> Result<bool> {
+    Result<Destination> next = Destination::open(destination_.name(), Destination::Writers::many);
+    if (!next) return destination_.is_deleted() ? next.error() : Result<bool>(true);
+    write_next_to(std::move(*next));
+    size_after_batch_ = 0;
+    tell_operator(
+        fmt::format("the audit log {} was moved or deleted, so it has been opened anew", destination_.name()));
+    return true;
+  });
 }
 
 bool Writer::end_sharing() {
@@ -252,9 +268,17 @@ bool Writer::report_truncation(std::uint64_t size) {
   output_ = ends_mid_line ? "\n" : "";
   std::string members;
   append_members(members, {.event = Event::lost, .message = message}, clock_.wall_time());
+  const std::size_t start = output_.size();
   chain_.append_line(output_, members);
   unwritten_ = output_;
-  return deliver(unwritten_.size());
+  if (!deliver(unwritten_.size())) return false;
+  pass_on(output_.substr(start));
+  return true;
+}
+
+void Writer::pass_on(const std::string& lines) const {
+  if (recent_ != nullptr) recent_->add(lines, chain_.last_number());
+  if (on_written_) on_written_(lines);
 }
 
 // Carries on from the last line that another writer added.
@@ -288,8 +312,7 @@ bool Writer::write_slice(std::string_view& batch) {
   unwritten_ = output_;
   if (!deliver_records(fitting, fitting_count)) return false;
   if (!unwritten_.empty() && !(rotate(chain_.last_number() - 1) && deliver_records(unwritten_.size(), 1))) return false;
-  if (recent_ != nullptr) recent_->add(output_, chain_.last_number());
-  if (on_written_) on_written_(output_);
+  pass_on(output_);
   release(size_before - batch.size());
   return true;
 }

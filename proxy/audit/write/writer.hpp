@@ -53,6 +53,7 @@ class Writer {
   /// Queues what killed processes left in the log's other spools. False if a live process has one.
   bool recover_others();
   /// Takes the file for this process alone, if that is wanted and no other has it any more.
+  bool move_with_the_other();
   bool end_sharing();
   bool seeks_sole_use() const { return shared_ && !wants_sharing_; }
   bool catch_up();
@@ -68,6 +69,7 @@ class Writer {
   bool persist(const std::function<Result<bool>()>& step);
   void settle_commits(bool on_disk);
   bool give_up(std::string_view batch);
+  void pass_on(const std::string& lines) const;
   void release(std::size_t size);
   void announce_change(std::string_view cause);
   void tell_operator(std::string_view message) const;

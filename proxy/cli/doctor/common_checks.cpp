@@ -14,6 +14,7 @@
 #include "certs/trust.hpp"
 #include "policy/base/text.hpp"
 #include "policy/load/load.hpp"
+#include "proxy/audit/write/rotation.hpp"
 #include "proxy/cli/doctor/checks.hpp"
 #include "proxy/cli/doctor/trial_directory.hpp"
 #include "proxy/credentials/secret_reader.hpp"
@@ -113,6 +114,16 @@ void check_secrets(const policy::Policy& policy, Findings& findings) {
 
 void check_audit_log(const policy::Policy& policy, Findings& findings) {
   if (!policy.audit.path) return;
+  if (std::error_code ignored; std::filesystem::is_directory(*policy.audit.path, ignored)) {
+    return findings.push_back(Finding::of(
+        "audit log", {Reason::bad_configuration, *policy.audit.path + " is a directory"}, "name a file in audit.path"));
+  }
+  if (const Status fit = policy.audit.max_size && !real_path(*policy.audit.path).empty()
+                             ? audit::check_rotatable(*policy.audit.path)
+                             : Status();
+      !fit) {
+    return findings.push_back(Finding::of("audit log", fit.error(), "change audit.path"));
+  }
   const std::string& path = *policy.audit.path;
   const std::string directory = std::filesystem::absolute(path).parent_path();
   // It is not opened, since the reader of a pipe would see it end.

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "certs/authority.hpp"
@@ -13,6 +14,7 @@
 #include "proxy/net/socket.hpp"
 #include "proxy/os/descriptor.hpp"
 #include "proxy/os/file.hpp"
+#include "proxy/server/settings/ca_source.hpp"
 
 namespace penstock::cli {
 namespace {
@@ -31,6 +33,13 @@ Finding port_finding(std::string name, const Endpoint& address, const Result<Des
 }
 
 Finding check_admin_socket(const std::string& path) {
+  std::error_code ignored;
+  if (path.size() >= sizeof(sockaddr_un::sun_path) ||
+      (std::filesystem::exists(path, ignored) && !std::filesystem::is_socket(path, ignored))) {
+    return Finding::of("admin API",
+                       {Reason::bad_configuration, path + " is too long for a socket, or is another kind of file"},
+                       "change server.admin");
+  }
   if (::access(std::filesystem::absolute(path).parent_path().c_str(), W_OK | X_OK) == 0) return {"admin API", path};
   const Error error = file_error("make", path);
   return Finding::of("admin API", error, "make its directory for this user, or change server.admin");
@@ -53,7 +62,10 @@ void check_ports(const policy::Server& server, Findings& findings) {
   if (server.admin && !server.admin->address) findings.push_back(check_admin_socket(server.admin->socket));
 }
 
-Finding check_authority(const policy::Server& server) {
+Finding check_authority(const policy::Policy& policy) {
+  const policy::Server& server = policy.server;
+  if (const Status read = server::check_also_trusted(policy); !read)
+    return Finding::of("CA", read.error(), "correct server.ca.also_trust");
   const std::string fix = "correct server.ca, or remove it to have a CA made";
   if (server.ca) {
     const auto loaded = certs::CertificateAuthority::load(server.ca->cert, server.ca->key, system_clock());
@@ -82,7 +94,7 @@ Finding check_firewall_program() {
 Findings check_serve(const LoadedPolicy& policy) {
   Findings findings{check_state_directory(policy && policy->server.ca ? Level::warning : Level::missing)};
   if (policy) {
-    findings.push_back(check_authority(policy->server));
+    findings.push_back(check_authority(*policy));
     check_ports(policy->server, findings);
     check_audit_log(*policy, findings);
     check_secrets(*policy, findings);

@@ -59,7 +59,8 @@ class Run {
   Status plan_files(const policy::Policy& policy, const policy::Tool& tool);
   server::Options server_options(sandbox::Listeners& listeners, const policy::Tool& tool);
   Status join_ports(const Sandbox& box, std::vector<Descriptor> forwarded);
-  Result<int> run_command(Sandbox& box, const CommandEnvironment& environment);
+  Result<int> run_command(Sandbox& box, const CommandEnvironment& environment,
+                          const std::vector<policy::SecretRef>& named);
 
   const Options& options_;
   const RunOptions& wanted_;
@@ -165,14 +166,20 @@ Status Run::join_ports(const Sandbox& box, std::vector<Descriptor> forwarded) {
   return {};
 }
 
-Result<int> Run::run_command(Sandbox& box, const CommandEnvironment& environment) {
+Result<int> Run::run_command(Sandbox& box, const CommandEnvironment& environment,
+                             const std::vector<policy::SecretRef>& named) {
   // Said now, since the command may take over the screen.
   std::ranges::for_each(own_.notices(), tell);
   std::ranges::for_each(files_.notices(), tell);
   std::ranges::for_each(box.take_notices(), tell);
   if (const std::vector<std::string>& names = environment.withheld; !names.empty()) {
-    tell(fmt::format("withheld {}, which may be secret; to pass one, add --env {}", fmt::join(names, ", "),
-                     names.size() == 1 ? names.front() : "NAME"));
+    const auto is_the_proxys = [&](const std::string& name) {
+      return std::ranges::count(named, policy::SecretRef{policy::SecretRef::Kind::env, name}) != 0;
+    };
+    tell(std::ranges::all_of(names, is_the_proxys)
+             ? fmt::format("withheld {}, which the policy keeps for the proxy", fmt::join(names, ", "))
+             : fmt::format("withheld {}, which may be secret; to pass one, add --env {}", fmt::join(names, ", "),
+                           names.size() == 1 ? names.front() : "NAME"));
   }
   // Removing a large layer takes seconds, so it is done while the command runs.
   if (record_ && sandbox::claim_pruning(*state_directory(), system_clock().wall_time()))
@@ -245,7 +252,7 @@ Result<int> Run::perform() {
   for (const std::string& warning : proxy.warnings()) warn(warning);
   if (may_ask) tell("some requests will wait for `penstock approvals` or `penstock console`, in another terminal");
   const Status joined = join_ports(box, std::move(listeners.forwarded));
-  Result<int> status = joined ? run_command(box, environment) : joined.error();
+  Result<int> status = joined ? run_command(box, environment, named) : joined.error();
   forwarder_.close();  // It borrows the sandbox.
   return status;
 }

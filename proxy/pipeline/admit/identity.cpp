@@ -40,14 +40,15 @@ std::optional<grants::GrantPtr> grant_of(const Services& services, const policy:
 bool presents_token(const Client& client) { return client.login && grants::looks_like_token(client.login->token); }
 
 /// The refusal of a client that is not let in, saying so if that is because its grant has ended.
-Error with_cause(const Error& refusal, const Services& services, const Client& client) {
-  std::optional<grants::State> end;
-  if (presents_token(client)) end = services.grants.end_of(client.login->token);
-  if (!client.login) end = services.grants.end_of(client.endpoint.address);
-  if (services.standing_grant && services.standing_grant->state != grants::State::live)
-    end = services.standing_grant->state;
-  if (!end) return refusal;
-  const bool has_expired = *end == grants::State::expired;
+Error with_cause(const Error& refusal, RequestContext& context) {
+  const Services& services = context.services;
+  const Client& client = context.client;
+  grants::GrantPtr ended = client.login ? nullptr : services.grants.ended(client.endpoint.address);
+  // Only a token is sure to be the task's own, so only then does the record name the grant.
+  if (presents_token(client)) context.grant = ended = services.grants.ended(client.login->token);
+  if (services.standing_grant && services.standing_grant->state != grants::State::live) ended = services.standing_grant;
+  if (!ended) return refusal;
+  const bool has_expired = ended->state != grants::State::revoked;
   // git sends its login only after a 407, and the address may be a new sandbox's by now.
   const bool may_yet_log_in = !client.login && refusal.reason == Reason::proxy_auth_required;
   return {has_expired ? Reason::grant_expired : Reason::grant_revoked,
@@ -112,7 +113,7 @@ Result<const policy::Tool*> identify(RequestContext& context) {
   if (grants_are_stale(services) && (identity ? identity->grant != nullptr : presents_token(client))) {
     return Error{Reason::store_unavailable, "the store that holds grants is unavailable; try again shortly", 0, 1};
   }
-  if (!identity) return with_cause(identity.error(), services, client);
+  if (!identity) return with_cause(identity.error(), context);
   services.grant_bindings.bind(*client.grant_binding, identity->grant);
   client.memory_binding->assign(*identity->tool, identity->grant);
   if (context.account() != client.memory_binding->account()) context.memory.move_to(client.memory_binding->account());

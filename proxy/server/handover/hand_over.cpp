@@ -108,9 +108,10 @@ net::Task<Status> Upgrades::hand_over(std::int64_t pid) {
   const Result<Message> loaded = co_await next(*successor_, patience);
   if (!loaded) co_return loaded.error();
 
-  // Grants do not move into a store, and nobody could revoke them here.
-  if (const auto* has_store = loaded->if_contains("has_store");
-      grants.registry() == nullptr && has_store != nullptr && *has_store == true) {
+  // Nobody could revoke the grants of this process's streams any more.
+  const std::string store = server_->state().store;
+  if (string_member(*loaded, "store") != store) {
+    if (!store.empty()) co_return failure("an upgrade cannot change or remove server.store; restart the proxy");
     for (const grants::GrantPtr& grant : grants.list()) grants.revoke(grant->id);
   }
   has_handed_over_ = true;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "proxy/admin/steering/live_rules.hpp"
@@ -18,6 +19,7 @@ struct State {
   grants::Table& grants;
   LiveRules& rules;
   dns::NameTable* names;  // Null if there is no DNS listener.
+  std::string store;      // Which one holds the grants. Empty if none does.
 };
 
 /// Copies the State to a new process, and then keeps the grants and added rules of both equal while the old one drains.

@@ -33,7 +33,8 @@ Descriptor Server::Parts::inherit(const std::string& name) const {
 }
 
 void Server::Parts::write_rule_record(const audit::Record& record) const {
-  if (record.action != "expire" || options.relay == nullptr || options.relay->leads()) log->write(record);
+  // What nobody decided happens in each process, and the newest records it.
+  if (!record.extra.empty() || options.relay == nullptr || options.relay->leads()) log->write(record);
 }
 
 void Server::Parts::on_rule(const LiveRule& rule, bool is_added) const {
@@ -41,7 +42,9 @@ void Server::Parts::on_rule(const LiveRule& rule, bool is_added) const {
 }
 
 handover::State Server::state() {
-  return {parts_->clock, parts_->grants, parts_->live_rules, parts_->names ? &*parts_->names : nullptr};
+  const std::optional<policy::Store>& store = parts_->policy.server.store;
+  return {parts_->clock, parts_->grants, parts_->live_rules, parts_->names ? &*parts_->names : nullptr,
+          store ? store->authority.to_string() + '/' + std::to_string(store->database) : ""};
 }
 
 audit::Log& Server::log() { return *parts_->log; }

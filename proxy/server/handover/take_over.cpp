@@ -89,7 +89,7 @@ net::Task<Status> Upgrades::take_over() {
     const auto type = string_member(*message, "type");
     if (type == "yours") break;
     if (type == "current") {
-      predecessor_->send({{"type", "loaded"}, {"has_store", server_->state().grants.registry() != nullptr}});
+      predecessor_->send({{"type", "loaded"}, {"store", server_->state().store}});
     } else if (!relay_.take(*message, *predecessor_)) {
       co_return failure("the running process has a grant that this version cannot read");
     }

@@ -461,3 +461,26 @@ def test_also_trust_gives_out_certificates_and_nothing_else(lab, site):
         refusals = [lab.run(PENSTOCK, each, "--policy", policy, check=False).stderr for each in ("ca", "serve")]
         for message in (*refusals, service.reload().json()["error"]["message"]):
             assert "server.ca.also_trust" in message and bad in message
+
+
+def test_a_log_that_is_deleted_during_the_drain_goes_on_in_one_chain(service, site):
+    stream = Stream(service, site)
+    old = service.upgrade()
+    service.audit.path.unlink()
+    assert service.fetch(site, "GET", "/after").status == 200
+    service.audit.one(path="/after")
+    stream.finish()
+    old.await_end()
+    service.audit.one(event="stop")
+    service.audit.check_chain()
+
+
+def test_an_upgrade_cannot_leave_the_store_that_holds_its_grants(lab, site):
+    store = Redis(lab).start()
+    write_policy(lab, tools(site), {"store": {"url": store.url, "password": {"env": "PASSWORD"}}})
+    service = Service(lab, env={"PASSWORD": store.password})
+    grant = service.admin.create()
+    write_policy(lab, tools(site))
+    done = lab.run(PENSTOCK, "serve", "--take-over", "--policy", service.policy_file, check=False)
+    assert done.returncode == 2 and "cannot change or remove server.store" in done.stderr
+    assert status(service, site, grant) == 200

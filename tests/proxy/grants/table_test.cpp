@@ -70,11 +70,11 @@ TEST_F(GrantTable, AnExtendedGrantEndsAtItsNewTimeAndSaysSo) {
   EXPECT_EQ(table.amend(issued.grant->id, {.ttl = 1min}), issued.grant);
   clock.advance(59s);
   table.expire();
-  EXPECT_EQ(table.end_of(issued.token.reveal()), std::nullopt);
+  EXPECT_EQ(table.ended(issued.token.reveal()), nullptr);
   clock.advance(1s);
-  EXPECT_EQ(table.end_of(source), State::expired);
+  EXPECT_EQ(table.ended(source), issued.grant);
   EXPECT_EQ(table.amend(issued.grant->id, {.ttl = 1min}), nullptr);
-  EXPECT_EQ(table.end_of(issued.token.reveal()), State::expired);
+  EXPECT_EQ(table.ended(issued.token.reveal())->state, State::expired);
   EXPECT_THAT(heard, ElementsAre(Change::create, Change::extend, Change::expire));
 }
 
