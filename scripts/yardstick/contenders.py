@@ -201,6 +201,7 @@ def haproxy_tunnel(job: Job) -> Command:
         global
             nbthread 1
             maxconn 1000
+            tune.pipesize 524288
             log stdout format raw local0
         listen tunnel
             mode tcp
