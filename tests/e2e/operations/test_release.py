@@ -12,6 +12,7 @@ import pytest
 from harness.faults import is_sanitized
 from harness.runner import finish
 from harness.support import PENSTOCK, ROOT, clean_environment, program, run, unavailable
+from harness.upgrades import Service, write_policy
 
 BUILD = PENSTOCK.parent
 GLIBC = r"libc\.so|libm\.so|ld-linux"
@@ -98,6 +99,16 @@ def test_run_and_serve_work_in_a_bare_root(lab, runner, upstream, release, insta
     trust = runner.write("trust.pem", finish(runner.start(*penstock, "ca")).stdout)
     assert lab.run("curl", "--proxy", f"127.0.0.1:{port}", "--cacert", trust, *requests).stdout == "200 403 "
     assert [request.header("Authorization") for request in upstream.requests] == [f"Bearer {lab.secret}"] * 2
+
+
+def test_serve_upgrades_from_one_tarball_to_the_next_through_a_link(lab, upstream, release):
+    write_policy(lab, {"default": {"allow": [upstream.rule()]}})
+    service = Service(lab)
+    for name in ("old", "new"):
+        service.install(unpack_tarball(lab, release, lab.directory / name) / "bin/penstock")
+        service.upgrade().await_end()
+    shutil.rmtree(lab.directory / "old")
+    assert service.open(upstream).request().status == 200
 
 
 @pytest.mark.parametrize(
