@@ -33,7 +33,7 @@ lint_packages=(
 audit_benchmark_packages=(python3 jq time)
 benchmark_packages=(
   python3 python3-h2 openssl procps iproute2 iptables dnsmasq-base nghttp2-client nginx haproxy squid-openssl
-  libnginx-mod-stream linux-perf
+  libnginx-mod-stream linux-perf git
 )
 
 # Refuses service starts for as long as apt runs, unless the machine has a policy of its own.

@@ -13,26 +13,31 @@ from rounding import number
 
 Results = dict[str, Any]
 
-NAMES = {"product": "penstock", "haproxy": "HAProxy", "nginx": "nginx", "squid": "squid"}
-PEERS = ("haproxy", "nginx")
+NAMES = {"product": "penstock", "haproxy": "HAProxy", "haproxy-h2": "HAProxy, h2", "nginx": "nginx"}
+NAMES |= {"squid": "squid", "direct": "No proxy"}
+PEERS = ("haproxy", "haproxy-h2", "nginx")
+RIVALS = {"tunnel": ("haproxy", "nginx"), "install": ("direct",), "agent-turn": ("direct",)}  # Where not the peers.
 TARGETS = {  # By workload: what the chart calls it, and the highest ratio that meets the target.
-    "h1": ("HTTP/1.1 request, CPU", 0.85),
-    "h2": ("HTTP/2 request, CPU", 0.60),
-    "handshake": ("Full handshake, CPU", 0.95),
-    "post": ("64 KiB POST, CPU", 1.00),
-    "download": ("Download, CPU", 1.10),
+    "h1": ("HTTP/1.1 request, CPU", 0.90),
+    "h2": ("HTTP/2 request, CPU", 0.95),
+    "handshake": ("Full handshake, CPU", 1.00),
+    "post": ("64 KiB POST, CPU", 1.05),
+    "download": ("Download, CPU", 1.05),
     "latency": ("Added latency at p50", 1.00),
-    "idle": ("Idle connection, memory", 1.25),
-    "slow-reader": ("Slow reader, memory", 2.0),
-    "startup": ("Start-up time", 1.0),
+    "tunnel": ("Tunnel, CPU", 1.05),
+    "idle": ("Idle connection, memory", 1.10),
+    "slow-reader": ("Slow reader, memory", 1.25),
+    "install": ("npm and git, over no proxy", 1.10),
+    "agent-turn": ("Model call, over no proxy", 1.05),
 }
 UNTARGETED = {  # The metrics to publish.
+    "install": ["npm s", "git s"],
+    "startup": ["ms to first response"],
     "reconnect": ["CPU us/request"],
     "connect": ["CPU us/request"],
     "new-host": ["CPU us/request"],
-    "tunnel": ["CPU s/GiB"],
     "events": ["CPU us/event", "KiB/stream"],
-    "workers": ["CPU, two over one", "busiest thread %, one", "busiest thread %, two"],
+    "workers": ["CPU, two over one"],
     "counts": ["h1 calls/request", "h1 mallocs/request", "h2 calls/request", "h2 mallocs/request"],
 }
 
@@ -56,7 +61,7 @@ class Comparison:
 
     @property
     def ratio(self) -> float:
-        return self.figures["product"] / min(self.figures[peer] for peer in PEERS)
+        return self.figures["product"] / min(figure for name, figure in self.figures.items() if name != "product")
 
     @property
     def met(self) -> bool:
@@ -75,7 +80,7 @@ def headline(results: Results, workload: str, contender: str) -> tuple[str, floa
 
 def comparisons(results: Results) -> list[Comparison]:
     def compare(workload: str, label: str, target: float) -> Comparison:
-        figures = {name: headline(results, workload, name)[1] for name in ("product", *PEERS)}
+        figures = {name: headline(results, workload, name)[1] for name in ("product", *RIVALS.get(workload, PEERS))}
         return Comparison(workload, label, target, headline(results, workload, "product")[0], figures)
 
     return [compare(workload, *rest) for workload, rest in TARGETS.items()]
@@ -87,13 +92,14 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
 
 
 def target_table(results: Results) -> str:
+    contenders = ("product", *PEERS, "direct")
     rows = [
-        [f"`{each.workload}`", each.metric, *map(number, each.figures.values()), f"{each.ratio:.2f}"]
-        + [f"{each.target:.2f}", "met" if each.met else "**missed**"]
+        [f"`{each.workload}`", each.metric]
+        + [number(each.figures[name]) if name in each.figures else "n/a" for name in contenders]
+        + [f"{each.ratio:.2f}", f"{each.target:.2f}", "met" if each.met else "**missed**"]
         for each in comparisons(results)
     ]
-    contenders = [NAMES[name] for name in ("product", *PEERS)]
-    return markdown(["Workload", "Figure", *contenders, "Ratio", "Target", "Outcome"], rows)
+    return markdown(["Workload", "Figure", *(NAMES[name] for name in contenders), "Ratio", "Target", "Outcome"], rows)
 
 
 def untargeted_table(results: Results) -> str:
@@ -102,12 +108,12 @@ def untargeted_table(results: Results) -> str:
     contenders = [name for name in NAMES if any(name in results[workload] for workload in workloads)]
 
     def figure(cell: Results, metric: str) -> str:
-        if cell["failure"]:
+        if cell.get("failure"):
             return "**failed**"
-        return number(cell["medians"][metric]) if metric in cell["medians"] else "n/a"
+        return number(cell["medians"][metric]) if metric in cell.get("medians", {}) else "n/a"
 
     rows = [
-        [f"`{workload}`", metric, *(figure(results[workload][name], metric) for name in contenders)]
+        [f"`{workload}`", metric, *(figure(results[workload].get(name, {}), metric) for name in contenders)]
         for workload in workloads
         for metric in UNTARGETED[workload]
     ]
@@ -135,7 +141,7 @@ def chart(results: Results) -> str:
     def x_of(ratio: float) -> float:
         return PLOT_LEFT + (PLOT_RIGHT - PLOT_LEFT) * ratio / (steps * step)
 
-    title = "penstock's cost over that of the better of HAProxy and nginx"
+    title = "penstock's cost over that of the best of nginx and two set-ups of HAProxy"
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}"'
         ' font-family="Helvetica, Arial, sans-serif" font-size="13" role="img">',
@@ -165,7 +171,7 @@ def chart(results: Results) -> str:
         upright(PLOT_LEFT, height - 31, 18, INK, 3),
         text(PLOT_LEFT + 10, height - 17, "target", FAINT_INK),
         upright(PLOT_LEFT + 80, height - 31, 18, FAINT_INK, dashes="3 3"),
-        text(PLOT_LEFT + 90, height - 17, "level with the better peer", FAINT_INK),
+        text(PLOT_LEFT + 90, height - 17, "level with the best peer, or with no proxy", FAINT_INK),
         "</svg>",
     ]
     return "\n".join(parts) + "\n"

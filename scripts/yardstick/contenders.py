@@ -12,6 +12,8 @@ from pathlib import Path
 from lab import (
     CIPHER,
     CONNECT_PORT,
+    DISTANT_ADDRESS,
+    DISTANT_HOST,
     KEY_EXCHANGE,
     ORIGIN_HOST,
     PROXY_ADDRESS,
@@ -35,6 +37,7 @@ class Variant(enum.Enum):
     WILDCARD = enum.auto()  # Also allow every name in WILDCARD_DOMAIN.
     TUNNEL = enum.auto()  # Check the server name, and relay TLS unopened.
     TWO_WORKERS = enum.auto()
+    RUN = enum.auto()  # Start the client, whose command is appended, and let it reach the distant origin.
 
 
 @dataclass(frozen=True)
@@ -62,10 +65,11 @@ class Contender:
 
 
 def product(binary: Path, job: Job) -> Command:
-    """Writes the product's policy and returns a command that serves it in the foreground."""
+    """Writes the product's policy and returns a command that enforces it in the foreground."""
     token = job.directory / "token"
     token.write_text(REAL_AUTHORIZATION.removeprefix("Bearer "))
     loopback = ["127.0.0.0/8"]
+    rules: list[dict[str, object]]
     rules = [{"host": ORIGIN_HOST, "methods": ALLOWED_METHODS, "addresses": loopback, "credential": "origin"}]
     credential: dict[str, object] = {"source": {"file": str(token)}}
     listeners = [{"address": f"{PROXY_ADDRESS}:{PROXY_PORT}", "mode": "transparent"}]
@@ -76,6 +80,9 @@ def product(binary: Path, job: Job) -> Command:
         credential["hosts"] = [rule["host"] for rule in rules]
     elif job.variant is Variant.TUNNEL:
         rules = [{"host": ORIGIN_HOST, "mode": "passthrough", "addresses": loopback}]
+    elif job.variant is Variant.RUN:
+        rules = [{**rules[0], "host": DISTANT_HOST, "addresses": [DISTANT_ADDRESS]}]
+        rules.insert(0, {**rules[0], "paths": "/v1/**", "model": {}})
     policy = {  # Redaction stays at its default, so both directions are scanned.
         "version": 1,
         "tools": {"default": {"allow": rules, "limits": {"requests": "1000000/s"}}},
@@ -89,7 +96,11 @@ def product(binary: Path, job: Job) -> Command:
         "upstream": {"ca_file": str(job.trusted_origin_ca)},
     }
     policy_file = job.directory / "policy.json"
+    if job.variant is Variant.RUN:
+        del policy["server"]
     policy_file.write_text(json.dumps(policy, indent=2))
+    if job.variant is Variant.RUN:
+        return [binary, "run", "--policy", policy_file, "--"]
     return [binary, "serve", "--policy", policy_file]
 
 
@@ -160,11 +171,13 @@ def response(flow):
     return [executable, "--quiet", "--mode", "transparent", "--scripts", addon, *settings]
 
 
-def haproxy(job: Job) -> Command:
+def haproxy(job: Job, origin_protocol: str = "http/1.1") -> Command:
     job.access_log.symlink_to("output.log")  # It can log to standard output, but not to a named file.
     if job.variant is Variant.TUNNEL:
         return haproxy_tunnel(job)
     bundle = job.fixed_leaf.write_bundle(job.directory / "leaf.pem")
+    # HTTP/2 has no reason phrase, and h2load counts no HTTP/1.1 status without one.
+    phrase = "http-response set-status 200 reason OK if { status 200 }" if origin_protocol == "h2" else ""
     configuration = job.directory / "haproxy.cfg"
     configuration.write_text(
         f"""
@@ -185,10 +198,11 @@ def haproxy(job: Job) -> Command:
             bind {PROXY_ADDRESS}:{PROXY_PORT} ssl crt {bundle} alpn h2,http/1.1
             http-request deny unless {{ hdr(host) -i {ORIGIN_HOST} }} {{ method {" ".join(ALLOWED_METHODS)} }}
             http-request set-header Authorization "{REAL_AUTHORIZATION}"
+            {phrase}
             http-reuse always
             retries 0
             server origin {ORIGIN_HOST}:443 ssl verify required verifyhost {ORIGIN_HOST} \
-                ca-file {job.trusted_origin_ca}
+                ca-file {job.trusted_origin_ca} alpn {origin_protocol}
     """.rstrip(" ")
     )
     return ["haproxy", "-db", "-f", configuration]
@@ -282,8 +296,9 @@ def all_contenders(builds: dict[str, Path]) -> dict[str, Contender]:
     contenders = [
         Contender("squid", squid, ["squid", "-v"], speaks_http2=False, variants=(Variant.CONNECT, Variant.WILDCARD)),
         Contender("haproxy", haproxy, ["haproxy", "-v"], variants=(Variant.TUNNEL,)),
+        Contender("haproxy-h2", partial(haproxy, origin_protocol="h2"), ["haproxy", "-v"]),
         Contender("nginx", nginx, ["sh", "-c", "nginx -v 2>&1"], variants=(Variant.TUNNEL,)),
-        Contender(DIRECT, None),
+        Contender(DIRECT, None, variants=(Variant.RUN,)),
     ]
     if found := shutil.which(os.environ.get("MITMDUMP", "mitmdump")):
         mitmdump = os.path.abspath(found)

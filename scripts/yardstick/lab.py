@@ -23,6 +23,8 @@ DENIED_HOST = "denied.test"
 ORIGIN_ADDRESS = "127.0.0.2"
 WILDCARD_DOMAIN = "many.test"
 WILDCARD_ADDRESS = "127.0.0.4"  # Of every name in that domain.
+DISTANT_HOST = "distant.test"
+DISTANT_ADDRESS = "10.99.0.2"
 EVENT_SOURCE_PORT = 8080
 DNS_ADDRESS = "127.0.0.1"
 PROXY_ADDRESS = "127.0.0.1"
@@ -92,19 +94,19 @@ def open_lab(directory: Path) -> Iterator[Lab]:
     _configure_namespace(directory)
     _redirect_clients()
 
-    origin_ca = _issue(directory, "origin-ca")
-    interception_ca = _issue(directory, "interception-ca")
-    fixed_leaf = _issue(directory, "fixed-leaf", interception_ca)
+    origin_ca = issue(directory, "origin-ca")
+    interception_ca = issue(directory, "interception-ca")
+    fixed_leaf = issue(directory, "fixed-leaf", interception_ca)
     prompt = directory / "prompt.json"
     prompt.write_text(_json_document(PROMPT_BYTES))
 
-    wildcard_leaf = _issue(directory, "wildcard-leaf", origin_ca, (f"*.{WILDCARD_DOMAIN}",))
-    origin = _configure_origin(directory / "origin", _issue(directory, "origin-leaf", origin_ca), wildcard_leaf)
+    wildcard_leaf = issue(directory, "wildcard-leaf", origin_ca, (f"*.{WILDCARD_DOMAIN}",))
+    origin = _configure_origin(directory / "origin", issue(directory, "origin-leaf", origin_ca), wildcard_leaf)
     dns = ["dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--local=/#/", "--local-ttl=3600"]
     dns += ["--bind-interfaces", f"--listen-address={DNS_ADDRESS}", f"--address=/{WILDCARD_DOMAIN}/{WILDCARD_ADDRESS}"]
     with serving(dns, LOAD_CORE, directory), serving(origin, LOAD_CORE, directory / "origin"):
-        _await_listener(DNS_ADDRESS, 53)
-        _await_listener(ORIGIN_ADDRESS, 443)
+        await_listener(DNS_ADDRESS, 53)
+        await_listener(ORIGIN_ADDRESS, 443)
         yield Lab(directory, origin_ca, interception_ca, fixed_leaf, prompt)
 
 
@@ -155,7 +157,8 @@ def _configure_namespace(directory: Path) -> None:
     run("sysctl", "-w", "net.ipv4.ip_local_port_range=10000 65000", "net.ipv4.tcp_tw_reuse=1")
     run("mount", "-t", "tmpfs", "tmpfs", "/dev/shm")
     replacements = {
-        "hosts": f"127.0.0.1 localhost {socket.gethostname()}\n{ORIGIN_ADDRESS} {ORIGIN_HOST} {DENIED_HOST}\n",
+        "hosts": f"127.0.0.1 localhost {socket.gethostname()}\n{ORIGIN_ADDRESS} {ORIGIN_HOST} {DENIED_HOST}\n"
+        f"{DISTANT_ADDRESS} {DISTANT_HOST}\n",
         "resolv.conf": f"nameserver {DNS_ADDRESS}\n",
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
     }
@@ -225,7 +228,7 @@ def _configure_origin(directory: Path, leaf: Identity, wildcard_leaf: Identity) 
     return nginx_command(directory, leaf, http_block)
 
 
-def _issue(
+def issue(
     directory: Path, name: str, issuer: Identity | None = None, hosts: tuple[str, ...] = (ORIGIN_HOST, DENIED_HOST)
 ) -> Identity:
     """Makes an ECDSA P-256 identity: a CA, or with an issuer a leaf for the hosts."""
@@ -264,9 +267,9 @@ def _json_document(size: int) -> str:
     return json.dumps({"text": text}).ljust(size)
 
 
-def _await_listener(address: str, port: int) -> None:
+def await_listener(address: str, port: int) -> None:
     for _ in range(500):
-        with contextlib.suppress(ConnectionRefusedError), socket.create_connection((address, port), timeout=1):
+        with contextlib.suppress(ConnectionRefusedError, TimeoutError), socket.create_connection((address, port), 0.1):
             return
         time.sleep(0.01)
     raise Failure(f"nothing listens on {address}:{port}")

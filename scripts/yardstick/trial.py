@@ -38,6 +38,7 @@ class Workload:
     measure: Callable[[Trial], Metrics]
     needs_proxy: bool = False
     needs_http2: bool = False
+    needs_direct: bool = False  # It is judged against no proxy at all.
     variant: Variant = Variant.STANDARD
     most_rounds: int | None = None
     extra_seconds: float = 0  # Added to the time limit, for work that --seconds does not scale.

@@ -13,6 +13,7 @@ from pathlib import Path
 from clients import H1_LOAD, H2_LOAD, NETWORK_ERRORS, Load
 from contenders import Variant
 from counts import counts
+from distant.real_work import agent_turn, install
 from event_streams import event_streams
 from fresh_connections import connect, handshake, new_host, reconnect
 from lab import BULK_BYTES, DENIED_HOST, LARGE_BYTES, ORIGIN_HOST, REAL_AUTHORIZATION, SMALL_BYTES, source_text
@@ -203,16 +204,18 @@ WORKLOADS = {
     "handshake": Workload(handshake, needs_proxy=True),
     "post": Workload(post),
     "download": Workload(download),
-    "latency": Workload(latency),
+    "latency": Workload(latency, needs_direct=True),
+    "tunnel": Workload(tunnel, variant=Variant.TUNNEL),
     "idle": Workload(idle_memory, needs_proxy=True),
     "slow-reader": Workload(slow_reader, needs_proxy=True),
+    "install": Workload(install, needs_direct=True, variant=Variant.RUN, extra_seconds=120),
+    "agent-turn": Workload(agent_turn, needs_direct=True, variant=Variant.RUN, extra_seconds=30),
     "h2-stalled": Workload(h2_stalled, needs_proxy=True, needs_http2=True, most_rounds=1),
     "bulk": Workload(bulk, needs_proxy=True, most_rounds=1, extra_seconds=120),
     "startup": Workload(startup, needs_proxy=True),
     "reconnect": Workload(reconnect, most_rounds=3),
     "connect": Workload(connect, variant=Variant.CONNECT, most_rounds=3),
     "new-host": Workload(new_host, variant=Variant.WILDCARD, most_rounds=3),
-    "tunnel": Workload(tunnel, variant=Variant.TUNNEL, most_rounds=3),
     "events": Workload(event_streams, needs_proxy=True, most_rounds=3, extra_seconds=60),
     "workers": Workload(workers, variant=Variant.TWO_WORKERS, most_rounds=3),
     "counts": Workload(counts, needs_proxy=True, most_rounds=1, extra_seconds=120),

@@ -7,6 +7,7 @@ import pytest
 from harness.support import ROOT
 
 RESULTS = ROOT / "docs/benchmark.json"
+PEERS = ["haproxy", "haproxy-h2", "nginx"]
 
 
 @pytest.fixture
@@ -33,12 +34,12 @@ def test_the_run_was_long_enough_to_quote(results):
     assert results["rounds"] >= 9 and results["seconds"] >= 3
 
 
-@pytest.mark.parametrize("better, worse", [("haproxy", "nginx"), ("nginx", "haproxy")])
-def test_a_target_is_judged_against_the_better_peer(lab, results, better, worse):
-    for name, cost in {"product": 45, better: 50, worse: 100}.items():
+@pytest.mark.parametrize("best", PEERS)
+def test_a_target_is_judged_against_the_best_peer(lab, results, best):
+    for name, cost in (dict.fromkeys(PEERS, 100) | {"product": 48, best: 50}).items():
         results["h1"][name]["medians"]["CPU us/request"] = cost
     row = next(line for line in draw(lab, results).stdout.splitlines() if line.startswith("| `h1` |"))
-    assert row.endswith("| 0.90 | 0.85 | **missed** |")
+    assert row.endswith("| 0.96 | 0.90 | **missed** |")
 
 
 def test_a_failed_workload_gives_no_chart(lab, results):
