@@ -23,7 +23,7 @@ class BlockCache {
 #else
   static constexpr bool is_enabled = true;
 #endif
-  static constexpr std::size_t max_kept_bytes = 2 * 1024 * 1024;
+  static constexpr std::size_t max_kept_bytes = 4 * 1024 * 1024;
 
   BlockCache();
   BlockCache(const BlockCache&) = delete;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <coroutine>
+#include <cstddef>
 #include <exception>
+#include <new>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -17,6 +19,10 @@ struct PromiseBase {
       return self.promise().continuation;
     }
   };
+
+  // Or g++ would free a frame without its size, which the allocator would then have to look up.
+  static void* operator new(std::size_t size) { return ::operator new(size); }
+  static void operator delete(void* frame, std::size_t size) noexcept { ::operator delete(frame, size); }
 
   std::suspend_never initial_suspend() const noexcept { return {}; }
   Finish final_suspend() const noexcept { return {}; }
