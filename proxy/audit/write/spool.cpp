@@ -204,7 +204,7 @@ Cell Spool::put(std::string_view members) {
   const Cell cell = free_.back();
   free_.pop_back();
   Layout::Slot& slot = mapped_->slots[static_cast<std::size_t>(cell)];
-  std::ranges::copy(members, slot.text.begin());
+  members.copy(slot.text.data(), members.size());
   slot.serial = ++last_serial_;
   slot.tag = tag_of(members);
   std::atomic_ref(slot.size).store(members.size(), std::memory_order_release);
