@@ -1,5 +1,6 @@
 #include "proxy/credentials/store.hpp"
 
+#include <chrono>
 #include <cstdio>
 #include <mutex>
 #include <utility>
@@ -12,6 +13,9 @@
 
 namespace penstock::credentials {
 namespace {
+
+// Requests that come in a burst share one look at a file.
+constexpr Duration time_between_looks = std::chrono::microseconds(200);
 
 /// The cause names the operator's files, which are none of the client's business.
 Error unavailable(const policy::Credential& credential) {
@@ -27,6 +31,7 @@ struct Store::Entry {
 
   std::mutex mutex;                        // Guards what follows.
   std::optional<Stored::Version> version;  // Set only while `injection` is known to come from that version.
+  Instant next_look;                       // Until then, `version` is taken to hold.
   std::shared_ptr<const Injection> injection;
   std::size_t secret_size = 0;
   std::string reported_cause;
@@ -36,7 +41,7 @@ void report_on_stderr(const std::string& message) { std::fprintf(stderr, "pensto
 
 Store::Store(const policy::Policy& policy, redaction::KnownSecrets& known, const Clock& clock, Report report,
              const Store* previous)
-    : known_(known), report_(std::move(report)) {
+    : known_(known), clock_(clock), report_(std::move(report)) {
   std::vector<Minting::CredentialPtr> fresh;
   for (const auto& credential : policy.credentials) {
     if (credential->minted) {
@@ -113,9 +118,16 @@ Result<std::shared_ptr<const Injection>> Store::injection_for(const policy::Cred
   if (found == entries_.end()) return unavailable(credential);
   Entry& entry = *found->second;
 
-  const auto version = entry.source->version();  // Outside the lock, so that workers stat side by side.
-  const std::lock_guard lock(entry.mutex);
-  if (version && version == entry.version) return entry.injection;
+  const Instant now = clock_.now();
+  std::unique_lock lock(entry.mutex);
+  if (entry.version && now < entry.next_look) return entry.injection;
+  lock.unlock();  // So that workers stat side by side.
+  const auto version = entry.source->version();
+  lock.lock();
+  if (version && version == entry.version) {
+    entry.next_look = now + time_between_looks;
+    return entry.injection;
+  }
 
   if (const Status refreshed = refresh(entry); !refreshed) {
     const std::string cause = refreshed.error().message;

@@ -42,7 +42,7 @@ class Store {
   /// Once no store is in use: revokes what can be revoked, for three seconds at most, and ends the thread.
   void stop();
 
-  /// For an env or file source; a file costs one stat. Never null.
+  /// For an env or file source; a file costs one stat, which stands for 0.2 ms. Never null.
   /// Fails with `credential_unavailable`, in words fit for the client.
   /// Every form of the secret is known by the time this returns, so take the response's matcher afterwards.
   Result<std::shared_ptr<const Injection>> injection_for(const policy::Credential& credential);
@@ -68,6 +68,7 @@ class Store {
   Status adopt(Entry& entry, const Secret& secret);
 
   redaction::KnownSecrets& known_;
+  const Clock& clock_;
   Report report_;
   std::unordered_map<std::string, std::unique_ptr<Entry>> entries_;     // By name; fixed once built.
   std::unordered_map<std::string, std::shared_ptr<Minting>> mintings_;  // Likewise.

@@ -42,8 +42,14 @@ class CredentialsTest : public ::testing::Test {
     store.emplace(policy, known, clock, [this](const std::string& message) { reports.push_back(message); });
   }
 
+  /// `at_once`, when the last look at a file no longer stands.
+  std::string current(Duration moment = 200us) {
+    clock.advance(moment);
+    return at_once();
+  }
+
   /// What the first credential would inject now, or the code of the refusal.
-  std::string current() {
+  std::string at_once() {
     const auto injection = store->injection_for(*policy.credentials.front());
     return std::string(injection ? (*injection)->value.reveal() : code_of(injection.error().reason));
   }
@@ -116,6 +122,16 @@ TEST_F(CredentialsTest, KeepsASettledFileUntilItIsRewrittenRenamedOverOrRelinked
   EXPECT_TRUE(is_known("the-first-value") && is_known("the-rewritten-value"));
 }
 
+TEST_F(CredentialsTest, RequestsInABurstShareOneLookAtAFile) {
+  clock.advance(1h);
+  add_credential("api", file("key", "the-first-value"));
+  EXPECT_EQ(current(), "Bearer the-first-value");
+  EXPECT_EQ(current(), "Bearer the-first-value");
+  fs::remove(directory.path("key"));
+  EXPECT_EQ(current(199us), "Bearer the-first-value");
+  EXPECT_EQ(current(1us), "credential_unavailable");
+}
+
 TEST_F(CredentialsTest, ReadsAPipeOnce) {
   std::array<int, 2> ends{};
   ASSERT_EQ(::pipe(ends.data()), 0);
@@ -148,7 +164,7 @@ TEST_F(CredentialsTest, ThreadsGetOnlyValuesThatAreAlreadyKnown) {
   std::vector<std::jthread> threads(3);
   for (std::jthread& thread : threads) {
     thread = std::jthread([this](const std::stop_token& stop) {
-      while (!stop.stop_requested()) ASSERT_TRUE(is_known(current()));
+      while (!stop.stop_requested()) ASSERT_TRUE(is_known(at_once()));
     });
   }
   for (int n = 1; n < 8; ++n) {
