@@ -3,7 +3,6 @@
 #include <cerrno>
 #include <cstring>
 
-#include <boost/asio/basic_socket_acceptor.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <fmt/format.h>
 #include <netinet/in.h>
@@ -14,6 +13,7 @@
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/handover.hpp"
 #include "proxy/net/loop_core.hpp"
+#include "proxy/net/watch.hpp"
 
 namespace penstock::net {
 namespace {
@@ -86,28 +86,19 @@ Result<Descriptor> listen_on(const Endpoint& endpoint) {
 }
 
 Task<> accept_each(int listener, std::function<void(Accepted)> take) {
-  boost::asio::basic_socket_acceptor<Protocol, Executor> acceptor(Loop::current().core().io.get_executor());
-  // The caller owns the listener, so Asio must not close it.
-  const std::unique_ptr<decltype(acceptor), decltype([](auto* lent) { lent->release(); })> lending(&acceptor);
-  acceptor.assign(Protocol(AF_UNSPEC, 0), listener);
-  acceptor.non_blocking(true);
-  // Otherwise Asio blocks the thread after an aborted connection, until the next one comes.
-  acceptor.set_option(boost::asio::socket_base::enable_connection_aborted(true));
-  for (;;) {
-    Handover<ErrorCode> readable;
-    acceptor.async_wait(AsioSocket::wait_read, readable.sender());
-    ErrorCode error = co_await readable.value();
-    for (int count = 0; count < accepts_per_turn && !error; ++count) {
-      Protocol::endpoint peer;
-      AsioSocket accepted = acceptor.accept(peer, error);
-      if (error) break;
-      // Asio cannot mark it as it accepts. No program inherits it meanwhile, since each is started with only three.
-      ::ioctl(accepted.native_handle(), FIOCLEX);
-      accepted.native_non_blocking(true);
-      take({Descriptor(accepted.release()), endpoint_of(peer.data())});
+  const int on = 1;
+  ::ioctl(listener, FIONBIO, &on);
+  for (Watch watch(listener);;) {
+    co_await watch.readable();
+    int failure = 0;
+    for (int count = 0; count < accepts_per_turn && failure == 0; ++count) {
+      // Asio's accept would take four more system calls to give a socket that is set up like this.
+      SocketAddress peer;
+      Descriptor socket(::accept4(listener, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+      failure = socket ? 0 : errno;
+      if (socket) take({std::move(socket), endpoint_of(peer.get())});
     }
-    const bool is_routine = error == boost::asio::error::would_block || error == boost::asio::error::connection_aborted;
-    if (error && !is_routine) co_await sleep_for(pause_after_failed_accept);
+    if (failure != 0 && failure != EAGAIN && failure != ECONNABORTED) co_await sleep_for(pause_after_failed_accept);
   }
 }
 

@@ -14,8 +14,8 @@ bool abort_next_accept = false;
 }  // namespace
 
 // Linux seldom reports an aborted connection, so this stands in for libc's function.
-extern "C" int accept(int listener, sockaddr* address, socklen_t* size) {
-  const int socket = static_cast<int>(::syscall(SYS_accept4, listener, address, size, 0));
+extern "C" int accept4(int listener, sockaddr* address, socklen_t* size, int flags) {
+  const int socket = static_cast<int>(::syscall(SYS_accept4, listener, address, size, flags));
   if (socket < 0 || !std::exchange(abort_next_accept, false)) return socket;
   ::close(socket);
   errno = ECONNABORTED;
