@@ -73,8 +73,8 @@ class Worker : public ManualLoop {
 
   net::Task<> serve(Descriptor socket) {
     net::Stream stream(std::move(socket), net::Peer::client);
-    pipeline::Client client{0, *Endpoint::parse("127.0.0.1:1"), "127.0.0.1:1"};
-    co_await ingress::serve_client(context_, stream, std::move(client));
+    pipeline::Arrival arrival{{0, *Endpoint::parse("127.0.0.1:1"), "127.0.0.1:1"}};
+    co_await ingress::serve_client(context_, stream, arrival);
   }
 
  private:

@@ -5,7 +5,8 @@
 
 namespace penstock::ingress {
 
-net::Task<> serve_client(Context& context, net::Stream& stream, pipeline::Client client) {
+net::Task<> serve_client(Context& context, net::Stream& stream, pipeline::Arrival& arrival) {
+  pipeline::Client& client = arrival.client;
   pipeline::GrantBinding grant_binding;
   pipeline::MemoryBinding memory_binding(context.services.memory, stream.memory(), client.endpoint.address);
   context.services.memory_bindings.add(memory_binding);
@@ -14,7 +15,7 @@ net::Task<> serve_client(Context& context, net::Stream& stream, pipeline::Client
   co_await net::Loop::current().checkpoint();
   const policy::Listener::Mode mode = context.services.snapshot->policy.server.listen[client.listener].mode;
   const auto serve = mode == policy::Listener::Mode::proxy ? serve_proxy_client : serve_transparent_client;
-  net::Task<> serving = serve(context, stream, client);
+  net::Task<> serving = serve(context, stream, arrival);
   net::Task<> grant_end = grant_binding.grant_end();
   const net::Lane lane = net::current_lane;
   net::Loop::current().enter_lane(net::shared_lane);  // A client that has used up its time must not delay its own end.

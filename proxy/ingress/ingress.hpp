@@ -6,7 +6,8 @@
 
 namespace penstock::ingress {
 
-/// Serves one connection of a proxy or transparent listener, until it ends or its grant does.
-net::Task<> serve_client(Context& context, net::Stream& stream, pipeline::Client client);
+/// Serves one connection of a proxy or transparent listener, until it ends or its grant does. The arrival has only
+/// its client yet.
+net::Task<> serve_client(Context& context, net::Stream& stream, pipeline::Arrival& arrival);
 
 }  // namespace penstock::ingress

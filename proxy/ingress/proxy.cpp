@@ -71,8 +71,7 @@ net::Task<> ProxyRequests::connect(const http::RequestHead& request, http::Clien
 
 }  // namespace
 
-net::Task<> serve_proxy_client(Context& context, net::Stream& stream, pipeline::Client& client) {
-  pipeline::Arrival arrival{std::move(client), std::nullopt};
+net::Task<> serve_proxy_client(Context& context, net::Stream& stream, pipeline::Arrival& arrival) {
   const std::optional<net::Input> arrived = co_await http::await_client(stream, first_byte_timeout);
   if (arrived != net::Input::data) co_return;
   if (socks::starts_like_socks(stream.input().view())) co_return co_await serve_socks_client(context, stream, arrival);

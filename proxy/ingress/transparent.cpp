@@ -26,11 +26,14 @@ pipeline::Route route_of(int socket, const IpAddress& client, dns::NameTable* na
 
 }  // namespace
 
-net::Task<> serve_transparent_client(Context& context, net::Stream& stream, pipeline::Client& client) {
-  pipeline::Arrival arrival{std::move(client), std::nullopt};
+net::Task<> serve_transparent_client(Context& context, net::Stream& stream, pipeline::Arrival& arrival) {
   pipeline::Opening opening(context.services, arrival);
-  pipeline::Route route = route_of(stream.wire().descriptor(), arrival.client.endpoint.address, context.names);
-  const bool is_inspected = co_await opening.serve_unasked(stream, std::move(route));
+  // Written here, the route would stay in the frame for as long as the connection lasts.
+  const auto open = [&] {
+    return opening.serve_unasked(stream,
+                                 route_of(stream.wire().descriptor(), arrival.client.endpoint.address, context.names));
+  };
+  const bool is_inspected = co_await open();
   if (is_inspected) co_await intercept(context, stream, arrival, opening.take_context());
 }
 

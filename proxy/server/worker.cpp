@@ -70,7 +70,8 @@ net::Task<> serve_connection(ingress::Context& context, Incoming incoming) {
     if (incoming.slot->refusal()) co_return;
     co_return co_await serve_dns_stream(context, from, stream, peer.address);
   }
-  pipeline::Client client{from.index, peer, peer.to_string(), std::nullopt, incoming.slot->refusal()};
+  pipeline::Arrival arrival{{from.index, peer, peer.to_string(), std::nullopt, incoming.slot->refusal()}};
+  pipeline::Client& client = arrival.client;
   client.program = program_of(context.services, stream.wire().descriptor());
   if (!from.lent)
     client.find_uid = [&stream, &peer] { return ingress::owner_of_peer(stream.wire().descriptor(), peer); };
@@ -78,7 +79,7 @@ net::Task<> serve_connection(ingress::Context& context, Incoming incoming) {
   if (client.find_uid && context.services.snapshot->identifier.needs_uid(from.in(context.services.snapshot->policy))) {
     client.uid = std::exchange(client.find_uid, {})();
   }
-  net::Task<> serving = ingress::serve_client(context, stream, std::move(client));
+  net::Task<> serving = ingress::serve_client(context, stream, arrival);
   if (incoming.slot->refusal()) {
     net::Task<> timeout = net::sleep_for(time_to_be_turned_away);
     co_await net::first_of(serving, timeout);

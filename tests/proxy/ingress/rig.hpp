@@ -77,8 +77,8 @@ class Rig {
  private:
   net::Task<> serve(Descriptor socket) {
     net::Stream stream(std::move(socket), net::Peer::client);
-    pipeline::Client client{0, local_, local_.to_string()};
-    co_await ingress::serve_client(context_, stream, std::move(client));
+    pipeline::Arrival arrival{{0, local_, local_.to_string()}};
+    co_await ingress::serve_client(context_, stream, arrival);
   }
 
   ScratchDirectory directory_;
