@@ -6,6 +6,7 @@
 #include <openssl/x509v3.h>
 
 #include "policy/base/text.hpp"
+#include "proxy/tls/session_cache.hpp"
 #include "proxy/tls/system_roots.hpp"
 
 namespace penstock::net {
@@ -94,6 +95,7 @@ Result<UpstreamTls> UpstreamTls::create(const std::optional<std::string>& ca_fil
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
   // IIS renegotiates to ask for an optional client certificate. The server is verified again.
   SSL_CTX_clear_options(context.get(), SSL_OP_NO_RENEGOTIATION);
+  SessionCache::enable_for(context.get());
   trust_system_roots(SSL_CTX_get_cert_store(context.get()));
   if (ca_file && SSL_CTX_load_verify_file(context.get(), ca_file->c_str()) != 1) {
     return setup_error(fmt::format("cannot read PEM certificates from upstream.ca_file {}", *ca_file));

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "proxy/net/loop.hpp"
 #include "proxy/tls/client_identity.hpp"
 #include "proxy/upstream/dialer.hpp"
 #include "proxy/upstream/race.hpp"
@@ -124,6 +125,12 @@ net::Task<Status> Connector::start_tls(net::Stream& stream, const Way& way, net:
   net::Ssl ssl = tls_.new_session(way.authority.host, offer);
   if (ssl && way.target != nullptr && way.target->identity && !way.target->identity->install(ssl.get())) {
     co_return failed("the client certificate cannot be used: " + net::take_tls_error());
+  }
+  // A resumed session stands for the one before it, so it never crosses tools or carries a client certificate. A
+  // protocol that is not HTTP may bind its login to the server's certificate.
+  if (ssl && way.target != nullptr && !way.target->identity && offer != net::Offer::nothing) {
+    const std::string key = way.authority.to_string() + ' ' + way.target->requester.tool.name;
+    sessions_.attach(ssl.get(), key, net::Loop::current().now());
   }
   const auto secured = co_await net::before(deadline, stream.start_tls(std::move(ssl)));
   if (!secured) co_return too_slow(Reason::upstream_timeout, "the TLS handshake with", way.authority);

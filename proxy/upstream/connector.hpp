@@ -4,6 +4,7 @@
 
 #include "proxy/dns/resolver.hpp"
 #include "proxy/net/deadline.hpp"
+#include "proxy/tls/session_cache.hpp"
 #include "proxy/tls/stream.hpp"
 #include "proxy/upstream/address_check.hpp"
 #include "proxy/upstream/parent.hpp"
@@ -60,6 +61,7 @@ class Connector {
   const net::UpstreamTls& tls_;
   Duration timeout_;
   const Parent* parent_;
+  net::SessionCache sessions_;
 };
 
 }  // namespace penstock::upstream

@@ -19,6 +19,27 @@ def test_clients_share_a_pooled_connection(lab, upstream):
     assert (len(upstream.connections), upstream.server_names) == (1, [upstream.host])
 
 
+def test_a_session_is_resumed_only_by_its_tool_and_never_with_a_client_certificate(lab, upstream):
+    cert, key = lab.ca.issue("client.test")
+    source = {"certificate": {"cert": {"file": str(cert)}, "key": {"file": str(key)}}}
+    tools = {
+        "default": {"allow": [upstream.rule(paths="/with", credential="machine"), upstream.rule()]},
+        "other": {"match": {"source": "127.0.0.3"}, "allow": [upstream.rule()]},
+    }
+    credentials = {"machine": {"source": source, "inject": "client_certificate"}}
+    proxy = lab.proxy(tools=tools, credentials=credentials, server=ONE_WORKER)
+    upstream.script = lambda wire, _: wire.send(
+        response(body=b"resumed" if wire.socket.session_reused else b"full", headers={"Connection": "close"})
+    )
+
+    def handshake(path="/", source="127.0.0.1"):
+        return proxy.open(upstream, source=source).request("GET", path).body.decode()
+
+    assert [handshake(), handshake()] == ["full", "resumed"]
+    assert [handshake(source="127.0.0.3"), handshake(source="127.0.0.3")] == ["full", "resumed"]
+    assert [handshake("/with"), handshake("/with"), handshake()] == ["full", "full", "resumed"]
+
+
 def test_a_connection_verified_for_one_name_never_serves_another(lab, upstream):
     alias = Site("alias.test", upstream.port, tls=True)
     lab.dns.add(alias.host, "127.0.0.1")
