@@ -29,6 +29,9 @@ class Wire {
   Received receive(std::span<char> into);
   /// After `receive` says that it would block.
   Waiter await_input();
+  /// Sends input straight on to `other`, inside the kernel, and says how much. What `other` does not take at once is
+  /// added to `rest`. It is only a short cut: where it moves nothing, `receive` tells why.
+  std::size_t splice_to(Wire& other, Buffer& rest);
 
   Buffer& output() { return output_; }
   const Buffer& output() const { return output_; }
@@ -54,7 +57,10 @@ class Wire {
   int descriptor() const { return socket_.get(); }
 
  private:
+  void note_received(std::size_t size, std::size_t asked);
   void note_sent(std::size_t size);
+  /// False if the failure, in errno, is only that the socket is full.
+  bool note_failed_send();
 
   Task<bool> send_with(int flags);
 

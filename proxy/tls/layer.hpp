@@ -22,6 +22,8 @@ class TlsLayer {
 
   /// `data` means that the handshake is complete.
   Input continue_handshake();
+  /// False if `read` is sure to say that it would block.
+  bool may_read() const { return !needs_wire_ || (outer_ ? outer_->may_read() : wire_.may_receive()); }
   Received read(std::span<char> into);
   /// Small pieces are gathered into one record until `seal`.
   void write(std::string_view bytes);
@@ -49,7 +51,6 @@ class TlsLayer {
   static int write_for_openssl(bio_st* bio, const char* bytes, int size);
   static long control_for_openssl(bio_st* bio, int command, long number, void* pointer);
 
-  bool may_read() const { return !needs_wire_ || (outer_ ? outer_->may_read() : wire_.may_receive()); }
   Input outcome_of(int result);
   void encrypt(std::string_view bytes);
 

@@ -43,11 +43,17 @@ void Stream::count_memory() {
   memory_.set(idle_connection_size + input_.capacity() + wire_.output().capacity() + (tls_ ? tls_->footprint() : 0));
 }
 
+Received Stream::receive() {
+  if (tls_ ? !tls_->may_read() : !wire_.may_receive()) return {Input::would_block};
+  const std::span<char> room = input_.prepare(input_.empty() && !is_narrow_ ? Buffer::block_size : least_read);
+  const Received received = tls_ ? tls_->read(room) : wire_.receive(room);
+  input_.commit(received.size);
+  return received;
+}
+
 Task<Input> Stream::fill() {
   for (;;) {
-    const std::span<char> room = input_.prepare(input_.empty() && !is_narrow_ ? Buffer::block_size : least_read);
-    const Received received = tls_ ? tls_->read(room) : wire_.receive(room);
-    input_.commit(received.size);
+    const Received received = receive();
     if (tls_ && !tls_->is_renegotiating()) renegotiated_.notify();
     if (received.outcome != Input::would_block) co_return received.outcome;
     input_.shrink();
@@ -55,6 +61,17 @@ Task<Input> Stream::fill() {
     count_memory();
     co_await wire_.await_input();
   }
+}
+
+Task<std::size_t> Stream::splice_to(Stream& other) {
+  if (tls_ || other.tls_ || !input_.empty()) co_return 0;
+  const std::size_t sent = wire_.splice_to(other.wire_, input_);
+  if (sent > 0 || !input_.empty() || wire_.may_receive()) co_return sent;
+  input_.shrink();
+  count_memory();
+  // Only once, since splice never gets past urgent data.
+  co_await wire_.await_input();
+  co_return wire_.splice_to(other.wire_, input_);
 }
 
 void Stream::write(std::string_view bytes) {

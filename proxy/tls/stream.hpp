@@ -30,6 +30,9 @@ class Stream {
   Buffer& input() { return input_; }
   /// Adds to `input`, which ends the life of whatever was taken from it. Never `would_block`.
   Task<Input> fill();
+  /// Waits for input, passes it on to `other` without copying it, and says how much. At 0, go on with `input` and
+  /// `fill`: there is TLS, `other` takes no more, or the input has ended.
+  Task<std::size_t> splice_to(Stream& other);
   /// A narrow stream reads one TLS record's worth at a time, so that little is held while nobody takes it.
   void set_narrow(bool is_narrow) { is_narrow_ = is_narrow; }
   /// See TlsLayer.
@@ -57,6 +60,7 @@ class Stream {
 
  private:
   void count_memory();
+  Received receive();
 
   Wire wire_;
   Peer peer_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "proxy/http/body.hpp"
@@ -27,6 +28,11 @@ class BodyPump {
 
   net::Task<Status> run(http::Source& source, http::Sink& sink);
 
+  /// For bytes that went from the source to the sink by another way.
+  void note_moved(std::size_t size) {
+    bytes_ += size;
+    deadline_.reset(idle_);
+  }
   /// Whether `run` failed because its meter did.
   bool was_cut() const { return cut_; }
   bool is_waiting_for_source() const { return waiting_ == Waiting::source; }

@@ -1,6 +1,10 @@
 #include "proxy/pipeline/relay/byte_relay.hpp"
 
+#include <algorithm>
+
+#include "proxy/net/loop.hpp"
 #include "proxy/pipeline/relay/body_pump.hpp"
+#include "proxy/pipeline/relay/send_queue.hpp"
 
 namespace penstock::pipeline {
 namespace {
@@ -10,16 +14,32 @@ constexpr Duration reset_poll_interval = std::chrono::seconds(1);
 /// A connection as a body each way, which a half-close ends.
 class RawSide final : public http::Source, public http::Sink {
  public:
-  RawSide(net::Stream& stream, Onlooker* onlooker) : stream_(stream), onlooker_(onlooker) {}
+  RawSide(net::Stream& stream, Onlooker* onlooker)
+      : stream_(stream), onlooker_(onlooker), queue_(stream.wire().descriptor()) {}
+
+  /// From now on, `read` gives only what could not be spliced to `other`, and tells the pump of the rest.
+  void splice_to(RawSide& other, BodyPump& pump) {
+    other_ = &other;
+    pump_ = &pump;
+  }
 
   net::Task<Result<http::Chunk>> read() override {
+    while (other_ != nullptr) {
+      const std::size_t spliced = co_await stream_.splice_to(other_->stream_);
+      if (spliced == 0) break;
+      pump_->note_moved(spliced);
+      other_->queue_.note_spliced(spliced);
+      co_await net::Loop::current().checkpoint();
+    }
     if (stream_.input().empty()) {
       const net::Input outcome = co_await stream_.fill();
       if (outcome == net::Input::failed) co_return stream_.broken();
       if (outcome == net::Input::end) co_return http::Chunk{{}, true};
     }
-    co_return http::Chunk{stream_.input().take(stream_.input().size())};
+    // What a splice left over can be twice a read's size, and a slow reader should not pin two copies of it.
+    co_return http::Chunk{stream_.input().take(std::min(stream_.input().size(), net::Buffer::block_size))};
   }
+  SendQueue& queue() { return queue_; }
   void write(std::string_view data) override {
     if (!data.empty()) stream_.write(data);
     if (onlooker_ != nullptr) onlooker_->sent_to(stream_.peer(), data);
@@ -31,6 +51,9 @@ class RawSide final : public http::Source, public http::Sink {
  private:
   net::Stream& stream_;
   Onlooker* onlooker_;
+  SendQueue queue_;
+  RawSide* other_ = nullptr;
+  BodyPump* pump_ = nullptr;
   bool finished_ = false;
 };
 
@@ -48,6 +71,13 @@ net::Task<> reset_while_stalled(net::Stream& client) {
   }
 }
 
+net::Task<> put_off_while_queues_move(RawSide& one, RawSide& other, net::Deadline& deadline, Duration idle) {
+  for (;;) {
+    co_await net::sleep_for(reset_poll_interval);
+    if (one.queue().has_moved() || other.queue().has_moved()) deadline.reset(idle);
+  }
+}
+
 }  // namespace
 
 net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, RequestContext& context, Meters meters,
@@ -58,9 +88,13 @@ net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, Reques
   net::Deadline deadline(idle);
   BodyPump up(context.bytes_up, deadline, idle, meters.up);
   BodyPump down(context.bytes_down, deadline, idle, meters.down);
+  // Bytes that a budget counts are paid for before they leave, so they take the long way.
+  if (onlooker == nullptr && !meters.up) client_side.splice_to(upstream_side, up);
+  if (onlooker == nullptr && !meters.down) upstream_side.splice_to(client_side, down);
   net::Task<Status> sending = up.run(client_side, upstream_side);
   net::Task<Status> returning = down.run(upstream_side, client_side);
   net::Task<> expiry = deadline.expired();
+  const net::Task<> following = put_off_while_queues_move(client_side, upstream_side, deadline, idle);
   const auto timed_out = [&] {
     return Error{down.is_waiting_for_sink() ? Reason::client_timeout : Reason::upstream_timeout,
                  "nothing moved in the tunnel for longer than upstream.timeouts.idle"};

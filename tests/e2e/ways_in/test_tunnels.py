@@ -196,3 +196,25 @@ def test_explain_and_tests_know_the_modes(lab):
     assert "5 of 5 tests passed" in lab.run(PENSTOCK, "check", "--policy", "p.json").stdout
     explained = lab.run(PENSTOCK, "explain", "--policy", "p.json", "--json", "GET", "https://a.test/")
     assert json.loads(explained.stdout)["mode"] == "passthrough"
+
+
+def test_bulk_both_ways_arrives_in_order_and_is_counted_past_urgent_data(lab):
+    server = RawServer(lab)
+    proxy = lab.proxy(server.rule(mode="tcp"))
+    client, peer = enter(lab, proxy, "connect", server), server.accept()
+    data = os.urandom(8 * MIB)
+
+    def send(wire):
+        wire.send(data[:MIB])
+        wire.socket.sendall(b"!", socket.MSG_OOB)
+        wire.send(data[MIB:])
+        wire.shut_down(socket.SHUT_WR)
+
+    senders = [threading.Thread(target=send, args=(wire,)) for wire in (client, peer)]
+    for sender in senders:
+        sender.start()
+    assert client.drain() == data and peer.drain() == data
+    for sender in senders:
+        sender.join()
+    record = proxy.audit.one()
+    assert (record["bytes_up"], record["bytes_down"], record.get("reason")) == (len(data), len(data), None)

@@ -75,6 +75,55 @@ TEST(Stream, SeesBytesThatCameWhileNobodyWaited) {
   EXPECT_EQ(stream.input().view(), "abc");
 }
 
+struct Spliced : ::testing::Test {
+  TestLoop loop;
+  testing::HandSocket sender;
+  testing::HandSocket receiver;
+  Stream from{sender.pair(), Peer::client};
+  Stream to{receiver.pair(), Peer::upstream};
+};
+
+TEST_F(Spliced, BytesGoStraightOnAndTheEndIsLeftForFill) {
+  Task<std::size_t> splicing = from.splice_to(to);
+  sender.send("hello");
+  sender.end_output();
+  EXPECT_EQ(loop.run(std::move(splicing)), 5U);
+  EXPECT_EQ(receiver.receive(), "hello");
+  EXPECT_EQ(loop.run(from.splice_to(to)), 0U);
+  EXPECT_EQ(loop.run(from.fill()), Input::end);
+}
+
+TEST_F(Spliced, NothingOvertakesWhatIsQueued) {
+  to.write("first");
+  sender.send("second");
+  EXPECT_EQ(loop.run(from.splice_to(to)), 0U);
+  EXPECT_EQ(receiver.receive(), "");
+}
+
+TEST_F(Spliced, WhatAFullPeerDoesNotTakeGoesToTheInputAndToNoOtherStream) {
+  const std::string piece(30'000, 'x');
+  std::size_t sent = 0;
+  std::size_t spliced = 0;
+  for (; from.input().empty(); sent += piece.size()) {
+    sender.send(piece);
+    spliced += loop.run(from.splice_to(to));
+  }
+  EXPECT_EQ(receiver.receive().size(), spliced);
+  EXPECT_EQ(spliced + from.input().size(), sent);
+
+  receiver.send("back");
+  EXPECT_EQ(loop.run(to.splice_to(from)), 4U);
+  EXPECT_EQ(sender.receive(), "back");
+}
+
+TEST_F(Spliced, APeerThatHasGoneFailsTheNextFlushAndRaisesNoSignal) {
+  receiver.close();
+  sender.send("hello");
+  EXPECT_EQ(loop.run(from.splice_to(to)), 0U);
+  to.write(from.input().view());
+  EXPECT_EQ(loop.run(to.flush()).error().reason, Reason::upstream_failed);
+}
+
 TEST(Stream, BlamesThePeerThatWentAway) {
   TestLoop loop;
   testing::HandSocket peer;
