@@ -28,8 +28,10 @@ class Source {
 
   /// Not to be called after the last chunk or an error.
   virtual net::Task<Result<Chunk>> read() = 0;
-  /// For a connection's own source, whose reader keeps up: lets more of the body be in flight, up to `wide_window`.
-  virtual void widen() {}
+  /// For a connection's own source, whose reader keeps up: lets this much of the body be in flight.
+  virtual void widen(std::int32_t /*window*/) {}
+  /// A wider window than this would not bring the body any sooner.
+  virtual std::int32_t useful_window() const { return wide_window; }
   /// Complete once the last chunk has been read.
   Fields& trailers() { return trailers_; }
 

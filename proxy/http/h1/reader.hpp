@@ -25,7 +25,7 @@ class BodyReader : public Source {
     decoder_ = {framing, head.content_length.value_or(0), sender_of(stream_)};
   }
   net::Task<Result<Chunk>> read() override;
-  void widen() override { stream_.set_narrow(false); }
+  void widen(std::int32_t /*window*/) override { stream_.set_narrow(false); }
   bool done() const { return decoder_.done(); }
   /// The stream can no longer be trusted to be at a message's start.
   bool failed() const { return failed_; }

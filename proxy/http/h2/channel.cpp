@@ -1,7 +1,7 @@
 #include "proxy/http/h2/channel.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <chrono>
 
 #include "proxy/http/h2/session.hpp"
 
@@ -9,6 +9,9 @@ namespace penstock::http::h2 {
 namespace {
 
 constexpr std::size_t piece_size = 32 * 1024;
+// Half of a window is given back at a time, so these carry 200 MB/s, up to a round trip of 20 ms.
+constexpr std::int64_t window_per_microsecond = 400;
+constexpr std::int64_t widest_window = std::int64_t{8} << 20U;
 constexpr std::size_t max_kept_output = 256 * 1024;
 
 /// Text that is not small goes straight to its full size, so it is not copied as it grows and its block can be reused.
@@ -34,12 +37,14 @@ void Channel::fail(std::uint32_t error_code, Error error) {
   detach(error_code);
   if (!failure_) failure_ = std::move(error);
   changed_.notify();
+  failed_.notify();
 }
 
 void Channel::on_close(std::uint32_t /*error_code*/, const Error& cause) {
   session_ = nullptr;
   if (!input_ended_ || !output_sent_) failure_ = cause;
   changed_.notify();
+  if (failure_) failed_.notify();
 }
 
 net::Task<> Channel::closed() {
@@ -71,10 +76,17 @@ void Channel::on_input_end() {
   changed_.notify();
 }
 
-void Channel::widen() {
-  if (session_ == nullptr || input_ended_ || std::exchange(is_wide_, true)) return;
-  nghttp2_session_set_local_window_size(session_->get(), NGHTTP2_FLAG_NONE, id_, wide_window);
+void Channel::widen(std::int32_t window) {
+  if (session_ == nullptr || input_ended_) return;
+  is_wide_ = true;
+  nghttp2_session_set_local_window_size(session_->get(), NGHTTP2_FLAG_NONE, id_, window);
   session_->send_soon();
+}
+
+std::int32_t Channel::useful_window() const {
+  const std::int64_t microseconds = session_ != nullptr ? session_->round_trip() / std::chrono::microseconds(1) : 0;
+  return static_cast<std::int32_t>(
+      std::clamp<std::int64_t>(microseconds * window_per_microsecond, wide_window, widest_window));
 }
 
 net::Task<Result<Chunk>> Channel::read() {
@@ -138,19 +150,15 @@ bool Channel::peer_keeps_up() const {
          nghttp2_session_get_stream_remote_window_size(session_->get(), id_) >= wide_window / 2;
 }
 
-ssize_t Channel::produce(std::span<std::uint8_t> into, std::uint32_t& flags) {
-  const std::size_t count = std::min(into.size(), output_.size() - produced_);
+ssize_t Channel::produce(std::size_t most, std::uint32_t& flags) {
+  const std::size_t count = std::min(most, output_.size() - produced_);
   if (count == 0 && !output_ended_) {
     output_deferred_ = true;
     return NGHTTP2_ERR_DEFERRED;
   }
-  std::memcpy(into.data(), output_.data() + produced_, count);
-  produced_ += count;
-  ever_produced_ += count;
-  if (produced_ < output_.size()) return static_cast<ssize_t>(count);
+  flags |= NGHTTP2_DATA_FLAG_NO_COPY;
+  if (produced_ + count < output_.size()) return static_cast<ssize_t>(count);
 
-  free_output_if_sent();
-  changed_.notify();
   if (output_ended_) flags |= NGHTTP2_DATA_FLAG_EOF;
   if (output_ended_ && !output_trailers_.empty()) {
     flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
@@ -160,6 +168,15 @@ ssize_t Channel::produce(std::span<std::uint8_t> into, std::uint32_t& flags) {
     }
   }
   return static_cast<ssize_t>(count);
+}
+
+void Channel::write_output(net::Stream& stream, std::size_t size) {
+  stream.write(std::string_view(output_).substr(produced_, size));
+  produced_ += size;
+  ever_produced_ += size;
+  if (produced_ < output_.size()) return;
+  free_output_if_sent();
+  changed_.notify();
 }
 
 void Channel::on_head_sent() {

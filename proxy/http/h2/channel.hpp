@@ -8,6 +8,7 @@
 #include "proxy/http/body.hpp"
 #include "proxy/http/h2/field_block.hpp"
 #include "proxy/net/signal.hpp"
+#include "proxy/tls/stream.hpp"
 
 namespace penstock::http::h2 {
 
@@ -27,7 +28,8 @@ class Channel : public Source {
   void detach(std::uint32_t error_code);
 
   net::Task<Result<Chunk>> read() override;
-  void widen() override;
+  void widen(std::int32_t window) override;
+  std::int32_t useful_window() const override;
   void queue(std::string_view data);
   void queue_end(const Fields& trailers);
   bool has_plenty_queued() const;
@@ -45,8 +47,9 @@ class Channel : public Source {
   void on_output_end();
   /// `cause` applies to whichever direction had not ended.
   virtual void on_close(std::uint32_t error_code, const Error& cause);
-  /// nghttp2's data source.
-  ssize_t produce(std::span<std::uint8_t> into, std::uint32_t& flags);
+  /// nghttp2's data source. It gives only the size of the next frame, whose data `write_output` then writes.
+  ssize_t produce(std::size_t most, std::uint32_t& flags);
+  void write_output(net::Stream& stream, std::size_t size);
 
  protected:
   /// Resets the stream, and fails both directions.
@@ -63,6 +66,8 @@ class Channel : public Source {
   bool is_complete() const { return output_sent_; }
   const std::optional<Error>& failure() const { return failure_; }
   net::Signal& changed() { return changed_; }
+  /// Notified only when `failure` is set.
+  net::Signal& failed() { return failed_; }
 
  private:
   void resume_output();
@@ -71,6 +76,7 @@ class Channel : public Source {
   Session* session_ = nullptr;
   std::int32_t id_ = 0;
   net::Signal changed_;
+  net::Signal failed_;
   std::optional<Error> failure_;
 
   std::list<std::string> input_;

@@ -34,7 +34,7 @@ class ClientExchange final : public Exchange<ClientSide> {
 };
 
 net::Task<> ClientExchange::reset_by_client() {
-  while (!failure() || is_complete()) co_await changed().wait();
+  while (!failure() || is_complete()) co_await failed().wait();
 }
 
 net::Task<> ClientExchange::serve(Handler& handler) {

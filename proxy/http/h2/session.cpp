@@ -108,11 +108,22 @@ struct Session::Callbacks {
     session.close_channel(id, error_code, cause);
     return 0;
   }
-  static ssize_t produce(nghttp2_session*, std::int32_t id, std::uint8_t* into, std::size_t size, std::uint32_t* flags,
+  static ssize_t produce(nghttp2_session*, std::int32_t id, std::uint8_t*, std::size_t size, std::uint32_t* flags,
                          nghttp2_data_source*, void* self) {
     Channel* channel = of(self).find(id);
     if (channel == nullptr) return NGHTTP2_ERR_DEFERRED;  // Its reset is on the way.
-    return channel->produce({into, size}, *flags);
+    return channel->produce(size, *flags);
+  }
+  /// Follows `produce` at once. No frame is padded.
+  static int write_data(nghttp2_session*, nghttp2_frame* frame, const std::uint8_t* header, std::size_t size,
+                        nghttp2_data_source*, void* self) {
+    constexpr std::size_t header_size = 9;
+    net::Stream& stream = of(self).stream_;
+    Channel* channel = of(self).find(frame->hd.stream_id);
+    if (channel == nullptr) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    stream.write(as_text(header, header_size));
+    channel->write_output(stream, size);
+    return stream.full() ? NGHTTP2_ERR_PAUSE : 0;
   }
 
   static nghttp2_session* new_session(Session& self) {
@@ -129,6 +140,7 @@ struct Session::Callbacks {
       nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, frame_sent);
       nghttp2_session_callbacks_set_on_frame_not_send_callback(callbacks, frame_not_sent);
       nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, stream_closed);
+      nghttp2_session_callbacks_set_send_data_callback(callbacks, write_data);
       nghttp2_option_set_no_auto_window_update(options, 1);
       nghttp2_option_set_no_closed_streams(options, 1);
       // Where the library has flood limits of its own, they stay behind FloodGuard's, which records the cause.
@@ -152,7 +164,10 @@ struct Session::Callbacks {
 };
 
 Session::Session(net::Stream& stream)
-    : stream_(stream), session_(Callbacks::new_session(*this)), guard_(stream.peer(), net::Loop::current().now()) {
+    : stream_(stream),
+      session_(Callbacks::new_session(*this)),
+      started_(net::Loop::current().now()),
+      guard_(stream.peer(), started_) {
   ended_ = !session_;
   if (ended_) return;
   const bool is_client = stream.peer() == net::Peer::client;
@@ -200,7 +215,10 @@ void Session::close_all(const Error& cause) {
 
 void Session::on_frame(const nghttp2_frame& frame) {
   const std::int32_t id = frame.hd.stream_id;
-  if (frame.hd.type == NGHTTP2_SETTINGS) on_settings();
+  if (frame.hd.type == NGHTTP2_SETTINGS) {
+    if ((frame.hd.flags & NGHTTP2_FLAG_ACK) != 0) round_trip_ = net::Loop::current().now() - started_;
+    on_settings();
+  }
   if (frame.hd.type == NGHTTP2_GOAWAY) on_goaway(frame.goaway);
   if (frame.hd.type == NGHTTP2_HEADERS && block_) {
     if (frame.headers.cat == NGHTTP2_HCAT_REQUEST) {
@@ -274,7 +292,8 @@ bool Session::take_output() {
   while (!stream_.full()) {
     const std::uint8_t* bytes = nullptr;
     const ssize_t size = nghttp2_session_mem_send(get(), &bytes);
-    if (size <= 0) return size == 0;
+    if (size < 0) return false;
+    if (size == 0 && !stream_.full()) return true;
     stream_.write(as_text(bytes, static_cast<std::size_t>(size)));
   }
   wants_output_ = true;

@@ -39,6 +39,8 @@ class Session {
   void remove(std::int32_t id);
   bool has_ended() const { return ended_; }
   net::Stream& stream() const { return stream_; }
+  /// How long the peer took to acknowledge our settings. Zero until it has.
+  Duration round_trip() const { return round_trip_; }
 
  protected:
   // These three run inside nghttp2's callbacks.
@@ -71,6 +73,8 @@ class Session {
   std::unique_ptr<nghttp2_session, Free> session_;
   std::unordered_map<std::int32_t, Channel*> channels_;
   std::optional<FieldBlock> block_;
+  Instant started_;
+  Duration round_trip_{};
   FloodGuard guard_;
   std::optional<Error> fault_;
   StreamOrder order_;

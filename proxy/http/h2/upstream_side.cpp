@@ -83,6 +83,8 @@ class UpstreamSession final : public UpstreamConnection,
   net::Task<> running_;
 };
 
+net::Task<Status> flushed() { co_return Status(); }
+
 class UpstreamExchange final : public Exchange<UpstreamSide> {
  public:
   UpstreamExchange(std::shared_ptr<UpstreamSession> home, UpstreamConnection::FindAnother find_another)
@@ -94,6 +96,8 @@ class UpstreamExchange final : public Exchange<UpstreamSide> {
 
   void send_head(const RequestHead& head) override;
   net::Task<Result<ResponseHead>> read_head() override;
+  /// A request that is only a head has nothing to hold back, so nobody need be woken when it has gone.
+  net::Task<Status> flush() override { return request_ != nullptr && !request_->has_body ? flushed() : drain(); }
   net::Task<> stopped_listening() override { return closed(); }
   bool has_answered() const override { return answered_ || moves_ > max_moves; }
 

@@ -1,5 +1,7 @@
 #include "proxy/pipeline/relay/body_pump.hpp"
 
+#include <algorithm>
+
 #include "proxy/net/loop.hpp"
 
 namespace penstock::pipeline {
@@ -13,7 +15,17 @@ constexpr std::uint64_t more_than_sockets_hold = std::uint64_t{16} << 20U;
 
 void BodyPump::consider_widening(const http::Sink& sink) {
   const bool is_taken = bytes_ >= more_than_sockets_hold || (bytes_ >= most_of_a_first_window && sink.keeps_up());
-  if (is_taken && memory_->add_if_plentiful(http::wide_window)) std::exchange(origin_, nullptr)->widen();
+  if (is_taken) widen_to(http::wide_window);
+}
+
+void BodyPump::consider_doubling() {
+  if (bytes_ >= static_cast<std::uint64_t>(window_)) widen_to(std::min(2 * window_, origin_->useful_window()));
+}
+
+void BodyPump::widen_to(std::int32_t window) {
+  if (window <= window_ || !memory_->add_if_plentiful(static_cast<std::size_t>(window - window_))) return;
+  window_ = window;
+  origin_->widen(window);
 }
 
 net::Task<Status> BodyPump::run(http::Source& source, http::Sink& sink) {
@@ -23,6 +35,7 @@ net::Task<Status> BodyPump::run(http::Source& source, http::Sink& sink) {
       waiting_ = Waiting::sink;
       if (Status flushed = co_await sink.flush(); !flushed) co_return flushed;
       waiting_ = Waiting::source;
+      if (window_ > 0 && !reading.done()) consider_doubling();
     }
     const Result<http::Chunk> chunk = co_await reading;
     if (!chunk) co_return chunk.error();
@@ -45,7 +58,7 @@ net::Task<Status> BodyPump::run(http::Source& source, http::Sink& sink) {
       if (Status flushed = co_await sink.flush(); !flushed) co_return flushed;
     }
     if (last) break;
-    if (origin_ != nullptr) consider_widening(sink);
+    if (origin_ != nullptr && window_ == 0) consider_widening(sink);
     co_await net::Loop::current().checkpoint();
   }
   waiting_ = Waiting::nothing;

@@ -114,7 +114,7 @@ net::Task<Status> relay_frames(const RelayParts& parts, http::Source& from_clien
 }  // namespace
 
 net::Task<Status> relay_websocket(const RelayParts& parts) {
-  parts.upstream.body().widen();
+  parts.upstream.body().widen(http::wide_window);
   MessageCheck* const check = parts.protocols.messages();
   if (check == nullptr)
     co_return co_await relay_frames(parts, parts.client.body(), parts.outbound, parts.upstream.body());

@@ -40,7 +40,7 @@ class BackToBack : public ::testing::Test {
     head.has_body = true;
     holder.clients.back()->send_head(head);
     holder.clients.back()->write(std::string(2U << 20U, 'x'));
-    if (is_wide) side->body().widen();
+    if (is_wide) side->body().widen(wide_window);
     loop.settle();
     for (std::size_t held = 0;;) {
       net::Task<Result<Chunk>> reading = side->body().read();
@@ -83,6 +83,22 @@ TEST_F(BackToBack, AnUnreadBodyStopsItsSenderAndNoOther) {
 TEST_F(BackToBack, AWindowIsNarrowUntilItIsWidened) {
   EXPECT_EQ(held_unread(false), 64U * 1024);
   EXPECT_EQ(held_unread(true), 512U * 1024);
+}
+
+TEST_F(BackToBack, OnlyADistantPeerHasUseForAWindowThatIsWiderStill) {
+  const auto useful_at = [&](Duration round_trip) {
+    testing::HandSocket server;
+    const auto far = UpstreamConnection::start(std::make_unique<net::Stream>(server.pair(), net::Peer::upstream));
+    loop.advance(round_trip);
+    server.send("\0\0\0\4\0\0\0\0\0"s + "\0\0\0\4\1\0\0\0\0"s);  // Its settings, and its answer to ours.
+    const auto side = far->open(no_other);
+    side->send_head(request);
+    loop.settle();
+    return side->body().useful_window();
+  };
+  EXPECT_EQ(useful_at(1ms), wide_window);
+  EXPECT_EQ(useful_at(5ms), 2'000'000);
+  EXPECT_EQ(useful_at(1s), 8 << 20);
 }
 
 TEST_F(BackToBack, AnAnsweredStreamDoesNotKeepWhatItHasSent) {
