@@ -6,6 +6,7 @@ option(PENSTOCK_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 option(PENSTOCK_COVERAGE "Count the lines that run in policy/ and proxy/http/ (needs clang)" OFF)
 option(PENSTOCK_WERROR "Treat warnings as errors" OFF)
 set(PENSTOCK_SANITIZE "" CACHE STRING "A value for -fsanitize=")
+set(PENSTOCK_PROFILE "" CACHE STRING "The step of scripts/profiled-build: generate or use")
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)

@@ -50,6 +50,16 @@ if(PENSTOCK_COVERAGE)
   add_compile_options(-O0 -g0)
   add_link_options(${coverage_options})
 endif()
+# The rooms that every request passes through.
+set(profiled_rooms "^(policy/(base|redaction|decide)|proxy/(net|tls|http|upstream|audit/write|limits|pipeline|ingress))$")
+if(PENSTOCK_PROFILE STREQUAL generate)
+  set(profile_options -fprofile-generate)
+  add_link_options(-fprofile-generate)
+elseif(PENSTOCK_PROFILE STREQUAL use)
+  # Code that the training never ran is optimised as usual, not for size. Threads lose a few counts.
+  set(profile_options -fprofile-use -fprofile-partial-training -fprofile-correction -Wno-missing-profile -flto)
+  add_link_options(-flto=auto -Wno-odr) # g++ numbers the fields of one coroutine's frame differently in each file.
+endif()
 if(PENSTOCK_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
