@@ -16,7 +16,12 @@ Results = dict[str, Any]
 NAMES = {"product": "penstock", "haproxy": "HAProxy", "haproxy-h2": "HAProxy, h2", "nginx": "nginx"}
 NAMES |= {"squid": "squid", "direct": "No proxy"}
 PEERS = ("haproxy", "haproxy-h2", "nginx")
-RIVALS = {"tunnel": ("haproxy", "nginx"), "install": ("direct",), "agent-turn": ("direct",)}  # Where not the peers.
+RIVALS = {  # Where they are not the three peers.
+    "tunnel": ("haproxy", "nginx"),
+    "slow-reader": ("haproxy", "nginx"),  # With HTTP/2 to the origin, HAProxy times out.
+    "install": ("direct",),
+    "agent-turn": ("direct",),
+}
 TARGETS = {  # By workload: what the chart calls it, and the highest ratio that meets the target.
     "h1": ("HTTP/1.1 request, CPU", 0.90),
     "h2": ("HTTP/2 request, CPU", 0.95),
