@@ -1,5 +1,7 @@
 #include "proxy/tls/session_cache.hpp"
 
+#include <algorithm>
+
 #include <openssl/ssl.h>
 
 namespace penstock::net {
@@ -40,7 +42,9 @@ void SessionCache::attach(SSL* ssl, const std::string& key, Instant now) {
     SSL_CTX_up_ref(context);
     context_.reset(context);
   }
-  if (slots_.size() == capacity && !slots_.contains(key)) slots_.erase(slots_.begin());
+  if (slots_.size() == capacity && !slots_.contains(key)) {
+    slots_.erase(std::ranges::min_element(slots_, {}, [](const auto& each) { return each.second->expires; }));
+  }
   std::shared_ptr<Slot>& slot = slots_[key];
   if (!slot || now >= slot->expires) {
     slot = std::make_shared<Slot>();

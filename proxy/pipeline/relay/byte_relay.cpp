@@ -14,8 +14,8 @@ constexpr Duration reset_poll_interval = std::chrono::seconds(1);
 /// A connection as a body each way, which a half-close ends.
 class RawSide final : public http::Source, public http::Sink {
  public:
-  RawSide(net::Stream& stream, Onlooker* onlooker)
-      : stream_(stream), onlooker_(onlooker), queue_(stream.wire().descriptor()) {}
+  RawSide(net::Stream& stream, Onlooker* onlooker, net::MemoryCharge& memory)
+      : stream_(stream), onlooker_(onlooker), queue_(stream.wire().descriptor(), memory) {}
 
   /// From now on, `read` gives only what could not be spliced to `other`, and tells the pump of the rest.
   void splice_to(RawSide& other, BodyPump& pump) {
@@ -71,6 +71,11 @@ net::Task<> reset_while_stalled(net::Stream& client) {
   }
 }
 
+net::Task<> delivery_to(net::Stream& stream, const SendQueue& queue) {
+  while (!queue.is_empty() && stream.wire().peer_state() != net::PeerState::gone)
+    co_await net::sleep_for(reset_poll_interval);
+}
+
 net::Task<> put_off_while_queues_move(RawSide& one, RawSide& other, net::Deadline& deadline, Duration idle) {
   for (;;) {
     co_await net::sleep_for(reset_poll_interval);
@@ -83,8 +88,8 @@ net::Task<> put_off_while_queues_move(RawSide& one, RawSide& other, net::Deadlin
 net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, RequestContext& context, Meters meters,
                               Onlooker* onlooker) {
   const Duration idle = context.idle_timeout();
-  RawSide client_side(client, onlooker);
-  RawSide upstream_side(upstream, onlooker);
+  RawSide client_side(client, onlooker, context.memory);
+  RawSide upstream_side(upstream, onlooker, context.memory);
   net::Deadline deadline(idle);
   BodyPump up(context.bytes_up, deadline, idle, meters.up);
   BodyPump down(context.bytes_down, deadline, idle, meters.down);
@@ -113,8 +118,14 @@ net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, Reques
   net::Task<> reset = reset_of(quiet);
   co_await net::first_of(remaining, reset, expiry);
   if (!first) co_return first;
-  if (remaining.done()) co_return remaining.result();
-  co_return reset.done() ? quiet.broken() : timed_out();
+  if (!remaining.done() && !reset.done()) co_return timed_out();
+  Status last = remaining.done() ? remaining.result() : Status(quiet.broken());
+  if (last) co_return last;
+  // The failure is passed on as a reset, which would drop the end of what the quiet side sent whole.
+  net::Task<> delivery =
+      client_is_done ? delivery_to(upstream, upstream_side.queue()) : delivery_to(client, client_side.queue());
+  co_await net::first_of(delivery, expiry);
+  co_return last;
 }
 
 }  // namespace penstock::pipeline

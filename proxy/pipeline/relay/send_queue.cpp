@@ -12,14 +12,20 @@ namespace penstock::pipeline {
 
 void SendQueue::note_spliced(std::size_t size) {
   constexpr int deep = 4 << 20;
-  const bool was_deep = spliced_ >= bulk;
   spliced_ += size;
-  if (!was_deep && spliced_ >= bulk) ::setsockopt(socket_, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &deep, sizeof deep);
+  if (is_deep_ || spliced_ < bulk || !memory_.add_if_plentiful(deep)) return;
+  is_deep_ = true;
+  ::setsockopt(socket_, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &deep, sizeof deep);
 }
 
 bool SendQueue::has_moved() {
-  int size = 0;
-  return spliced_ >= bulk && ::ioctl(socket_, SIOCOUTQ, &size) == 0 && std::exchange(last_size_, size) != size;
+  const int now = is_deep_ ? size() : 0;
+  return std::exchange(last_size_, now) != now;
+}
+
+int SendQueue::size() const {
+  int bytes = 0;
+  return ::ioctl(socket_, SIOCOUTQ, &bytes) == 0 ? bytes : 0;
 }
 
 }  // namespace penstock::pipeline

@@ -1,10 +1,13 @@
 """`tcp` and `passthrough` rules, by every way in."""
 
+import fcntl
 import json
 import os
 import socket
 import ssl
+import struct
 import subprocess
+import termios
 import threading
 
 import pytest
@@ -13,7 +16,7 @@ from harness.network import bound_socket, redirect
 from harness.protocols.tunnels import RawServer, socks, socks_request
 from harness.protocols.wire import Wire, head
 from harness.proxy import ANY_PORT
-from harness.support import MIB, PATIENCE, PENSTOCK, program
+from harness.support import MIB, PATIENCE, PENSTOCK, program, wait_for
 from harness.upstream import Site
 
 SANDBOX = "127.0.0.3"
@@ -218,3 +221,19 @@ def test_bulk_both_ways_arrives_in_order_and_is_counted_past_urgent_data(lab):
         sender.join()
     record = proxy.audit.one()
     assert (record["bytes_up"], record["bytes_down"], record.get("reason")) == (len(data), len(data), None)
+
+
+def test_a_reset_does_not_drop_what_the_server_had_sent_whole(lab):
+    site = RawServer(lab)
+    proxy = lab.proxy(site.rule(mode="tcp"))
+    client, server = proxy.tunnel(site), site.accept()
+    client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+    sender = threading.Thread(target=lambda: (server.send(bytes(13 * MIB)), server.socket.shutdown(socket.SHUT_WR)))
+    sender.start()
+    client.read(12 * MIB)
+    sender.join()
+    wait_for(lambda: fcntl.ioctl(server.socket, termios.TIOCOUTQ, bytes(4)) == bytes(4), "the proxy to have it all")
+    server.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    server.socket.close()
+    client.send(b"x")
+    assert len(client.read(MIB)) == MIB

@@ -21,12 +21,15 @@ TEST(SendQueue, IsDeepOnlyInBulkAndThenShowsThatItsPeerReads) {
   const Descriptor listener = *net::listen_on(*Endpoint::parse("127.0.0.1:0"));
   const Descriptor socket = *loop.run(net::connect_to(net::local_endpoint(listener.get())));
   testing::HandSocket peer(testing::accept_now(listener));
-  SendQueue queue(socket.get());
+  net::MemoryCharge memory;
+  SendQueue queue(socket.get(), memory);
 
   queue.note_spliced(SendQueue::bulk - 1);
   const std::size_t while_short = fill(socket);
   EXPECT_FALSE(queue.has_moved());
+  EXPECT_EQ(memory.size(), 0);
   queue.note_spliced(1);
+  EXPECT_EQ(memory.size(), std::size_t{4} << 20U);
   const std::size_t more = fill(socket);
   EXPECT_GT(more, 128U * 1024);
   EXPECT_TRUE(queue.has_moved());
