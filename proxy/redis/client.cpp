@@ -26,10 +26,13 @@ Status Client::start(const Clock& clock, const Connect& connect) {
 void Client::stop() {
   if (!thread_ || std::exchange(stopped_, true)) return;
   static const Script nothing("return {}");
-  const auto answered = std::make_shared<std::promise<void>>();
-  const std::future<void> done = answered->get_future();
-  send({&nothing}, [answered](const Result<Answer>& /*answer*/) { answered->set_value(); });
-  done.wait_for(reply_timeout);
+  // Twice, because a call whose script the store did not know is sent again, behind the first.
+  for (int round = 0; round < 2; ++round) {
+    const auto answered = std::make_shared<std::promise<void>>();
+    const std::future<void> done = answered->get_future();
+    send({&nothing}, [answered](const Result<Answer>& /*answer*/) { answered->set_value(); });
+    if (done.wait_for(reply_timeout) == std::future_status::timeout) break;
+  }
   thread_->halt();
 }
 
