@@ -184,6 +184,6 @@ def test_gateway(lab, runner, read, model, pypi):
     wait_for(lambda: is_listening(6379), "Redis to listen")
     reader = read("docs/guides/gateway.md", root=True)
     reader.follow(until="penstock audit")
-    wait_for(lambda: "grant_revoked" in (runner.project / "gateway/a.jsonl").read_text(), "the last record")
+    wait_for(lambda: "grant_revoked" in (runner.project / "gateway/b.jsonl").read_text(), "the last record")
     reader.follow()
     assert model.site.requests == []

@@ -262,7 +262,7 @@ def test_a_node_can_probe_the_sidecar_through_its_firewall(lab):
     pod.run(PENSTOCK, *firewall["args"], "--policy", policy)
     with pod.entered():
         options = {"env": {"XDG_STATE_HOME": str(home)}, "cwd": home, "user": uid}
-        output = start(lab, "proxy", shutil.copy(PENSTOCK, home), "serve", "--policy", policy, **options)
+        output = start(lab, "proxy", shutil.copy(PENSTOCK, home / "program"), "serve", "--policy", policy, **options)
     wait_for(lambda: "penstock: ready" in output(), "the proxy")
     client = Client(node.connect(address_pair(0, 2)[0], probe["port"]), "localhost")
     assert client.request("GET", probe["path"]).status == 200
