@@ -51,7 +51,8 @@ if(PENSTOCK_COVERAGE)
   add_link_options(${coverage_options})
 endif()
 # The rooms that every request passes through.
-set(profiled_rooms "^(policy/(base|redaction|decide)|proxy/(net|tls|http|upstream|audit/write|limits|pipeline|ingress))$")
+set(profiled_rooms
+    "^(policy/(base|redaction|rules|decide)|proxy/(net|tls|http|upstream|audit/write|limits|credentials|pipeline|ingress))$")
 if(PENSTOCK_PROFILE STREQUAL generate)
   set(profile_options -fprofile-generate)
   add_link_options(-fprofile-generate)
