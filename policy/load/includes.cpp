@@ -47,11 +47,17 @@ struct Claimant {
   Location location;
 };
 
+struct Token {
+  SecretRef reference;  // A file's path has its links resolved.
+  Location location;
+};
+
 /// One version of a team's file.
 struct Team {
   std::string text;
   Policy part;  // Its tools, tests and settings.
   std::vector<Claimant> claimants;
+  std::vector<Token> tokens;
 };
 
 [[noreturn]] void fail_at(const Location& location, std::string_view what, std::string_view fix) {
@@ -99,15 +105,28 @@ std::string resolved(const std::string& path) {
   return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
 }
 
+SecretRef resolved(SecretRef secret) {
+  if (secret.kind == SecretRef::Kind::file) secret.name = resolved(secret.name);
+  return secret;
+}
+
+std::vector<Token> tokens_of(const std::vector<Tool>& tools) {
+  std::vector<Token> tokens;
+  for (const Tool& tool : tools) {
+    for (const Match& match : tool.matches) {
+      if (match.token) tokens.push_back({resolved(*match.token), match.location});
+    }
+  }
+  return tokens;
+}
+
 /// Reads teams' files, and refuses what would give one something that is the root's.
 class TeamReader {
  public:
   TeamReader(const Policy& root, Context& context)
       : root_(root), context_(context), claimants_(claimants_of(root.tools)), secrets_(secrets_named(root)) {
     if (root.server.ca) secrets_.push_back({SecretRef::Kind::file, root.server.ca->key});
-    for (SecretRef& secret : secrets_) {
-      if (secret.kind == SecretRef::Kind::file) secret.name = resolved(secret.name);
-    }
+    for (SecretRef& secret : secrets_) secret = resolved(secret);
   }
 
   Result<Team> read(const Include& include, std::string text) {
@@ -124,7 +143,10 @@ class TeamReader {
       team.claimants = claimants_of(team.part.tools);
       if (team.claimants.size() > max_claims)
         fail({}, "its tools match more than 1,024 sources and uids", "use wider ranges");
+      team.tokens = tokens_of(team.part.tools);
+      if (team.tokens.size() > max_claims) fail({}, "its tools match more than 1,024 tokens", "use grants");
       for (const Tool& tool : team.part.tools) check_tool(include, tool);
+      for (const Token& token : team.tokens) check_token(include, token.reference, token.location);
       for (const Claimant& claimant : team.claimants) check_claim(include, claimant);
       return team;
     } catch (const Mistake& mistake) {
@@ -148,9 +170,6 @@ class TeamReader {
     if (!include.owns(tool.name)) {
       fail_at(tool.location, fmt::format("the tool {} is not this file's to define", mention(tool.name)),
               fmt::format("name it to fit '{}'", include.tools.front()));
-    }
-    for (const Match& match : tool.matches) {
-      if (match.token) check_token(include, *match.token, match.location);
     }
     for (const Rule& rule : tool.allow) {
       const redaction::Action usual = root_.redaction.requests;
@@ -181,9 +200,8 @@ class TeamReader {
     }
   }
 
-  void check_token(const Include& include, SecretRef token, const Location& location) const {
+  void check_token(const Include& include, const SecretRef& token, const Location& location) const {
     if (token.kind == SecretRef::Kind::file) {
-      token.name = resolved(token.name);
       // A pipe would keep every other team waiting.
       if (std::error_code ignored; std::filesystem::is_other(token.name, ignored))
         fail_at(location, "this token's file is not a regular file", "write the token to one");
@@ -289,7 +307,25 @@ Status check_takes_no_clients(std::size_t own, const Versions& team, const std::
   return {};
 }
 
-/// Clients stay with the team that had them. If neither had them, neither gets them, whatever the order.
+/// The same for a token. `penstock env` would give it to this team's sandboxes, which could then be the other's tool.
+Status check_takes_no_token(std::size_t own, const Versions& team, const std::vector<const Team*>& taken,
+                            const std::vector<Include>& includes) {
+  for (const Token& token : team.now->tokens) {
+    const auto has_it = [&](const Team* each) {
+      return each != nullptr && std::ranges::count(each->tokens, token.reference, &Token::reference) != 0;
+    };
+    if (team.kept && has_it(&*team.kept)) continue;
+    for (std::size_t index = 0; index < taken.size(); ++index) {
+      if (index == own || !has_it(taken[index])) continue;
+      return Error{Reason::bad_configuration,
+                   fmt::format("{}: {} names this token too; give the tool a token of its own",
+                               token.location.to_string(), includes[index].path)};
+    }
+  }
+  return {};
+}
+
+/// Clients and tokens stay with the team that had them. If neither had them, neither gets them, whatever the order.
 void refuse_rival_claims(std::vector<Versions>& all, const std::vector<Include>& includes) {
   for (const bool against_kept : {true, false}) {
     std::vector<const Team*> taken;
@@ -297,9 +333,11 @@ void refuse_rival_claims(std::vector<Versions>& all, const std::vector<Include>&
       const Team* kept = team.kept ? &*team.kept : nullptr;
       taken.push_back(against_kept ? kept : team.now ? &*team.now : nullptr);
     }
-    std::vector<Status> verdicts;
+    std::vector<Status> verdicts(all.size());
     for (std::size_t index = 0; index < all.size(); ++index) {
-      verdicts.push_back(all[index].now ? check_takes_no_clients(index, all[index], taken, includes) : Status());
+      if (!all[index].now) continue;
+      verdicts[index] = check_takes_no_clients(index, all[index], taken, includes);
+      if (verdicts[index]) verdicts[index] = check_takes_no_token(index, all[index], taken, includes);
     }
     for (std::size_t index = 0; index < all.size(); ++index) {
       if (!verdicts[index]) all[index].now = verdicts[index].error();

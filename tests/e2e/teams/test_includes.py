@@ -103,6 +103,24 @@ def test_clients_stay_with_the_team_that_had_them(lab, site):
     assert proxy.audit.one(status=200)["tool"] == "b-ci"
 
 
+@pytest.mark.parametrize("name", ["b.token", "link"])
+def test_a_token_stays_with_the_team_that_had_it(lab, site, name):
+    token = new_secret()
+    write(lab, "a", team_file("a"))
+    (lab.directory / "teams" / "b.token").write_text(token)
+    (lab.directory / "teams" / "link").symlink_to("b.token")
+    write(lab, "b", team_file("b", site.rule(), match={"token": {"file": "b.token"}}))
+    proxy = serve(lab)
+    write(lab, "a", team_file("a", site.rule(), match={"token": {"file": name}}))
+    reload(proxy)
+    logins = [{"Proxy-Authorization": basic(f"{team}-ci", token)} for team in "ab"]
+    assert [outcome(proxy, site, "a", headers=login) for login in logins] == ["proxy_auth_required", 200]
+
+    assert "b.yaml names this token too" in check(lab).stderr
+    printed = lab.run(PENSTOCK, "env", "--policy", "root.json", "--tool", "a-ci", check=False)
+    assert printed.returncode == 2 and token not in printed.stdout
+
+
 def test_a_refused_claim_holds_up_no_other_team(lab, site):
     write(lab, "a", team_file("a"))
     write(lab, "b", team_file("b"))
