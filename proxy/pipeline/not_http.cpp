@@ -25,7 +25,7 @@ Error why_refused(RequestContext& context, const std::optional<Route>& route) {
                         route->unknown_address->to_string())};
   }
   if (host && route->port) {
-    const policy::Decision decision = policy::decide_destination(**tool, *host, *route->port);
+    const policy::Decision decision = policy::decide_destination(context.requester(), *host, *route->port);
     if (decision.refusal) {
       context.record.note_decision(decision);
       return *decision.refusal;

@@ -91,6 +91,14 @@ def test_a_rule_applies_only_on_its_days(lab, site):
     assert outcomes == ["time_not_allowed", "denied_by_rule", 200]
 
 
+def test_a_client_that_speaks_no_http_is_not_told_that_open_hours_have_ended(lab, site):
+    proxy = lab.proxy(site.rule(when={"days": "mon-sun"}))
+    client = proxy.tunnel(site)
+    client.send(b"SSH-2.0-test\r\n")
+    assert client.drain() == b""
+    assert proxy.audit.one(host=site.host)["reason"] == "bad_request"
+
+
 def test_explain_takes_a_time(lab):
     rule = {"host": "a.test", "when": {"days": "mon-fri", "hours": "09:00-17:00", "zone": "Europe/Paris"}}
     (lab.directory / "p.json").write_text(json.dumps({"version": 1, "tools": {"default": {"allow": rule}}}))
