@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "policy/decide/offline.hpp"
 #include "policy/diff/view.hpp"
+#include "policy/protocols/offline.hpp"
 
 namespace penstock::policy::diff {
 

@@ -33,6 +33,8 @@ struct Protocol {
   std::uint16_t tunnel_port = 0;
   /// Whether `inner` permits nothing that `outer` does not. May be null: then only equal keys are known to.
   bool (*stays_within)(const Rule& inner, const Rule& outer) = nullptr;
+  /// Set for a tunnel's protocol: the rule for a client whose opening asks for `name`, such as a database.
+  Result<const Rule*> (*find_rule)(const Tool& tool, const Authority& server, std::string_view name) = nullptr;
 };
 
 /// Whether each name that fits one of `inner` fits one of `outer`.

@@ -60,6 +60,7 @@ void warn_of_plaintext(const Tool& tool, std::vector<Warning>& warnings) {
 
 }  // namespace
 
-const Protocol postgres_protocol{read_postgres, warn_of_plaintext, usual_port};
+const Protocol postgres_protocol{
+    .read = read_postgres, .warn = warn_of_plaintext, .tunnel_port = usual_port, .find_rule = find_postgres_rule};
 
 }  // namespace penstock::policy

@@ -3,11 +3,11 @@
 
 #include <fmt/format.h>
 
-#include "policy/decide/offline.hpp"
 #include "policy/lint/warnings.hpp"
 #include "policy/load/includes.hpp"
 #include "policy/load/load.hpp"
 #include "policy/load/program_files.hpp"
+#include "policy/protocols/offline.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
 

@@ -2,9 +2,9 @@
 
 #include "policy/base/text.hpp"
 #include "policy/decide/binding.hpp"
-#include "policy/decide/offline.hpp"
 #include "policy/lint/warnings.hpp"
 #include "policy/load/load.hpp"
+#include "policy/protocols/offline.hpp"
 #include "proxy/audit/read/filter.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"

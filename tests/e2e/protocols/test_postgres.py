@@ -278,3 +278,24 @@ def test_a_bad_rule_names_its_cause(lab, keys, cause):
         json.dumps({"version": 1, "tools": {"default": {"allow": rule}}, "credentials": credentials})
     )
     assert cause in lab.run(PENSTOCK, "check", "--policy", "p.json", check=False).stderr
+
+
+def test_explain_and_tests_judge_the_database(lab):
+    rules = [
+        {"host": "db.test", "postgres": {"user": "reader", "databases": "shop"}},
+        {"host": "db.test", "postgres": {"user": "writer", "databases": "scratch*"}, "when": {"days": "sat"}},
+    ]
+    tests = [{"request": "CONNECT db.test:5432/payroll", "expect": "deny"}]
+    policy = {"version": 1, "tools": {"default": {"allow": rules}}, "tests": tests}
+    (lab.directory / "p.json").write_text(json.dumps(policy))
+    lab.run(PENSTOCK, "check", "--policy", "p.json")
+
+    def explain(path, day="2026-01-03"):
+        command = ["explain", "--policy", "p.json", "--json", "--at", day, "CONNECT", f"db.test:5432{path}"]
+        answer = json.loads(lab.run(PENSTOCK, *command, check=False).stdout)
+        return answer.get("reason") or answer["rule"]
+
+    assert explain("") == explain("/shop") == "default.allow[0]"
+    assert explain("/scratch1") == "default.allow[1]"
+    assert explain("/scratch1", "2026-01-05") == "time_not_allowed"
+    assert explain("/payroll") == "operation_not_allowed"
