@@ -8,6 +8,7 @@
 #include "policy/load/chosen_file.hpp"
 #include "policy/load/embedded.hpp"
 #include "policy/load/includes.hpp"
+#include "policy/load/sections/replica.hpp"
 #include "policy/load/sections/sections.hpp"
 #include "policy/protocols/coverage.hpp"
 #include "policy/yaml/fields.hpp"
@@ -89,7 +90,7 @@ Policy read_policy(const Node& root, Context& context, const IncludeReader& incl
   policy.upstream = read_upstream(section("upstream"), context);
   policy.telemetry = read_telemetry(section("telemetry"), context);
   for (const Replica& replica : policy.server.replicas) {
-    if (replica.name == policy.server.replica && replica.audit_path) policy.audit.path = replica.audit_path;
+    if (replica.name == policy.server.replica) become_replica(policy, replica);
   }
   policy.tests = read_tests(section("tests"), policy, context);
   note_settings(root, policy);

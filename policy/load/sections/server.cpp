@@ -133,20 +133,13 @@ Replica read_replica(const Node& name, const Node& node, const Context& context)
   return replica;
 }
 
-/// Puts the settings of the replica that this process is in place of the server's.
-void choose_replica(const Node& replicas, Server& server) {
-  if (server.replica.empty() || server.replicas.empty()) return;
-  const auto chosen = std::ranges::find(server.replicas, server.replica, &Replica::name);
-  if (chosen == server.replicas.end()) {
-    std::vector<std::string_view> names;
-    names.reserve(server.replicas.size());
-    for (const Replica& each : server.replicas) names.push_back(each.name);
-    fail(replicas.position, fmt::format("there is no replica {}", mention(server.replica)),
-         suggest(server.replica, names));
-  }
-  if (!chosen->listen.empty()) server.listen = chosen->listen;
-  if (chosen->admin) server.admin = chosen->admin;
-  if (chosen->metrics) server.metrics = chosen->metrics;
+void check_replica_is_listed(const Node& replicas, const Server& server) {
+  std::vector<std::string_view> names;
+  names.reserve(server.replicas.size());
+  for (const Replica& each : server.replicas) names.push_back(each.name);
+  if (server.replica.empty() || names.empty() || std::ranges::count(names, server.replica) != 0) return;
+  fail(replicas.position, fmt::format("there is no replica {}", mention(server.replica)),
+       suggest(server.replica, names));
 }
 
 }  // namespace
@@ -187,7 +180,7 @@ Server read_server(const Node& node, const Context& context) {
   if (const Node* replicas = fields.find("replicas")) {
     for (const auto& [name, value] : read_named(*replicas, "replicas"))
       server.replicas.push_back(read_replica(*name, *value, context));
-    choose_replica(*replicas, server);
+    check_replica_is_listed(*replicas, server);
   }
   return server;
 }

@@ -9,6 +9,7 @@
 #include "certs/authority.hpp"
 #include "policy/base/clock.hpp"
 #include "policy/load/machine.hpp"
+#include "policy/load/sections/replica.hpp"
 #include "proxy/cli/doctor/checks.hpp"
 #include "proxy/dns/responder.hpp"
 #include "proxy/net/socket.hpp"
@@ -45,9 +46,8 @@ Finding check_admin_socket(const std::string& path) {
   return Finding::of("admin API", error, "make its directory for this user, or change server.admin");
 }
 
-void check_ports(const policy::Server& server, Findings& findings) {
-  // All stay open to the end, so that two settings with one address show.
-  std::vector<Result<Descriptor>> held;
+/// The sockets stay open in `held`, so that two settings with one address show.
+void check_ports(const policy::Server& server, std::vector<Result<Descriptor>>& held, Findings& findings) {
   const auto check_tcp = [&](const char* name, const Endpoint& address) {
     findings.push_back(port_finding(name, address, held.emplace_back(net::listen_on(address))));
   };
@@ -60,6 +60,26 @@ void check_ports(const policy::Server& server, Findings& findings) {
   if (server.metrics) check_tcp("metrics", *server.metrics);
   if (server.admin && server.admin->address) check_tcp("admin API", *server.admin->address);
   if (server.admin && !server.admin->address) findings.push_back(check_admin_socket(server.admin->socket));
+}
+
+/// The ports and the log of the replica that was named, or else of each.
+void check_replicas(const policy::Policy& policy, Findings& findings) {
+  std::vector<Result<Descriptor>> held;
+  if (policy.server.replicas.empty() || !policy.server.replica.empty()) {
+    check_ports(policy.server, held, findings);
+    return check_audit_log(policy, findings);
+  }
+  for (const policy::Replica& replica : policy.server.replicas) {
+    policy::Policy own{.audit = policy.audit, .server = policy.server};
+    policy::become_replica(own, replica);
+    Findings found;
+    check_ports(own.server, held, found);
+    check_audit_log(own, found);
+    for (Finding& finding : found) {
+      finding.name += " of replica " + replica.name;
+      findings.push_back(std::move(finding));
+    }
+  }
 }
 
 Finding check_authority(const policy::Policy& policy) {
@@ -95,8 +115,7 @@ Findings check_serve(const LoadedPolicy& policy) {
   Findings findings{check_state_directory(policy && policy->server.ca ? Level::warning : Level::missing)};
   if (policy) {
     findings.push_back(check_authority(*policy));
-    check_ports(policy->server, findings);
-    check_audit_log(*policy, findings);
+    check_replicas(*policy, findings);
     check_secrets(*policy, findings);
   }
   findings.push_back(check_firewall_program());

@@ -93,6 +93,16 @@ def test_what_only_serve_needs_does_not_count_against_run(runner):
         assert missing(doctor(runner, "serve")) == missing(found)
 
 
+def test_each_replica_is_checked_unless_one_is_named(runner):
+    with bound_socket() as holder:
+        holder.listen()
+        taken = f"127.0.0.1:{holder.getsockname()[1]}"
+        runner.allow(server={"replicas": {"a": FREE, "b": {"listen": taken, "audit": "none/log"}}})
+        lacking = {("serve", "listener of replica b"), ("serve", "audit log of replica b")}
+        assert missing(doctor(runner, "serve")) == lacking
+        assert missing(doctor(runner, "serve", "--replica", "a")) == set()
+
+
 def test_both_need_a_credentials_secret_and_the_logs_directory(runner, upstream):
     credentials = {"key": {"source": {"file": "absent"}}}
     runner.allow(upstream.rule(credential="key"), credentials=credentials, audit={"path": "none/log"}, server=FREE)
