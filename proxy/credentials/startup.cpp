@@ -17,6 +17,13 @@ Result<std::size_t> make_known(const policy::SecretRef& reference, redaction::Kn
   return secret->size();
 }
 
+/// As when the proxy is started from a shell that has the variables of `penstock env`.
+bool holds_the_placeholder(const policy::SecretRef& reference) {
+  if (reference.kind != policy::SecretRef::Kind::env) return false;
+  const Result<Secret> secret = read_secret(reference);
+  return secret && secret->reveal() == policy::credential_placeholder;
+}
+
 /// Whether it is meant for teams, and no tool of the root file uses it.
 bool is_only_for_teams(const policy::Credential& credential, const policy::Policy& policy) {
   const auto uses_it = [&](const policy::Tool& tool) {
@@ -43,6 +50,9 @@ Result<std::vector<std::string>> load_secrets(const policy::Policy& policy, Stor
       warnings.push_back(fmt::format("{}: {}", user, size.error().message));
     } else if (!size) {
       problems += fmt::format("{}{}: {}", problems.empty() ? "" : "\n", user, size.error().message);
+    } else if (holds_the_placeholder(reference)) {
+      warnings.push_back(fmt::format("{}: {} holds a sandbox's placeholder; start penstock where it has the secret",
+                                     user, describe(reference)));
     } else if (*size < redaction::min_traffic_secret_size) {
       warnings.push_back(fmt::format("{}: {} is under {} bytes, so it is masked in logs but not in traffic", user,
                                      describe(reference), redaction::min_traffic_secret_size));

@@ -106,3 +106,8 @@ def test_the_placeholder_in_a_body_is_plain_text(lab, upstream):
     body = b'{"message": "my key is penstock-placeholder"}'
     assert lab.injecting_proxy(upstream).fetch(upstream, "POST", body=body).status == 200
     assert upstream.only_request.body == body
+
+
+def test_a_variable_that_holds_the_placeholder_is_warned_of(lab, upstream):
+    proxy = lab.injecting_proxy(upstream, env={"API_KEY": "penstock-placeholder"})
+    assert "{env: API_KEY} holds a sandbox's placeholder" in proxy.stderr
