@@ -81,6 +81,9 @@ bool gained_only(const Node& old, const Node& edited, std::span<const std::strin
 struct Insertion {
   std::size_t offset;
   std::string text;
+  // What makes a list of a lone rule. It goes before `offset`.
+  std::size_t opening_offset = 0;
+  std::string opening;
 };
 
 /// The parser tells where a value starts, but not where it ends or in what style it is. So this lists the places that
@@ -100,6 +103,8 @@ class Places {
       add_key(tool);
     } else if (allow->value->is_null()) {
       add_lines(end_of_line(start_of(*allow->key)), indent_of(*allow->key) + "  - " + line_);
+    } else if (!allow->value->is_list()) {
+      add_to_lone_rule(*allow);
     } else if (const std::vector<const Node*>& items = allow->value->items; items.empty()) {
       add_to_flow_list(start_of(*allow->value));
     } else {
@@ -154,6 +159,23 @@ class Places {
     }
   }
 
+  /// A rule on the line of its key becomes a block list if it can, and else a flow list.
+  void add_to_lone_rule(const Node::Entry& allow) {
+    const std::size_t line = start_of(*allow.key), line_end = end_of_line(line);
+    const std::string dash = newline_ + indent_of(*allow.key) + "  -";
+    for (std::size_t key = text_.find("allow", line); key < line_end; key = text_.find("allow", key + 1)) {
+      const std::size_t colon = text_.find(':', key);
+      const std::size_t start = text_.find_first_not_of(' ', colon + 1);
+      if (colon == npos || start == npos) return;
+      places_.push_back({line_end, dash + ' ' + line_, colon + 1, dash});
+      const std::size_t most = places_.size() + max_places;
+      for (std::size_t end = text_.find_first_of(",}", start + 1); end != npos && places_.size() < most;
+           end = text_.find_first_of(",}", end + 1)) {
+        places_.push_back({text_.find_last_not_of(" \t\r\n", end - 1) + 1, ", " + item_ + ']', start, "["});
+      }
+    }
+  }
+
   void add_key(const Node::Entry& tool) {
     const std::size_t line = start_of(*tool.key);
     const std::string indent =
@@ -200,17 +222,18 @@ Result<std::string> insert_rule(const std::string& text, std::string_view tool, 
     const Node::Entry* allow = entry_of(*owner->value, "allow");
     if (allow != nullptr && std::ranges::any_of(read_list(*allow->value), is_same)) return text;
 
-    if (allow != nullptr && !allow->value->is_list() && !allow->value->is_null()) {
-      return cannot(fmt::format("tools.{}.allow is one rule and not a list; put '- ' before that rule", tool));
-    }
     const std::string_view path[] = {"tools", tool, "allow"};
     for (const Insertion& place : Places(text, typed.node()).in(*owner)) {
-      std::string edited = std::string(text).insert(place.offset, place.text);
+      std::string edited =
+          std::string(text).insert(place.offset, place.text).insert(place.opening_offset, place.opening);
       try {
         if (gained_only(old.root(), Document(edited).root(), path, typed.node())) return edited;
       } catch (const Mistake&) {
         continue;
       }
+    }
+    if (allow != nullptr && allow->value->is_map()) {
+      return cannot(fmt::format("tools.{}.allow is one rule and not a list; put '- ' before that rule", tool));
     }
     return cannot(fmt::format(
         "tools.{}.allow is shared through an alias or a merge, or the file is not UTF-8; add the rule by hand", tool));

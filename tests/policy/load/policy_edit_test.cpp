@@ -39,6 +39,17 @@ TEST(PolicyEdit, OnlyInserts) {
   }
 }
 
+TEST(PolicyEdit, MakesAListOfALoneRule) {
+  EXPECT_EQ(edited("tools:\n  t:\n    allow: GET,POST a.test  # why\n    deny: []\n"),
+            "tools:\n  t:\n    allow:\n      - GET,POST a.test  # why\n      - GET b.test\n    deny: []\n");
+  EXPECT_EQ(edited("tools: {u: {allow: c.test}, t: {allow: {host: a.test, ports: 1}, deny: []}}"),
+            "tools: {u: {allow: c.test}, t: {allow: [{host: a.test, ports: 1}, GET b.test], deny: []}}");
+  EXPECT_EQ(edited("{\"tools\": {\"t\": {\n  \"allow\": \"a.test\"\n}}}"),
+            "{\"tools\": {\"t\": {\n  \"allow\": [\"a.test\", \"GET b.test\"]\n}}}");
+  EXPECT_THAT(edited("tools:\n  t:\n    allow:\n      host: a.test\n      ports: 1\n"), HasSubstr("put '- ' before"));
+  EXPECT_THAT(edited("tools:\n  t: &both\n    allow: a.test\n  u: *both\n"), HasSubstr("by hand"));
+}
+
 TEST(PolicyEdit, QuotesWhatYamlWouldMisread) {
   EXPECT_EQ(edited("tools: {t: {allow: []}}", "GET,POST b.test"), R"(tools: {t: {allow: ["GET,POST b.test"]}})");
   EXPECT_EQ(edited("tools: {t: {allow: []}}", "*.b.test"), R"(tools: {t: {allow: ["*.b.test"]}})");
