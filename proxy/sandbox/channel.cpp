@@ -1,30 +1,17 @@
 #include "proxy/sandbox/channel.hpp"
 
 #include <array>
-#include <cstring>
 
 #include <sys/socket.h>
 
 #include "proxy/os/file.hpp"
+#include "proxy/os/packet.hpp"
 
 namespace penstock::sandbox {
 namespace {
 
-/// A message in the form that sendmsg and recvmsg take. It borrows the text.
-struct Packet {
-  Packet(char* text, std::size_t size) : parts{{{head.data(), sizeof head}, {text, size}}} {
-    header.msg_iov = parts.data();
-    header.msg_iovlen = parts.size();
-    header.msg_control = control.data();
-    header.msg_controllen = control.size();
-  }
-  Packet(const Packet&) = delete;
-
-  std::array<int, 2> head{};
-  std::array<iovec, 2> parts;
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{};
-};
+/// A message's kind and value. Its text follows.
+using Head = std::array<int, 2>;
 
 }  // namespace
 
@@ -35,17 +22,11 @@ Result<std::pair<Channel, Channel>> Channel::make_pair() {
 }
 
 bool Channel::send(const Message& message) const {
-  Packet packet(const_cast<char*>(message.text.data()), message.text.size());
-  packet.head = {static_cast<int>(message.kind), message.value};
-  if (const int descriptor = message.descriptor.get(); descriptor >= 0) {
-    cmsghdr* rights = CMSG_FIRSTHDR(&packet.header);
-    rights->cmsg_len = CMSG_LEN(sizeof descriptor);
-    rights->cmsg_level = SOL_SOCKET;
-    rights->cmsg_type = SCM_RIGHTS;
-    std::memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
-  } else {
-    packet.header.msg_controllen = 0;
-  }
+  Head head{static_cast<int>(message.kind), message.value};
+  std::array<iovec, 2> parts{
+      {{head.data(), sizeof head}, {const_cast<char*>(message.text.data()), message.text.size()}}};
+  Packet packet(parts);
+  packet.attach(message.descriptor.get());
   return TEMP_FAILURE_RETRY(::sendmsg(socket_.get(), &packet.header, MSG_NOSIGNAL)) > 0;
 }
 
@@ -54,19 +35,17 @@ std::optional<Message> Channel::receive() const {
   auto size = peek();
   // The other end left something unread. What it sent first is still there.
   if (size < 0 && errno == ECONNRESET) size = peek();
-  constexpr ssize_t head_size = sizeof(Packet::head);
+  constexpr ssize_t head_size = sizeof(Head);
   if (size < head_size) return std::nullopt;
 
   std::string text(static_cast<std::size_t>(size - head_size), '\0');
-  Packet packet(text.data(), text.size());
+  Head head{};
+  std::array<iovec, 2> parts{{{head.data(), sizeof head}, {text.data(), text.size()}}};
+  Packet packet(parts);
   auto received = ::recvmsg(socket_.get(), &packet.header, MSG_CMSG_CLOEXEC);
   if (received < 0 && errno == ECONNRESET) received = ::recvmsg(socket_.get(), &packet.header, MSG_CMSG_CLOEXEC);
   if (received != size) return std::nullopt;
-  int descriptor = -1;
-  if (const cmsghdr* rights = CMSG_FIRSTHDR(&packet.header)) {
-    std::memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
-  }
-  return Message{static_cast<Message::Kind>(packet.head[0]), packet.head[1], std::move(text), Descriptor(descriptor)};
+  return Message{static_cast<Message::Kind>(head[0]), head[1], std::move(text), packet.take_descriptor()};
 }
 
 }  // namespace penstock::sandbox

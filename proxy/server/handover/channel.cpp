@@ -1,8 +1,6 @@
 #include "proxy/server/handover/channel.hpp"
 
-#include <array>
 #include <cerrno>
-#include <cstring>
 #include <string_view>
 #include <utility>
 
@@ -10,26 +8,12 @@
 #include <sys/socket.h>
 
 #include "policy/base/json.hpp"
+#include "proxy/os/packet.hpp"
 
 namespace penstock::server::handover {
 namespace {
 
 constexpr std::size_t read_size = std::size_t{64} << 10U;
-
-/// Bytes and room for one descriptor, in the form that sendmsg and recvmsg take. It borrows the bytes.
-struct Packet {
-  Packet(char* data, std::size_t size) : bytes{data, size} {
-    header.msg_iov = &bytes;
-    header.msg_iovlen = 1;
-    header.msg_control = control.data();
-    header.msg_controllen = control.size();
-  }
-  Packet(const Packet&) = delete;
-
-  iovec bytes;
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{};
-};
 
 }  // namespace
 
@@ -47,16 +31,9 @@ void Channel::send(const Message& message, int descriptor) {
 void Channel::write_some() {
   while (!output_.empty()) {
     Outgoing& next = output_.front();
-    Packet packet(next.line.data() + sent_, next.line.size() - sent_);
-    if (const int attached = next.attached.get(); attached >= 0 && sent_ == 0) {
-      cmsghdr* rights = CMSG_FIRSTHDR(&packet.header);
-      rights->cmsg_len = CMSG_LEN(sizeof attached);
-      rights->cmsg_level = SOL_SOCKET;
-      rights->cmsg_type = SCM_RIGHTS;
-      std::memcpy(CMSG_DATA(rights), &attached, sizeof attached);
-    } else {
-      packet.header.msg_controllen = 0;
-    }
+    iovec bytes{next.line.data() + sent_, next.line.size() - sent_};
+    Packet packet({&bytes, 1});
+    packet.attach(sent_ == 0 ? next.attached.get() : -1);
     const ssize_t count = ::sendmsg(socket_.get(), &packet.header, MSG_NOSIGNAL | MSG_DONTWAIT);
     if (count < 0) return errno == EAGAIN ? void() : fail();
     sent_ += static_cast<std::size_t>(count);
@@ -91,7 +68,8 @@ net::Task<std::optional<Message>> Channel::receive() {
     if (searched > max_backlog) co_return std::nullopt;
 
     input_.resize(searched + read_size);
-    Packet packet(input_.data() + searched, read_size);
+    iovec bytes{input_.data() + searched, read_size};
+    Packet packet({&bytes, 1});
     const ssize_t count = ::recvmsg(socket_.get(), &packet.header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
     const bool must_wait = count < 0 && errno == EAGAIN;
     input_.resize(searched + (count < 0 ? 0 : static_cast<std::size_t>(count)));
@@ -99,10 +77,8 @@ net::Task<std::optional<Message>> Channel::receive() {
       co_await watch_.readable();
     } else if (count <= 0 || (packet.header.msg_flags & MSG_CTRUNC) != 0) {
       co_return std::nullopt;
-    } else if (const cmsghdr* rights = CMSG_FIRSTHDR(&packet.header)) {
-      int descriptor = -1;
-      std::memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
-      received_.emplace_back(descriptor);
+    } else if (Descriptor attached = packet.take_descriptor()) {
+      received_.push_back(std::move(attached));
     }
   }
 }
