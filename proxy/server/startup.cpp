@@ -1,8 +1,5 @@
-#include <filesystem>
-
 #include "policy/base/encoding.hpp"
 #include "policy/lint/warnings.hpp"
-#include "policy/load/load.hpp"
 #include "policy/redaction/known_secrets.hpp"
 #include "proxy/admin/approval_routes.hpp"
 #include "proxy/admin/fleet/fleet_routes.hpp"
@@ -18,6 +15,7 @@
 #include "proxy/server/handover/inheritance.hpp"
 #include "proxy/server/parts.hpp"
 #include "proxy/server/settings/audit_log.hpp"
+#include "proxy/server/settings/stable_name.hpp"
 #include "proxy/upstream/parent.hpp"
 
 namespace penstock::server {
@@ -255,12 +253,7 @@ Status Server::Parts::join_fleet() {
 void Server::Parts::keep_counts() {
   const Result<std::string> state = state_directory();
   if (fleet || !options.keeps_counts || !state) return;
-  // Links are not followed, since Kubernetes points one at a new place with each change.
-  std::error_code ignored;
-  const std::string scope = policy.file == policy::built_in_file
-                                ? policy.file
-                                : std::filesystem::absolute(policy.file, ignored).lexically_normal().string();
-  limiter.share(kept_counts.emplace(limits::FileLedger::Place{*state + "/counts", scope}, clock,
+  limiter.share(kept_counts.emplace(limits::FileLedger::Place{*state + "/counts", stable_name_of(policy.file)}, clock,
                                     limits::Limiter::max_clients, reporter()));
 }
 

@@ -1,28 +1,20 @@
 #include "proxy/server/handover/upgrades.hpp"
 
-#include <filesystem>
-#include <system_error>
-
 #include <fcntl.h>
 #include <fmt/format.h>
 
 #include "policy/base/encoding.hpp"
 #include "policy/base/json.hpp"
-#include "policy/load/load.hpp"
 #include "proxy/credentials/store.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/os/file.hpp"
+#include "proxy/server/settings/stable_name.hpp"
 
 namespace penstock::server::handover {
 namespace {
 
 std::string socket_file_for(const policy::Policy& policy) {
-  // Links are not followed, since a deployment may point one at a new place with each change.
-  std::error_code ignored;
-  const std::string file = policy.file == policy::built_in_file
-                               ? policy.file
-                               : std::filesystem::absolute(policy.file, ignored).lexically_normal().string();
-  return short_digest(file + '\0' + policy.server.replica) + ".sock";
+  return short_digest(stable_name_of(policy.file) + '\0' + policy.server.replica) + ".sock";
 }
 
 }  // namespace

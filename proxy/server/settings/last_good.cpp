@@ -5,6 +5,7 @@
 #include "policy/base/encoding.hpp"
 #include "policy/load/load.hpp"
 #include "proxy/os/file.hpp"
+#include "proxy/server/settings/stable_name.hpp"
 
 namespace penstock::server {
 namespace {
@@ -14,11 +15,8 @@ std::string directory_of_copies() {
   return state ? *state + "/includes" : "";
 }
 
-// Links are not followed, since Kubernetes points one at a new place with each change.
 std::string copy_of(const std::string& path) {
-  std::error_code ignored;
-  return directory_of_copies() + '/' +
-         short_digest(std::filesystem::absolute(path, ignored).lexically_normal().string()) + ".yaml";
+  return directory_of_copies() + '/' + short_digest(stable_name_of(path)) + ".yaml";
 }
 
 }  // namespace
