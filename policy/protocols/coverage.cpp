@@ -87,8 +87,7 @@ bool protocol_stays_within(const Rule& inner, const Rule& outer) {
 }
 
 bool reads_model_calls(const Tool& tool) {
-  const auto is_model = [](const Rule& rule) { return rule.as<ModelRule>() != nullptr; };
-  return std::ranges::any_of(tool.allow, is_model) || (tool.ceiling && reads_model_calls(tool.ceiling->rules));
+  return std::ranges::any_of(tool.allow, has_model) || (tool.ceiling && reads_model_calls(tool.ceiling->rules));
 }
 
 int strictness_of(redaction::Action action) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "policy/base/encoding.hpp"
+#include "policy/rules/injection_format.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 
 namespace penstock::credentials {
@@ -13,12 +14,12 @@ constexpr bool is_control(char c) { return static_cast<unsigned char>(c) < ' ' |
 Secret prefixed(std::string prefix, const Secret& secret) { return seal(std::move(prefix += secret.reveal())); }
 
 Secret formatted(std::string_view format, const Secret& secret) {
-  constexpr std::string_view marker = "{secret}";
   std::string value;
   value.reserve(format.size() + secret.size());  // Growing would leave an unwiped copy behind.
-  for (auto at = format.find(marker); at != std::string_view::npos; at = format.find(marker)) {
+  for (auto at = format.find(policy::secret_marker); at != std::string_view::npos;
+       at = format.find(policy::secret_marker)) {
     value.append(format.substr(0, at)).append(secret.reveal());
-    format.remove_prefix(at + marker.size());
+    format.remove_prefix(at + policy::secret_marker.size());
   }
   return seal(std::move(value += format));
 }

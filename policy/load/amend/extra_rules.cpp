@@ -168,8 +168,8 @@ bool match_the_same(const std::vector<Rule>& a, const std::vector<Rule>& b) {
 }
 
 bool needs_an_account(const std::vector<Rule>& rules) {
-  return std::ranges::any_of(
-      rules, [](const Rule& rule) { return rule.entrance != Entrance::none && rule.as<ModelRule>() != nullptr; });
+  return std::ranges::any_of(rules,
+                             [](const Rule& rule) { return rule.entrance != Entrance::none && has_model(rule); });
 }
 
 Result<Tool> with_rules(Tool tool, const std::vector<Rule>& rules) {

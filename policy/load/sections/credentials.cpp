@@ -8,6 +8,7 @@
 #include "policy/load/sections/source.hpp"
 #include "policy/load/values.hpp"
 #include "policy/rules/credential_sources.hpp"
+#include "policy/rules/injection_format.hpp"
 
 namespace penstock::policy::loader {
 namespace {
@@ -42,8 +43,8 @@ std::string read_header_name(const Node& node) {
 
 std::string read_format(const Node& node) {
   const std::string_view format = read_text(node, "a format such as \"token {secret}\"");
-  constexpr std::string_view slot = "{secret}";
-  if (format.find(slot) == std::string_view::npos || format.find(slot) != format.rfind(slot)) {
+  if (format.find(secret_marker) == std::string_view::npos ||
+      format.find(secret_marker) != format.rfind(secret_marker)) {
     fail(node.position, "the format must hold {secret} once", "write it as in \"token {secret}\"");
   }
   return std::string(format);

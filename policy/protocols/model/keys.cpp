@@ -36,7 +36,6 @@ void warn_of_idle_budgets(const Tool& tool, std::vector<Warning>& warnings) {
   const auto has_budget = [](const std::vector<Limit>& limits) {
     return std::ranges::any_of(limits, &Limit::is_for_models);
   };
-  const auto is_model = [](const Rule& rule) { return rule.as<ModelRule>() != nullptr; };
   constexpr std::string_view message =
       "`tokens` and `spend` count nothing here, since no rule has `model`; add `model: {}`";
   const auto is_own_budget = [](const Limit& limit) { return limit.is_for_models() && limit.layer == Layer::tool; };
@@ -45,7 +44,7 @@ void warn_of_idle_budgets(const Tool& tool, std::vector<Warning>& warnings) {
   }
   for (const Rule& rule : tool.allow) {
     const auto counts_for_it = [&](const Rule& other) {
-      return is_model(other) && (other.id == rule.id || rule.host.covers(other.host) || other.host.covers(rule.host));
+      return has_model(other) && (other.id == rule.id || rule.host.covers(other.host) || other.host.covers(rule.host));
     };
     if (has_budget(rule.limits) && std::ranges::none_of(tool.allow, counts_for_it)) {
       warnings.push_back({rule.location, std::string(message)});

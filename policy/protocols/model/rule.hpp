@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "policy/rules/protocol_rule.hpp"
+#include "policy/rules/rule.hpp"
 
 namespace penstock::policy {
 
@@ -15,5 +16,7 @@ struct ModelRule final : ProtocolRule {
   Status judge_head(BindingRules rules, const Query& query) const override;
   Status judge_name(BindingRules rules, const Query& query, std::string_view model) const override;
 };
+
+inline bool has_model(const Rule& rule) { return rule.as<ModelRule>() != nullptr; }
 
 }  // namespace penstock::policy

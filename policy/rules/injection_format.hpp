@@ -7,9 +7,12 @@
 
 #include "policy/rules/credential.hpp"
 
-// For `inject: {path: FORMAT}`, where the client writes the placeholder and the proxy puts the secret in its place.
 namespace penstock::policy {
 
+/// Stands for the secret in Injection::format.
+inline constexpr std::string_view secret_marker = "{secret}";
+
+/// For `inject: {path: FORMAT}`, where the client writes the placeholder and the proxy puts the secret in its place.
 struct KeyPlace {
   std::size_t start;
   std::size_t size;
