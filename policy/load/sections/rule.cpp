@@ -140,6 +140,7 @@ std::vector<Rule> read_rule(const Node& node, Effect effect, Context& context) {
   if (credential != nullptr && !takes_any_key) attach_credential(*credential, rules.api, context);
   std::ranges::move(rules.storage, std::back_inserter(rules.api));
   for (Rule& rule : rules.api) {
+    if (context.is_included) rule.request_redaction.reset();  // A preset's may be weaker than the root's.
     read_settings(fields, rule);
     if (takes_any_key) rule.entrance = Entrance::none;
   }

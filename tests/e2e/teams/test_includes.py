@@ -174,6 +174,18 @@ def test_what_a_file_cannot_do(lab, content, root, complaint):
     assert done.returncode == 2 and complaint in done.stderr, done.stderr
 
 
+@pytest.mark.parametrize("preset", ["claude-code", "gemini-cli"])
+def test_an_agents_preset_works_and_keeps_the_roots_redaction(lab, preset):
+    block = {"redaction": {"requests": "block"}}
+    write(lab, "a", team_file("a", {"preset": preset}))
+    assert check(lab, include=INCLUDE[0], **block).returncode == 0
+    write(lab, "strict", team_file("a", {"preset": preset} | block))
+    strict = json.loads((lab.directory / "root.json").read_text().replace("teams/a.yaml", "teams/strict.yaml"))
+    (lab.directory / "strict.json").write_text(json.dumps(strict))
+    changes = json.loads(lab.run(PENSTOCK, "diff", "--json", "strict.json", "root.json", check=False).stdout)["changes"]
+    assert [change["kind"] for change in changes] == ["unsure"]  # Only the included file's name differs.
+
+
 def test_the_root_can_give_a_team_some_of_the_default_tools_clients(lab, site):
     write(lab, "a", team_file("a", site.rule()))
     proxy = serve(lab, tools={"default": {}}, include=INCLUDE[0] | {"sources": "127.0.0.4/30"})
