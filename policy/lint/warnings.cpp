@@ -195,7 +195,11 @@ void warn_of_credentials(const Policy& policy, Warnings& warnings) {
 std::vector<Warning> find_unanswerable_approvals(const Policy& policy) {
   Warnings warnings;
   if (policy.server.admin) return warnings;
-  for (const Tool& tool : policy.tools) {
+  std::vector<const Tool*> layers;
+  if (policy.ceiling) layers.push_back(&policy.ceiling->rules);
+  for (const Tool& tool : policy.tools) layers.push_back(&tool);
+  for (const Tool* layer : layers) {
+    const Tool& tool = *layer;
     const auto warn = [&](const Location& location, const std::string& what) {
       warnings.push_back({location, what + ", but `serve` can ask nobody and will refuse; add "
                                            "`admin: {socket: admin.sock}` under `server` (`run` needs none)"});

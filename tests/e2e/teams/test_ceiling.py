@@ -43,6 +43,12 @@ def test_nobody_is_asked_about_what_it_forbids(lab, site):
     assert Desk(proxy).waiting() == []
 
 
+def test_an_approval_that_nobody_could_give_is_warned_of(lab, site):
+    proxy = lab.proxy(site.rule(), ceiling={"allow": site.rule(approval=True)})
+    assert "rule ceiling.allow[0] needs approval" in proxy.stderr
+    assert outcome(proxy, site) == "approval_denied"
+
+
 def test_a_private_address_must_be_in_it_too(lab, site):
     proxy = lab.proxy(site.rule(), ceiling={"allow": site.authority})
     assert outcome(proxy, site) == "address_not_allowed"
