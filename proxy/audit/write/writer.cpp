@@ -220,7 +220,7 @@ bool Writer::write_batch(std::string_view& batch) {
   mend_spool();
   if (reopens_ && shared_ && destination_.is_displaced() && !move_with_the_other()) return false;
   if (seeks_sole_use() && !end_sharing()) return false;
-  if (reopens_ && !shared_ && !reopen_if_displaced()) return false;
+  if (reopens_ && !shared_ && destination_.is_displaced() && !reopen()) return false;
   if (wants_sharing_ && !std::exchange(shared_, true)) destination_.share();
   if (batch.empty() && shared_) return true;
   std::optional<Destination::Turn> turn;
@@ -239,15 +239,7 @@ bool Writer::write_batch(std::string_view& batch) {
 bool Writer::move_with_the_other() {
   if (const Destination::Turn turn(destination_.descriptor()); destination_.size() != size_after_batch_ && !catch_up())
     return false;
-  return persist([this]() -> Result<bool> {
-    Result<Destination> next = Destination::open(destination_.name(), Destination::Writers::many);
-    if (!next) return destination_.is_deleted() ? next.error() : Result<bool>(true);
-    write_next_to(std::move(*next));
-    size_after_batch_ = 0;
-    tell_operator(
-        fmt::format("the audit log {} was moved or deleted, so it has been opened anew", destination_.name()));
-    return true;
-  });
+  return reopen();
 }
 
 bool Writer::end_sharing() {
@@ -365,12 +357,13 @@ bool Writer::rotate(std::uint64_t last_number) {
 }
 
 // Writes to a deleted file succeed, and nobody could ever read them.
-bool Writer::reopen_if_displaced() {
-  if (!destination_.is_displaced()) return true;
+bool Writer::reopen() {
   return persist([this]() -> Result<bool> {
-    Result<Destination> next = Destination::open(destination_.name());
+    using Writers = Destination::Writers;
+    Result<Destination> next = Destination::open(destination_.name(), shared_ ? Writers::many : Writers::one);
     if (!next) return destination_.is_deleted() ? next.error() : Result<bool>(true);
     write_next_to(std::move(*next));
+    if (shared_) size_after_batch_ = 0;  // The other process may have written there already.
     tell_operator(
         fmt::format("the audit log {} was moved or deleted, so it has been opened anew", destination_.name()));
     return true;

@@ -52,8 +52,8 @@ class Writer {
   bool write_batch(std::string_view& batch);
   /// Queues what killed processes left in the log's other spools. False if a live process has one.
   bool recover_others();
-  /// Takes the file for this process alone, if that is wanted and no other has it any more.
   bool move_with_the_other();
+  /// Takes the file for this process alone, if that is wanted and no other has it any more.
   bool end_sharing();
   bool seeks_sole_use() const { return shared_ && !wants_sharing_; }
   bool catch_up();
@@ -62,7 +62,7 @@ class Writer {
   bool deliver_records(std::size_t size, std::size_t count);
   bool deliver(std::size_t size);
   bool rotate(std::uint64_t last_number);
-  bool reopen_if_displaced();
+  bool reopen();
   void write_next_to(Destination next);
   bool sync();
   /// Repeats the step until it says that it has got somewhere.
