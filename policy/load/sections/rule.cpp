@@ -174,7 +174,10 @@ std::vector<Rule> read_rules(const Node& node, Effect effect, Layer layer, std::
       rule.id = rule.name.empty() ? id : rule.name;
       rule.location = context.locate(*item);
       rule.layer = layer;
-      if (layer != Layer::tool) rule.mode = Mode::inspect;  // A whole port takes in its tunnels too.
+      if (layer != Layer::tool) {
+        rule.mode = Mode::inspect;       // A whole port takes in its tunnels too.
+        rule.request_redaction.reset();  // A preset's, which has no effect here.
+      }
       rules.push_back(std::move(rule));
     }
   }

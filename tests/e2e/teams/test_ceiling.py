@@ -112,3 +112,11 @@ def test_explain_takes_a_time(lab):
     lab.run(*explain, "2026-01-05T09:00:00+01:00")
     refused = lab.run(*explain, "2026-01-05T16:00:00Z", check=False)
     assert refused.returncode == 1 and "applies only mon-fri 09:00-17:00 Europe/Paris" in refused.stdout
+
+
+def test_diff_finds_no_widening_in_a_new_ceiling_with_an_agents_preset(lab):
+    rules = {"allow": {"preset": "claude-code"}}
+    old = {"version": 1, "tools": {"default": rules}}
+    (lab.directory / "old.json").write_text(json.dumps(old))
+    (lab.directory / "new.json").write_text(json.dumps(old | {"ceiling": rules}))
+    assert lab.run(PENSTOCK, "diff", "old.json", "new.json").stdout.endswith("Nothing is widened.\n")
