@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("harness")
 from harness.lab import Lab  # noqa: E402
 from harness.network import private_network  # noqa: E402
 from harness.runner import runner  # noqa: E402, F401
+from harness.services.store import Redis  # noqa: E402
 from harness.support import unavailable  # noqa: E402
 
 
@@ -39,6 +40,23 @@ def many_descriptors():
 @pytest.fixture
 def upstream(lab):
     return lab.upstream()
+
+
+@pytest.fixture
+def site(lab):
+    """An upstream without TLS."""
+    return lab.upstream(tls=False)
+
+
+@pytest.fixture
+def other(lab):
+    """A second host, for which no credential is meant."""
+    return lab.upstream("other.test")
+
+
+@pytest.fixture
+def redis(lab):
+    return Redis(lab).start()
 
 
 @pytest.fixture

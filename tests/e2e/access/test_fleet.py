@@ -12,16 +12,6 @@ from harness.upgrades import Service, write_policy
 
 
 @pytest.fixture
-def redis(lab):
-    return Redis(lab).start()
-
-
-@pytest.fixture
-def site(lab):
-    return lab.upstream(tls=False)
-
-
-@pytest.fixture
 def fleet(redis, site):
     """Two replicas, whose user may run only the documented commands. A POST needs approval, and PUT is a question."""
     password = new_secret()

@@ -14,11 +14,6 @@ ELSEWHERE = "127.0.0.7"
 ASKED = "proxy_auth_required"
 
 
-@pytest.fixture
-def site(lab):
-    return lab.upstream(tls=False)
-
-
 def outcome(proxy, site, headers=None, **options):
     return proxy.absolute(site, **options).request("GET", "/", headers).outcome
 

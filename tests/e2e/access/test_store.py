@@ -18,16 +18,6 @@ REVOKED = "grant_revoked"
 ELSEWHERE = "127.0.0.7"
 
 
-@pytest.fixture
-def redis(lab):
-    return Redis(lab).start()
-
-
-@pytest.fixture
-def site(lab):
-    return lab.upstream(tls=False)
-
-
 def tools(site, **limits):
     """Only /limited has limits. `task` is for grants."""
     limited = site.rule(name="limited", paths=["/limited"], limits=limits or {"requests": "1000/h"})

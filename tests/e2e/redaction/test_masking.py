@@ -9,12 +9,6 @@ TEXT = {"Content-Type": "text/plain"}
 
 
 @pytest.fixture
-def other(lab):
-    """An allowed host that the credential is not for."""
-    return lab.upstream("other.test")
-
-
-@pytest.fixture
 def proxy(lab, upstream, other):
     return lab.injecting_proxy(upstream, other.rule())
 

@@ -11,11 +11,6 @@ from harness.support import masked, text_of
 
 
 @pytest.fixture
-def other(lab):
-    return lab.upstream("other.test")
-
-
-@pytest.fixture
 def proxy(lab, upstream, other):
     return lab.injecting_proxy(upstream, other.rule())
 

@@ -12,11 +12,6 @@ from harness.support import PENSTOCK
 DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
 
-@pytest.fixture
-def site(lab):
-    return lab.upstream(tls=False)
-
-
 def outcome(proxy, site, method="GET", path="/", **options):
     return proxy.absolute(site, **options).request(method, path).outcome
 

@@ -18,11 +18,6 @@ CREDENTIALS = {
 }
 
 
-@pytest.fixture
-def site(lab):
-    return lab.upstream(tls=False)
-
-
 def write(lab, team, content):
     (lab.directory / "teams").mkdir(exist_ok=True)
     (lab.directory / "draft").write_text(content if isinstance(content, str) else json.dumps(content))

@@ -10,11 +10,6 @@ from harness.support import PENSTOCK, wait_for
 from protocols.test_git_rules import PUSH, commands
 
 
-@pytest.fixture
-def site(lab):
-    return lab.upstream(tls=False)
-
-
 def outcome(proxy, site, grant, path="/", method="GET"):
     return proxy.absolute(site).request(method, path, login(grant)).outcome
 
