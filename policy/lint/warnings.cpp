@@ -190,9 +190,7 @@ void warn_of_credentials(const Policy& policy, Warnings& warnings) {
   }
 }
 
-}  // namespace
-
-std::vector<Warning> find_unanswerable_approvals(const Policy& policy) {
+Warnings find_unanswerable_approvals(const Policy& policy) {
   Warnings warnings;
   if (policy.server.admin) return warnings;
   std::vector<const Tool*> layers;
@@ -210,6 +208,8 @@ std::vector<Warning> find_unanswerable_approvals(const Policy& policy) {
   }
   return warnings;
 }
+
+}  // namespace
 
 std::vector<Warning> find_matches_only_for_run(const Policy& policy) {
   const auto tool = std::ranges::find_if(policy.tools, has_programs);

@@ -10,9 +10,6 @@ namespace penstock::policy {
 /// What loads but is risky or has no effect, in the order of the file.
 std::vector<Warning> find_warnings(const Policy& policy);
 
-/// Those of them that tell of `approval` rules, or `ask`, with no admin API through which to decide.
-std::vector<Warning> find_unanswerable_approvals(const Policy& policy);
-
 /// A line for each included file that is not in force as it stands.
 std::vector<std::string> describe_broken_includes(const Policy& policy);
 

@@ -1,5 +1,4 @@
 #include "policy/base/encoding.hpp"
-#include "policy/lint/warnings.hpp"
 #include "policy/redaction/known_secrets.hpp"
 #include "proxy/admin/approval_routes.hpp"
 #include "proxy/admin/fleet/fleet_routes.hpp"
@@ -138,9 +137,6 @@ std::vector<Route> Server::Parts::admin_routes() {
 
 Status Server::Parts::open_admin() {
   if (options.sole_tool) return options.run.empty() ? Status() : open_run_socket();
-  for (const policy::Warning& warning : policy::find_unanswerable_approvals(policy)) {
-    warnings.push_back(warning.location.to_string() + ": " + warning.message);
-  }
   if (!policy.server.admin) return {};
   auto opened =
       Admin::open(*policy.server.admin, admin_routes(), secrets, inherit(handover::socket_name(*policy.server.admin)));

@@ -310,7 +310,8 @@ def test_the_commands_keep_a_sandboxs_text_from_the_terminal(lab, desk, upstream
 def test_with_no_way_to_ask_everyone_is_told(lab, upstream):
     proxy = lab.proxy(upstream.rule(), upstream.rule(approval=True))
     checked = lab.run(PENSTOCK, "check", "--policy", proxy.policy_file)
-    assert "can ask nobody" in proxy.stderr and "can ask nobody" in checked.stderr and "1 warning," in checked.stdout
+    assert proxy.stderr.count("can ask nobody") == 1
+    assert "can ask nobody" in checked.stderr and "1 warning," in checked.stdout
     refusal = proxy.fetch(upstream)
     assert refusal.outcome == "approval_denied" and b"server.admin" in refusal.body
     explained = lab.run(PENSTOCK, "explain", "--json", "--policy", proxy.policy_file, "GET", upstream.url())
