@@ -39,9 +39,7 @@ struct Protocol {
 
 /// Whether each name that fits one of `inner` fits one of `outer`.
 inline bool globs_stay_within(const std::vector<std::string>& inner, const std::vector<std::string>& outer) {
-  return std::ranges::all_of(inner, [&](const std::string& glob) {
-    return std::ranges::any_of(outer, [&](const std::string& wider) { return matches_glob(wider, glob); });
-  });
+  return std::ranges::all_of(inner, [&](const std::string& glob) { return matches_any_glob(outer, glob); });
 }
 
 #define PENSTOCK_DECLARE(name) extern const Protocol name##_protocol;

@@ -33,7 +33,7 @@ bool ParentProxy::carries(const Host& host) const {
 bool Include::owns(std::string_view tool) const {
   // `default` takes every client that is nobody else's, so no wildcard hands it over.
   if (tool == default_tool_name) return std::ranges::count(tools, tool) != 0;
-  return std::ranges::any_of(tools, [&](const std::string& glob) { return matches_glob(glob, tool); });
+  return matches_any_glob(tools, tool);
 }
 
 const Tool* Policy::find_tool(std::string_view name) const {

@@ -17,8 +17,7 @@ using Kind = Injection::Kind;
 
 bool may_use(const Credential& credential, const Context& context) {
   if (credential.tools.empty()) return !context.is_included;
-  return std::ranges::any_of(credential.tools,
-                             [&](const std::string& glob) { return matches_glob(glob, context.tool); });
+  return matches_any_glob(credential.tools, context.tool);
 }
 
 std::shared_ptr<const Credential> find_credential(const Node& node, const Context& context) {

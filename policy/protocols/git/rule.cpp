@@ -34,9 +34,7 @@ bool GitRule::names(std::string_view repository) const {
   return std::ranges::any_of(repos, [&](const PathPattern& each) { return each.surely_matches(readings); });
 }
 
-bool GitRule::lists_ref(std::string_view ref) const {
-  return std::ranges::any_of(push, [&](std::string_view glob) { return matches_glob(glob, ref); });
-}
+bool GitRule::lists_ref(std::string_view ref) const { return matches_any_glob(push, ref); }
 
 bool GitRule::matches(const Query& query, std::any& memo) const { return names(endpoint_of(query, memo).repository); }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,9 +13,7 @@ namespace penstock::policy {
 struct GraphqlRule final : ProtocolRule {
   std::vector<std::string> mutations;  // Globs for top-level fields.
 
-  bool permits_mutation(std::string_view field) const {
-    return std::ranges::any_of(mutations, [&](const std::string& glob) { return matches_glob(glob, field); });
-  }
+  bool permits_mutation(std::string_view field) const { return matches_any_glob(mutations, field); }
 };
 
 }  // namespace penstock::policy

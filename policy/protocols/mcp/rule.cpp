@@ -25,9 +25,7 @@ bool McpArgument::matches(std::string_view value) const { return RE2::FullMatch(
 
 const std::string& McpArgument::pattern() const { return regex->pattern(); }
 
-bool McpRule::permits_tool(std::string_view tool) const {
-  return std::ranges::any_of(tools, [&](const std::string& glob) { return matches_glob(glob, tool); });
-}
+bool McpRule::permits_tool(std::string_view tool) const { return matches_any_glob(tools, tool); }
 
 Status McpRule::judge_name(BindingRules rules, const Query& /*query*/, std::string_view tool) const {
   for (const Rule* rule : rules) {

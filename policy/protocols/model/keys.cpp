@@ -67,9 +67,8 @@ Status ModelRule::judge_head(BindingRules /*rules*/, const Query& query) const {
 }
 
 Status ModelRule::judge_name(BindingRules rules, const Query& /*query*/, std::string_view model) const {
-  const auto fits = [&](const std::string& glob) { return matches_glob(glob, model); };
   for (const Rule* rule : rules) {
-    if (std::ranges::any_of(rule->as<ModelRule>()->names, fits)) continue;
+    if (matches_any_glob(rule->as<ModelRule>()->names, model)) continue;
     return Error{Reason::operation_not_allowed, "rule " + rule->id + " does not have this model in `model.names`"};
   }
   return {};

@@ -12,9 +12,7 @@
 namespace penstock::protocols {
 namespace {
 
-bool lists(const std::vector<std::string>& globs, std::string_view name) {
-  return std::ranges::any_of(globs, [&](const std::string& glob) { return policy::matches_glob(glob, name); });
-}
+using policy::matches_any_glob;
 
 /// Only a URL that every parser reads alike.
 std::optional<policy::Url> plain_url(std::string_view text) {
@@ -43,12 +41,14 @@ std::string objection_to(const policy::Requester& who, const policy::Url& url, s
 }  // namespace
 
 Status check(const policy::ModelRule& rule, const ModelRequest& request) {
-  if (request.model.empty() && !lists(rule.names, "")) return unreadable("it names no model, and `model.names` is set");
+  if (request.model.empty() && !matches_any_glob(rule.names, ""))
+    return unreadable("it names no model, and `model.names` is set");
   for (const std::string& model : request.models) {
-    if (!lists(rule.names, model)) return unreadable(fmt::format("the model {} is not in `model.names`", quote(model)));
+    if (!matches_any_glob(rule.names, model))
+      return unreadable(fmt::format("the model {} is not in `model.names`", quote(model)));
   }
   for (const std::string& name : request.server_tools) {
-    if (!lists(rule.server_tools, name)) {
+    if (!matches_any_glob(rule.server_tools, name)) {
       return unreadable(fmt::format("the server tool {} is not in `model.server_tools`", quote(name)));
     }
   }

@@ -1,7 +1,5 @@
 #include "policy/protocols/postgres/rule.hpp"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -20,10 +18,7 @@ Result<const Rule*> find_postgres_rule(const Tool& tool, const Authority& server
     const auto* postgres = rule.is_opaque() ? rule.as<PostgresRule>() : nullptr;
     if (postgres == nullptr || !rule.host.matches(server.host) || !rule.has_port(server.port)) continue;
     if (rule.credential && !rule.credential->may_reach(server.host)) continue;
-    if (std::ranges::any_of(postgres->databases,
-                            [&](const std::string& glob) { return matches_glob(glob, database); })) {
-      return &rule;
-    }
+    if (matches_any_glob(postgres->databases, database)) return &rule;
     if (first == nullptr) first = &rule;
   }
   const std::string hint = first == nullptr ? ""

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace penstock::policy {
 
@@ -18,6 +21,10 @@ inline bool matches_glob(std::string_view glob, std::string_view text) {
     glob.remove_prefix(star + 1);
   }
   return text.ends_with(glob);
+}
+
+inline bool matches_any_glob(const std::vector<std::string>& globs, std::string_view text) {
+  return std::ranges::any_of(globs, [&](const std::string& glob) { return matches_glob(glob, text); });
 }
 
 }  // namespace penstock::policy
