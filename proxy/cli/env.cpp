@@ -15,6 +15,7 @@
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/os/file.hpp"
 #include "proxy/server/settings/ca_source.hpp"
+#include "proxy/server/settings/last_good.hpp"
 
 namespace penstock::cli {
 namespace {
@@ -101,7 +102,7 @@ void print_as_json(const Variables& variables) {
 }  // namespace
 
 Exit env(const Options& options) {
-  const auto policy = policy::load_chosen(options.policy);
+  const auto policy = server::load_with_last_good(options.policy);
   if (!policy) return fail(policy.error().message);
   const auto tool = policy->choose_tool(options.tool);
   if (!tool) return fail(tool.error().message);

@@ -42,15 +42,16 @@ Status add_typed(object& body, std::string_view key, const std::vector<std::stri
 }
 
 Result<std::string> request_body(const policy::Policy& policy, const Options& options) {
-  const auto tool = policy.choose_tool(options.tool);
-  if (!tool) return tool.error();
+  // The proxy judges a tool that is named. It may have one from a team's file that is broken now.
+  const auto usual = policy.choose_tool(std::nullopt);
+  if (!options.tool && !usual) return usual.error();
   object labels;
   for (std::string_view label : options.grant.labels) {
     if (label.find('=') == std::string_view::npos) return Error{Reason::bad_request, "write a label as NAME=VALUE"};
     const std::string_view name = take_until(label, '=');
     labels[name] = label;
   }
-  object body{{"tool", (*tool)->name}, {"labels", labels}};
+  object body{{"tool", options.tool ? *options.tool : (*usual)->name}, {"labels", labels}};
   if (options.grant.ttl) body["ttl"] = *options.grant.ttl;
   if (options.grant.source) body["source"] = *options.grant.source;
   Status added = add_typed(body, "allow", options.grant.allow);

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "policy/base/encoding.hpp"
+#include "policy/load/chosen_file.hpp"
 #include "policy/load/load.hpp"
 #include "proxy/os/file.hpp"
 #include "proxy/server/settings/stable_name.hpp"
@@ -41,6 +42,13 @@ void LastGood::note(const policy::Policy& in_force) {
     }
   }
   texts_ = std::move(texts);
+}
+
+Result<policy::Policy> load_with_last_good(const std::optional<std::string>& flag) {
+  const std::optional<std::string> path = policy::chosen_file(flag);
+  if (!path) return policy::load_chosen(flag);
+  const auto last_good = [](const std::string& included) { return LastGood().text_of(included); };
+  return policy::load_file(*path, policy::this_machine(), {.last_good = last_good});
 }
 
 }  // namespace penstock::server

@@ -19,4 +19,7 @@ class LastGood {
   std::map<std::string, std::string> texts_;
 };
 
+/// As policy::load_chosen, but a team whose file is broken has the rules that `serve` keeps for it.
+Result<policy::Policy> load_with_last_good(const std::optional<std::string>& flag);
+
 }  // namespace penstock::server

@@ -66,6 +66,16 @@ def test_a_broken_file_keeps_its_last_good_rules_and_blocks_nobody_even_across_a
     assert samples(proxy)["broken_includes"] == 0
 
 
+def test_a_team_whose_file_is_broken_still_gets_grants(lab):
+    write(lab, "a", team_file("a"))
+    write(lab, "b", team_file("b"))
+    proxy = serve(lab)
+    write(lab, "a", "tools: [")
+    create = [PENSTOCK, "grant", "create", "--policy", proxy.policy_file, "--tool"]
+    assert "http://a-ci:" in lab.run(*create, "a-ci").stdout
+    assert "has no tool 'a-other'" in lab.run(*create, "a-other", check=False).stderr
+
+
 def test_a_file_that_was_never_good_is_left_out(lab, site):
     write(lab, "b", team_file("b", site.rule()))
     proxy = serve(lab)
@@ -113,7 +123,8 @@ def test_a_token_stays_with_the_team_that_had_it(lab, site, name):
 
     assert "b.yaml names this token too" in check(lab).stderr
     printed = lab.run(PENSTOCK, "env", "--policy", "root.json", "--tool", "a-ci", check=False)
-    assert printed.returncode == 2 and token not in printed.stdout
+    assert token not in printed.stdout
+    assert token in lab.run(PENSTOCK, "env", "--policy", "root.json", "--tool", "b-ci").stdout
 
 
 def test_a_refused_claim_holds_up_no_other_team(lab, site):
