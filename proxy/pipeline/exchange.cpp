@@ -6,6 +6,7 @@
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
 #include "proxy/pipeline/admit/admission.hpp"
+#include "proxy/pipeline/admit/certificate_hint.hpp"
 #include "proxy/pipeline/admit/credential_step.hpp"
 #include "proxy/pipeline/admit/identity.hpp"
 #include "proxy/pipeline/admit/protocol_step.hpp"
@@ -241,7 +242,9 @@ net::Task<Status> Exchange::forward() {
     const bool nothing_left_the_proxy = relaying.done() && context_.bytes_up == 0;
     Status relayed = co_await relaying;
     admission_.note_spent(!nothing_left_the_proxy || !was_refused(relayed));
-    if (!replayable || !found_it_dead(relayed, *lease)) co_return relayed;
+    if (relayed) co_return relayed;
+    if (!replayable || !found_it_dead(relayed, *lease))
+      co_return with_certificate_hint(relayed.error(), rule().credential.get());
   }
 }
 

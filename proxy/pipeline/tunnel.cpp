@@ -7,6 +7,7 @@
 #include "policy/decide/decision.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/loop.hpp"
+#include "proxy/pipeline/admit/certificate_hint.hpp"
 #include "proxy/pipeline/read_hello.hpp"
 #include "proxy/pipeline/relay/byte_relay.hpp"
 #include "proxy/pipeline/scan/secret_filter.hpp"
@@ -106,8 +107,10 @@ net::Task<Status> Tunnel::run_session(net::Stream& stream) {
   if (!credential_.empty() && !followed) status = co_await credential_.fetch_ahead(admission_, target);
   if (status) status = co_await connect(target);
   if (status && !credential_.empty() && !followed) status = co_await credential_.sign();
-  if (status) status = co_await session_->join(*upstream_, target, credential_);
-  if (!status || followed) co_return status;
+  if (!status) co_return status;
+  status = co_await session_->join(*upstream_, target, credential_);
+  if (!status) co_return with_certificate_hint(status.error(), (*rule)->credential.get());
+  if (followed) co_return status;
 
   const Meters meters = admission_.meters();
   net::Task<Status> relaying = relay_bytes(stream, *upstream_->stream, context_, meters, session_.get());

@@ -14,6 +14,14 @@ Error too_slow(Reason reason, std::string_view step, const Authority& authority)
   return {reason, fmt::format("{} {} took longer than upstream.timeouts.connect", step, authority.to_string())};
 }
 
+/// Why a handshake failed, with the fix if the peer's certificate leads to no trusted CA.
+std::string handshake_failure(const net::Stream& stream) {
+  const std::string why = stream.failure();
+  const auto mentions = [&](std::string_view words) { return why.find(words) != std::string::npos; };
+  const bool is_untrusted = mentions("issuer certificate") || mentions("self-signed") || mentions("first certificate");
+  return why + (is_untrusted ? "; to trust a private CA, name its file in the policy's upstream.ca_file" : "");
+}
+
 net::Task<Result<Connection>> connect_directly(std::vector<CheckedEndpoint> endpoints) {
   Result<Dialled> dialled = co_await dial(std::move(endpoints));
   if (!dialled) co_return dialled.error();
@@ -42,7 +50,7 @@ net::Task<Result<Connection>> Connector::ask_parent(const Way& way, std::optiona
   net::Stream& stream = *connection->stream;
   if (parent_->settings.tls) {
     const bool secured = co_await stream.start_tls(tls_.new_session(parent_->settings.authority.host));
-    if (!secured) co_return parent_->failure("cannot be reached with TLS: " + stream.failure());
+    if (!secured) co_return parent_->failure("cannot be reached with TLS: " + handshake_failure(stream));
     stream.enter_tunnel();
   }
 
@@ -134,7 +142,7 @@ net::Task<Status> Connector::start_tls(net::Stream& stream, const Way& way, net:
   }
   const auto secured = co_await net::before(deadline, stream.start_tls(std::move(ssl)));
   if (!secured) co_return too_slow(Reason::upstream_timeout, "the TLS handshake with", way.authority);
-  co_return *secured ? Status() : failed(stream.failure());
+  co_return *secured ? Status() : failed(handshake_failure(stream));
 }
 
 net::Task<Result<Connection>> Connector::open(Way way) {

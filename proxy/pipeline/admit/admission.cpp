@@ -5,6 +5,7 @@
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/handover.hpp"
 #include "proxy/net/until.hpp"
+#include "proxy/pipeline/admit/certificate_hint.hpp"
 
 namespace penstock::pipeline {
 
@@ -51,6 +52,7 @@ net::Task<Status> Admission::reserve(std::size_t memory) {
 Error Admission::note_failure(const Error& error) {
   const Authority& authority = target().authority;
   is_spent_ = status_of(error.reason) != 403 || !authority.host.address();
+  if (error.reason == Reason::upstream_tls_failed) return with_certificate_hint(error, target().rule.credential.get());
   if (authority.host.address()) return error;
   context_.record.fail(error);
   if (error.reason == Reason::address_not_allowed) {

@@ -1,10 +1,13 @@
 """Client certificates, keys in a path, and several credentials on one rule."""
 
 import shutil
+import ssl
 
 import pytest
 from cryptography import x509
+from harness.authority import Authority, server_context
 from harness.support import PENSTOCK, new_secret
+from harness.upstream import Upstream
 
 CERTIFICATE = {"source": {"certificate": {"cert": {"file": "client.pem"}, "key": {"file": "client.key"}}}}
 IN_PATH = {"source": {"env": "BOT"}, "inject": {"path": "/bot{secret}/"}}
@@ -35,6 +38,23 @@ def test_a_certificate_serves_only_its_rule_and_is_read_again(lab, http2):
     install(lab, *lab.ca.issue("client.test", days=-1))
     assert client.request("GET", "/with").outcome == "credential_unavailable"
     assert "the certificate expired at" in proxy.audit.one(event="mint", reason="credential_unavailable")["message"]
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_certificate_that_the_server_rejects_is_named(lab, version):
+    context = server_context(lab.ca.issue("api.test"))
+    context.verify_mode, context.maximum_version = ssl.CERT_REQUIRED, version
+    context.load_verify_locations(lab.ca.cert)
+    lab.dns.add("api.test", "127.0.0.1")
+    site = Upstream("api.test", context)
+    lab.callback(site.close)
+    install(lab, *Authority(lab.directory).issue("client.test"))
+    proxy = lab.proxy(site.rule(paths="/with", credential="machine"), site.rule(), credentials={"machine": CERTIFICATE})
+    answer = proxy.fetch(site, "GET", "/with")
+    assert answer.status == 502 and b"rejected the client certificate of the credential 'machine'" in answer.body
+    assert "credential 'machine'" in proxy.audit.one(path="/with")["message"]
+    if version == ssl.TLSVersion.TLSv1_3:  # TLS 1.2 has no alert that says so.
+        assert b"the server wants a client certificate" in proxy.fetch(site).body
 
 
 @pytest.mark.parametrize(
