@@ -6,6 +6,7 @@
 #include "policy/load/amend/extra_rules.hpp"
 #include "policy/load/load.hpp"
 #include "proxy/admin/client.hpp"
+#include "proxy/audit/read/table.hpp"
 #include "proxy/cli/admin/live_runs.hpp"
 #include "proxy/cli/admin/reply.hpp"
 #include "proxy/cli/commands.hpp"
@@ -95,15 +96,20 @@ Exit amend(const Options& options, const object& amendment) {
   return !reply && reply.error().status == 404 ? Exit::no : shown;
 }
 
+std::string state_of(const object& grant) {
+  const bool is_narrowed = grant.contains("allow") || grant.contains("deny") || grant.contains("limits");
+  return std::string(is_frozen(grant) ? "frozen" : "live") + (is_narrowed ? ",narrowed" : "");
+}
+
 void print_list(const object& reply) {
-  constexpr std::string_view row = "{:<16}  {:<16}  {:<24}  {:<15}  {}{}\n";
-  fmt::print(row, "ID", "TOOL", "EXPIRES", "SOURCE", "LABELS", "");
+  reports::Table table({{"ID"}, {"TOOL"}, {"EXPIRES"}, {"SOURCE"}, {"STATE"}, {"LABELS"}});
   for (const boost::json::value& each : reply.at("grants").as_array()) {
     const object& grant = each.as_object();
-    const auto cell = [&](std::string_view name) { return printable(string_member(grant, name).value_or("-")); };
-    fmt::print(row, cell("id"), cell("tool"), cell("expires_at"), cell("source"),
-               printable(boost::json::serialize(grant.at("labels"))), is_frozen(grant) ? "  frozen" : "");
+    const auto cell = [&](std::string_view name) { return std::string(string_member(grant, name).value_or("")); };
+    table.add({cell("id"), cell("tool"), cell("expires_at"), cell("source"), state_of(grant),
+               boost::json::serialize(grant.at("labels"))});
   }
+  fmt::print("{}", table.take());
 }
 
 }  // namespace
@@ -132,6 +138,7 @@ Exit grant_revoke(const Options& options) {
   const auto reply = server::call_admin(*policy, "DELETE", "/v1/grants/" + percent_encode(options.grant.id));
   if (!reply && reply.error().status != 404) return fail(reply.error().message);
   if (options.json) print_json({{"revoked", reply.has_value()}});
+  if (reply && !options.json) fmt::print("grant {} is revoked\n", printable(options.grant.id));
   if (reply) return Exit::yes;
   fail(reply.error().message);
   return Exit::no;

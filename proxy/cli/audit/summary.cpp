@@ -20,7 +20,7 @@ using reports::Tally;
 using Tallies = std::span<const Tally* const>;
 
 std::string format_sum(std::string_view name, std::uint64_t sum) {
-  if (name == "cost") return format_money(sum);
+  if (name == "cost") return sum == 0 ? "-" : format_money(sum);  // A model with no price is not free.
   return name.starts_with("bytes") ? format_size(sum) : std::to_string(sum);
 }
 

@@ -148,7 +148,11 @@ def test_the_commands(lab, site):
     assert lab.run("curl", "-sS", "--proxy", plain["proxy_url"], site.url()).stdout == "ok"
     assert [line.split()[0] for line in grant("list").stdout.splitlines()] == ["ID", made["id"], plain["id"]]
     assert json.loads(grant("list", "--json").stdout) == {"grants": admin.list()}
-    assert [grant("revoke", made["id"]).returncode for _ in range(2)] == [0, 1]
+    revoked = [grant("revoke", made["id"]) for _ in range(2)]
+    assert [(each.returncode, each.stdout) for each in revoked] == [(0, f"grant {made['id']} is revoked\n"), (1, "")]
+    narrowed = json.loads(grant("create", "--deny", "a.test", "--json").stdout)
+    grant("freeze", narrowed["id"])
+    assert [line.split()[4] for line in grant("list").stdout.splitlines()] == ["STATE", "live", "frozen,narrowed"]
     refused = grant("create", "--ttl", "soon")
     assert refused.returncode == 2 and "`ttl` must be a duration" in refused.stderr
     proxy.stop()

@@ -37,6 +37,16 @@ def test_usage_is_recorded_and_added_up_for_every_api(lab, upstream):
     assert (row["calls"], row["input_tokens"], row["cost"]) == (8, 560, pytest.approx(8 * COST))
 
 
+@pytest.mark.parametrize("prices, shown", [({"prices": PRICES}, str(COST)), ({}, "-")])
+def test_a_summary_shows_a_cost_only_if_it_is_known(lab, upstream, prices, shown):
+    proxy = lab.proxy(upstream.rule(model={}), **prices)
+    upstream.reply(MESSAGES.at_once("a"))
+    assert outcomes(proxy, upstream, 1) == [200] and proxy.audit.one()
+    for grouping in ([], ["--by", "model"]):
+        lines = lab.run(PENSTOCK, "audit", "summary", *grouping, proxy.audit.path).stdout.splitlines()
+        assert [line.split()[-1] for line in lines if "m-1" in line] == [shown]
+
+
 def test_a_chat_stream_is_asked_for_its_usage_which_the_client_does_not_see(lab, upstream):
     proxy = lab.proxy(upstream.rule(model={}))
     upstream.reply(CHAT.streamed(["a"]))
