@@ -357,9 +357,12 @@ Status check_address(const Requester& who, const Rule& rule, const Host& host, c
                     address.to_string())};
   }
   if (reaches(rule, address)) return {};
-  return Error{Reason::address_not_allowed,
-               fmt::format("{0} is not a public address; `addresses: [\"{0}\"]` on {1} would allow it",
-                           address.to_string(), rule.id.empty() ? "a rule for this host" : "rule " + rule.id)};
+  return Error{
+      Reason::address_not_allowed,
+      fmt::format("{0} is not a public address; to allow it, give {1} `addresses`, as in {{host: \"{2}\", addresses: "
+                  "[\"{0}\"]}}",
+                  address.to_string(), rule.id.empty() ? "a rule for this host" : "rule " + rule.id,
+                  Authority{host, upstream.port}.to_string())};
 }
 
 }  // namespace penstock::policy

@@ -16,6 +16,7 @@ namespace {
 /// A longer path is left out of messages. It is never cut, as the masker would miss half a secret.
 constexpr std::size_t max_quoted_path = 512;
 constexpr std::size_t max_suggested_methods = 8;
+constexpr std::uint16_t postgres_port = 5432;
 
 bool is_quotable(std::string_view path) { return path.size() <= max_quoted_path && printable(path) == path; }
 
@@ -110,6 +111,8 @@ bool may_have_path(const Rule& rule, const PathReadings& path) {
          std::ranges::any_of(rule.paths, [&](const PathPattern& each) { return each.possibly_matches(path); });
 }
 
+bool is_for_postgres(const Query& query) { return query.method.empty() && query.port == postgres_port; }
+
 std::string describe(const Query& query) {
   const Authority authority{query.host, query.port};
   if (query.method.empty()) return authority.to_string();
@@ -137,7 +140,12 @@ Decision refuse_unmatched(const Tool& tool, const Query& query, const NearestMis
   const bool asks_protocol = miss.shortfall == Shortfall::path && miss.rule->protocol && is_quotable(query.path);
   std::string suggestion = asks_protocol ? miss.rule->protocol->suggest(query) : "";
   if (suggestion.empty()) suggestion = suggest_rule(query, miss.shortfall);
-  if (!suggestion.empty()) {
+  if (!suggestion.empty() && is_for_postgres(query)) {
+    error.message += fmt::format(
+        "; for a database, add a rule like this under tools.{}.allow: {{host: \"{}\", postgres: {{user: ROLE, "
+        "databases: [NAME]}}, credential: CREDENTIAL}}",
+        tool.name, query.host.bracketed());
+  } else if (!suggestion.empty()) {
     error.message += fmt::format("; this rule under tools.{}.allow would allow it: {}", tool.name, suggestion);
   }
   return {nullptr, std::move(error), std::move(suggestion)};

@@ -30,6 +30,9 @@ std::string describe(const Query& query);
 /// Whether a rule can name this path, and so match it alone.
 bool is_literal_pattern(std::string_view path);
 
+/// Whether it is a raw connection to PostgreSQL's usual port.
+bool is_for_postgres(const Query& query);
+
 /// How deny rules and binding rules match: if any upstream might take the request so.
 bool may_have_method(const Rule& rule, const Query& query);
 bool may_have_path(const Rule& rule, const PathReadings& path);

@@ -1,6 +1,7 @@
 #include "proxy/credentials/minter.hpp"
 
 #include <algorithm>
+#include <variant>
 
 #include <fmt/format.h>
 
@@ -40,6 +41,12 @@ std::shared_ptr<const Token> only_to_revoke(Minted minted) {
       Token{.minted = std::move(minted), .injection = {.value = Secret("")}, .expires = Instant::max()});
 }
 
+std::string describe_failure(const policy::Credential& credential, const std::string& cause) {
+  // No policy has the name of a missing one, so it would mean nothing to the reader.
+  if (credential.minted && std::holds_alternative<policy::MissingSource>(credential.minted->kind)) return cause;
+  return fmt::format("credential '{}' is unavailable: {}", credential.name, cause);
+}
+
 Error too_slow() { return source_error("the source gave no answer within 30 s"); }
 
 }  // namespace
@@ -69,7 +76,7 @@ net::Task<std::shared_ptr<const Token>> Minter::mint(Subject subject) {
   const std::string cause = token ? "" : cause_of(token.error());
   if (std::exchange(reported_cause_, cause) != cause) {
     surroundings_.report(token ? fmt::format("credential '{}' is available again", credential_.name)
-                               : fmt::format("credential '{}' is unavailable: {}", credential_.name, cause));
+                               : describe_failure(credential_, cause));
   }
   MintEvent event{MintEvent::Kind::mint, credential_.name, caller_of(subject), clock().now() - began};
   if (!token) event.failure = cause;

@@ -4,9 +4,11 @@
 #include <cstdio>
 #include <mutex>
 #include <utility>
+#include <variant>
 
 #include <fmt/format.h>
 
+#include "policy/rules/credential_sources.hpp"
 #include "proxy/credentials/minting.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/credentials/stored.hpp"
@@ -19,8 +21,13 @@ constexpr Duration time_between_looks = std::chrono::microseconds(200);
 
 /// The cause names the operator's files, which are none of the client's business.
 Error unavailable(const policy::Credential& credential) {
+  // This one's cause is written for the client, and no policy has its name.
+  if (const auto* missing =
+          credential.minted ? std::get_if<policy::MissingSource>(&credential.minted->kind) : nullptr) {
+    return {Reason::credential_unavailable, missing->cause};
+  }
   return {Reason::credential_unavailable,
-          fmt::format("the credential '{}' is unavailable; the proxy's operator has the cause", credential.name)};
+          fmt::format("the credential '{}' is unavailable; the proxy prints the cause on its stderr", credential.name)};
 }
 
 }  // namespace

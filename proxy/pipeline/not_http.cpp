@@ -32,8 +32,10 @@ Error why_refused(RequestContext& context, const std::optional<Route>& route) {
     }
   }
   if (!host) return {Reason::bad_request, "the connection is neither TLS nor HTTP, so it names no host"};
-  return {Reason::bad_request, route->tls ? "what TLS carries here is not HTTP; its rule needs `mode: passthrough`"
-                                          : "the connection is neither TLS nor HTTP; its rule needs `mode: tcp`"};
+  return {Reason::bad_request,
+          route->tls
+              ? "what TLS carries here is not HTTP; its rule needs `mode: passthrough`"
+              : "the connection is neither TLS nor HTTP; its rule needs `mode: tcp`, or `postgres` for PostgreSQL"};
 }
 
 }  // namespace

@@ -166,7 +166,9 @@ net::Task<bool> Opening::ask_if_raw(net::Stream& stream) {
     if (decision.refusal) {
       opened = *decision.refusal;
     } else if (!decision.rule->is_opaque()) {
-      opened = Error{Reason::bad_request, "the connection is neither TLS nor HTTP; its rule needs `mode: tcp`"};
+      opened =
+          Error{Reason::bad_request,
+                "the connection is neither TLS nor HTTP; its rule needs `mode: tcp`, or `postgres` for PostgreSQL"};
     } else {
       tunnel_ = std::make_unique<Tunnel>(*context_, *decision.rule, target);
       opened = co_await tunnel_->open();

@@ -8,12 +8,14 @@
 #include "policy/base/encoding.hpp"
 #include "policy/base/json.hpp"
 #include "policy/base/text.hpp"
+#include "policy/decide/shortfall.hpp"
 #include "policy/load/presets.hpp"
 
 namespace penstock::sandbox {
 namespace {
 
 constexpr std::size_t max_shown_path = 60;
+constexpr std::size_t max_shown_message = 400;
 constexpr std::size_t max_counted_hosts = 1000;
 constexpr std::size_t max_shown_hosts = 6;
 
@@ -37,6 +39,18 @@ std::string push_in(const audit::Record& record) {
   return fmt::format("{}{}{}{}", record.host, repository, refs.empty() ? "" : ": ", fmt::join(refs, ", "));
 }
 
+/// Whether an allowed request failed through no act of the command's. A credential reports its own failure.
+bool has_failed(const audit::Record& record) {
+  return record.decision != audit::Decision::deny && record.reason && can_be_told(*record.reason) &&
+         status_of(*record.reason) >= 500 && record.reason != Reason::credential_unavailable;
+}
+
+std::string shortened(const std::string& text, std::size_t size) {
+  return text.size() > size ? text.substr(0, size) + "..." : text;
+}
+
+std::string requests(std::uint64_t count) { return fmt::format("{} request{}", count, count == 1 ? "" : "s"); }
+
 std::string times(std::uint64_t count) { return count > 1 ? fmt::format(", {} times", count) : ""; }
 
 std::string describe(const Usage& usage) {
@@ -47,24 +61,31 @@ std::string describe(const Usage& usage) {
 
 }  // namespace
 
+void Summary::Requests::add(const pipeline::Refused& request) {
+  ++total;
+  const auto same = std::ranges::find_if(entries, [&](const Entry& entry) {
+    return entry.host == request.host && entry.port == request.port && entry.reason == request.reason &&
+           entry.suggestion == request.suggestion && entry.tool == request.tool;
+  });
+  if (same != entries.end()) {
+    ++same->count;
+  } else if (entries.size() == max_entries) {
+    ++left_out;
+  } else {
+    entries.push_back({std::string(request.method), std::string(request.host), request.port, std::string(request.path),
+                       request.reason, std::string(request.message), std::string(request.suggestion),
+                       std::string(request.tool), std::string(request.program)});
+  }
+}
+
 void Summary::add(const pipeline::Refused& refused) {
   const auto host = Host::parse(refused.host);
   const bool is_telemetry = host && policy::loader::is_telemetry(*host, refused.path);
   const std::lock_guard lock(mutex_);
-  ++(is_telemetry ? telemetry_ : total_);
-  if (is_telemetry) return;
-  const auto same = std::ranges::find_if(entries_, [&](const Entry& entry) {
-    return entry.host == refused.host && entry.port == refused.port && entry.reason == refused.reason &&
-           entry.suggestion == refused.suggestion && entry.tool == refused.tool;
-  });
-  if (same != entries_.end()) {
-    ++same->count;
-  } else if (entries_.size() == max_entries) {
-    ++left_out_;
+  if (is_telemetry) {
+    ++telemetry_;
   } else {
-    entries_.push_back({std::string(refused.method), std::string(refused.host), refused.port, std::string(refused.path),
-                        refused.reason, std::string(refused.suggestion), std::string(refused.tool),
-                        std::string(refused.program)});
+    refused_.add(refused);
   }
 }
 
@@ -74,6 +95,11 @@ void Summary::add(const std::string& message) {
 }
 
 void Summary::add(const audit::Record& record) {
+  if (has_failed(record)) {
+    const std::lock_guard lock(mutex_);
+    failed_.add({record.method, record.host, record.port, record.path, *record.reason, record.message, "", record.tool,
+                 record.program});
+  }
   if (!record.address.empty() && record.decision != audit::Decision::deny) {
     const std::string push = push_in(record);
     const std::lock_guard lock(mutex_);
@@ -111,7 +137,9 @@ std::string Summary::hosts_line() const {
 std::string Summary::remedy(const Entry& entry, const Setting& setting, const policy::RuleChooser& chooser) {
   const auto host = Host::parse(entry.host);
   if (entry.suggestion.empty() || !host) return {};
-  const std::string_view preset = chooser.preset_for({*host, entry.port, entry.port != 80, entry.method, entry.path});
+  const policy::Query query{*host, entry.port, entry.port != 80, entry.method, entry.path};
+  if (policy::is_for_postgres(query)) return {};  // No option can give it a password. The message has the rule.
+  const std::string_view preset = chooser.preset_for(query);
   const bool is_raw = entry.method.empty() && entry.port != 443 && entry.port != 80;
   const std::string rule =
       is_raw ? fmt::format("{{host: {}, ports: {}, mode: tcp}}", host->text(), entry.port) : entry.suggestion;
@@ -136,26 +164,30 @@ std::string Summary::text(const Setting& setting, const policy::Machine& machine
   for (const auto& [model, usage] : usage_) {
     text += fmt::format("penstock: {} used {}\n", printable(model), describe(usage));
   }
-  if (telemetry_ > 0) {
-    text += fmt::format("penstock: kept back {} request{} of an agent's telemetry\n", telemetry_,
-                        telemetry_ == 1 ? "" : "s");
-  }
-  if (total_ == 0) return text;
-
-  text += fmt::format("penstock: refused {} request{} (log: {})\n", total_, total_ == 1 ? "" : "s", setting.audit_path);
+  if (telemetry_ > 0) text += fmt::format("penstock: blocked the agent's telemetry ({})\n", requests(telemetry_));
   const policy::RuleChooser chooser(machine, policy::RuleChooser::Presets::all);
-  for (const Entry& entry : entries_) {
+  return text + failed_.text("could not complete", setting, chooser) + refused_.text("refused", setting, chooser);
+}
+
+std::string Summary::Requests::text(std::string_view verb, const Setting& setting,
+                                    const policy::RuleChooser& chooser) const {
+  if (total == 0) return {};
+  std::string text = fmt::format("penstock: {} {} (log: {})\n", verb, requests(total), setting.audit_path);
+  for (const Entry& entry : entries) {
     std::string what = entry.host.empty() ? "a connection" : fmt::format("{}:{}", entry.host, entry.port);
     if (!entry.method.empty()) what.insert(0, entry.method + ' ');
-    what.append(entry.path, 0, max_shown_path).append(entry.path.size() > max_shown_path ? "..." : "");
+    what += shortened(entry.path, max_shown_path);
     if (entry.count > 1) what += fmt::format(" and {} more", entry.count - 1);
     if (setting.has_other_tools && !entry.program.empty())
       what += fmt::format(" from {} (tool {})", entry.program, entry.tool);
     text += fmt::format("  {}: {}\n", printable(what), code_of(entry.reason));
-    if (const std::string fix = remedy(entry, setting, chooser); !fix.empty())
+    if (const std::string fix = remedy(entry, setting, chooser); !fix.empty()) {
       text += fmt::format("    to allow: {}\n", fix);
+    } else if (!entry.message.empty()) {
+      text += fmt::format("    {}\n", printable(shortened(entry.message, max_shown_message)));
+    }
   }
-  if (left_out_ > 0) text += fmt::format("  and {} more in the log\n", left_out_);
+  if (left_out > 0) text += fmt::format("  and {} more in the log\n", left_out);
   return text;
 }
 

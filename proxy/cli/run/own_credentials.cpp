@@ -79,8 +79,9 @@ Status OwnCredentials::bring(policy::Policy& policy, policy::Tool& tool) {
     const auto [entry, is_first] = by_entry.try_emplace(rule.id + ' ' + rule.preset);
     if (is_first) {
       if (is_settled_ && (!by_preset_.contains(rule.preset) || (!rule.credential && !by_preset_[rule.preset].key))) {
-        return Error{Reason::bad_configuration,
-                     fmt::format("a run takes in the key or login of the {} preset only as it starts", rule.preset)};
+        return Error{Reason::bad_configuration, fmt::format("the {} preset cannot be added to a live run, which reads "
+                                                            "keys and logins only as it starts; start the run again",
+                                                            rule.preset)};
       }
       const auto [known, is_new] = by_preset_.try_emplace(rule.preset, Found{.closed = closed(*preset)});
       if (is_new) guard(*preset);
@@ -128,7 +129,7 @@ void OwnCredentials::find(const AgentPreset& preset, Found& found) {
   const bool takes_login = preset.is_agents_own || api_takes_login(preset);
   std::string problem;
   const auto take = [&](const Result<CredentialPtr>& saved) {
-    if (!saved && problem.empty()) problem = saved.error().message + "; ";
+    if (!saved && problem.empty()) problem = " (" + saved.error().message + ')';
     return saved ? *saved : nullptr;
   };
   found.key = key_in_variable(preset);
@@ -141,11 +142,11 @@ void OwnCredentials::find(const AgentPreset& preset, Found& found) {
     found.key = found.closed;
     return;
   }
-  std::string cause = fmt::format("{}set {}", problem, preset.variables.front().name);
+  std::string cause = fmt::format("the {} preset has no key or login, so its requests are refused; set {}", preset.name,
+                                  preset.variables.front().name);
   if (takes_login)
     cause += fmt::format(", or sign in by running `{}` outside the sandbox", preset.agent.how_to_sign_in);
-  notices_.push_back(
-      fmt::format("the {} preset has no key or login, so its requests will be refused: {}", preset.name, cause));
+  notices_.push_back(cause + problem);  // The command reads the cause too, so that names none of the user's files.
   found.key = found.login = missing(name_for(preset, "missing"), std::move(cause));
 }
 

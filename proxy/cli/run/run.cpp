@@ -57,6 +57,7 @@ class Run {
   Status check_ports(const policy::Policy& policy) const;
   Status open_records(const policy::Policy& policy, const policy::Tool& tool, bool may_ask);
   Status plan_files(const policy::Policy& policy, const policy::Tool& tool);
+  void report(const std::string& message);
   server::Options server_options(sandbox::Listeners& listeners, const policy::Tool& tool);
   Status join_ports(const Sandbox& box, std::vector<Descriptor> forwarded);
   Result<int> run_command(Sandbox& box, const CommandEnvironment& environment,
@@ -137,10 +138,16 @@ Status Run::plan_files(const policy::Policy& policy, const policy::Tool& tool) {
   return files_.make(request);
 }
 
+/// Keeps it for the receipt, unless it was said at the start.
+void Run::report(const std::string& message) {
+  const auto says_it = [&](const std::string& notice) { return notice.starts_with(message); };
+  if (std::ranges::none_of(own_.notices(), says_it)) summary_.add(message);
+}
+
 server::Options Run::server_options(sandbox::Listeners& listeners, const policy::Tool& tool) {
   server::Options options{.on_refusal = [this](const pipeline::Refused& refused) { summary_.add(refused); },
                           .on_record = [this](const audit::Record& record) { summary_.add(record); },
-                          .report = [this](const std::string& message) { summary_.add(message); },
+                          .report = [this](const std::string& message) { report(message); },
                           .sole_tool = tool.name,
                           .attribute = [this](int socket) { return attribution_->program_of(socket); },
                           .run = record_ ? record_->id() : "",

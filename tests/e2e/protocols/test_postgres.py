@@ -90,6 +90,13 @@ def test_what_is_refused_is_an_error_that_psql_prints(runner, server):
     assert psql(runner, server.url(query="options=-c%20search_path%3Dapp"), "show search_path") == "app"
 
 
+def test_a_refused_database_is_advised_a_postgres_rule(runner):
+    runner.env["PATH"] = f"{Path(postgres_program('psql')).parent}:{runner.env['PATH']}"
+    complaint, _, receipt = psql(runner, "postgresql://anyone@other.test/shop").partition("penstock: refused")
+    for said in (complaint, receipt):
+        assert '{host: "other.test", postgres: {user: ' in said and "mode: tcp" not in said
+
+
 def test_a_client_can_tell_why_the_server_is_of_no_use(runner, server):
     runner.allow(server.rule(databases=["*"]), credentials=PASSWORD)
     send = f"import socket; s = socket.create_connection({(server.host, server.port)}); s.send({startup('none')})"

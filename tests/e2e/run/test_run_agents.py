@@ -52,7 +52,7 @@ def finish_task(runner, vendor):
     done = runner.run(*vendor.command())
     assert "Done." in done.stdout and "copied" in vendor.model.outputs[-1]
     assert (runner.project / "made.txt").read_text() == "made\n"
-    assert vendor.refused == [] and "is unavailable" not in done.stderr
+    assert vendor.refused == [] and "is unavailable" not in done.stderr and "not this run's" not in done.stderr
     # Codex's connectors act on the user's other accounts, so they are left to a rule of the user's.
     assert "to allow" not in done.stderr
     seen = (runner.project / "seen.txt").read_text(errors="replace")

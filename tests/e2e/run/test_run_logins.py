@@ -112,6 +112,9 @@ def test_without_a_login_it_says_how_to_get_one(runner, claude, is_damaged):
     assert "set ANTHROPIC_API_KEY, or sign in by running `claude auth login`" in done.stderr.splitlines()[0]
     assert (f"{claude.login_file} is damaged" in done.stderr) == is_damaged
     assert claude.access not in done.stderr and claude.login_file.read_text() == text
+    assert done.stderr.count("ANTHROPIC_API_KEY") == 1 and ":missing" not in done.stderr
+    told = runner.run("curl", "-s", "https://api.anthropic.com/v1/models").stdout
+    assert "set ANTHROPIC_API_KEY" in told and ":missing" not in told and str(claude.login_file) not in told
 
 
 @pytest.mark.parametrize("flags", [[], ["--all-files"]], ids=["default", "all-files"])
@@ -281,7 +284,7 @@ def test_telemetry_is_refused_and_recorded_but_never_suggested(runner, claude):
     urls = ["api.anthropic.com/api/event_logging/v2/batch", "ab.chatgpt.com/otlp/v1/metrics", "play.googleapis.com/log"]
     requests = [f"{CURL} -d a https://{url}" for url in urls]
     done = runner.sh("; ".join([*requests, f"{CURL} https://play.googleapis.com/other"]))
-    assert "3 requests of an agent's telemetry" in done.stderr and "refused 1 request " in done.stderr
+    assert "agent's telemetry (3 requests)" in done.stderr and "refused 1 request " in done.stderr
     assert done.stderr.count("to allow") == 1 and len(runner.audit.find(decision="deny")) == 4
     suggested = runner.outside(f"{runner.binary} audit suggest --refused {runner.audit.path}").stdout
     assert suggested.count("host:") == 1 and "/other" in suggested

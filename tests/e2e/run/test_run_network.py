@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 
 import pytest
+from harness.authority import Authority
 from harness.protocols.wire import response
 
 JAVA = """class Get { public static void main(String[] urls) throws Exception {
@@ -152,3 +153,19 @@ def test_a_refused_raw_connection_is_given_a_rule_that_carries_it(lab, runner):
     runner.python(script, flags=shlex.split(remedy), check=False)
     # The rule matches, and only the mock's loopback address is in the way.
     assert runner.audit.find(event="tunnel", rule="--allow[0]", reason="address_not_allowed"), runner.audit.records()
+
+
+def test_the_receipt_has_allowed_requests_that_failed(lab, runner):
+    untrusted = lab.upstream("untrusted.test", identity=Authority(lab.directory).issue("untrusted.test"))
+    runner.allow(untrusted.rule())
+    heading, request, cause = runner.run("curl", "-s", untrusted.url("/a"), untrusted.url("/b")).stderr.splitlines()
+    assert heading == f"penstock: could not complete 2 requests (log: {runner.audit.path})"
+    assert request == f"  GET {untrusted.authority}/a and 1 more: upstream_tls_failed"
+    assert "upstream.ca_file" in cause
+
+
+def test_the_receipt_gives_a_rule_for_a_private_address_that_the_command_is_not_told(runner, upstream):
+    done = runner.run("curl", "-s", upstream.url(), flags=["--allow", upstream.authority])
+    assert "address_not_allowed" in done.stdout and "127.0.0.1" not in done.stdout
+    rule = done.stderr.partition(", as in ")[2].strip()
+    assert runner.run("curl", "-s", upstream.url(), flags=["--allow", rule]).stdout == "ok"
