@@ -133,8 +133,9 @@ void warn_of_the_ceiling(const Tool& tool, const Bounds& ceiling, Warnings& warn
                bound.count < limit.count;
       };
       if (limit.layer != Layer::tool || std::ranges::none_of(ceiling.rules.limits, is_lower)) continue;
-      warnings.push_back({location, fmt::format("the `{}` limit of {} reaches past the ceiling's, which holds",
-                                                name_of(limit.kind), owner)});
+      warnings.push_back(
+          {location, fmt::format("the `{}` limit of {} reaches past the ceiling's, so the ceiling's applies",
+                                 name_of(limit.kind), owner)});
     }
   };
   warn_if_higher(tool.limits, tool.location, fmt::format("tool '{}'", tool.name));
@@ -155,7 +156,9 @@ void warn_of_identity(const Policy& policy, const Tool& tool, Warnings& warnings
     warnings.push_back({tool.location, "`freeze_after` freezes only grants, not the clients that `match` lets in"});
   }
   if (has_programs(tool) && tool.files != FileRules()) {
-    warnings.push_back({tool.location, "`files` has no effect on a tool that a program enters: a run has one view"});
+    warnings.push_back({tool.location,
+                        "`files` has no effect on a tool with `match.program`, since all programs of a run see the "
+                        "same files; move it to the tool that the run starts as"});
   }
   if (tool.grant_only && !tool.matches.empty()) {
     warnings.push_back({tool.matches.front().location, "`match` lets nobody in, since the tool is `grant_only`"});

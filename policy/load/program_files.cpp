@@ -74,7 +74,7 @@ std::vector<Warning> find_idle_programs(const Policy& policy, const Machine& mac
     for (const Match& match : tool.matches) {
       for (const std::string& program : match.programs) {
         const auto warn = [&](const std::string& why) {
-          warnings.push_back({match.location, fmt::format("the program '{}' {}, so it leads nothing into tool '{}'",
+          warnings.push_back({match.location, fmt::format("the program '{}' {}, so it will not run as tool '{}'",
                                                           printable(program), why, tool.name)});
         };
         const std::vector<ProgramFile> files = files_of_program(program, machine);

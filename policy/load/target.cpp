@@ -63,7 +63,7 @@ HostPattern read_host_pattern(const Node& node, std::string_view text) {
 Target read_target(const Node& node, std::string_view text) {
   if (is_method(text.substr(0, text.find(',')))) {
     fail(node.position, "a method is not a host",
-         "write the host after it, as in \"GET,POST example.com\", in quotes if it is inside [ ]");
+         "write the host after it, as in \"GET,POST example.com\", in quotes in a shell or inside [ ]");
   }
   const Target::Scheme scheme = take_scheme(node, text);
   text = take_until(text, '#');

@@ -126,7 +126,9 @@ net::Task<Reply> revoke(const GrantRouteParts& parts, std::string_view id) {
     revoked = parts.table.revoke(id);
   }
   if (!revoked) co_return error_reply(revoked.error(), parts.secrets);
-  if (!*revoked) co_return error_reply(404, "not_found", "no live grant has this id", parts.secrets);
+  if (!*revoked)
+    co_return error_reply(404, "not_found", "no live grant has this id; it may have expired or been revoked",
+                          parts.secrets);
   co_return Reply{204};
 }
 
@@ -140,7 +142,9 @@ net::Task<Reply> amend(const GrantRouteParts& parts, const Call& call) {
     grant = parts.table.amend(call.id, *amendment);
   }
   if (!grant) co_return error_reply(grant.error(), parts.secrets);
-  if (!*grant) co_return error_reply(404, "not_found", "no live grant has this id", parts.secrets);
+  if (!*grant)
+    co_return error_reply(404, "not_found", "no live grant has this id; it may have expired or been revoked",
+                          parts.secrets);
   co_return json_reply(200, grant_json(**grant));
 }
 

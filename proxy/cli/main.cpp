@@ -172,11 +172,15 @@ void define_run(CLI::App& app, RunOptions& options) {
                                 const std::string& help) {
     return app.add_option(flag, target, help)->type_name(value_name)->allow_extra_args(false);
   };
-  add_repeated("--allow", "RULE", options.allow, "Allow this too, such as 'GET example.com'");
-  add_repeated("--preset", "NAME", options.presets, "Allow this preset too");
+  add_repeated("--allow", "RULE", options.allow,
+               "Add a rule, such as 'GET example.com'; with no policy file, this drops the built-in rules");
+  add_repeated("--preset", "NAME", options.presets,
+               "Add a built-in set of rules, as --allow does; `penstock presets` lists them");
   add_repeated("--limit", "LIMIT", options.limits, "Add this limit, such as 'tokens: 2M/day'");
-  CLI::Option* ask = app.add_flag("--ask", options.ask, "Have a request that no rule matches wait for your answer");
-  add_optional(app, "--learn", "FILE", options.learn, "Open egress, and write a policy for what the command did")
+  CLI::Option* ask =
+      app.add_flag("--ask", options.ask, "Ask you about a request that no rule matches, in place of refusing it");
+  add_optional(app, "--learn", "FILE", options.learn,
+               "Allow every public host, and write a policy for what the command did")
       ->excludes(ask);
   add_optional(app, "--audit", "FILE", options.audit, "The audit log (default: a new file in the state directory)");
   add_repeated("--forward", "PORT", options.forward, "Let the command connect to this port on the host's localhost")
@@ -311,6 +315,31 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   define_firewall(add_report("firewall", nullptr, "Make the proxy a sandbox's only network path"), options, chosen);
 }
 
+/// CLI11's words, unless the mistake is a common one, and where to find the help of the command that was meant.
+std::string describe_misuse(const CLI::App& app, const CLI::ParseError& error) {
+  const CLI::App* command = &app;
+  std::string typed = "penstock";
+  while (!command->get_subcommands().empty()) {
+    command = command->get_subcommands().front();
+    typed += ' ' + command->get_name();
+  }
+  const std::vector<std::string> extras = app.remaining(true);
+  const std::string word = extras.empty() || extras.front().starts_with('-') ? "" : extras.front();
+  std::string choices;
+  for (const CLI::App* each : command->get_subcommands([](const CLI::App*) { return true; }))
+    choices += (choices.empty() ? "" : ", ") + each->get_name();
+
+  std::string cause = error.what();
+  if (!choices.empty() && !word.empty()) {
+    cause = "unknown command '" + word + "'; use one of: " + choices;
+  } else if (command->get_require_subcommand_min() > 0 && error.get_name() == "RequiredError") {
+    cause = "`" + typed + "` needs one of: " + choices;
+  } else if (word.ends_with(".yaml") || word.ends_with(".yml")) {
+    cause = "to name a policy, write --policy " + word;
+  }
+  return cause + "; see `" + typed + " --help`";
+}
+
 Exit dispatch(int argc, char** argv) {
   CLI::App app("An egress proxy for AI-agent sandboxes.", "penstock");
   app.set_version_flag("--version", "penstock " PENSTOCK_VERSION, "Print the version and exit");
@@ -319,7 +348,10 @@ Exit dispatch(int argc, char** argv) {
   Options options;
   Command chosen = nullptr;
   define_commands(app, options, chosen);
-  app.footer("Exit codes: 0 yes; 1 no (denied, failed, widened, secret found); 2 bad usage or bad policy.");
+  app.footer(
+      "A tool is a named kind of client, such as a coding agent, to which the policy gives rules.\n"
+      "To start, try `penstock run -- claude`. `penstock COMMAND --help` lists a command's options.\n\n"
+      "Exit codes: 0 yes; 1 no (denied, failed, widened, secret found); 2 bad usage or bad policy.");
 
   // For the shells' completions and for installing, so not in the help.
   if (const std::string_view first = argc > 1 ? argv[1] : ""; first == "__complete" || first == "__manual") {
@@ -335,9 +367,7 @@ Exit dispatch(int argc, char** argv) {
     app.exit(request);
     return Exit::yes;
   } catch (const CLI::ParseError& error) {
-    const auto commands = app.get_subcommands();
-    const std::string command = commands.empty() ? "" : commands.front()->get_name() + ' ';
-    const Exit exit = fail(error.what() + ("; see `penstock " + command + "--help`"));
+    const Exit exit = fail(describe_misuse(app, error));
     return app.got_subcommand("run") ? Exit::cannot_run : exit;
   }
   if (chosen != nullptr) return chosen(options);

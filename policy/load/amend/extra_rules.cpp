@@ -155,7 +155,7 @@ std::string caveat_for(const Requester& who, const std::vector<Rule>& added) {
     }
     if (earlier.is_binding() &&
         std::ranges::any_of(added, [&](const Rule& rule) { return share_a_destination(earlier, rule); })) {
-      return fmt::format("the `{}` of rule {} still binds the requests that that rule matches",
+      return fmt::format("the `{}` of rule {} still applies to the requests that it matches",
                          earlier.protocol ? earlier.protocol->key : "approval", earlier.id);
     }
   }

@@ -85,7 +85,7 @@ void check_programs(const std::vector<Tool>& tools, const Context& context) {
     for (const Match& match : tool.matches) {
       const Position position{match.location.line, match.location.column};
       if (tool.grant_only && !match.programs.empty()) {
-        fail(position, "a tool that is 'grant_only' cannot be entered by a program", "remove one of the two");
+        fail(position, "a tool that is 'grant_only' cannot match a 'program'", "remove one of the two");
       }
       for (const std::string& name : match.under) {
         if (context.tools.contains(name)) continue;

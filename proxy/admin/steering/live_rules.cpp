@@ -42,7 +42,8 @@ Status LiveRules::parse(LiveRule& rule) const {
   auto rules = policy::read_live_rule(rule.text, rule_id_of(rule), **tool, loaded_->policy, parts_.machine);
   if (!rules) return rules.error();
   if (parts_.run_tool && policy::needs_an_account(*rules)) {
-    return bad_terms("a run takes in the key or login of this preset only as it starts; start it again with --preset");
+    return bad_terms(
+        "this preset needs a key or login, which a run reads only as it starts; start it again with --preset");
   }
   rule.rules = std::move(*rules);
   return {};

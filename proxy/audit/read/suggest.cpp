@@ -113,8 +113,8 @@ class AllowList {
       comments.push_back(fmt::format("The credential '{}' was used here: define it, and name it in this rule.", name));
     }
     for (const std::string& key : site.bindings) {
-      comments.push_back(
-          fmt::format("REVIEW: a rule with `{}` bound requests to this host; keep it, as this has none.", key));
+      comments.push_back(fmt::format(
+          "REVIEW: your policy has a rule with `{}` for this host; keep it, since this rule lacks that check.", key));
     }
     if (!site.addresses.empty()) keys.push_back("addresses: " + flow_list(site.addresses) + "  # REVIEW: not public");
     text_ += rule_text(comments, keys);
@@ -210,11 +210,11 @@ std::string match_lines(const policy::Tool& tool) {
 
 std::string heading(const Traffic& traffic) {
   std::string text =
-      "# Suggested by penstock from recorded traffic, which the sandbox chose: read it before you use it.\n"
-      "# It has no credentials, limits or server settings, no `match` but programs, and not your deny rules.\n";
-  text +=
-      fmt::format("# Nor has it your `{}` or `approval` rules.\n", fmt::join(policy::with_protocol_keys({}), "`, `"));
-  if (traffic.refused() != 0) text += fmt::format("# Not learnt from: {}.\n", counted(traffic.refused(), "refusal"));
+      "# Suggested by penstock from recorded traffic. The sandbox chose that traffic, so read this before you use it.\n"
+      "# Copy from your own policy any credentials, limits, server settings, deny rules and `match` (except "
+      "programs),\n";
+  text += fmt::format("# and any rules with `{}` or `approval`.\n", fmt::join(policy::with_protocol_keys({}), "`, `"));
+  if (traffic.refused() != 0) text += fmt::format("# Ignored {}.\n", counted(traffic.refused(), "refusal"));
   if (traffic.left_out() != 0) {
     text += fmt::format("# REVIEW: left out {} that no rule can describe, or that there was no room for.\n",
                         counted(traffic.left_out(), "exchange"));

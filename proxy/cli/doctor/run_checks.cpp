@@ -33,8 +33,8 @@ Finding check_overlay() {
 
 Finding check_landlock() {
   if (sandbox::has_signal_scope()) return {"Landlock", "the command cannot signal penstock"};
-  return {"Landlock", "it cannot refuse signals here, so in a script the command can end its own run", Level::warning,
-          "use Linux 6.12 or later, with landlock in /sys/kernel/security/lsm"};
+  return {"Landlock", "it cannot block signals here, so a command that a script starts can kill penstock",
+          Level::warning, "use Linux 6.12 or later, with landlock in /sys/kernel/security/lsm"};
 }
 
 void check_kernel(bool has_programs, Findings& findings) {
@@ -42,23 +42,25 @@ void check_kernel(bool has_programs, Findings& findings) {
   findings.push_back(tried("user namespaces", sandbox::try_namespaces(), "this user can make them", sandboxed));
   // The rest is tried inside one.
   if (findings.back().level != Level::ok) return;
-  findings.insert(findings.end(),
-                  {tried("netfilter", sandbox::try_network(), "traffic can be led to the proxy", sandboxed),
-                   tried("mounts", sandbox::try_mounts(), "the command can have its own root and /proc", sandboxed),
-                   check_overlay(),
-                   tried("seccomp", sandbox::try_system_call_filter(), "system calls can be filtered",
-                         "use a kernel that has CONFIG_SECCOMP_FILTER"),
-                   check_landlock(),
-                   tried("tools by program", sandbox::check_tools_can_be_kept_apart(), "they can be kept apart",
-                         "provide that, or use no `match.program`; without it, install scripts can use an agent's key",
-                         has_programs ? Level::missing : Level::warning)});
+  findings.insert(
+      findings.end(),
+      {tried("netfilter", sandbox::try_network(), "the command's traffic can be redirected to the proxy", sandboxed),
+       tried("mounts", sandbox::try_mounts(), "the command can have its own root and /proc", sandboxed),
+       check_overlay(),
+       tried("seccomp", sandbox::try_system_call_filter(), "system calls can be filtered",
+             "use a kernel that has CONFIG_SECCOMP_FILTER"),
+       check_landlock(),
+       tried("tools by program", sandbox::check_tools_can_be_kept_apart(),
+             "the programs of one run can have different rules",
+             "provide what is missing, or remove `match.program`; until then, install scripts can use an agent's key",
+             has_programs ? Level::missing : Level::warning)});
 }
 
 Finding check_bundle() {
   for (const char* path : certs::system_bundle_paths) {
     if (!real_path(path).empty()) return {"CA bundle", path};
   }
-  return {"CA bundle", "the system has none in which the command could find the run's CA", Level::missing,
+  return {"CA bundle", "the system has none, so the command cannot be made to trust the proxy's CA", Level::missing,
           "install the package ca-certificates"};
 }
 

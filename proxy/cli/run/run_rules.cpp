@@ -188,7 +188,8 @@ Status RunRules::check_is_arranged(const Chosen& chosen) const {
     if (tool.env != before->env) return refuse("`env` cannot change while the command runs");
   }
   for (const std::string& each : sandbox::guarded_by(chosen.policy)) {
-    if (!guarded_.contains(each)) return refuse(each + " was not kept from the command when it started");
+    if (!guarded_.contains(each))
+      return refuse("the policy now names " + each + ", which was not kept from the command when it started");
   }
   return {};
 }

@@ -36,7 +36,8 @@ net::Task<> MemoryBinding::shedding() {
 
 std::optional<Error> MemoryBinding::why_closed() const {
   if (!is_shed_) return std::nullopt;
-  return Error{Reason::overloaded, "the connection was closed, as its client held the most of server.max_memory"};
+  return Error{Reason::overloaded,
+               "the proxy reached server.max_memory and closed this connection, since its client held the most"};
 }
 
 std::vector<MemoryBinding*> MemoryBindings::busiest_of(const net::AccountPtr& account) {

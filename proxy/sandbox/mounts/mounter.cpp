@@ -292,9 +292,10 @@ Status Mounter::hide_now(const std::string& path) {
 std::vector<std::string> Mounter::shortfalls() const {
   std::vector<std::string> lines;
   if (!rebuilt_.empty()) {
-    lines.push_back(fmt::format(
-        "{} cannot be one overlay here, as with mounts beneath it, so its existing top-level files are read-only",
-        *rebuilt_.begin()));
+    lines.push_back(
+        fmt::format("the files directly in {} are read-only in the sandbox, since it cannot be one overlay here; the "
+                    "usual cause is a mount beneath it",
+                    *rebuilt_.begin()));
   }
   if (stage_.has_lost_writes()) {
     lines.emplace_back(

@@ -208,6 +208,24 @@ def test_env_refuses_a_tool_that_no_listener_serves(cli):
     assert "no client can be tool 'default'" in cli.run("env", code=2).stderr
 
 
+def test_check_says_how_to_keep_a_tool_for_run_alone(cli):
+    cli.write("version: 1\ntools: {default: {}, upload: {}}\n")
+    assert "if it is only for `run --tool`, set `grant_only: true`" in cli.run("check").stderr
+    cli.write("version: 1\ntools: {default: {}, upload: {grant_only: true}}\n")
+    assert cli.run("check").stderr == ""
+
+
+@pytest.mark.parametrize("arguments, words", [
+    (["chek"], "unknown command 'chek'; use one of: run, "),
+    (["grant"], "`penstock grant` needs one of: create, list, "),
+    (["grant", "delete"], "unknown command 'delete'; use one of: create, "),
+    (["check", "mine.yaml"], "write --policy mine.yaml"),
+    (["audit", "verify"], "FILE is required; see `penstock audit verify --help`"),
+])
+def test_bad_usage_names_the_fix(cli, arguments, words):
+    assert words in cli.run(*arguments, code=2).stderr
+
+
 def test_ca_is_made_once_or_is_the_operators(cli):
     first = cli.run("ca").stdout
     assert first.startswith("-----BEGIN CERTIFICATE-----")

@@ -170,8 +170,8 @@ TEST_F(Suggestion, SaysWhereABindingRuleIsLost) {
   record("POST api.openai.com/v1/responses", R"("decision":"allow","decided_by":{"via":"token"})");
   record("POST b.test/", R"("decision":"allow","operation":{"kind":"forged"})");
   learn();
-  EXPECT_THAT(text, HasSubstr("`git` bound requests to this host; keep it, as this has none.\n      - host: a.test"));
-  EXPECT_THAT(text, HasSubstr("`approval` bound requests"));
+  EXPECT_THAT(text, HasSubstr("`git` for this host; keep it, since this rule lacks that check.\n      - host: a.test"));
+  EXPECT_THAT(text, HasSubstr("`approval` for this host"));
   EXPECT_THAT(text, Not(HasSubstr("forged")));
 }
 
