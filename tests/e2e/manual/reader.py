@@ -34,7 +34,8 @@ VARYING = {
     r"(?<=\d:)[3-6]\d{4}\b": "PORT",
     r"\b[\d.]+ (k?B|ms)\b|(?<=duration_ms) +[\d.]+": "AMOUNT",
     r"(?<=process )\d+": "PID",
-    r"(?<=api\.anthropic\.com \()\d+|(?<=kept back )\d+": "COUNT",  # What Claude Code asks for in the background.
+    r"(?<=api\.anthropic\.com \()\d+|(?<=telemetry \()\d+": "COUNT",  # What Claude Code asks for in the background.
+    r"(?<=retry in )\d+": "SECONDS",
     r" +": " ",
 }
 
@@ -71,12 +72,12 @@ class Internet:
         self.resolv_conf = lab.directory / "resolv.conf"
         self.resolv_conf.write_text(f"nameserver {self.resolver}\n")
 
-    def site(self, host, address=None):
+    def site(self, host, address=None, ca=None):
         self._servers += 1
         address = address or f"{self.NETWORK}.{self._servers}"
         self._host.ip(f"address add {address} dev lo")
         self.dns.add(host, address)
-        site = Upstream(host, server_context(self._lab.ca.issue(host)), address, 443)
+        site = Upstream(host, server_context((ca or self._lab.ca).issue(host)), address, 443)
         self._lab.callback(site.close)
         return site
 

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 
 import pytest
+from harness.authority import Authority
 from harness.protocols.tunnels import is_listening
 from harness.protocols.wire import response
 from harness.proxy import basic
@@ -152,6 +153,9 @@ def test_troubleshooting(lab, runner, internet, read, python_docs):
     internet.site("wiki.corp.example", "10.2.0.7").reply(response(b"Welcome to the wiki\n"))
     internet.site("api.anthropic.com")
     internet.site("httpbin.org")
+    company = Authority(lab.directory)
+    internet.site("tools.example.com", ca=company)
+    runner.write("company-ca.pem", company.cert.read_text())
     lab.upstream("localhost", tls=False, port=8000).reply(response(b"Hello from the host\n"))
     runner.write("~/datasets/train.csv", "")
     read("docs/guides/troubleshooting.md").follow()
