@@ -1,9 +1,12 @@
 #include "policy/redaction/matcher.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <memory>
 #include <utility>
 
 #include "policy/base/text.hpp"
+#include "policy/redaction/clean_texts.hpp"
 #include "policy/redaction/decoders/encoded_runs.hpp"
 #include "policy/redaction/decoders/unescaper.hpp"
 #include "policy/redaction/decoders/wide_text.hpp"
@@ -17,6 +20,7 @@ namespace {
 
 constinit const Hits no_hits;
 constexpr OpenSecret nothing_open;
+constinit std::atomic<std::uint64_t> last_serial = 0;
 
 std::string_view without_ending(std::string_view text, std::string_view bytes) {
   return text.substr(0, text.find_last_not_of(bytes) + 1);
@@ -185,6 +189,20 @@ const Hits& search_for(const Matcher::Parts& parts, Treatment treatment, std::st
 
 }  // namespace
 
+Matcher::Matcher(Parts parts) : parts_(std::move(parts)), serial_(++last_serial) {}
+
+const Hits& Matcher::search_whole(std::string_view text, Treatment treatment) const {
+  treatment = narrowed(treatment);
+  if (text.size() > CleanTexts::max_size) return search_for(parts_, treatment, text);
+  thread_local const auto clean = std::make_unique<CleanTexts>();
+  const CleanTexts::Key key(
+      text, 4 * serial_ + (treatment.known != Action::none ? 2 : 0) + (treatment.detected != Action::none ? 1 : 0));
+  if (clean->has(key)) return no_hits;
+  const Hits& hits = search_for(parts_, treatment, text);
+  if (hits.empty()) clean->add(key);
+  return hits;
+}
+
 const Hits& Matcher::search(std::string_view text, Treatment treatment, OpenSecret open) const {
   return search_for(parts_, narrowed(treatment), text, open);
 }
@@ -195,7 +213,7 @@ Finding Matcher::finding_of(const Hit& hit, Treatment treatment) {
 }
 
 bool Matcher::screen(std::span<char> text, Treatment treatment, Findings& findings) const {
-  const Hits& hits = search_for(parts_, narrowed(treatment), {text.data(), text.size()});
+  const Hits& hits = search_whole({text.data(), text.size()}, treatment);
   for (const Hit& hit : hits) {
     const Finding finding = finding_of(hit, treatment);
     findings.add(finding);
@@ -206,14 +224,14 @@ bool Matcher::screen(std::span<char> text, Treatment treatment, Findings& findin
 
 bool Matcher::find(std::string_view text, Findings& findings) const {
   constexpr Treatment treatment = Treatment::text(Action::log);
-  const Hits& hits = search_for(parts_, narrowed(treatment), text);
+  const Hits& hits = search_whole(text, treatment);
   for (const Hit& hit : hits) findings.add(finding_of(hit, treatment));
   return !hits.empty();
 }
 
 std::string Matcher::masked_for_log(std::string_view text) const {
   std::string masked(text);
-  for (const Hit& hit : search_for(parts_, narrowed(Treatment::text(Action::mask)), text)) {
+  for (const Hit& hit : search_whole(text, Treatment::text(Action::mask))) {
     std::fill(masked.data() + hit.begin, masked.data() + hit.end, hit.filler);
   }
   for (const Secret& secret : parts_.short_secrets) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -34,7 +35,7 @@ class Matcher {
     std::vector<Secret> short_secrets;
     std::shared_ptr<const DetectorSet> detectors;  // May be null.
   };
-  explicit Matcher(Parts parts) : parts_(std::move(parts)) {}
+  explicit Matcher(Parts parts);
 
   /// Whether anything was found. Writes to the text only under `mask`. Refuse it if `findings.blocked()`.
   bool screen(std::span<char> text, Treatment treatment, Findings& findings) const;
@@ -67,7 +68,11 @@ class Matcher {
             parts_.detectors ? treatment.detected : Action::none};
   }
 
+  /// `search` for a text that is likely to come again.
+  const Hits& search_whole(std::string_view text, Treatment treatment) const;
+
   Parts parts_;
+  std::uint64_t serial_;  // No other matcher has it, since another may know more secrets.
 };
 
 }  // namespace penstock::redaction

@@ -111,15 +111,10 @@ void scan_with_vectorscan(benchmark::State& state, std::string_view text) {
   hs_free_compile_error(error);
 }
 
-void mask_for_log(benchmark::State& state, std::string_view text) {
+/// As when it is first seen. A text that comes again is not searched.
+void search_short_text(benchmark::State& state, std::string_view text) {
   const auto matcher = matcher_with(4);
-  while (state.KeepRunning()) benchmark::DoNotOptimize(matcher->masked_for_log(text));
-}
-
-void screen_field(benchmark::State& state, std::string text) {
-  const auto matcher = matcher_with(4);
-  Findings findings;
-  while (state.KeepRunning()) benchmark::DoNotOptimize(matcher->mask(text, findings));
+  while (state.KeepRunning()) benchmark::DoNotOptimize(matcher->search(text, Treatment::text(Action::mask)).size());
 }
 
 void add_and_forget(benchmark::State& state) {
@@ -181,10 +176,10 @@ void register_all(const std::string& source) {
   add("near_miss/escapes", filled_with([] { return R"(%41\n\u0041)"; }));
   add("near_miss/encoded_text", filled_with([&] { return base64_encode(samples.fill("ghp_{a30}")) + ' '; }));
 
-  RegisterBenchmark("log/method", mask_for_log, "GET");
+  RegisterBenchmark("log/method", search_short_text, "GET");
   RegisterBenchmark("log/path", mask_for_log, "/repos/octo/widgets/pulls/1234/files");
-  RegisterBenchmark("field/short", screen_field, "accept: application/json");
-  RegisterBenchmark("field/long", screen_field,
+  RegisterBenchmark("field/short", search_short_text, "accept: application/json");
+  RegisterBenchmark("field/long", search_short_text,
                     "user-agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/126.0");
   RegisterBenchmark("add_and_forget", add_and_forget)->Arg(10)->Arg(10000);
   RegisterBenchmark("compile", [](benchmark::State& state) {

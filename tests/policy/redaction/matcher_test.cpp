@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "policy/redaction/clean_texts.hpp"
 #include "policy/redaction/known_secrets.hpp"
 #include "tests/policy/redaction/allocations.hpp"
 #include "tests/policy/redaction/samples.hpp"
@@ -27,6 +28,30 @@ TEST(Matcher, MasksASecretOfAnySizeAtAnyOffset) {
       ASSERT_EQ(text, expected);
     }
   }
+}
+
+TEST(Matcher, ATextThatWasCleanIsSearchedAgainForNewSecretsAndOtherKinds) {
+  Samples samples(1);
+  const std::string secret = samples.text(20);
+  EXPECT_FALSE(knows(matcher_of({samples.text(20)}), secret));
+  const Matcher matcher = matcher_of({secret}, {});
+  std::string text = secret;
+  Findings findings;
+  EXPECT_FALSE(matcher.screen(text, {.detected = Action::log}, findings));
+  EXPECT_TRUE(knows(matcher, secret));
+  EXPECT_TRUE(knows(matcher, secret));
+}
+
+TEST(CleanTexts, HasOnlyTheSameTextOfTheSameKindEvenIfHashesCollide) {
+  CleanTexts clean;
+  const CleanTexts::Key key("accept: */*", 1);
+  EXPECT_FALSE(clean.has(key));
+  clean.add(key);
+  EXPECT_TRUE(clean.has(key));
+  EXPECT_FALSE(clean.has({key.text, 257}));
+  CleanTexts::Key colliding = key;
+  colliding.text = "accept: */x";
+  EXPECT_FALSE(clean.has(colliding));
 }
 
 TEST(Matcher, AgreesWithTheSlowWayOnOverlappingSecrets) {
