@@ -92,10 +92,19 @@ void BlockCache::free_all() {
   }
 }
 
+/// malloc can then use its pages for another size, where it would have touched new ones.
+void BlockCache::free_a_large_block() {
+  for (std::size_t shelf = shelf_count - 1; shelf > small_shelves; --shelf) {
+    if (first_on_[shelf] != nullptr) return std::free(take(shelf));
+  }
+}
+
 void* allocate_block(std::size_t size) noexcept {
   const std::size_t shelf = shelf_for(size);
   if (!BlockCache::is_enabled || shelf >= BlockCache::shelf_count) return std::malloc(size);
-  return cache != nullptr && cache->first_on_[shelf] != nullptr ? cache->take(shelf) : std::malloc(size_on(shelf));
+  if (cache != nullptr && cache->first_on_[shelf] != nullptr) return cache->take(shelf);
+  if (cache != nullptr && shelf > small_shelves) cache->free_a_large_block();
+  return std::malloc(size_on(shelf));
 }
 
 void free_block(void* block) noexcept {

@@ -39,6 +39,7 @@ class BlockCache {
   std::uintptr_t seal_for(const void* block) const;
   void* take(std::size_t shelf);
   void keep(void* block, std::size_t shelf);
+  void free_a_large_block();
   void free_all();
 
   std::array<void*, shelf_count> first_on_{};

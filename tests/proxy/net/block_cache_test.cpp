@@ -64,6 +64,13 @@ TEST(BlockCache, ABurstLeavesLittleBehindAndTheEndNothing) {
   EXPECT_LT(mallinfo2().uordblks, before + overhead);
 }
 
+TEST(BlockCache, LargeBlocksOfManySizesInTurnAreNotAllKept) {
+  const BlockCache cache;
+  const std::size_t before = mallinfo2().uordblks;
+  for (std::size_t size = 10'000; size <= 60'000; size += 1000) free_block(allocate_block(size), size);
+  EXPECT_LT(mallinfo2().uordblks, before + 2 * std::size_t{60'000});
+}
+
 TEST(BlockCacheDeathTest, FreeingTwiceStopsTheProgram) {
   if (!BlockCache::is_enabled) GTEST_SKIP() << "sanitizer builds have no cache";
   const auto free_twice = [] {
