@@ -9,6 +9,12 @@ namespace penstock::net {
 
 using AsioDescriptor = boost::asio::posix::basic_stream_descriptor<Executor>;
 
+static bool is_listener(int socket) {
+  int accepts = 0;
+  socklen_t size = sizeof accepts;
+  return ::getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &accepts, &size) == 0 && accepts != 0;
+}
+
 struct Watch::State {
   struct Direction {
     Signal ready;
@@ -37,7 +43,8 @@ Watch::Watch(int descriptor) : state_(std::make_shared<State>()) {
   // A socket that the kernel will not watch can never be served, so its next operation is made to fail.
   boost::system::error_code error;
   state_->descriptor.assign(descriptor, error);  // NOLINT(bugprone-unused-return-value): same as error
-  if (error) ::shutdown(descriptor, SHUT_RDWR);
+  // Not a listener, which another process may share. Its waits end at once, so it is polled.
+  if (error && !is_listener(descriptor)) ::shutdown(descriptor, SHUT_RDWR);
 }
 
 Watch::~Watch() { state_->descriptor.release(); }
