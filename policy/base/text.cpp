@@ -46,6 +46,12 @@ std::string_view take_until(std::string_view& rest, char separator) {
   return taken;
 }
 
+bool is_made_of(std::string_view text, std::string_view punctuation) {
+  return !text.empty() && std::ranges::all_of(text, [&](char c) {
+    return is_letter(c) || is_digit(c) || punctuation.find(c) != std::string_view::npos;
+  });
+}
+
 bool is_token(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, [](unsigned char c) { return token_characters[c]; });
 }

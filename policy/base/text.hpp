@@ -26,6 +26,9 @@ std::string_view trim(std::string_view text);
 /// Removes the text up to the first separator, and the separator, from `rest`. Returns that text.
 std::string_view take_until(std::string_view& rest, char separator);
 
+/// Not empty, and only ASCII letters, digits and `punctuation`.
+bool is_made_of(std::string_view text, std::string_view punctuation);
+
 /// An HTTP token (RFC 9110 5.6.2), as a method or a field name is.
 bool is_token(std::string_view text);
 

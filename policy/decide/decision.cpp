@@ -285,6 +285,10 @@ const Rule* find_opaque_rule(const Tool& tool, const Host& host, std::uint16_t p
   return first;
 }
 
+Decision decide_either(const Requester& who, const Query& query) {
+  return query.method.empty() ? decide_destination(who, query.host, query.port) : decide(who, query);
+}
+
 Decision decide_destination(const Requester& who, const Host& host, std::uint16_t port) {
   const Tool& tool = who.tool;
   const Query query{host, port, false};

@@ -43,6 +43,9 @@ const Rule* find_opaque_rule(const Tool& tool, const Host& host, std::uint16_t p
 /// destination could be allowed, and each request inside still needs `decide`.
 Decision decide_destination(const Requester& who, const Host& host, std::uint16_t port);
 
+/// `decide`, or for a query with no method, which stands for a raw connection, `decide_destination`.
+Decision decide_either(const Requester& who, const Query& query);
+
 /// Whether a deny rule refuses any request to this destination, which a tunnel would hide from it.
 bool has_deny_rule(const Tool& tool, const Host& host, std::uint16_t port);
 

@@ -12,6 +12,7 @@
 #include <yaml-cpp/parser.h>
 
 #include "policy/base/encoding.hpp"
+#include "policy/base/text.hpp"
 #include "policy/yaml/source_text.hpp"
 
 namespace penstock::policy::loader {

@@ -62,12 +62,6 @@ std::string mention(std::string_view name) {
   return is_plain && !may_hold_secret(name) ? fmt::format("'{}'", name) : "(not shown)";
 }
 
-bool is_made_of(std::string_view text, std::string_view punctuation) {
-  return !text.empty() && std::ranges::all_of(text, [&](char c) {
-    return (to_lower(c) >= 'a' && to_lower(c) <= 'z') || is_digit(c) || punctuation.find(c) != std::string_view::npos;
-  });
-}
-
 std::string suggest(std::string_view name, const std::vector<std::string_view>& known) {
   if (const std::string_view best = closest(name, known); !best.empty()) return fmt::format("did you mean '{}'?", best);
   if (known.empty()) return "none is defined, so define it or remove this";

@@ -28,9 +28,6 @@ bool may_hold_secret(std::string_view text);
 /// The name in quotes, or a note in brackets if it is not ASCII or could be a secret pasted in the wrong place.
 std::string mention(std::string_view name);
 
-/// Not empty, and only ASCII letters, digits and `punctuation`.
-bool is_made_of(std::string_view text, std::string_view punctuation);
-
 /// The one of `known` that `name` is a likely misspelling of, or nothing.
 std::string_view closest(std::string_view name, const std::vector<std::string_view>& known);
 

@@ -47,7 +47,7 @@ bool allows(const std::string& rule, const Tool& tool, const Query& query, const
   const Result<std::vector<Rule>> read = read_live_rule(rule, "choice", tool, {}, machine);
   const Result<Tool> alone = read ? with_rules({}, *read) : read.error();
   if (!alone || !alone->allow.front().host.matches(query.host) || alone->allow.front().host.is_wildcard()) return false;
-  return (query.method.empty() ? decide_destination(*alone, query.host, query.port) : decide(*alone, query)).allowed();
+  return decide_either(*alone, query).allowed();
 }
 
 }  // namespace
@@ -75,7 +75,7 @@ std::string_view RuleChooser::preset_for(const Query& query) const {
 std::vector<RuleChoice> RuleChooser::choices_for(const Requester& who, const Query& query) const {
   const bool is_raw = query.method.empty();
   const Tool& tool = who.tool;
-  const Decision decision = is_raw ? decide_destination(who, query.host, query.port) : decide(who, query);
+  const Decision decision = decide_either(who, query);
   std::vector<RuleChoice> choices;
   if (!decision.lacks_a_rule()) return choices;
   const auto offer = [&](std::string_view width, std::string rule) {

@@ -46,11 +46,6 @@ bool has_any(std::string_view text, std::initializer_list<std::string_view> part
   return std::ranges::any_of(parts, [&](std::string_view part) { return text.find(part) != npos; });
 }
 
-bool is_made_of(std::string_view text, std::string_view others) {
-  return !text.empty() &&
-         std::ranges::all_of(text, [&](char c) { return is_letter(c) || is_digit(c) || others.find(c) != npos; });
-}
-
 std::string_view take_last_segment(std::string_view& path) {
   const std::size_t slash = path.rfind('/');
   const std::string_view segment = path.substr(slash + 1);

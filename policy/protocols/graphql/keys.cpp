@@ -1,3 +1,4 @@
+#include "policy/base/text.hpp"
 #include "policy/protocols/graphql/rule.hpp"
 #include "policy/protocols/registry.hpp"
 

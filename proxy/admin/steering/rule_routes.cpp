@@ -73,8 +73,7 @@ Result<boost::json::object> find_choices(const Steering& steering, std::string_v
   for (const auto& [width, rule] : steering.chooser.choices_for(who, query)) {
     choices.push_back({{"width", width}, {"rule", rule}});
   }
-  const bool allowed =
-      (method.empty() ? policy::decide_destination(who, host, port) : policy::decide(who, query)).allowed();
+  const bool allowed = policy::decide_either(who, query).allowed();
   return boost::json::object{{"allowed", allowed}, {"choices", std::move(choices)}};
 }
 

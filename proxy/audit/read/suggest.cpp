@@ -66,8 +66,7 @@ std::string rule_text(const Lines& comments, const Lines& keys) {
 
 /// The policy's own answer. An address is not judged here: the rule that is written will list it.
 bool allows(const policy::Tool& tool, const Authority& to, std::string_view method, std::string_view path) {
-  const policy::Decision decision = method.empty() ? policy::decide_destination(tool, to.host, to.port)
-                                                   : policy::decide(tool, {to.host, to.port, true, method, path});
+  const policy::Decision decision = policy::decide_either(tool, {to.host, to.port, true, method, path});
   return decision.allowed() || decision.refusal->reason == Reason::address_not_allowed;
 }
 

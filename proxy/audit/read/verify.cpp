@@ -8,6 +8,7 @@
 
 #include "policy/base/json.hpp"
 #include "policy/base/text.hpp"
+#include "proxy/audit/read/log_files.hpp"
 #include "proxy/audit/write/line_hash.hpp"
 #include "proxy/audit/write/rotated.hpp"
 
@@ -16,15 +17,9 @@ namespace {
 
 using audit::LineHash;
 
-bool has_rotated_name(const std::string& file) {
-  const std::size_t dot = file.rfind('.');
-  const auto number = dot == std::string::npos ? std::nullopt : parse_unsigned(file.substr(dot + 1));
-  return number && audit::rotated_name(file.substr(0, dot), *number) == file;
-}
-
 /// Whether rotation explains that a file opens with this `seq`.
 bool follows_rotation(const std::string& file, std::uint64_t seq) {
-  return has_rotated_name(file) || ::access(audit::rotated_name(file, seq - 1).c_str(), F_OK) == 0;
+  return is_rotated(file) || ::access(audit::rotated_name(file, seq - 1).c_str(), F_OK) == 0;
 }
 
 struct Place {
@@ -106,7 +101,7 @@ class Verifier {
     const bool opens_chain = seq == 1 && prev == LineHash().text();
     if (verdict_.records == 0) return check_start(seq, opens_chain);
     if (opens_chain) {
-      const bool is_another_log = here_.line == 1 && !has_rotated_name(here_.file) && !has_rotated_name(before_.file);
+      const bool is_another_log = here_.line == 1 && !is_rotated(here_.file) && !is_rotated(before_.file);
       ++verdict_.chains;
       if (demands_.may_be_partial) pause_chain();
       return is_another_log || demands_.may_be_partial ||

@@ -11,12 +11,8 @@ namespace {
 
 using approvals::State;
 
-policy::Decision decision_of(const policy::Requester& who, const policy::Query& query) {
-  return query.method.empty() ? policy::decide_destination(who, query.host, query.port) : policy::decide(who, query);
-}
-
 bool would_ask(const policy::Requester& who, const policy::Query& query) {
-  return who.tool.ask && decision_of(who, query).lacks_a_rule();
+  return who.tool.ask && policy::decide_either(who, query).lacks_a_rule();
 }
 
 /// The choices come from the masked path, so that no rule holds a secret. There are none if the host holds one.
@@ -47,7 +43,7 @@ net::Task<Status> ask_if_unmatched(const Question& question, RequestContext& con
   };
   // A person may choose a rule that covers only some of the requests that waited. The rest ask again.
   while (services.approvals != nullptr && would_ask(context.requester(), query)) {
-    const policy::Decision decision = decision_of(context.requester(), query);
+    const policy::Decision decision = policy::decide_either(context.requester(), query);
     approvals::Asker asker = asker_of(context);
     asker.host = query.host.text();
     std::optional<approvals::Outcome> outcome = services.approvals->denial_for(asker);
