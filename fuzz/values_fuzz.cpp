@@ -13,7 +13,7 @@
 #include "policy/base/address_class.hpp"
 #include "policy/base/encoding.hpp"
 #include "policy/base/formats.hpp"
-#include "policy/rules/aws_scope.hpp"
+#include "policy/rules/credentials/aws_scope.hpp"
 #include "policy/rules/host_pattern.hpp"
 #include "policy/rules/paths/path_pattern.hpp"
 #include "policy/rules/paths/path_readings.hpp"

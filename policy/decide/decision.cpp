@@ -8,7 +8,7 @@
 #include "policy/base/text.hpp"
 #include "policy/decide/binding.hpp"
 #include "policy/decide/shortfall.hpp"
-#include "policy/rules/injection_format.hpp"
+#include "policy/rules/credentials/injection_format.hpp"
 #include "policy/rules/networks.hpp"
 #include "policy/rules/paths/path_readings.hpp"
 #include "policy/rules/paths/plain_spelling.hpp"

@@ -11,7 +11,7 @@
 
 #include "policy/load/machine.hpp"
 #include "policy/load/target.hpp"
-#include "policy/rules/credential.hpp"
+#include "policy/rules/credentials/credential.hpp"
 #include "policy/rules/location.hpp"
 #include "policy/rules/paths/path_pattern.hpp"
 #include "policy/rules/policy.hpp"

@@ -9,7 +9,7 @@
 #include "policy/base/clock.hpp"
 #include "policy/load/context.hpp"
 #include "policy/redaction/action.hpp"
-#include "policy/rules/secret_ref.hpp"
+#include "policy/rules/credentials/secret_ref.hpp"
 #include "policy/yaml/fields.hpp"
 
 // The kinds of value that several sections use. All of these throw Mistake.

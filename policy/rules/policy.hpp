@@ -13,10 +13,10 @@
 #include "policy/base/address.hpp"
 #include "policy/base/clock.hpp"
 #include "policy/redaction/action.hpp"
-#include "policy/rules/credential.hpp"
+#include "policy/rules/credentials/credential.hpp"
+#include "policy/rules/credentials/secret_ref.hpp"
 #include "policy/rules/location.hpp"
 #include "policy/rules/price.hpp"
-#include "policy/rules/secret_ref.hpp"
 #include "policy/rules/tool.hpp"
 #include "policy/rules/url.hpp"
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "policy/redaction/action.hpp"
-#include "policy/rules/credential.hpp"
+#include "policy/rules/credentials/credential.hpp"
 #include "policy/rules/host_pattern.hpp"
 #include "policy/rules/limit.hpp"
 #include "policy/rules/location.hpp"

@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
+#include "policy/rules/credentials/secret_ref.hpp"
 #include "policy/rules/limit.hpp"
 #include "policy/rules/location.hpp"
 #include "policy/rules/rule.hpp"
 #include "policy/rules/rule_index.hpp"
-#include "policy/rules/secret_ref.hpp"
 
 namespace penstock::policy {
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "policy/load/load.hpp"
-#include "policy/rules/credential_sources.hpp"
+#include "policy/rules/credentials/credential_sources.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/output.hpp"
 #include "proxy/credentials/secret_reader.hpp"

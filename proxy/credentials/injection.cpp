@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "policy/base/encoding.hpp"
-#include "policy/rules/injection_format.hpp"
+#include "policy/rules/credentials/injection_format.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 
 namespace penstock::credentials {

@@ -9,7 +9,7 @@
 #include "policy/base/clock.hpp"
 #include "policy/base/error.hpp"
 #include "policy/base/secret.hpp"
-#include "policy/rules/credential.hpp"
+#include "policy/rules/credentials/credential.hpp"
 
 namespace penstock::net {
 class ClientIdentity;

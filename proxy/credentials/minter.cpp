@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "policy/base/text.hpp"
-#include "policy/rules/credential_sources.hpp"
+#include "policy/rules/credentials/credential_sources.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/os/file.hpp"

@@ -8,7 +8,7 @@
 
 #include <fmt/format.h>
 
-#include "policy/rules/credential_sources.hpp"
+#include "policy/rules/credentials/credential_sources.hpp"
 #include "proxy/credentials/minting.hpp"
 #include "proxy/credentials/secret_reader.hpp"
 #include "proxy/credentials/stored.hpp"

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "policy/rules/credential.hpp"
+#include "policy/rules/credentials/credential.hpp"
 #include "proxy/http/message.hpp"
 
 namespace penstock::pipeline {

@@ -4,7 +4,7 @@
 #include <malloc.h>
 
 #include "policy/base/encoding.hpp"
-#include "policy/rules/credential_sources.hpp"
+#include "policy/rules/credentials/credential_sources.hpp"
 #include "proxy/credentials/token_cache.hpp"
 #include "proxy/grants/table.hpp"
 #include "proxy/net/loop.hpp"

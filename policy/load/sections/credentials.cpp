@@ -7,8 +7,8 @@
 #include "policy/load/sections/sections.hpp"
 #include "policy/load/sections/source.hpp"
 #include "policy/load/values.hpp"
-#include "policy/rules/credential_sources.hpp"
-#include "policy/rules/injection_format.hpp"
+#include "policy/rules/credentials/credential_sources.hpp"
+#include "policy/rules/credentials/injection_format.hpp"
 
 namespace penstock::policy::loader {
 namespace {

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "policy/base/text.hpp"
-#include "policy/rules/aws_scope.hpp"
+#include "policy/rules/credentials/aws_scope.hpp"
 #include "policy/rules/paths/glob.hpp"
 #include "policy/yaml/fields.hpp"
 

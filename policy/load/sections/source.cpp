@@ -5,7 +5,7 @@
 #include "policy/base/encoding.hpp"
 #include "policy/base/text.hpp"
 #include "policy/load/values.hpp"
-#include "policy/rules/credential_sources.hpp"
+#include "policy/rules/credentials/credential_sources.hpp"
 #include "policy/rules/url.hpp"
 
 namespace penstock::policy::loader {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "policy/load/context.hpp"
-#include "policy/rules/credential.hpp"
+#include "policy/rules/credentials/credential.hpp"
 
 namespace penstock::policy::loader {
 

@@ -2,7 +2,7 @@
 
 #include "policy/protocols/postgres/rule.hpp"
 #include "policy/protocols/registry.hpp"
-#include "policy/rules/credential_sources.hpp"
+#include "policy/rules/credentials/credential_sources.hpp"
 
 namespace penstock::policy {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "policy/load/machine.hpp"
-#include "policy/rules/credential_sources.hpp"
+#include "policy/rules/credentials/credential_sources.hpp"
 
 // Where the presets of models and agents find a credential, and how their clients look for one.
 namespace penstock::cli {

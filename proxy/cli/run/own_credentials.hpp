@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "policy/load/machine.hpp"
-#include "policy/rules/credential_sources.hpp"
+#include "policy/rules/credentials/credential_sources.hpp"
 #include "policy/rules/policy.hpp"
 #include "proxy/cli/sandbox_variables.hpp"
 #include "proxy/sandbox/files/logins.hpp"

@@ -6,7 +6,7 @@
 
 #include "policy/base/clock.hpp"
 #include "policy/base/secret.hpp"
-#include "policy/rules/aws_scope.hpp"
+#include "policy/rules/credentials/aws_scope.hpp"
 #include "proxy/http/message.hpp"
 
 namespace penstock::credentials::aws {

@@ -1,4 +1,4 @@
-#include "policy/rules/credential.hpp"
+#include "policy/rules/credentials/credential.hpp"
 #include "proxy/credentials/logins/format.hpp"
 #include "proxy/os/file.hpp"
 

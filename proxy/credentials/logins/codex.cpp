@@ -5,7 +5,7 @@
 #include "policy/base/encoding.hpp"
 #include "policy/base/formats.hpp"
 #include "policy/base/text.hpp"
-#include "policy/rules/credential.hpp"
+#include "policy/rules/credentials/credential.hpp"
 #include "proxy/credentials/logins/format.hpp"
 #include "proxy/credentials/sources/signing_key.hpp"
 

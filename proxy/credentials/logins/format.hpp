@@ -6,7 +6,7 @@
 
 #include "policy/base/json.hpp"
 #include "policy/base/secret.hpp"
-#include "policy/rules/credential_sources.hpp"
+#include "policy/rules/credentials/credential_sources.hpp"
 #include "proxy/credentials/logins/lock.hpp"
 #include "proxy/upstream/http_client.hpp"
 

@@ -1,5 +1,5 @@
 #include "policy/base/formats.hpp"
-#include "policy/rules/credential.hpp"
+#include "policy/rules/credentials/credential.hpp"
 #include "proxy/credentials/logins/format.hpp"
 #include "proxy/credentials/sources/source.hpp"
 #include "proxy/os/file.hpp"

@@ -8,7 +8,7 @@
 #include "policy/base/clock.hpp"
 #include "policy/base/error.hpp"
 #include "policy/base/secret.hpp"
-#include "policy/rules/secret_ref.hpp"
+#include "policy/rules/credentials/secret_ref.hpp"
 #include "proxy/net/task.hpp"
 #include "proxy/upstream/http_client.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "policy/rules/credential_sources.hpp"
+#include "policy/rules/credentials/credential_sources.hpp"
 #include "proxy/credentials/sources/source.hpp"
 
 namespace penstock::credentials {

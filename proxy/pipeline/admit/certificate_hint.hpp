@@ -1,7 +1,7 @@
 #pragma once
 
 #include "policy/base/error.hpp"
-#include "policy/rules/credential.hpp"
+#include "policy/rules/credentials/credential.hpp"
 
 namespace penstock::pipeline {
 

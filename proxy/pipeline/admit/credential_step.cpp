@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "policy/rules/injection_format.hpp"
+#include "policy/rules/credentials/injection_format.hpp"
 #include "proxy/credentials/query.hpp"
 #include "proxy/pipeline/admit/sigv4_signer.hpp"
 #include "proxy/pipeline/request_fields.hpp"

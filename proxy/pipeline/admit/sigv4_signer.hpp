@@ -5,7 +5,7 @@
 #include <string>
 
 #include "policy/base/clock.hpp"
-#include "policy/rules/aws_scope.hpp"
+#include "policy/rules/credentials/aws_scope.hpp"
 #include "proxy/credentials/aws/chunks.hpp"
 #include "proxy/credentials/injection.hpp"
 #include "proxy/http/body.hpp"

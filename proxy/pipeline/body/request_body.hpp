@@ -1,6 +1,6 @@
 #pragma once
 
-#include "policy/rules/credential.hpp"
+#include "policy/rules/credentials/credential.hpp"
 #include "proxy/http/body.hpp"
 #include "proxy/pipeline/request_fields.hpp"
 

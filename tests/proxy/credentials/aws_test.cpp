@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "policy/rules/aws_scope.hpp"
+#include "policy/rules/credentials/aws_scope.hpp"
 #include "proxy/credentials/aws/chunks.hpp"
 
 namespace penstock::credentials::aws {

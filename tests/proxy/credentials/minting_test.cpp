@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "policy/base/formats.hpp"
-#include "policy/rules/credential_sources.hpp"
+#include "policy/rules/credentials/credential_sources.hpp"
 #include "proxy/credentials/token_cache.hpp"
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/task_group.hpp"

@@ -1,4 +1,4 @@
-#include "policy/rules/injection_format.hpp"
+#include "policy/rules/credentials/injection_format.hpp"
 
 namespace penstock::policy {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "policy/rules/credential.hpp"
+#include "policy/rules/credentials/credential.hpp"
 
 namespace penstock::policy {
 

@@ -1,4 +1,4 @@
-#include "policy/rules/aws_scope.hpp"
+#include "policy/rules/credentials/aws_scope.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "policy/rules/credentials/secret_ref.hpp"
 #include "policy/rules/host_pattern.hpp"
 #include "policy/rules/location.hpp"
-#include "policy/rules/secret_ref.hpp"
 
 namespace penstock::policy {
 

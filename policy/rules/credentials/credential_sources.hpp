@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "policy/base/clock.hpp"
-#include "policy/rules/secret_ref.hpp"
+#include "policy/rules/credentials/secret_ref.hpp"
 
 // The settings of the sources that mint or fetch a secret. The loader has checked every URL.
 namespace penstock::policy {

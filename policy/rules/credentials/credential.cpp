@@ -1,4 +1,4 @@
-#include "policy/rules/credential.hpp"
+#include "policy/rules/credentials/credential.hpp"
 
 #include <cstdlib>
 
@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "policy/base/text.hpp"
-#include "policy/rules/credential_sources.hpp"
+#include "policy/rules/credentials/credential_sources.hpp"
 
 namespace penstock::policy {
 namespace {
