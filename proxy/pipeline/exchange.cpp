@@ -189,6 +189,11 @@ Status Exchange::scan_head() {
 }
 
 net::Task<Status> Exchange::check_protocols() {
+  // A body that is held whole has no slow reader to wait for.
+  const bool is_large = request_.content_length.value_or(0) > 128 * kib;
+  if (is_large && protocols_.masks_the_body() && context_.memory.add_if_plentiful(http::wide_window)) {
+    client_.body().widen(http::wide_window);
+  }
   Status status;
   if (!body_->is_settled()) status = co_await body_->settle();
   if (status) status = co_await protocols_.check(request_, body_->held(), context_);

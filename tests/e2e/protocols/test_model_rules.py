@@ -5,6 +5,7 @@ import json
 import pytest
 import zstandard
 from harness.protocols.models import CHAT, GEMINI, JSON, MESSAGES, RESPONSES, post
+from harness.protocols.versions import StreamClient
 from harness.support import MIB, PATIENCE, PENSTOCK
 
 REFUSED = "operation_not_allowed"
@@ -34,6 +35,17 @@ def test_the_vendor_fetches_only_what_the_tool_may(proxy, upstream):
     assert upstream.connections == []
     for url in ("https://docs.test/pub/a.png?b", "data:image/png;base64,AAAA"):
         assert {post(proxy, upstream, api, call).outcome for api, call in calls_that_fetch(url)} == {200}, url
+
+
+def test_a_large_call_is_given_a_wide_window_at_once(lab, proxy, upstream):
+    call = json.dumps(MESSAGES.call("word " * 80_000)).encode()
+    client = StreamClient(lab, proxy, upstream)
+    stream = client.begin("POST", MESSAGES.path, JSON | {"Content-Length": len(call)})
+    window = client.connection.h2.local_flow_control_window
+    client.connection.wait(lambda: window(stream.number) >= len(call), "a window for the whole call")
+    stream.send(call)
+    stream.end()
+    assert stream.read_response().status == 200 and upstream.only_request.body == call
 
 
 def test_a_url_that_is_only_talked_about_passes(proxy, upstream):
