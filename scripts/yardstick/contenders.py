@@ -33,6 +33,7 @@ class Variant(enum.Enum):
     """How a workload changes the job."""
 
     STANDARD = enum.auto()
+    LARGE = enum.auto()  # The standard job, tuned for large responses. Every contender can do it.
     CONNECT = enum.auto()  # Also intercept what arrives by CONNECT.
     WILDCARD = enum.auto()  # Also allow every name in WILDCARD_DOMAIN.
     TUNNEL = enum.auto()  # Check the server name, and relay TLS unopened.
@@ -178,12 +179,15 @@ def haproxy(job: Job, origin_protocol: str = "http/1.1") -> Command:
     bundle = job.fixed_leaf.write_bundle(job.directory / "leaf.pem")
     # HTTP/2 has no reason phrase, and h2load counts no HTTP/1.1 status without one.
     phrase = "http-response set-status 200 reason OK if { status 200 }" if origin_protocol == "h2" else ""
+    # These take a sixth off a download, but add to an upload and to memory.
+    tuning = "tune.bufsize 65536\ntune.h2.initial-window-size 1048576" if job.variant is Variant.LARGE else ""
     configuration = job.directory / "haproxy.cfg"
     configuration.write_text(
         f"""
         global
             nbthread 1
             maxconn 6000
+            {tuning}
             log stdout format raw local0
             ssl-default-bind-ciphersuites {CIPHER}
             ssl-default-bind-curves {KEY_EXCHANGE}

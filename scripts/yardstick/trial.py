@@ -46,7 +46,7 @@ class Workload:
     def applies_to(self, contender: Contender) -> bool:
         if self.needs_proxy and contender.configure is None:
             return False
-        if self.variant not in (Variant.STANDARD, *contender.variants):
+        if self.variant not in (Variant.STANDARD, Variant.LARGE, *contender.variants):
             return False
         return contender.speaks_http2 or not self.needs_http2
 
