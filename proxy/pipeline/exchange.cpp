@@ -1,5 +1,7 @@
 #include "proxy/pipeline/exchange.hpp"
 
+#include <algorithm>
+
 #include "policy/decide/binding.hpp"
 #include "proxy/http/codings/coding.hpp"
 #include "proxy/http/websocket/handshake.hpp"
@@ -273,7 +275,8 @@ std::optional<Refusal> note_refusal(RequestContext& context, Error error, const 
 
 net::Task<> send(const Refusal& refusal, const http::RequestHead& request, http::ClientSide& client,
                  RequestContext& context) {
-  context.memory.set(memory_on_arrival(request) + 2 * refusal.body.size());
+  // Never less than before, since a window that was widened stays open.
+  context.memory.set(std::max(context.memory.size(), memory_on_arrival(request)) + 2 * refusal.body.size());
   client.send_head(refusal.head);
   if (refusal.head.has_body) client.write(refusal.body);
   client.finish({});

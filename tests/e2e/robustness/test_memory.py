@@ -31,6 +31,15 @@ def test_unread_downloads_cost_only_their_own_client(lab, upstream):
     wait_for(lambda: samples(proxy)["memory_used_bytes"] < MIB, "the memory to be given back")
 
 
+def test_a_wide_window_stays_charged_while_its_refusal_is_unread(lab, upstream):
+    proxy = lab.proxy(upstream.rule(model={}), server=METRICS)
+    client = StreamClient(lab, proxy, upstream, window=0)
+    fields = {"Content-Type": "application/json", "Content-Length": 2000 * MIB}
+    for _ in range(10):
+        assert client.begin("POST", "/v1/messages", fields).read_head().status == 413
+    wait_for(lambda: samples(proxy)["memory_used_bytes"] > 10 * 512 * KIB, "the windows to be counted")
+
+
 def test_connections_that_only_hold_memory_are_closed(lab, many_descriptors):
     upstream = lab.upstream(tls=False)
     proxy = cap_memory(lab.proxy(upstream.rule(), server={"max_memory": "64MiB"}), 96 * MIB)
