@@ -250,6 +250,7 @@ net::Task<Status> Exchange::forward() {
     Status relayed = co_await relaying;
     admission_.note_spent(!nothing_left_the_proxy || !was_refused(relayed));
     if (relayed) co_return relayed;
+    if (range_.restore_if_refused(request_)) continue;
     if (!replayable || !found_it_dead(relayed, *lease))
       co_return with_certificate_hint(relayed.error(), rule().credential.get());
   }

@@ -61,6 +61,7 @@ net::Task<Status> Relay::return_response() {
     if (heads > max_interim_heads) co_return Error{Reason::upstream_failed, "too many interim responses"};
     Result<http::ResponseHead> head = co_await parts_.upstream.read_head();
     if (!head) co_return head.error();
+    if (parts_.range.is_refused_by(*head)) co_return Error{Reason::upstream_failed, "a wider range was refused"};
     if (head->status == 100) continue;          // The client side has sent its own.
     head->fields.remove("Proxy-Authenticate");  // Or an upstream could ask for the client's proxy token.
     head->fields.remove(masked_field);

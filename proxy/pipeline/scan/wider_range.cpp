@@ -1,6 +1,7 @@
 #include "proxy/pipeline/scan/wider_range.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -68,13 +69,25 @@ void WiderRange::widen_request(http::RequestHead& request, std::uint64_t margin,
     }
   }
   if (chosen.empty()) return;
-  if (!is_credentialed && has_signed_range(request)) return asked_.reset();
+  if (!is_credentialed && !request.has_body && has_signed_range(request)) as_signed_ = request.fields;
   request.fields.remove_if(asks_for_bytes);
   if (!asked_) return;
   const auto& [first, last] = *asked_;
   request.fields.add(chosen, fmt::format("bytes={}-{}", first ? std::to_string(*first - std::min(*first, margin)) : "",
                                          last ? std::to_string(*last + margin) : ""));
   request.fields.set("Accept-Encoding", "identity");  // A part of compressed data cannot be read.
+}
+
+bool WiderRange::is_refused_by(const http::ResponseHead& head) {
+  is_refused_ = as_signed_ && head.status == 403;
+  return is_refused_;
+}
+
+bool WiderRange::restore_if_refused(http::RequestHead& request) {
+  if (!std::exchange(is_refused_, false)) return false;
+  request.fields = *std::exchange(as_signed_, std::nullopt);
+  asked_.reset();
+  return true;
 }
 
 Result<http::Source*> WiderRange::narrow_response(http::ResponseHead& head, http::Source& filtered) {

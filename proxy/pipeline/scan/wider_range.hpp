@@ -12,9 +12,14 @@ namespace penstock::pipeline {
 /// each side, which is cut off after the filter.
 class WiderRange final : public http::Source {
  public:
-  /// Changes the range of a GET, unless the client has signed it. Several ranges, or a malformed one, become a request
-  /// for all. A second call does nothing.
+  /// Changes the range of a GET. Several ranges, or a malformed one, become a request for all. A second call does
+  /// nothing.
   void widen_request(http::RequestHead& request, std::uint64_t margin, bool is_credentialed);
+  /// Whether the client had signed its range, and this is the upstream's no to the changed one. Anyone can claim to
+  /// have signed, so only that shows it.
+  bool is_refused_by(const http::ResponseHead& head);
+  /// After such a refusal, makes the request what the client signed, to be sent again.
+  bool restore_if_refused(http::RequestHead& request);
   /// Makes the final head fit what the client asked for, and gives the body to send.
   Result<http::Source*> narrow_response(http::ResponseHead& head, http::Source& filtered);
 
@@ -30,6 +35,8 @@ class WiderRange final : public http::Source {
 
   std::uint64_t margin_ = 0;
   std::optional<Asked> asked_;
+  std::optional<http::Fields> as_signed_;
+  bool is_refused_ = false;
   http::Source* source_ = nullptr;
   std::uint64_t to_skip_ = 0;
   std::uint64_t to_send_ = 0;

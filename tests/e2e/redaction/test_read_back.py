@@ -55,11 +55,32 @@ def test_a_reply_that_stops_inside_the_key_is_shortened(lab, proxy, other):
     assert answer.header("Content-Range") == f"bytes 0-{len(answer.body) - 1}/{len(page)}"
 
 
-def test_the_range_of_a_write_and_one_that_the_client_signed_stay_as_they_are(proxy, other):
+def test_the_range_of_a_write_stays_as_it_is(proxy, other):
+    proxy.fetch(other, "PUT", "/", {"x-ms-range": "bytes=9000-9511"})
+    assert other.only_request.header("x-ms-range") == "bytes=9000-9511"
+
+
+def test_a_signed_range_is_sent_as_it_is_once_the_server_has_refused_a_wider_one(proxy, other):
+    page = text_of(20_000)
+    is_intact = {"Range": "bytes=9000-9511", "Accept-Encoding": "gzip"}
+
+    def check_signature(request):
+        if all(request.header(name) == value for name, value in is_intact.items()):
+            return in_ranges(page)(request)
+        return response(b"SignatureDoesNotMatch", "403 Forbidden")
+
+    other.reply(check_signature)
     signed = {"Authorization": "AWS4-HMAC-SHA256 Credential=a, SignedHeaders=host;range, Signature=b"}
-    for method, name, fields in (("PUT", "x-ms-range", {}), ("GET", "Range", signed)):
-        proxy.fetch(other, method, "/", fields | {name: "bytes=9000-9511"})
-        assert other.requests[-1].header(name) == "bytes=9000-9511"
+    assert proxy.fetch(other, headers=signed | is_intact).body == page[9000:9512]
+    assert proxy.fetch(other, headers=signed | {"Range": "bytes=1-2"}).status == 403
+    assert proxy.fetch(other, headers=is_intact).status == 403
+    assert len(other.requests) == 5
+
+
+@pytest.mark.parametrize("path, fields", [("/?x=signedheaders=range", {}), ("/", {"Authorization": "SharedKey x"})])
+def test_a_claim_to_have_signed_a_range_shows_no_part_of_the_key(lab, proxy, other, path, fields):
+    other.reply(in_ranges(b"key=" + lab.secret.encode()))
+    assert proxy.fetch(other, "GET", path, fields | {"Range": "bytes=0-10"}).body == b"key=*******"
 
 
 def test_a_part_of_a_file_that_is_stored_compressed_passes_from_another_host(proxy, other):
