@@ -10,6 +10,7 @@ namespace penstock::pipeline {
 namespace {
 
 constexpr Duration reset_poll_interval = std::chrono::seconds(1);
+constexpr std::string_view stalled = "nothing moved in the tunnel for longer than upstream.timeouts.idle";
 
 /// A connection as a body each way, which a half-close ends.
 class RawSide final : public http::Source, public http::Sink {
@@ -40,6 +41,11 @@ class RawSide final : public http::Source, public http::Sink {
     co_return http::Chunk{stream_.input().take(std::min(stream_.input().size(), net::Buffer::block_size))};
   }
   SendQueue& queue() { return queue_; }
+  /// Ends when the peer has all that it was sent, or is gone.
+  net::Task<> delivery() {
+    while (!queue_.is_empty() && stream_.wire().peer_state() != net::PeerState::gone)
+      co_await net::sleep_for(reset_poll_interval);
+  }
   void write(std::string_view data) override {
     if (!data.empty()) stream_.write(data);
     if (onlooker_ != nullptr) onlooker_->sent_to(stream_.peer(), data);
@@ -71,9 +77,10 @@ net::Task<> reset_while_stalled(net::Stream& client) {
   }
 }
 
-net::Task<> delivery_to(net::Stream& stream, const SendQueue& queue) {
-  while (!queue.is_empty() && stream.wire().peer_state() != net::PeerState::gone)
-    co_await net::sleep_for(reset_poll_interval);
+/// A deep queue is charged only while its tunnel lasts.
+net::Task<> delivery_of_deep_queues(RawSide& one, RawSide& other) {
+  if (one.queue().is_deep()) co_await one.delivery();
+  if (other.queue().is_deep()) co_await other.delivery();
 }
 
 net::Task<> put_off_while_queues_move(RawSide& one, RawSide& other, net::Deadline& deadline, Duration idle) {
@@ -101,8 +108,7 @@ net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, Reques
   net::Task<> expiry = deadline.expired();
   const net::Task<> following = put_off_while_queues_move(client_side, upstream_side, deadline, idle);
   const auto timed_out = [&] {
-    return Error{down.is_waiting_for_sink() ? Reason::client_timeout : Reason::upstream_timeout,
-                 "nothing moved in the tunnel for longer than upstream.timeouts.idle"};
+    return Error{down.is_waiting_for_sink() ? Reason::client_timeout : Reason::upstream_timeout, std::string(stalled)};
   };
 
   net::Task<> abandoned = reset_while_stalled(client);
@@ -120,12 +126,13 @@ net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, Reques
   if (!first) co_return first;
   if (!remaining.done() && !reset.done()) co_return timed_out();
   Status last = remaining.done() ? remaining.result() : Status(quiet.broken());
-  if (last) co_return last;
-  // The failure is passed on as a reset, which would drop the end of what the quiet side sent whole.
-  net::Task<> delivery =
-      client_is_done ? delivery_to(upstream, upstream_side.queue()) : delivery_to(client, client_side.queue());
+  // A failure is passed on as a reset, which would drop the end of what the quiet side sent whole.
+  net::Task<> delivery = last ? delivery_of_deep_queues(client_side, upstream_side)
+                              : (client_is_done ? upstream_side : client_side).delivery();
   co_await net::first_of(delivery, expiry);
-  co_return last;
+  if (!last || delivery.done()) co_return last;
+  co_return Error{client_side.queue().is_empty() ? Reason::upstream_timeout : Reason::client_timeout,
+                  std::string(stalled)};
 }
 
 }  // namespace penstock::pipeline

@@ -237,3 +237,16 @@ def test_a_reset_does_not_drop_what_the_server_had_sent_whole(lab):
     server.socket.close()
     client.send(b"x")
     assert len(client.read(MIB)) == MIB
+
+
+def test_a_bulk_tunnel_lasts_until_its_client_has_taken_the_end(lab):
+    site = RawServer(lab)
+    proxy = lab.proxy(site.rule(mode="tcp"), upstream={"timeouts": {"idle": "2s"}})
+    client, server = proxy.tunnel(site), site.accept()
+    client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+    client.socket.shutdown(socket.SHUT_WR)
+    sender = threading.Thread(target=lambda: (server.send(bytes(13 * MIB)), server.socket.shutdown(socket.SHUT_WR)))
+    sender.start()
+    client.read(12 * MIB)
+    sender.join()
+    assert proxy.audit.one()["reason"] == "client_timeout"
