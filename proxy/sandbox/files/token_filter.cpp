@@ -35,7 +35,9 @@ bool is_secret_name(std::string_view name) {
   }
   const std::string whole = lower_case(name);
   if (whole.ends_with("_auth") || whole.ends_with("access-tokens") || whole.ends_with("extraheader")) return true;
-  if (words.size() > 1 && is_one_of(words.back(), {"key", "pass", "pat", "ident"}) && words.front() != "env")
+  if (words.size() > 1 &&
+      is_one_of(words.back(), {"key", "pass", "pwd", "pat", "ident", "credential", "credentials"}) &&
+      words.front() != "env")
     return true;
   return std::ranges::any_of(words, [](std::string_view word) {
     return word.ends_with("token") || word.ends_with("password") ||

@@ -104,6 +104,7 @@ def test_a_document_that_is_made_during_the_run_is_hidden(runner):
         (".codex/config.toml", 'env = {{ API_KEY = "{}", MODE = "x" }}\n', '{ API_KEY = "", MODE = "x" }'),
         (".bashrc.d/keys", 'STRIPE_KEY={0}!a TF_VAR_api_token={0} DB_PASS="a\\${0}" EDITOR=vim.basic',
          " EDITOR=vim.basic"),
+        (".bashrc", "export MYSQL_PWD={0} APP_CREDENTIALS={0} OLDPWD=/tmp\n", "OLDPWD=/tmp"),
         (".config/fish/config.fish", "set -gx GITHUB_TOKEN_WORK {}\nset -gx EDITOR vim\n", "EDITOR vim"),
         (".bashrc", "if true; then export GH_TOKEN='{}'; fi\nexport A_TOKEN=$(b)\n", "; fi\nexport A_TOKEN=$(b)"),
     ],
