@@ -38,14 +38,17 @@ jobs:
         run: scripts/test
         env:
           PYTEST_ADDOPTS: tests/e2e/operations/test_release.py
+      - name: Check that the tag is the program's version
+        run: test "$(build/penstock --version)" = "penstock ${GITHUB_REF_NAME#v}"
       - name: Pack
         run: SOURCE_DATE_EPOCH=$(git log -1 --format=%ct) scripts/release
       - name: Test the program that was packed
-        run: /usr/bin/python3 -m pytest -n 4 tests/e2e/traffic tests/e2e/ways_in tests/e2e/run/test_run_process.py
+        run: |
+          mkdir build/unpacked
+          tar -xf build/dist/*.tar.gz -C build/unpacked --strip-components 1
+          /usr/bin/python3 -m pytest -n 4 tests/e2e/traffic tests/e2e/ways_in tests/e2e/run/test_run_process.py
         env:
-          PENSTOCK: build/profiled/penstock
-      - name: Check that the tag is the program's version
-        run: test "$(build/profiled/penstock --version)" = "penstock ${GITHUB_REF_NAME#v}"
+          PENSTOCK: build/unpacked/bin/penstock
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.architecture }}
