@@ -361,12 +361,14 @@ Status check_address(const Requester& who, const Rule& rule, const Host& host, c
                     address.to_string())};
   }
   if (reaches(rule, address)) return {};
+  // Pasted, a whole rule would drop this one's methods and paths.
+  const std::string host_key =
+      rule.has_http_keys() ? "..." : fmt::format(R"(host: "{}")", Authority{host, upstream.port}.to_string());
   return Error{
       Reason::address_not_allowed,
-      fmt::format("{0} is not a public address; to allow it, give {1} `addresses`, as in {{host: \"{2}\", addresses: "
-                  "[\"{0}\"]}}",
-                  address.to_string(), rule.id.empty() ? "a rule for this host" : "rule " + rule.id,
-                  Authority{host, upstream.port}.to_string())};
+      fmt::format(
+          R"({0} is not a public address; to allow it, give {1} `addresses`, as in {{{2}, addresses: ["{0}"]}})",
+          address.to_string(), rule.id.empty() ? "a rule for this host" : "rule " + rule.id, host_key)};
 }
 
 }  // namespace penstock::policy
