@@ -40,6 +40,12 @@ std::optional<Rate> rate_of(std::optional<std::uint64_t> count, const std::strin
   return Rate{*count, std::chrono::duration_cast<std::chrono::seconds>(*period)};
 }
 
+/// At the slash, or the word "per".
+bool split_rate(std::string_view text, std::string& amount, std::string& window) {
+  static const RE2 shape(R"((?i)(.+?) *(?:/|per ) *(.+))");
+  return RE2::FullMatch({text.data(), text.size()}, shape, &amount, &window);
+}
+
 }  // namespace
 
 std::optional<std::uint64_t> parse_count(std::string_view text) {
@@ -89,10 +95,9 @@ std::optional<Rate> parse_rate(std::string_view text) {
 }
 
 std::optional<Rate> parse_budget(std::string_view text) {
-  static const RE2 shape(R"((?i)(.+?) *(?:/|per ) *(.+))");
   std::string size;
   std::string window;
-  if (!RE2::FullMatch({text.data(), text.size()}, shape, &size, &window)) return std::nullopt;
+  if (!split_rate(text, size, window)) return std::nullopt;
   return rate_of(parse_size(size), window);
 }
 
@@ -115,9 +120,8 @@ std::optional<double> parse_money(std::string_view text) {
 }
 
 std::optional<Rate> parse_spending(std::string_view text) {
-  static const RE2 shape(R"((?i)(.+?) *(?:/|per ) *(.+))");
   std::string amount, window;
-  if (!RE2::FullMatch({text.data(), text.size()}, shape, &amount, &window)) return std::nullopt;
+  if (!split_rate(text, amount, window)) return std::nullopt;
   const long long micros = std::llround(parse_money(amount).value_or(0) * micros_in_a_unit);
   return micros > 0 ? rate_of(micros, window) : std::nullopt;
 }

@@ -292,7 +292,7 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   CLI::App& explaining = add_report("explain", explain, "Say what the policy decides for a request, offline");
   add_tool(explaining);
   add_optional(explaining, "--at", "TIME", options.at, "For rules with `when`, such as 2026-01-05T10:00:00+01:00");
-  explaining.add_option("METHOD", options.method, "Such as GET")->required();
+  explaining.add_option("METHOD", options.method, "Such as GET, or CONNECT for a HOST:PORT")->required();
   explaining.add_option("URL", options.url, "Such as https://example.com/path")->required();
   add_report("scan", scan, "Copy a file with its secrets masked, and list them on stderr")
       .add_option("FILE", options.file, "Default: stdin");
