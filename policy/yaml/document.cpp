@@ -204,6 +204,7 @@ Document::Document(std::string_view bytes) {
 
 std::string canonical_text(const Node& node) {
   std::vector<std::string> parts;
+  parts.reserve(node.items.size() + node.entries.size());
   for (const Node* item : node.items) parts.push_back(canonical_text(*item));
   if (parts.size() == 1) return parts.front();  // One value stands for a list of one.
   if (node.is_list()) return fmt::format("[{}]", fmt::join(parts, ", "));

@@ -18,7 +18,6 @@ namespace penstock::server {
 namespace handover {
 class Inheritance;
 class Relay;
-struct State;
 }  // namespace handover
 
 /// The bound sockets of one listener.

@@ -14,6 +14,10 @@
 
 namespace penstock::server {
 
+namespace handover {
+struct State;
+}
+
 /// A running proxy: its listeners, its workers and all that they share. Destroying it stops it, revokes its grants
 /// and flushes the log.
 class Server {

@@ -177,7 +177,7 @@ void register_all(const std::string& source) {
   add("near_miss/encoded_text", filled_with([&] { return base64_encode(samples.fill("ghp_{a30}")) + ' '; }));
 
   RegisterBenchmark("log/method", search_short_text, "GET");
-  RegisterBenchmark("log/path", mask_for_log, "/repos/octo/widgets/pulls/1234/files");
+  RegisterBenchmark("log/path", search_short_text, "/repos/octo/widgets/pulls/1234/files");
   RegisterBenchmark("field/short", search_short_text, "accept: application/json");
   RegisterBenchmark("field/long", search_short_text,
                     "user-agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/126.0");

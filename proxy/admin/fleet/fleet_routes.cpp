@@ -22,8 +22,7 @@ Reply list_of(std::string_view name, boost::json::array items, const Result<redi
       if (std::optional<boost::json::object> item = parse_json_object(text)) items.emplace_back(std::move(*item));
     }
   }
-  std::ranges::stable_sort(items, {},
-                           [&](const boost::json::value& item) { return string_member(item.get_object(), order); });
+  std::ranges::sort(items, {}, [&](const boost::json::value& item) { return string_member(item.get_object(), order); });
   boost::json::object list;
   list[name] = std::move(items);
   if (!others) list["partial"] = true;
