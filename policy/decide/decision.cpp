@@ -234,10 +234,18 @@ Decision decide_tunnel(const Requester& who, const Query& query, const Rule& opa
   return reachable ? Decision{rule} : Decision{rule, reachable.error()};
 }
 
+/// Among thousands of grants, a scope is seldom in the cache. Its parts are fetched while other checks run. GCC would
+/// drop a call that was not inlined, as having no effect.
+template <class... Parts>
+[[gnu::always_inline]] inline void prefetch(const Parts*... parts) {
+  (__builtin_prefetch(parts), ...);
+}
+
 }  // namespace
 
 Decision decide(const Requester& who, const Query& query) {
   const Tool& tool = who.tool;
+  if (who.scope != nullptr) prefetch(who.scope, &who.scope->rules.allow, &who.scope->rules.deny);
   if (!is_token(query.method) || any_override(query, [](std::string_view method) { return !is_token(method); })) {
     return {nullptr, Error{Reason::bad_request, "the method, or a method-override header, is not a method name"}};
   }
@@ -246,7 +254,13 @@ Decision decide(const Requester& who, const Query& query) {
   if (auto status = check_path(written); !status) return {nullptr, status.error()};
   const PathReadings path(written);
 
+  const Rule* narrow =
+      who.scope != nullptr && !who.scope->rules.allow.empty() ? who.scope->rules.allow.data() : nullptr;
+  if (narrow != nullptr) prefetch(narrow, &narrow->ports, &narrow->paths, &narrow->credential, &narrow->protocol);
   if (const Rule* deny = find_deny_of_request(who, query, path)) return refuse_by_rule(tool, query, *deny);
+  if (narrow != nullptr) {
+    prefetch(narrow->host.name().data(), narrow->ports.data(), narrow->methods.names().data(), narrow->paths.data());
+  }
   NearestMiss miss;
   std::any memo;
   const auto measure = [&](const Rule& rule) { return or_time(measure_request(rule, query, path, memo), who, rule); };
