@@ -6,12 +6,11 @@
 #include <cstdlib>
 
 #include <fcntl.h>
-#include <linux/sockios.h>
 #include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "proxy/net/delivery.hpp"
 #include "proxy/net/loop.hpp"
 
 namespace penstock::net {
@@ -126,9 +125,8 @@ void Wire::note_sent(std::size_t size) {
   sent_since_wait_ += size;
   if (peer_keeps_up_ || sent_since_wait_ < more_than_an_unread_socket_takes) return;
   // Our own kernel takes megabytes for a peer that reads nothing.
-  int unacknowledged = 0;
-  ::ioctl(socket_.get(), SIOCOUTQ, &unacknowledged);
-  peer_keeps_up_ = sent_since_wait_ >= more_than_an_unread_socket_takes + static_cast<std::uint64_t>(unacknowledged);
+  const auto queued = static_cast<std::uint64_t>(unacknowledged(socket_.get()));
+  peer_keeps_up_ = sent_since_wait_ >= more_than_an_unread_socket_takes + queued;
 }
 
 Task<bool> Wire::send_with(int flags) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proxy/net/delivery.hpp"
 #include "proxy/net/loop.hpp"
 #include "proxy/pipeline/relay/body_pump.hpp"
 #include "proxy/pipeline/relay/send_queue.hpp"
@@ -41,11 +42,7 @@ class RawSide final : public http::Source, public http::Sink {
     co_return http::Chunk{stream_.input().take(std::min(stream_.input().size(), net::Buffer::block_size))};
   }
   SendQueue& queue() { return queue_; }
-  /// Ends when the peer has all that it was sent, or is gone.
-  net::Task<> delivery() {
-    while (!queue_.is_empty() && stream_.wire().peer_state() != net::PeerState::gone)
-      co_await net::sleep_for(reset_poll_interval);
-  }
+  net::Task<> delivery() { return net::delivery(stream_.wire()); }
   void write(std::string_view data) override {
     if (!data.empty()) stream_.write(data);
     if (onlooker_ != nullptr) onlooker_->sent_to(stream_.peer(), data);
@@ -123,16 +120,18 @@ net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, Reques
   net::Stream& quiet = client_is_done ? client : upstream;
   net::Task<> reset = reset_of(quiet);
   co_await net::first_of(remaining, reset, expiry);
-  if (!first) co_return first;
-  if (!remaining.done() && !reset.done()) co_return timed_out();
+  if (first && !remaining.done() && !reset.done()) co_return timed_out();
   Status last = remaining.done() ? remaining.result() : Status(quiet.broken());
-  // A failure is passed on as a reset, which would drop the end of what the quiet side sent whole.
-  net::Task<> delivery = last ? delivery_of_deep_queues(client_side, upstream_side)
-                              : (client_is_done ? upstream_side : client_side).delivery();
+  if (!first && !last) co_return first;
+
+  // A failure is passed on as a reset, which would drop the end of what went whole in the other direction.
+  RawSide& owed = (client_is_done ? first : last) ? upstream_side : client_side;
+  net::Task<> delivery = first && last ? delivery_of_deep_queues(client_side, upstream_side) : owed.delivery();
   co_await net::first_of(delivery, expiry);
+  if (!first) co_return first;
   if (!last || delivery.done()) co_return last;
-  co_return Error{client_side.queue().is_empty() ? Reason::upstream_timeout : Reason::client_timeout,
-                  std::string(stalled)};
+  const bool client_has_all = net::unacknowledged(client.wire().descriptor()) == 0;
+  co_return Error{client_has_all ? Reason::upstream_timeout : Reason::client_timeout, std::string(stalled)};
 }
 
 }  // namespace penstock::pipeline

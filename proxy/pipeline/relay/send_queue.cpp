@@ -2,11 +2,11 @@
 
 #include <utility>
 
-#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
+
+#include "proxy/net/delivery.hpp"
 
 namespace penstock::pipeline {
 
@@ -19,13 +19,8 @@ void SendQueue::note_spliced(std::size_t size) {
 }
 
 bool SendQueue::has_moved() {
-  const int now = is_deep_ ? size() : 0;
+  const int now = is_deep_ ? net::unacknowledged(socket_) : 0;
   return std::exchange(last_size_, now) != now;
-}
-
-int SendQueue::size() const {
-  int bytes = 0;
-  return ::ioctl(socket_, SIOCOUTQ, &bytes) == 0 ? bytes : 0;
 }
 
 }  // namespace penstock::pipeline

@@ -20,12 +20,8 @@ class SendQueue {
   /// Whether a deep queue has changed since the last call. Its peer can read for a long time and wake nobody.
   bool has_moved();
   bool is_deep() const { return is_deep_; }
-  /// Whether the peer has acknowledged all that it was sent.
-  bool is_empty() const { return size() == 0; }
 
  private:
-  int size() const;
-
   int socket_;
   net::MemoryCharge& memory_;
   bool is_deep_ = false;

@@ -1,13 +1,11 @@
 """`tcp` and `passthrough` rules, by every way in."""
 
-import fcntl
 import json
 import os
+import signal
 import socket
 import ssl
-import struct
 import subprocess
-import termios
 import threading
 
 import pytest
@@ -16,7 +14,7 @@ from harness.network import bound_socket, redirect
 from harness.protocols.tunnels import RawServer, socks, socks_request
 from harness.protocols.wire import Wire, head
 from harness.proxy import ANY_PORT
-from harness.support import MIB, PATIENCE, PENSTOCK, program, wait_for
+from harness.support import KIB, MIB, PATIENCE, PENSTOCK, program
 from harness.upstream import Site
 
 SANDBOX = "127.0.0.3"
@@ -223,20 +221,34 @@ def test_bulk_both_ways_arrives_in_order_and_is_counted_past_urgent_data(lab):
     assert (record["bytes_up"], record["bytes_down"], record.get("reason")) == (len(data), len(data), None)
 
 
-def test_a_reset_does_not_drop_what_the_server_had_sent_whole(lab):
+@pytest.mark.parametrize("who", ["server", "client"])
+@pytest.mark.parametrize("noticed", ["before the end", "after the end"])
+def test_a_reset_does_not_drop_what_was_sent_whole(lab, who, noticed):
     site = RawServer(lab)
-    proxy = lab.proxy(site.rule(mode="tcp"))
+    proxy = lab.proxy(site.rule(mode="tcp"), server={"workers": 1})
     client, server = proxy.tunnel(site), site.accept()
-    client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
-    sender = threading.Thread(target=lambda: (server.send(bytes(13 * MIB)), server.socket.shutdown(socket.SHUT_WR)))
-    sender.start()
-    client.read(12 * MIB)
-    sender.join()
-    wait_for(lambda: fcntl.ioctl(server.socket, termios.TIOCOUTQ, bytes(4)) == bytes(4), "the proxy to have it all")
-    server.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    server.socket.close()
-    client.send(b"x")
-    assert len(client.read(MIB)) == MIB
+    sender, reader = (server, client) if who == "server" else (client, server)
+    reader.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32 * KIB)
+    sender.send(bytes(128 * KIB))  # More than the reader's socket holds, and less than the proxy's queue.
+    sender.await_acknowledgement()
+
+    # The proxy notices the reset when it passes on the reader's byte.
+    proxy.process.send_signal(signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, proxy.process.pid, os.WSTOPPED)
+        if noticed == "before the end":
+            reader.send(b"x")
+        sender.send(b"end")
+        sender.shut_down(socket.SHUT_WR)
+        sender.await_acknowledgement()
+        sender.reset()
+    finally:
+        proxy.process.send_signal(signal.SIGCONT)
+    proxy.tunnel(site)  # The one worker gets to this only after all that came before.
+    if noticed == "after the end":
+        reader.send(b"x")
+        proxy.tunnel(site)
+    assert reader.drain() == bytes(128 * KIB) + b"end"
 
 
 def test_a_bulk_tunnel_lasts_until_its_client_has_taken_the_end(lab):

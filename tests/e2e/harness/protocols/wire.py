@@ -1,13 +1,15 @@
 """HTTP/1 on a bare socket, for either side. It hides nothing and repairs nothing, unlike a real client."""
 
 import contextlib
+import fcntl
 import json
 import socket
 import ssl
 import struct
+import termios
 from dataclasses import dataclass, field
 
-from harness.support import KIB, PATIENCE
+from harness.support import KIB, PATIENCE, wait_for
 
 CHUNKED = {"Transfer-Encoding": "chunked"}
 
@@ -144,6 +146,9 @@ class Wire:
     def shut_down(self, how=socket.SHUT_RDWR):
         with contextlib.suppress(OSError):
             socket.socket.shutdown(self.socket, how)  # SSLSocket.shutdown would stop decrypting.
+
+    def await_acknowledgement(self):
+        wait_for(lambda: fcntl.ioctl(self.socket, termios.TIOCOUTQ, bytes(4)) == bytes(4), "the peer to have it all")
 
     def reset(self):
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
