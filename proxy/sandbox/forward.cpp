@@ -1,5 +1,7 @@
 #include "proxy/sandbox/forward.hpp"
 
+#include "proxy/net/deadline.hpp"
+#include "proxy/net/delivery.hpp"
 #include "proxy/net/socket.hpp"
 #include "proxy/os/console_port.hpp"
 #include "proxy/tls/stream.hpp"
@@ -11,6 +13,7 @@ using net::Stream;
 using net::Task;
 
 constexpr int max_connections = 1024;
+constexpr Duration time_to_deliver = std::chrono::seconds(30);
 
 /// Whether `from` ended in good order and `to` was told so.
 Task<bool> copy(Stream& from, Stream& to) {
@@ -30,19 +33,28 @@ Task<> relay(Descriptor accepted, Descriptor connected) {
   Task<bool> up = copy(client, server), down = copy(server, client);
   co_await net::first_of(up, down);
   const bool up_is_first = up.done();
-  bool is_orderly = (up_is_first ? up : down).result();
+  const bool first_is_whole = (up_is_first ? up : down).result();
+  bool last_is_whole = false;
   // A server that has stopped reading may still have a reply on its way.
-  if (is_orderly || (up_is_first && client.wire().error_number() == 0)) {
+  if (first_is_whole || (up_is_first && client.wire().error_number() == 0)) {
     Task<bool>& rest = up_is_first ? down : up;
-    is_orderly = co_await rest;
+    last_is_whole = co_await rest;
   }
-  if (is_orderly) co_return;
+  if (first_is_whole && last_is_whole) co_return;
+  if (first_is_whole || last_is_whole) {
+    const bool up_is_whole = up_is_first ? first_is_whole : last_is_whole;
+    Task<> delivery = net::delivery((up_is_whole ? server : client).wire());
+    Task<> limit = net::sleep_for(time_to_deliver);
+    co_await net::first_of(delivery, limit);
+  }
   client.wire().reset_on_close();
   server.wire().reset_on_close();
 }
 
-Task<> join(Descriptor client, std::uint16_t port, const Forwarder::SocketMaker& make_socket, int& open) {
+Task<> join(Descriptor client, std::uint16_t port, const Forwarder::SocketMaker& make_socket, int& open,
+            int& open_in_all) {
   ++open;
+  ++open_in_all;
   for (const int family : {AF_INET, AF_INET6}) {
     const Endpoint loopback{*IpAddress::parse(family == AF_INET ? "127.0.0.1" : "::1"), port};
     Task<Result<Descriptor>> connecting = net::connect_to(loopback, make_socket(family));
@@ -53,15 +65,16 @@ Task<> join(Descriptor client, std::uint16_t port, const Forwarder::SocketMaker&
     break;
   }
   --open;
+  --open_in_all;
 }
 
-Task<> serve(std::shared_ptr<Descriptor> listener, Forwarder::SocketMaker make_socket) {
+Task<> serve(std::shared_ptr<Descriptor> listener, Forwarder::SocketMaker make_socket, int& open_in_all) {
   const std::uint16_t port = net::local_endpoint(listener->get()).port;
   int open = 0;
   net::TaskGroup connections;
   Task<> accepting = net::accept_each(listener->get(), [&](net::Accepted accepted) {
     if (open < max_connections && !is_console_port(port))
-      connections.add(join(std::move(accepted.socket), port, make_socket, open));
+      connections.add(join(std::move(accepted.socket), port, make_socket, open, open_in_all));
   });
   co_await accepting;
 }
@@ -81,6 +94,11 @@ Status listen_on_loopback(std::uint16_t port, std::vector<Descriptor>& listeners
   return {};
 }
 
+void Forwarder::await_last_clients(net::LastClients::Limit limit) {
+  const std::scoped_lock lock(mutex_);
+  if (thread_) net::LastClients{listeners_, [this] { return open_ > 0; }}.await(*thread_, limit);
+}
+
 void Forwarder::close() {
   const std::scoped_lock lock(mutex_);
   is_closed_ = true;
@@ -95,9 +113,9 @@ Status Forwarder::add(Descriptor listener, SocketMaker make_socket) {
     if (!started) return started.error();
     thread_ = std::move(*started);
   }
-  thread_->spawn([socket = std::make_shared<Descriptor>(std::move(listener)), make_socket = std::move(make_socket)] {
-    return serve(socket, make_socket);
-  });
+  listeners_.push_back(listener.get());
+  thread_->spawn([this, socket = std::make_shared<Descriptor>(std::move(listener)),
+                  make_socket = std::move(make_socket)] { return serve(socket, make_socket, open_); });
   return {};
 }
 

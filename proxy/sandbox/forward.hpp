@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "proxy/net/last_clients.hpp"
 #include "proxy/net/loop_thread.hpp"
 #include "proxy/os/descriptor.hpp"
 
@@ -24,6 +25,8 @@ class Forwarder {
 
   /// Starts the one thread when it is first needed.
   Status add(Descriptor listener, SocketMaker make_socket);
+  /// Blocks until it has no client left, or until `limit`.
+  void await_last_clients(net::LastClients::Limit limit);
   /// Closes every listener and connection, for good. Safe on any thread.
   void close();
 
@@ -31,6 +34,8 @@ class Forwarder {
   struct Nothing {};
   std::mutex mutex_;
   bool is_closed_ = false;
+  std::vector<int> listeners_;
+  int open_ = 0;  // On all listeners. Only the thread touches it.
   std::unique_ptr<net::LoopThread<Nothing>> thread_;
 };
 

@@ -9,6 +9,7 @@
 #include "policy/base/clock.hpp"
 #include "policy/redaction/matcher.hpp"
 #include "policy/rules/policy.hpp"
+#include "proxy/net/last_clients.hpp"
 #include "proxy/net/task.hpp"
 #include "proxy/server/options.hpp"
 
@@ -40,6 +41,8 @@ class Server {
   const std::string& standing_grant() const;
   /// Finds what the proxy would mask. Never null.
   std::shared_ptr<const redaction::Matcher> matcher() const;
+  /// Blocks until it has no client left, or until `limit`.
+  void await_last_clients(net::LastClients::Limit limit) const;
 
   // The rest is for the supervisor's thread.
 

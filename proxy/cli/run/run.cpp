@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/wait.h>
 
 #include "proxy/audit/write/rotation.hpp"
 #include "proxy/cli/commands.hpp"
@@ -29,6 +30,8 @@ namespace penstock::cli {
 namespace {
 
 using sandbox::Sandbox;
+
+constexpr std::chrono::seconds time_for_last_bytes(1);
 
 struct Trust {
   certs::CertificateAuthority authority;
@@ -260,6 +263,12 @@ Result<int> Run::perform() {
   if (may_ask) tell("some requests will wait for `penstock approvals` or `penstock console`, in another terminal");
   const Status joined = join_ports(box, std::move(listeners.forwarded));
   Result<int> status = joined ? run_command(box, environment, named) : joined.error();
+  // What the command sent last may still be on its way. After a signal, the user wants the prompt back.
+  if (status && WIFEXITED(*status)) {
+    const auto limit = std::chrono::steady_clock::now() + time_for_last_bytes;
+    proxy.await_last_clients(limit);
+    forwarder_.await_last_clients(limit);
+  }
   forwarder_.close();  // It borrows the sandbox.
   return status;
 }

@@ -151,7 +151,7 @@ def test_a_query_is_cancelled_even_at_the_limit_of_connections(runner, server):
     wait_for(lambda: server.sql(SLEEPING) == "1", "the query")
     assert "canceling statement due to user request" in finish(process).stderr
     ends = [(each["operation"].get("action"), each.get("reason")) for each in runner.audit.find()]
-    assert ends == [("cancel", None), (None, None)]
+    assert sorted(ends, key=str) == [("cancel", None), (None, None)]  # Either connection may end first.
 
 
 def test_copy_streams_in_flat_memory(runner, server):

@@ -3,13 +3,17 @@
 import io
 import json
 import shlex
+import socket
 import sys
 import tarfile
 import zipfile
 
 import pytest
 from harness.authority import Authority
+from harness.protocols.tunnels import RawServer
 from harness.protocols.wire import response
+from harness.runner import finish
+from harness.support import KIB
 
 JAVA = """class Get { public static void main(String[] urls) throws Exception {
   new java.net.URL(urls[0]).openStream().transferTo(System.out); } }"""
@@ -131,6 +135,44 @@ def test_localhost_is_the_commands_own_but_for_forwarded_ports(lab, runner):
     runner.python(f"import socket as s; a = ('localhost', {site.port}); b = s.create_server(a); s.create_connection(a)")
     assert site.connections == []
     assert runner.run("curl", "-fsS", url, url, flags=["--forward", site.port]).stdout == "okok"
+
+
+def test_a_forwarded_reply_outlasts_its_servers_reset(lab, runner):
+    script = """if True:
+        import socket, sys
+        address = ("127.0.0.1", int(sys.argv[1]))
+        slow = socket.socket()
+        slow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        slow.connect(address)
+        input()
+        slow.send(b"x")
+        socket.create_connection(address).recv(1)  # By now, the forwarder has met the reset.
+        print(len(slow.makefile("rb").read()))
+    """
+    site = RawServer(lab)
+    process = runner.launch(*PYTHON, script, site.port, flags=["--forward", site.port])
+    server = site.accept()
+    server.send(bytes(64 * KIB))
+    server.shut_down(socket.SHUT_WR)
+    server.await_acknowledgement()
+    server.reset()
+    print(file=process.stdin, flush=True)
+    site.accept().send(b"!")
+    assert int(finish(process).stdout) == 64 * KIB
+
+
+@pytest.mark.parametrize("way", ["rule", "forward"])
+def test_what_the_command_sent_just_before_it_ended_arrives(lab, runner, way):
+    site = RawServer(lab)
+    runner.allow(site.rule(mode="tcp"))
+    address = f"/dev/tcp/{site.host if way == 'rule' else '127.0.0.1'}/{site.port}"
+    process = runner.launch("bash", "-c", f"head -c 512K /dev/zero >{address}", flags=["--forward", site.port])
+    server = site.accept()
+    assert process.stdout.read() == ""  # The command has ended, and most of its bytes are still in penstock.
+    assert len(server.drain()) == 512 * KIB
+    server.close()
+    finish(process)
+    assert [each.get("reason") for each in runner.audit.find()] == ([None] if way == "rule" else [])
 
 
 def test_udp_is_refused_at_once(runner):

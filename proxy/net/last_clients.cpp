@@ -1,0 +1,25 @@
+#include "proxy/net/last_clients.hpp"
+
+#include <algorithm>
+
+#include <poll.h>
+
+#include "proxy/net/deadline.hpp"
+
+namespace penstock::net {
+namespace {
+
+bool has_backlog(int listener) {
+  pollfd entry{listener, POLLIN, 0};
+  return ::poll(&entry, 1, 0) > 0;
+}
+
+}  // namespace
+
+Task<> LastClients::watch(LastClients clients, std::shared_ptr<std::promise<void>> gone) {
+  while (clients.is_serving() || std::ranges::any_of(clients.listeners, has_backlog))
+    co_await sleep_for(std::chrono::milliseconds(1));
+  gone->set_value();
+}
+
+}  // namespace penstock::net
