@@ -1,11 +1,26 @@
 #include "proxy/net/delivery.hpp"
 
+#include <algorithm>
+
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 
 #include "proxy/net/deadline.hpp"
 
 namespace penstock::net {
+namespace {
+
+/// `poll` shows a reset only until some call has reported it.
+bool is_closed(int socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  return ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 || info.tcpi_state == TCP_CLOSE;
+}
+
+}  // namespace
 
 int unacknowledged(int socket) {
   int bytes = 0;
@@ -14,8 +29,11 @@ int unacknowledged(int socket) {
 
 Task<> delivery(const Wire& wire) {
   // No event tells of an acknowledgement.
-  while (unacknowledged(wire.descriptor()) > 0 && wire.peer_state() != PeerState::gone)
-    co_await sleep_for(std::chrono::seconds(1));
+  Duration pause = std::chrono::milliseconds(1);
+  while (unacknowledged(wire.descriptor()) > 0 && !is_closed(wire.descriptor())) {
+    co_await sleep_for(pause);
+    pause = std::min<Duration>(2 * pause, std::chrono::seconds(1));
+  }
 }
 
 }  // namespace penstock::net

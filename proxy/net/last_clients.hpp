@@ -14,14 +14,14 @@ namespace penstock::net {
 struct LastClients {
   using Limit = std::chrono::steady_clock::time_point;
 
-  /// Blocks until there are none, or until `limit`. `thread` is the one that accepts them, so that none is missed on
-  /// its way out of a backlog.
+  /// Blocks until there are none, or until `limit`, and says whether there are none. `thread` is the one that accepts
+  /// them, so that none is missed on its way out of a backlog.
   template <class Thread>
-  void await(Thread& thread, Limit limit) const {
+  bool await(Thread& thread, Limit limit) const {
     const auto gone = std::make_shared<std::promise<void>>();
     const std::future<void> outcome = gone->get_future();
     thread.spawn([clients = *this, gone] { return watch(clients, gone); });
-    outcome.wait_until(limit);
+    return outcome.wait_until(limit) == std::future_status::ready;
   }
 
   std::vector<int> listeners;

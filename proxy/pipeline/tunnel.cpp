@@ -11,25 +11,13 @@
 #include "proxy/pipeline/read_hello.hpp"
 #include "proxy/pipeline/relay/byte_relay.hpp"
 #include "proxy/pipeline/scan/secret_filter.hpp"
+#include "proxy/tls/reset_unless_complete.hpp"
 
 namespace penstock::pipeline {
 namespace {
 
 // A buffer in and a buffer out, each way.
 constexpr std::size_t tunnel_memory = 4 * net::Buffer::block_size;
-
-/// Raw bytes have no framing, so only a reset keeps a cut stream from looking complete. Covers cancellation too.
-struct ResetUnlessComplete {
-  ~ResetUnlessComplete() {
-    if (complete) return;
-    client.wire().reset_on_close();
-    upstream.wire().reset_on_close();
-  }
-
-  net::Stream& client;
-  net::Stream& upstream;
-  bool complete = false;
-};
 
 constexpr Duration time_to_be_told = std::chrono::seconds(5);
 
@@ -130,7 +118,7 @@ net::Task<Status> Tunnel::carry(net::Stream& stream) {
     if (status) status = co_await connect(admission_.target());
     if (!status) co_return status;
   }
-  ResetUnlessComplete ending{stream, *upstream_->stream};
+  net::ResetUnlessComplete ending{stream, *upstream_->stream};
   if (Status kept = admission_.reload_check().review(); !kept) co_return kept;
   const Meters meters = admission_.meters();
   net::Task<Status> relaying = admission_.under_review(relay_bytes(stream, *upstream_->stream, context_, meters));

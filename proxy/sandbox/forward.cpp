@@ -1,12 +1,21 @@
 #include "proxy/sandbox/forward.hpp"
 
+#include <algorithm>
+
 #include "proxy/net/deadline.hpp"
 #include "proxy/net/delivery.hpp"
 #include "proxy/net/socket.hpp"
 #include "proxy/os/console_port.hpp"
+#include "proxy/tls/reset_unless_complete.hpp"
 #include "proxy/tls/stream.hpp"
 
 namespace penstock::sandbox {
+
+struct ForwardedPort {
+  Descriptor listener;
+  int open = 0;  // Only the forwarder's thread touches it.
+};
+
 namespace {
 
 using net::Stream;
@@ -28,33 +37,31 @@ Task<bool> copy(Stream& from, Stream& to) {
   }
 }
 
+/// After a failure: the peer that has stopped reading may have sent its last words first.
+Task<> finish(Task<bool>& copying, Stream& to) {
+  if (const bool is_whole = co_await copying; is_whole) co_await net::delivery(to.wire());
+}
+
 Task<> relay(Descriptor accepted, Descriptor connected) {
   Stream client(std::move(accepted), net::Peer::client), server(std::move(connected), net::Peer::upstream);
+  net::ResetUnlessComplete ending{client, server};
   Task<bool> up = copy(client, server), down = copy(server, client);
   co_await net::first_of(up, down);
   const bool up_is_first = up.done();
-  const bool first_is_whole = (up_is_first ? up : down).result();
-  bool last_is_whole = false;
-  // A server that has stopped reading may still have a reply on its way.
-  if (first_is_whole || (up_is_first && client.wire().error_number() == 0)) {
-    Task<bool>& rest = up_is_first ? down : up;
-    last_is_whole = co_await rest;
-  }
-  if (first_is_whole && last_is_whole) co_return;
-  if (first_is_whole || last_is_whole) {
-    const bool up_is_whole = up_is_first ? first_is_whole : last_is_whole;
-    Task<> delivery = net::delivery((up_is_whole ? server : client).wire());
-    Task<> limit = net::sleep_for(time_to_deliver);
-    co_await net::first_of(delivery, limit);
-  }
-  client.wire().reset_on_close();
-  server.wire().reset_on_close();
+  Stream& from = up_is_first ? client : server;
+  Stream& to = up_is_first ? server : client;
+  Task<bool>& rest = up_is_first ? down : up;
+  const bool is_whole = (up_is_first ? up : down).result();
+  if (is_whole) ending.complete = co_await rest;
+  if (ending.complete || (!is_whole && from.wire().error_number() != 0)) co_return;
+
+  Task<> finishing = is_whole ? net::delivery(to.wire()) : finish(rest, from);
+  Task<> limit = net::sleep_for(time_to_deliver);
+  co_await net::first_of(finishing, limit);
 }
 
-Task<> join(Descriptor client, std::uint16_t port, const Forwarder::SocketMaker& make_socket, int& open,
-            int& open_in_all) {
+Task<> join(Descriptor client, std::uint16_t port, const Forwarder::SocketMaker& make_socket, int& open) {
   ++open;
-  ++open_in_all;
   for (const int family : {AF_INET, AF_INET6}) {
     const Endpoint loopback{*IpAddress::parse(family == AF_INET ? "127.0.0.1" : "::1"), port};
     Task<Result<Descriptor>> connecting = net::connect_to(loopback, make_socket(family));
@@ -65,16 +72,14 @@ Task<> join(Descriptor client, std::uint16_t port, const Forwarder::SocketMaker&
     break;
   }
   --open;
-  --open_in_all;
 }
 
-Task<> serve(std::shared_ptr<Descriptor> listener, Forwarder::SocketMaker make_socket, int& open_in_all) {
-  const std::uint16_t port = net::local_endpoint(listener->get()).port;
-  int open = 0;
+Task<> serve(std::shared_ptr<ForwardedPort> port, Forwarder::SocketMaker make_socket) {
+  const std::uint16_t number = net::local_endpoint(port->listener.get()).port;
   net::TaskGroup connections;
-  Task<> accepting = net::accept_each(listener->get(), [&](net::Accepted accepted) {
-    if (open < max_connections && !is_console_port(port))
-      connections.add(join(std::move(accepted.socket), port, make_socket, open, open_in_all));
+  Task<> accepting = net::accept_each(port->listener.get(), [&](net::Accepted accepted) {
+    if (port->open < max_connections && !is_console_port(number))
+      connections.add(join(std::move(accepted.socket), number, make_socket, port->open));
   });
   co_await accepting;
 }
@@ -94,15 +99,19 @@ Status listen_on_loopback(std::uint16_t port, std::vector<Descriptor>& listeners
   return {};
 }
 
-void Forwarder::await_last_clients(net::LastClients::Limit limit) {
+bool Forwarder::await_last_clients(net::LastClients::Limit limit) {
   const std::scoped_lock lock(mutex_);
-  if (thread_) net::LastClients{listeners_, [this] { return open_ > 0; }}.await(*thread_, limit);
+  if (!thread_) return true;
+  net::LastClients clients{.is_serving = [ports = ports_] { return std::ranges::any_of(ports, &ForwardedPort::open); }};
+  for (const auto& port : ports_) clients.listeners.push_back(port->listener.get());
+  return clients.await(*thread_, limit);
 }
 
 void Forwarder::close() {
   const std::scoped_lock lock(mutex_);
   is_closed_ = true;
   thread_.reset();
+  ports_.clear();
 }
 
 Status Forwarder::add(Descriptor listener, SocketMaker make_socket) {
@@ -113,9 +122,9 @@ Status Forwarder::add(Descriptor listener, SocketMaker make_socket) {
     if (!started) return started.error();
     thread_ = std::move(*started);
   }
-  listeners_.push_back(listener.get());
-  thread_->spawn([this, socket = std::make_shared<Descriptor>(std::move(listener)),
-                  make_socket = std::move(make_socket)] { return serve(socket, make_socket, open_); });
+  ports_.push_back(std::make_shared<ForwardedPort>());
+  ports_.back()->listener = std::move(listener);
+  thread_->spawn([port = ports_.back(), make_socket = std::move(make_socket)] { return serve(port, make_socket); });
   return {};
 }
 

@@ -15,6 +15,8 @@ namespace penstock::sandbox {
 /// Listens on a port of 127.0.0.1, and of ::1 if the kernel has IPv6, and adds the sockets to `listeners`.
 Status listen_on_loopback(std::uint16_t port, std::vector<Descriptor>& listeners);
 
+struct ForwardedPort;
+
 /// Joins each client of a listener to the same port on the loopback of another network namespace, for `--forward` and
 /// `--publish`. The bytes meet no policy. Past 1,024 connections on one listener, or while the port is a console's,
 /// they are closed.
@@ -25,8 +27,8 @@ class Forwarder {
 
   /// Starts the one thread when it is first needed.
   Status add(Descriptor listener, SocketMaker make_socket);
-  /// Blocks until it has no client left, or until `limit`.
-  void await_last_clients(net::LastClients::Limit limit);
+  /// Blocks until it has no client left. False if `limit` comes first.
+  bool await_last_clients(net::LastClients::Limit limit);
   /// Closes every listener and connection, for good. Safe on any thread.
   void close();
 
@@ -34,8 +36,7 @@ class Forwarder {
   struct Nothing {};
   std::mutex mutex_;
   bool is_closed_ = false;
-  std::vector<int> listeners_;
-  int open_ = 0;  // On all listeners. Only the thread touches it.
+  std::vector<std::shared_ptr<ForwardedPort>> ports_;
   std::unique_ptr<net::LoopThread<Nothing>> thread_;
 };
 

@@ -173,10 +173,10 @@ std::optional<std::string> Server::admin_address() const {
 
 std::shared_ptr<const redaction::Matcher> Server::matcher() const { return parts_->secrets.matcher(); }
 
-void Server::await_last_clients(net::LastClients::Limit limit) const {
+bool Server::await_last_clients(net::LastClients::Limit limit) const {
   net::LastClients clients{.is_serving = [&connections = parts_->connections] { return connections.total() > 0; }};
   for (const Listening& each : parts_->listening) clients.listeners.push_back(each.sockets.tcp.get());
-  clients.await(*parts_->workers.front(), limit);
+  return clients.await(*parts_->workers.front(), limit);
 }
 
 const std::string& Server::standing_grant() const { return parts_->standing_grant->id; }

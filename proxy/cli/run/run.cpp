@@ -263,11 +263,11 @@ Result<int> Run::perform() {
   if (may_ask) tell("some requests will wait for `penstock approvals` or `penstock console`, in another terminal");
   const Status joined = join_ports(box, std::move(listeners.forwarded));
   Result<int> status = joined ? run_command(box, environment, named) : joined.error();
-  // What the command sent last may still be on its way. After a signal, the user wants the prompt back.
+  // What the command sent last may still be on its way. A command that was killed had not finished anyway.
   if (status && WIFEXITED(*status)) {
     const auto limit = std::chrono::steady_clock::now() + time_for_last_bytes;
-    proxy.await_last_clients(limit);
-    forwarder_.await_last_clients(limit);
+    if (!proxy.await_last_clients(limit) || !forwarder_.await_last_clients(limit))
+      closing_notices_.emplace_back("cut the connections that were still open a second after the command ended");
   }
   forwarder_.close();  // It borrows the sandbox.
   return status;

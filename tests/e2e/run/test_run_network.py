@@ -161,18 +161,60 @@ def test_a_forwarded_reply_outlasts_its_servers_reset(lab, runner):
     assert int(finish(process).stdout) == 64 * KIB
 
 
+def upload(runner, site, way):
+    """Starts a command that writes 512 KiB to the site, and waits for no answer."""
+    runner.allow(site.rule(mode="tcp"))
+    address = f"/dev/tcp/{site.host if way == 'rule' else '127.0.0.1'}/{site.port}"
+    return runner.launch("bash", "-c", f"head -c 512K /dev/zero >{address}", flags=["--forward", site.port])
+
+
 @pytest.mark.parametrize("way", ["rule", "forward"])
 def test_what_the_command_sent_just_before_it_ended_arrives(lab, runner, way):
     site = RawServer(lab)
-    runner.allow(site.rule(mode="tcp"))
-    address = f"/dev/tcp/{site.host if way == 'rule' else '127.0.0.1'}/{site.port}"
-    process = runner.launch("bash", "-c", f"head -c 512K /dev/zero >{address}", flags=["--forward", site.port])
+    process = upload(runner, site, way)
     server = site.accept()
     assert process.stdout.read() == ""  # The command has ended, and most of its bytes are still in penstock.
     assert len(server.drain()) == 512 * KIB
     server.close()
     finish(process)
     assert [each.get("reason") for each in runner.audit.find()] == ([None] if way == "rule" else [])
+
+
+def test_a_forwarded_upload_outlasts_its_clients_reset(lab, runner):
+    script = """if True:
+        import fcntl, socket, struct, sys, termios
+        address = ("127.0.0.1", int(sys.argv[1]))
+        hasty = socket.create_connection(address)
+        hasty.sendall(bytes(224 * 1024))  # More than the queue to the server takes.
+        hasty.shutdown(socket.SHUT_WR)
+        while fcntl.ioctl(hasty, termios.TIOCOUTQ, bytes(4)) != bytes(4):
+            pass
+        hasty.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        hasty.close()
+        print(flush=True)
+        input()
+        socket.create_connection(address).recv(1)
+    """
+    site = RawServer(lab, receive_buffer=4096)
+    process = runner.launch(*PYTHON, script, site.port, flags=["--forward", site.port])
+    server = site.accept()
+    process.stdout.readline()
+    server.send(b"x")
+    print(file=process.stdin, flush=True)
+    later = site.accept()  # By now, the forwarder has met the reset.
+    assert len(server.drain()) == 224 * KIB
+    later.close()
+    finish(process)
+
+
+@pytest.mark.parametrize("way", ["rule", "forward"])
+def test_a_connection_that_outlives_the_command_is_reset_and_reported(lab, runner, way):
+    site = RawServer(lab, receive_buffer=4096)
+    process = upload(runner, site, way)
+    server = site.accept()
+    assert "cut the connections that were still open" in finish(process).stderr
+    with pytest.raises(ConnectionResetError):
+        server.socket.makefile("rb").read()
 
 
 def test_udp_is_refused_at_once(runner):

@@ -251,6 +251,19 @@ def test_a_reset_does_not_drop_what_was_sent_whole(lab, who, noticed):
     assert reader.drain() == bytes(128 * KIB) + b"end"
 
 
+def test_a_reset_is_passed_on_when_the_server_has_not_read_a_whole_upload(lab):
+    site = RawServer(lab, receive_buffer=4096)
+    proxy = lab.proxy(site.rule(mode="tcp"), server={"workers": 1})
+    client, server = proxy.tunnel(site), site.accept()
+    client.send(bytes(32 * KIB))
+    client.shut_down(socket.SHUT_WR)
+    client.await_acknowledgement()
+    proxy.tunnel(site)
+    server.reset()
+    with pytest.raises(ConnectionResetError):
+        client.socket.recv(1)
+
+
 def test_a_bulk_tunnel_lasts_until_its_client_has_taken_the_end(lab):
     site = RawServer(lab)
     proxy = lab.proxy(site.rule(mode="tcp"), upstream={"timeouts": {"idle": "2s"}})

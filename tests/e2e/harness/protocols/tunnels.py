@@ -17,10 +17,12 @@ from harness.upstream import Site
 class RawServer(Site):
     """A port whose connections the test accepts and works by hand."""
 
-    def __init__(self, lab, host="db.test", address="127.0.0.1"):
+    def __init__(self, lab, host="db.test", address="127.0.0.1", receive_buffer=None):
         lab.dns.add(host, address)
         self._lab = lab
         self._listener = lab.enter_context(bound_socket(address))
+        if receive_buffer:
+            self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer)
         self._listener.listen()
         super().__init__(host, self._listener.getsockname()[1], tls=False)
 
