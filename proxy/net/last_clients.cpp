@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
-#include <poll.h>
-
 #include "proxy/net/deadline.hpp"
+#include "proxy/os/poll_now.hpp"
 
 namespace penstock::net {
 namespace {
 
-bool has_backlog(int listener) {
-  pollfd entry{listener, POLLIN, 0};
-  return ::poll(&entry, 1, 0) > 0;
-}
+bool has_backlog(int listener) { return poll_now(listener, POLLIN) != 0; }
 
 }  // namespace
 

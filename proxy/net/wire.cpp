@@ -6,12 +6,12 @@
 #include <cstdlib>
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "proxy/net/delivery.hpp"
 #include "proxy/net/loop.hpp"
+#include "proxy/os/poll_now.hpp"
 
 namespace penstock::net {
 namespace {
@@ -20,12 +20,6 @@ namespace {
 constexpr int reads_per_turn = 16;
 constexpr std::uint64_t more_than_an_unread_socket_takes = 256 * 1024;
 constexpr std::size_t most_spliced = 128 * 1024;
-
-short poll_now(int descriptor, short events) {
-  pollfd entry{descriptor, events, 0};
-  ::poll(&entry, 1, 0);
-  return entry.revents;
-}
 
 /// Some sandboxes lack splice, or forbid it.
 bool is_the_connections_failure(int cause) {

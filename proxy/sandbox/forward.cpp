@@ -37,8 +37,8 @@ Task<bool> copy(Stream& from, Stream& to) {
   }
 }
 
-/// After a failure: the peer that has stopped reading may have sent its last words first.
-Task<> finish(Task<bool>& copying, Stream& to) {
+/// A peer that has stopped reading may first have sent all that it meant to, which must still arrive.
+Task<> deliver_if_whole(Task<bool>& copying, Stream& to) {
   if (const bool is_whole = co_await copying; is_whole) co_await net::delivery(to.wire());
 }
 
@@ -55,7 +55,7 @@ Task<> relay(Descriptor accepted, Descriptor connected) {
   if (is_whole) ending.complete = co_await rest;
   if (ending.complete || (!is_whole && from.wire().error_number() != 0)) co_return;
 
-  Task<> finishing = is_whole ? net::delivery(to.wire()) : finish(rest, from);
+  Task<> finishing = is_whole ? net::delivery(to.wire()) : deliver_if_whole(rest, from);
   Task<> limit = net::sleep_for(time_to_deliver);
   co_await net::first_of(finishing, limit);
 }

@@ -11,7 +11,6 @@
 #include <vector>
 
 #include <fcntl.h>
-#include <poll.h>
 #include <spawn.h>
 #include <sys/auxv.h>
 #include <sys/socket.h>
@@ -22,6 +21,7 @@
 
 #include "policy/base/text.hpp"
 #include "proxy/os/file.hpp"
+#include "proxy/os/poll_now.hpp"
 #include "proxy/os/process.hpp"
 
 namespace penstock::server::handover {
@@ -48,10 +48,7 @@ pid_t spawn_orphan(const std::function<pid_t()>& spawn) {
 
 Successor::Successor(pid_t id) : id_(id), handle_(static_cast<int>(::syscall(SYS_pidfd_open, id, 0))) {}
 
-bool Successor::has_ended() const {
-  pollfd ended{handle_.get(), POLLIN, 0};
-  return handle_ ? ::poll(&ended, 1, 0) > 0 : ::kill(id_, 0) != 0;
-}
+bool Successor::has_ended() const { return handle_ ? poll_now(handle_.get(), POLLIN) != 0 : ::kill(id_, 0) != 0; }
 
 Result<Successor> start_successor() {
   constexpr std::string_view flag = "--take-over";
