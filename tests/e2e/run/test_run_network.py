@@ -3,6 +3,7 @@
 import io
 import json
 import shlex
+import signal
 import socket
 import sys
 import tarfile
@@ -215,6 +216,15 @@ def test_a_connection_that_outlives_the_command_is_reset_and_reported(lab, runne
     assert "cut the connections that were still open" in finish(process).stderr
     with pytest.raises(ConnectionResetError):
         server.socket.makefile("rb").read()
+
+
+def test_the_connections_of_a_killed_command_are_not_waited_for(lab, runner):
+    site = RawServer(lab)
+    script = f"exec 3<>/dev/tcp/127.0.0.1/{site.port}; read -r _; kill -KILL $$"
+    process = runner.launch("bash", "-c", script, flags=["--forward", site.port])
+    site.accept()
+    ended = finish(process, check=False)
+    assert (ended.returncode, ended.stderr) == (-signal.SIGKILL, "")
 
 
 def test_udp_is_refused_at_once(runner):
