@@ -9,7 +9,7 @@ namespace {
 // Each key lasts a lease from its last use. HDEL and LTRIM stand in for DEL, which the store's user need not have.
 constexpr std::string_view common_text = R"(
 local replicas, prefix, me, lease = KEYS[1], ARGV[1], ARGV[2], tonumber(ARGV[3])
-local function keep(key) redis.call('PEXPIREAT', key, whole((now + lease) / 1000)) end
+local function keep(key) redis.call('PEXPIREAT', key, whole(math.floor((now + lease) / 1000))) end
 local function stamped(life, text) return whole(now + life) .. ' ' .. text end
 local function if_fresh(entry)
   local space = entry and string.find(entry, ' ', 1, true)

@@ -44,7 +44,8 @@ def test_an_approval_is_listed_shown_and_decided_on_another_replica(lab, redis, 
     waiting = here.admin.wait()
     assert waiting == there.admin.wait() and (waiting["replica"], waiting["body"]["truncated"]) == ("r2", True)
     assert here.admin.show(waiting)["body"]["text"] == body.decode()
-    assert all(0 < int(*redis.call("PTTL", key)) <= 5000 for key in redis.call("KEYS", "*"))
+    lives = redis.lives()
+    assert len(lives) >= 2 and 0 < min(lives) and max(lives) <= 5000
 
     def cli(*arguments):
         return lab.run(PENSTOCK, "approvals", *arguments, "--policy", here.policy_file).stdout

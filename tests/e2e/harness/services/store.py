@@ -52,6 +52,11 @@ class Redis:
         env = self._lab.env | {"REDISCLI_AUTH": self.password}
         return self._lab.run("redis-cli", "-h", "127.0.0.1", "-p", self.port, *words, env=env).stdout.splitlines()
 
+    def lives(self):
+        """The milliseconds left to each key. One script reads them all, since keys come and go."""
+        script = "local all = redis.call('KEYS', '*') for i, key in ipairs(all) do all[i] = redis.call('PTTL', key) end"
+        return [int(life) for life in self.call("EVAL", f"{script} return all", 0)]
+
     def add_user(self, name, password):
         """With only the rights that docs/reference/fleet.md asks for."""
         self.call("ACL", "SETUSER", name, "on", f">{password}", "~penstock:*", *[f"+{each}" for each in COMMANDS])
