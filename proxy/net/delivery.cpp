@@ -27,10 +27,15 @@ int unacknowledged(int socket) {
   return ::ioctl(socket, SIOCOUTQ, &bytes) == 0 ? bytes : 0;
 }
 
+Progress progress_of(const Wire& wire) {
+  const auto queued = static_cast<std::uint64_t>(unacknowledged(wire.descriptor()));
+  return queued == 0 || is_closed(wire.descriptor()) ? Progress() : wire.traffic() - queued;
+}
+
 Task<> delivery(const Wire& wire) {
   // No event tells of an acknowledgement.
   Duration pause = std::chrono::milliseconds(1);
-  while (unacknowledged(wire.descriptor()) > 0 && !is_closed(wire.descriptor())) {
+  while (progress_of(wire)) {
     co_await sleep_for(pause);
     pause = std::min<Duration>(2 * pause, std::chrono::seconds(1));
   }

@@ -1,34 +1,34 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <future>
 #include <memory>
 #include <vector>
 
-#include "proxy/net/task.hpp"
+#include "proxy/net/upload.hpp"
 
 namespace penstock::net {
 
 /// The clients that a thread has yet to accept, or to finish with.
 struct LastClients {
-  using Limit = std::chrono::steady_clock::time_point;
-
-  /// Blocks until there are none, or until `limit`, and says whether there are none. `thread` is the one that accepts
-  /// them, so that none is missed on its way out of a backlog.
+  /// Blocks until `thread` has looked. It must be the one that accepts from `listeners`, so that no client is missed on
+  /// its way out of a backlog.
   template <class Thread>
-  bool await(Thread& thread, Limit limit) const {
-    const auto gone = std::make_shared<std::promise<void>>();
-    const std::future<void> outcome = gone->get_future();
-    thread.spawn([clients = *this, gone] { return watch(clients, gone); });
-    return outcome.wait_until(limit) == std::future_status::ready;
+  static LastClients of(Thread& thread, const std::vector<int>& listeners, const std::function<bool()>& is_serving) {
+    const auto seen = std::make_shared<std::promise<LastClients>>();
+    thread.post([&, seen] { seen->set_value(of_this_thread(listeners, is_serving())); });
+    return seen->get_future().get();
   }
 
-  std::vector<int> listeners;
-  std::function<bool()> is_serving;
+  LastClients operator+(const LastClients& other) const {
+    return {remain || other.remain, combined(uploads, other.uploads)};
+  }
+
+  bool remain = false;
+  Progress uploads;
 
  private:
-  static Task<> watch(LastClients clients, std::shared_ptr<std::promise<void>> gone);
+  static LastClients of_this_thread(const std::vector<int>& listeners, bool is_serving);
 };
 
 }  // namespace penstock::net

@@ -108,6 +108,8 @@ net::Task<Status> Exchange::pass() {
   if (status) status = scan_head();
   if (status && !protocols_.empty()) status = co_await check_protocols();
   if (status && needs_approval()) status = co_await approve();
+  // A GET whose client has gone was abandoned, and has no effect to lose.
+  context_.is_sending = status && (request_.has_body || request_.method != "GET");
   if (status) status = co_await admission_.reserve(memory_to_relay(request_) + context_.record.footprint());
   if (status && !protocols_.empty()) status = co_await protocols_.reserve();
   if (status) status = co_await prepare_body();
@@ -288,6 +290,7 @@ net::Task<std::optional<Refusal>> Exchange::run() {
   net::Task<Status> passing = admission_.under_review(pass());
   const Status passed = co_await passing;
   admission_.release();
+  context_.is_sending = false;
   if (passed) {
     context_.record.complete();
     co_return std::nullopt;

@@ -6,6 +6,7 @@
 #include "policy/decide/requester.hpp"
 #include "proxy/audit/write/id.hpp"
 #include "proxy/net/loop.hpp"
+#include "proxy/net/upload.hpp"
 #include "proxy/pipeline/arrival.hpp"
 #include "proxy/pipeline/record/record_builder.hpp"
 #include "proxy/pipeline/services.hpp"
@@ -62,6 +63,8 @@ struct RequestContext {
   int status = 0;
   std::uint64_t bytes_up = 0;
   std::uint64_t bytes_down = 0;
+  bool is_sending = false;  // It is allowed, and the upstream has yet to be sent all that the client sends.
+  net::Upload upload{[this] { return is_sending ? net::Progress(bytes_up) : std::nullopt; }};
   RecordBuilder record;  // Last, because it reads the others when it is destroyed.
 };
 

@@ -48,6 +48,7 @@ net::Task<Status> Tunnel::admit(const policy::Rule& rule, bool takes_limits) {
   http::RequestHead no_request;
   Status status =
       SecretFilter(Direction::request, context_.policy().redaction.requests, context_).check(no_request, target_.host);
+  context_.is_sending = status.has_value();
   if (status && takes_limits) status = co_await admission_.reserve(tunnel_memory);
   if (status && !takes_limits) status = co_await context_.record.commit_begin();
   co_return status;

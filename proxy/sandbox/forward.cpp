@@ -45,6 +45,8 @@ Task<> deliver_if_whole(Task<bool>& copying, Stream& to) {
 Task<> relay(Descriptor accepted, Descriptor connected) {
   Stream client(std::move(accepted), net::Peer::client), server(std::move(connected), net::Peer::upstream);
   net::ResetUnlessComplete ending{client, server};
+  const net::Upload queued(
+      [&] { return net::combined(net::progress_of(client.wire()), net::progress_of(server.wire())); });
   Task<bool> up = copy(client, server), down = copy(server, client);
   co_await net::first_of(up, down);
   const bool up_is_first = up.done();
@@ -99,12 +101,14 @@ Status listen_on_loopback(std::uint16_t port, std::vector<Descriptor>& listeners
   return {};
 }
 
-bool Forwarder::await_last_clients(net::LastClients::Limit limit) {
+net::LastClients Forwarder::last_clients() {
   const std::scoped_lock lock(mutex_);
-  if (!thread_) return true;
-  net::LastClients clients{.is_serving = [ports = ports_] { return std::ranges::any_of(ports, &ForwardedPort::open); }};
-  for (const auto& port : ports_) clients.listeners.push_back(port->listener.get());
-  return clients.await(*thread_, limit);
+  if (!thread_) return {};
+  std::vector<int> listeners;
+  listeners.reserve(ports_.size());
+  for (const auto& port : ports_) listeners.push_back(port->listener.get());
+  return net::LastClients::of(*thread_, listeners,
+                              [this] { return std::ranges::any_of(ports_, &ForwardedPort::open); });
 }
 
 void Forwarder::close() {

@@ -27,8 +27,7 @@ class Forwarder {
 
   /// Starts the one thread when it is first needed.
   Status add(Descriptor listener, SocketMaker make_socket);
-  /// Blocks until it has no client left. False if `limit` comes first.
-  bool await_last_clients(net::LastClients::Limit limit);
+  net::LastClients last_clients();
   /// Closes every listener and connection, for good. Safe on any thread.
   void close();
 

@@ -74,9 +74,10 @@ Result<std::unique_ptr<Sandbox>> Sandbox::create(const Plan& plan) {
   return sandbox;
 }
 
-Sandbox::~Sandbox() {
+void Sandbox::end() {
+  if (init_ == 0) return;
   ::kill(init_, SIGKILL);
-  ::waitpid(init_, nullptr, 0);
+  ::waitpid(std::exchange(init_, 0), nullptr, 0);
   // A shell in the sandbox cannot name our process group, so it cannot give the terminal back.
   const pid_t foreground = ::tcgetpgrp(terminal_.get());
   if (foreground > 0 && ::kill(-foreground, 0) != 0 && errno == ESRCH) ::tcsetpgrp(terminal_.get(), ::getpgrp());

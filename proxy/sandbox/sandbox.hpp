@@ -37,7 +37,7 @@ class Sandbox {
   /// one. Leaves the signals that are the command's blocked.
   static Result<std::unique_ptr<Sandbox>> create(const Plan& plan);
   Sandbox(const Sandbox&) = delete;
-  ~Sandbox();
+  ~Sandbox() { end(); }
 
   Listeners take_listeners() { return std::move(listeners_); }
   /// The sandbox is still being made when `create` returns, so that the proxy can start meanwhile. Call this before
@@ -52,6 +52,8 @@ class Sandbox {
   /// Gives up this process's stdin and stdout. Returns the command's wait status, once no process of the command's is
   /// left.
   Result<int> run(const std::vector<std::string>& environment, Attribution& attribution);
+  /// Ends every process in it, and takes the terminal back.
+  void end();
 
  private:
   Sandbox(pid_t init, Channel channel, Channel sockets)
@@ -64,7 +66,7 @@ class Sandbox {
   void relay(int signal) const;
   void stop_with_command(int signal) const;
 
-  pid_t init_;
+  pid_t init_;  // 0 once it has ended.
   Channel channel_;
   Channel sockets_;
   std::vector<std::string> notices_;

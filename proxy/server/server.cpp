@@ -173,10 +173,14 @@ std::optional<std::string> Server::admin_address() const {
 
 std::shared_ptr<const redaction::Matcher> Server::matcher() const { return parts_->secrets.matcher(); }
 
-bool Server::await_last_clients(net::LastClients::Limit limit) const {
-  net::LastClients clients{.is_serving = [&connections = parts_->connections] { return connections.total() > 0; }};
-  for (const Listening& each : parts_->listening) clients.listeners.push_back(each.sockets.tcp.get());
-  return clients.await(*parts_->workers.front(), limit);
+net::LastClients Server::last_clients() const {
+  std::vector<int> listeners;
+  listeners.reserve(parts_->listening.size());
+  for (const Listening& each : parts_->listening) listeners.push_back(each.sockets.tcp.get());
+  net::LastClients all;
+  for (const auto& worker : parts_->workers)
+    all = all + net::LastClients::of(*worker, listeners, [this] { return parts_->connections.total() > 0; });
+  return all;
 }
 
 const std::string& Server::standing_grant() const { return parts_->standing_grant->id; }

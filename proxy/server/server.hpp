@@ -41,8 +41,8 @@ class Server {
   const std::string& standing_grant() const;
   /// Finds what the proxy would mask. Never null.
   std::shared_ptr<const redaction::Matcher> matcher() const;
-  /// Blocks until it has no client left. False if `limit` comes first.
-  bool await_last_clients(net::LastClients::Limit limit) const;
+  /// Asks each worker, and waits for that.
+  net::LastClients last_clients() const;
 
   // The rest is for the supervisor's thread.
 

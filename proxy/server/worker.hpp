@@ -27,6 +27,7 @@ class Worker {
 
   /// Starts a task on the worker's thread. It runs until it ends or the worker stops.
   void spawn(std::function<net::Task<>()> start_task) { thread_->spawn(std::move(start_task)); }
+  void post(std::function<void()> work) { thread_->post(std::move(work)); }
   void adopt(Incoming incoming);
   /// Answers a DNS listener's datagrams while the gate is open.
   void serve_names(const Listening& listening, Gate& gate);

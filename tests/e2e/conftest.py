@@ -7,7 +7,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness.lab import Lab  # noqa: E402
 from harness.network import private_network  # noqa: E402
-from harness.runner import runner  # noqa: E402, F401
+from harness.runner import runner, terminal  # noqa: E402, F401
 from harness.services.store import Redis  # noqa: E402
 from harness.support import unavailable  # noqa: E402
 

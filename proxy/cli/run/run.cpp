@@ -18,6 +18,7 @@
 #include "proxy/os/file.hpp"
 #include "proxy/sandbox/file_plan.hpp"
 #include "proxy/sandbox/forward.hpp"
+#include "proxy/sandbox/last_bytes.hpp"
 #include "proxy/sandbox/programs/attribution.hpp"
 #include "proxy/sandbox/requirements/namespaces.hpp"
 #include "proxy/sandbox/run_policy.hpp"
@@ -30,8 +31,6 @@ namespace penstock::cli {
 namespace {
 
 using sandbox::Sandbox;
-
-constexpr std::chrono::seconds time_for_last_bytes(1);
 
 struct Trust {
   certs::CertificateAuthority authority;
@@ -265,9 +264,11 @@ Result<int> Run::perform() {
   Result<int> status = joined ? run_command(box, environment, named) : joined.error();
   // What the command sent last may still be on its way. A command that was killed had not finished anyway.
   if (status && WIFEXITED(*status)) {
-    const auto limit = std::chrono::steady_clock::now() + time_for_last_bytes;
-    if (!proxy.await_last_clients(limit) || !forwarder_.await_last_clients(limit))
-      closing_notices_.emplace_back("cut the connections that were still open a second after the command ended");
+    box.end();  // So that Ctrl-C comes here.
+    const auto look = [&] { return proxy.last_clients() + forwarder_.last_clients(); };
+    const sandbox::LastBytes last = sandbox::await_last_bytes(system_clock(), look, tell);
+    if (!last.notice.empty()) closing_notices_.push_back(last.notice);
+    if (last.signal != 0) status = W_EXITCODE(0, last.signal);
   }
   forwarder_.close();  // It borrows the sandbox.
   return status;

@@ -101,6 +101,10 @@ net::Task<Status> relay_bytes(net::Stream& client, net::Stream& upstream, Reques
   if (onlooker == nullptr && !meters.up) client_side.splice_to(upstream_side, up);
   if (onlooker == nullptr && !meters.down) upstream_side.splice_to(client_side, down);
   net::Task<Status> sending = up.run(client_side, upstream_side);
+  context.is_sending = false;  // From here on, what the socket holds counts too.
+  const net::Upload upload([&] {
+    return net::combined(sending.done() ? net::Progress() : context.bytes_up, net::progress_of(upstream.wire()));
+  });
   net::Task<Status> returning = down.run(upstream_side, client_side);
   net::Task<> expiry = deadline.expired();
   const net::Task<> following = put_off_while_queues_move(client_side, upstream_side, deadline, idle);

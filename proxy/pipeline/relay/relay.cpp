@@ -51,6 +51,7 @@ class Relay {
 net::Task<Status> Relay::send_request() {
   parts_.upstream.send_head(parts_.request);
   Status sent = co_await up_.run(parts_.body, parts_.upstream);
+  parts_.context.is_sending = false;
   if (!sent && sent.error().reason != Reason::upstream_failed) co_return sent;
   if (!parts_.context.has_responded()) deadline_.reset(parts_.timeouts.first_byte);
   co_return Status();

@@ -38,7 +38,8 @@ class WebSocketRelay {
  public:
   WebSocketRelay(const RelayParts& parts, http::Source& from_client, SecretFilter& outbound,
                  http::Source& from_upstream)
-      : deadline_(parts.timeouts.idle),
+      : bytes_up_(parts.context.bytes_up),
+        deadline_(parts.timeouts.idle),
         up_{{from_client, net::Peer::client, outbound},
             parts.upstream,
             {parts.context.bytes_up, deadline_, parts.timeouts.idle, parts.meters.up}},
@@ -54,6 +55,7 @@ class WebSocketRelay {
   bool both_closed() const { return up_.frames.has_seen_close() && down_.frames.has_seen_close(); }
   Error time_out();
 
+  const std::uint64_t& bytes_up_;
   net::Deadline deadline_;
   Lane up_;
   Lane down_;
@@ -70,6 +72,7 @@ Error WebSocketRelay::time_out() {
 
 net::Task<Status> WebSocketRelay::carry() {
   net::Task<Status> up = up_.run();
+  const net::Upload upload([&] { return up.done() ? net::Progress() : bytes_up_; });
   net::Task<Status> down = down_.run();
   net::Task<> expiry = deadline_.expired();
 

@@ -35,6 +35,12 @@ def runner(lab):
                 process.kill()
 
 
+@pytest.fixture
+def terminal(runner):
+    with contextlib.closing(Terminal(runner)) as opened:
+        yield opened
+
+
 class Runner:
     def __init__(self, lab, home):
         self.home = own(home)

@@ -3,7 +3,6 @@
 import io
 import json
 import shlex
-import signal
 import socket
 import sys
 import tarfile
@@ -162,25 +161,6 @@ def test_a_forwarded_reply_outlasts_its_servers_reset(lab, runner):
     assert int(finish(process).stdout) == 64 * KIB
 
 
-def upload(runner, site, way):
-    """Starts a command that writes 512 KiB to the site, and waits for no answer."""
-    runner.allow(site.rule(mode="tcp"))
-    address = f"/dev/tcp/{site.host if way == 'rule' else '127.0.0.1'}/{site.port}"
-    return runner.launch("bash", "-c", f"head -c 512K /dev/zero >{address}", flags=["--forward", site.port])
-
-
-@pytest.mark.parametrize("way", ["rule", "forward"])
-def test_what_the_command_sent_just_before_it_ended_arrives(lab, runner, way):
-    site = RawServer(lab)
-    process = upload(runner, site, way)
-    server = site.accept()
-    assert process.stdout.read() == ""  # The command has ended, and most of its bytes are still in penstock.
-    assert len(server.drain()) == 512 * KIB
-    server.close()
-    finish(process)
-    assert [each.get("reason") for each in runner.audit.find()] == ([None] if way == "rule" else [])
-
-
 def test_a_forwarded_upload_outlasts_its_clients_reset(lab, runner):
     script = """if True:
         import fcntl, socket, struct, sys, termios
@@ -206,25 +186,6 @@ def test_a_forwarded_upload_outlasts_its_clients_reset(lab, runner):
     assert len(server.drain()) == 224 * KIB
     later.close()
     finish(process)
-
-
-@pytest.mark.parametrize("way", ["rule", "forward"])
-def test_a_connection_that_outlives_the_command_is_reset_and_reported(lab, runner, way):
-    site = RawServer(lab, receive_buffer=4096)
-    process = upload(runner, site, way)
-    server = site.accept()
-    assert "cut the connections that were still open" in finish(process).stderr
-    with pytest.raises(ConnectionResetError):
-        server.socket.makefile("rb").read()
-
-
-def test_the_connections_of_a_killed_command_are_not_waited_for(lab, runner):
-    site = RawServer(lab)
-    script = f"exec 3<>/dev/tcp/127.0.0.1/{site.port}; read -r _; kill -KILL $$"
-    process = runner.launch("bash", "-c", script, flags=["--forward", site.port])
-    site.accept()
-    ended = finish(process, check=False)
-    assert (ended.returncode, ended.stderr) == (-signal.SIGKILL, "")
 
 
 def test_udp_is_refused_at_once(runner):

@@ -1,12 +1,11 @@
 """A command under `penstock run` starts, stops and ends as it would without it."""
 
-import contextlib
 import os
 import signal
 import sys
 
 import pytest
-from harness.runner import Terminal, finish
+from harness.runner import finish
 
 # Answers each signal with a request, which shows that the proxy lives.
 COUNTER = """
@@ -17,12 +16,6 @@ print("ready", flush=True)
 while (number := signal.sigwait(watched)) != signal.SIGUSR1:
     print(number.name, urllib.request.urlopen(sys.argv[1]).read().decode(), flush=True)
 """
-
-
-@pytest.fixture
-def terminal(runner):
-    with contextlib.closing(Terminal(runner)) as opened:
-        yield opened
 
 
 @pytest.fixture
