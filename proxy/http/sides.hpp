@@ -12,6 +12,9 @@ class ClientSide : public Sink {
   virtual Source& body() = 0;
   /// Queues interim heads, then one final head. Follow the final one with `finish`, even if it has no body.
   virtual void send_head(const ResponseHead& head) = 0;
+
+  /// While the request is part-way to the upstream, a client that only closes has not withdrawn it.
+  bool is_being_relayed = false;
 };
 
 /// One exchange as an upstream connection presents it, in any HTTP version. Destroying it abandons the exchange.

@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 #include <sys/socket.h>
 
+#include "proxy/net/delivery.hpp"
 #include "proxy/net/loop.hpp"
 #include "proxy/tls/stream.hpp"
 #include "tests/support/manual_clock.hpp"
@@ -72,6 +73,10 @@ class HandSocket {
     receive();
     return ended_;
   }
+  /// As of the last `receive`.
+  bool was_closed() const { return ended_; }
+  /// Whether the other socket of a `pair` has read all that was sent.
+  bool is_all_read() const { return net::unacknowledged(socket_.get()) == 0; }
   void end_output() { ::shutdown(socket_.get(), SHUT_WR); }
   void close() { socket_ = Descriptor(); }
 

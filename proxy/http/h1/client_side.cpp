@@ -138,8 +138,8 @@ net::Task<> watch_for_hang_up(net::Stream& stream, const Exchange& exchange) {
     const net::PeerState state = stream.wire().peer_state();
     const bool has_moved = stream.wire().traffic() != traffic;
     if (state == net::PeerState::gone && !(exchange.is_websocket() && has_moved)) co_return;
-    if (state == net::PeerState::done_sending && !exchange.is_websocket() && !has_moved && stream.unsent() == 0)
-      co_return;
+    const bool is_busy = has_moved || exchange.is_being_relayed || stream.unsent() > 0;
+    if (state == net::PeerState::done_sending && !exchange.is_websocket() && !is_busy) co_return;
   }
 }
 

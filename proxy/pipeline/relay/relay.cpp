@@ -50,7 +50,9 @@ class Relay {
 /// A failure to write to the upstream is no failure here: it may have sent its reason before it stopped reading.
 net::Task<Status> Relay::send_request() {
   parts_.upstream.send_head(parts_.request);
+  parts_.client.is_being_relayed = true;
   Status sent = co_await up_.run(parts_.body, parts_.upstream);
+  parts_.client.is_being_relayed = false;
   parts_.context.is_sending = false;
   if (!sent && sent.error().reason != Reason::upstream_failed) co_return sent;
   if (!parts_.context.has_responded()) deadline_.reset(parts_.timeouts.first_byte);

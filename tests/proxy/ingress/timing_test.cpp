@@ -126,6 +126,25 @@ TEST(Timing, AHangUpEndsASilentUpstreamRequestAndFreesItsSlot) {
   EXPECT_THAT(rig.finish(), HasSubstr(R"("reason":"client_closed")"));
 }
 
+TEST(Timing, AnUploadOutlastsItsClientAndAPauseOfTheUpstream) {
+  Rig rig;
+  constexpr std::size_t piece = 16 * 1024;
+  HandSocket client = rig.request("POST", "Transfer-Encoding: chunked\r\n");
+  HandSocket upstream = *rig.accept();
+  const std::string chunk = fmt::format("{:x}\r\n{}\r\n", piece, std::string(piece, '!'));
+  std::size_t sent = 0;
+  for (; client.is_all_read(); sent += piece) {
+    client.send(chunk);
+    rig.loop.settle();
+  }
+  client.send("0\r\n\r\n");
+  client.end_output();
+  for (int tick = 0; tick < 5; ++tick) rig.loop.advance(1s);
+  std::string received;
+  while (!received.ends_with("\r\n0\r\n\r\n") && !upstream.was_closed()) received += rig.receive(upstream);
+  EXPECT_EQ(std::ranges::count(received, '!'), sent);
+}
+
 TEST(Timing, ConcurrentQueuesForThirtySeconds) {
   Rig rig("limits: {concurrent: 1}");
   const HandSocket first = rig.request();
