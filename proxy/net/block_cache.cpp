@@ -1,5 +1,6 @@
 #include "proxy/net/block_cache.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <random>
@@ -45,6 +46,17 @@ Label label_of(const void* block) {
   return label;
 }
 
+/// With many requests at once, a kept block has left the processor's cache by the time that it is used again.
+/// Unless this is inlined early, g++ takes it for a function with no effect, and drops the call.
+[[gnu::always_inline]] inline void prefetch(const void* block, std::size_t size) {
+  constexpr std::size_t line_size = 64;
+  constexpr std::size_t most = 1024;
+  // A block may start late in a line, and so reach one more.
+  const std::size_t reach = std::min(size, most) + line_size - alignof(std::max_align_t);
+  for (std::size_t at = 0; at < reach && block != nullptr; at += line_size)
+    __builtin_prefetch(static_cast<const char*>(block) + at, 1);
+}
+
 constinit thread_local BlockCache* cache = nullptr;
 
 }  // namespace
@@ -73,6 +85,7 @@ inline void* BlockCache::take(std::size_t shelf) {
   std::memset(block, 0, sizeof label);
   std::memcpy(static_cast<void*>(&first_on_[shelf]), &next, sizeof next);
   kept_bytes_ -= size_on(shelf);
+  prefetch(first_on_[shelf], size_on(shelf));
   return block;
 }
 
