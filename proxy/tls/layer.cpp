@@ -71,7 +71,11 @@ int TlsLayer::write_for_openssl(BIO* bio, const char* bytes, int size) {
     layer.outer_->write(output);
     return layer.outer_->seal() ? size : -1;
   }
-  layer.wire_.output().append(output);
+  Buffer& queue = layer.wire_.output();
+  // More will follow a full record, and a buffer that grew to take it would be copied twice.
+  if (output.size() >= record_size && layer.wire_.peer_keeps_up() && queue.capacity() < Buffer::block_size)
+    queue.prepare(Buffer::block_size - queue.size());
+  queue.append(output);
   return size;
 }
 

@@ -128,7 +128,7 @@ void Channel::queue(std::string_view data) {
   if (data.empty()) return;
   keeps_output_ = keeps_output_ && output_.size() + data.size() <= max_kept_output;
   if (!keeps_output_) output_.erase(0, std::exchange(produced_, 0));
-  make_room(output_, data.size(), peer_keeps_up() ? net::Buffer::block_size : piece_size);
+  make_room(output_, data.size(), keeps_output_ || peer_keeps_up() ? net::Buffer::block_size : piece_size);
   output_.append(data);
   resume_output();
 }
