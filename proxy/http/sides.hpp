@@ -2,6 +2,11 @@
 
 #include "proxy/http/body.hpp"
 #include "proxy/http/message.hpp"
+#include "proxy/net/upload.hpp"
+
+namespace penstock::net {
+class Wire;
+}
 
 namespace penstock::http {
 
@@ -13,8 +18,8 @@ class ClientSide : public Sink {
   /// Queues interim heads, then one final head. Follow the final one with `finish`, even if it has no body.
   virtual void send_head(const ResponseHead& head) = 0;
 
-  /// While the request is part-way to the upstream, a client that only closes has not withdrawn it.
-  bool is_being_relayed = false;
+  /// The handler may set this for as long as it runs. A client that only closes has not withdrawn its upload.
+  const net::Upload* upload = nullptr;
 };
 
 /// One exchange as an upstream connection presents it, in any HTTP version. Destroying it abandons the exchange.
@@ -27,6 +32,8 @@ class UpstreamSide : public Sink {
   virtual Source& body() = 0;
   /// After the whole response: ends when the upstream will take no more of the request.
   virtual net::Task<> stopped_listening() = 0;
+  /// Its connection, which it may share. Null while it moves to another.
+  virtual const net::Wire* wire() const = 0;
   /// Whether any part of a response has arrived.
   virtual bool has_answered() const = 0;
   /// Whether only the connection's end ended the body, and TLS did not confirm that end.

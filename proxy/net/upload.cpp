@@ -11,7 +11,7 @@ Upload::Upload(std::function<Progress()> measure) : measure_(std::move(measure))
 
 Progress Upload::progress_on_this_thread() {
   Progress all;
-  for (const Upload& upload : uploads) all = combined(all, upload.measure_());
+  for (const Upload& upload : uploads) all = combined(all, upload.progress());
   return all;
 }
 

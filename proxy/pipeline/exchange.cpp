@@ -108,10 +108,10 @@ net::Task<Status> Exchange::pass() {
   if (status) status = scan_head();
   if (status && !protocols_.empty()) status = co_await check_protocols();
   if (status && needs_approval()) status = co_await approve();
-  // A GET whose client has gone was abandoned, and has no effect to lose.
-  context_.is_sending = status && (request_.has_body || request_.method != "GET");
   if (status) status = co_await admission_.reserve(memory_to_relay(request_) + context_.record.footprint());
   if (status && !protocols_.empty()) status = co_await protocols_.reserve();
+  // A client that leaves before now has withdrawn its request. A GET has no effect to lose.
+  context_.is_sending = status && (request_.has_body || request_.method != "GET");
   if (status) status = co_await prepare_body();
   if (status) status = co_await forward();
   co_return status;
@@ -305,6 +305,7 @@ net::Task<std::optional<Refusal>> Exchange::run() {
 net::Task<> run_exchange(Services& services, const Arrival& arrival, http::RequestHead& request,
                          http::ClientSide& client) {
   RequestContext context(services, arrival.client, audit::Event::request);
+  client.upload = &context.upload;
   if (request.websocket) request.method = websocket_method;
   context.record.note_request(request);
   context.memory.set(memory_on_arrival(request));

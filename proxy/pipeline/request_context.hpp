@@ -5,6 +5,8 @@
 
 #include "policy/decide/requester.hpp"
 #include "proxy/audit/write/id.hpp"
+#include "proxy/http/sides.hpp"
+#include "proxy/net/delivery.hpp"
 #include "proxy/net/loop.hpp"
 #include "proxy/net/upload.hpp"
 #include "proxy/pipeline/arrival.hpp"
@@ -47,6 +49,11 @@ struct RequestContext {
   bool needs_no_rule() const { return is_allowed_once || services.snapshot == outrun; }
   /// A client that has been sent the head of a response can no longer be sent a refusal.
   bool has_responded() const { return status != 0; }
+  net::Progress upload_progress() const {
+    const net::Wire* wire = recipient != nullptr ? recipient->wire() : nullptr;
+    if (wire == nullptr) return is_sending ? net::Progress(bytes_up) : std::nullopt;
+    return net::combined(is_sending ? net::Progress(wire->traffic()) : std::nullopt, net::progress_of(*wire));
+  }
 
   Services& services;
   const Client& client;
@@ -64,7 +71,8 @@ struct RequestContext {
   std::uint64_t bytes_up = 0;
   std::uint64_t bytes_down = 0;
   bool is_sending = false;  // It is allowed, and the upstream has yet to be sent all that the client sends.
-  net::Upload upload{[this] { return is_sending ? net::Progress(bytes_up) : std::nullopt; }};
+  const http::UpstreamSide* recipient = nullptr;  // While such a request is relayed.
+  net::Upload upload{[this] { return upload_progress(); }};
   RecordBuilder record;  // Last, because it reads the others when it is destroyed.
 };
 

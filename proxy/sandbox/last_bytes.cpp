@@ -9,8 +9,9 @@
 namespace penstock::sandbox {
 namespace {
 
+using net::longest_stall;
+
 constexpr std::chrono::seconds time_to_finish(1);
-constexpr std::chrono::seconds longest_stall(30);
 
 /// 0 if there is none. One that is ignored, as under nohup, is still queued while it is blocked.
 int take_ending_signal() {

@@ -129,17 +129,20 @@ net::Task<bool> Exchange::discard_body() {
 }
 
 /// A client that has closed looks just like one that has only finished sending and still wants its reply. So the
-/// exchange goes on while bytes move: those sent to a closed socket bring a reset. A WebSocket sees a close for
-/// itself, unless its upstream has stalled.
+/// exchange goes on while bytes move: those sent to a closed socket bring a reset. It also goes on while the upstream
+/// is owed some of the request. A WebSocket sees a close for itself, unless its upstream has stalled.
 net::Task<> watch_for_hang_up(net::Stream& stream, const Exchange& exchange) {
-  for (;;) {
+  net::Progress upload;
+  for (Duration stalled{};;) {
     const std::uint64_t traffic = stream.wire().traffic();
     co_await net::sleep_for(hang_up_interval);
     const net::PeerState state = stream.wire().peer_state();
     const bool has_moved = stream.wire().traffic() != traffic;
     if (state == net::PeerState::gone && !(exchange.is_websocket() && has_moved)) co_return;
-    const bool is_busy = has_moved || exchange.is_being_relayed || stream.unsent() > 0;
-    if (state == net::PeerState::done_sending && !exchange.is_websocket() && !is_busy) co_return;
+    if (state != net::PeerState::done_sending || exchange.is_websocket() || has_moved || stream.unsent() > 0) continue;
+    const net::Progress before = std::exchange(upload, exchange.upload ? exchange.upload->progress() : std::nullopt);
+    stalled = upload == before ? stalled + hang_up_interval : Duration();
+    if (!upload || stalled >= net::longest_stall) co_return;
   }
 }
 

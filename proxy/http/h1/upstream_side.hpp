@@ -24,6 +24,7 @@ class UpstreamExchange : public UpstreamSide {
   net::Task<Result<ResponseHead>> read_head() override;
   Source& body() override { return body_; }
   net::Task<> stopped_listening() override;
+  const net::Wire* wire() const override { return &stream_.wire(); }
   bool has_answered() const override { return answered_ || !stream_.input().empty(); }
   bool may_be_cut_short() const override { return ends_at_close_ && stream_.ended_unannounced(); }
 

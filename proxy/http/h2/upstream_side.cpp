@@ -99,6 +99,7 @@ class UpstreamExchange final : public Exchange<UpstreamSide> {
   /// A request that is only a head has nothing to hold back, so nobody need be woken when it has gone.
   net::Task<Status> flush() override { return request_ != nullptr && !request_->has_body ? flushed() : drain(); }
   net::Task<> stopped_listening() override { return closed(); }
+  const net::Wire* wire() const override { return home_ ? &home_->stream().wire() : nullptr; }
   bool has_answered() const override { return answered_ || moves_ > max_moves; }
 
  private:

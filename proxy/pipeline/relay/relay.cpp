@@ -29,7 +29,10 @@ class Relay {
         down_(parts.context.bytes_down, deadline_, parts.timeouts.idle, parts.meters.down) {
     up_.widen_in_time(parts.client.body(), parts.context.memory);
     down_.widen_in_time(parts.upstream.body(), parts.context.memory);
+    if (parts.context.is_sending) parts.context.recipient = &parts.upstream;
   }
+  Relay(const Relay&) = delete;
+  ~Relay() { parts_.context.recipient = nullptr; }
 
   net::Task<Status> run();
   bool has_switched_protocols() const { return switched_; }
@@ -50,9 +53,7 @@ class Relay {
 /// A failure to write to the upstream is no failure here: it may have sent its reason before it stopped reading.
 net::Task<Status> Relay::send_request() {
   parts_.upstream.send_head(parts_.request);
-  parts_.client.is_being_relayed = true;
   Status sent = co_await up_.run(parts_.body, parts_.upstream);
-  parts_.client.is_being_relayed = false;
   parts_.context.is_sending = false;
   if (!sent && sent.error().reason != Reason::upstream_failed) co_return sent;
   if (!parts_.context.has_responded()) deadline_.reset(parts_.timeouts.first_byte);

@@ -2,13 +2,16 @@
 
 import base64
 import hashlib
+import select
 import signal
+import sys
 
 import pytest
+from harness.authority import server_context
 from harness.protocols.tunnels import RawServer
 from harness.protocols.wire import head, response
 from harness.runner import finish
-from harness.support import KIB
+from harness.support import KIB, PATIENCE
 
 SIZE = 512 * KIB
 WAITING = "still delivering what the command sent last; Ctrl-C cuts it"
@@ -22,23 +25,28 @@ def site(lab):
     return RawServer(lab, receive_buffer=4096)
 
 
-def script_for(runner, site, way):
+def script_for(runner, site, way, size=SIZE):
     """Writes zeros to the site, and waits for no answer."""
     runner.allow(site.rule(mode="tcp") if way == "tunnel" else site.rule(methods=["POST", "WEBSOCKET"]))
     script = f"exec 3<>/dev/tcp/{'127.0.0.1' if way == 'forward' else site.host}/{site.port}; "
     if way == "request":
-        script += f"printf '{head('POST / HTTP/1.1', {'Host': site.authority, 'Content-Length': SIZE}).decode()}' >&3; "
+        script += f"printf '{head('POST / HTTP/1.1', {'Host': site.authority, 'Content-Length': size}).decode()}' >&3; "
     if way == "websocket":
         fields = UPGRADE | {"Host": site.authority, "Sec-WebSocket-Key": KEY, "Sec-WebSocket-Version": 13}
         script += f"printf '{head('GET / HTTP/1.1', fields).decode()}' >&3; "
         script += "while read -r -u 3 line && ((${#line} > 1)); do :; done; "
-        frame = b"\x82\xff" + SIZE.to_bytes(8, "big") + bytes(4)
+        frame = b"\x82\xff" + size.to_bytes(8, "big") + bytes(4)
         script += "printf '" + "".join(f"\\x{byte:02x}" for byte in frame) + "' >&3; "
-    return f"{script}head -c {SIZE} /dev/zero >&3"
+    return f"{script}head -c {size} /dev/zero >&3"
 
 
-def upload(runner, site, way, **options):
-    process = runner.launch("bash", "-c", script_for(runner, site, way), flags=["--forward", site.port], **options)
+def await_the_wait(process):
+    assert select.select([process.stderr], [], [], PATIENCE)[0] and WAITING in process.stderr.readline()
+
+
+def upload(runner, site, way, size=SIZE, **options):
+    script = script_for(runner, site, way, size)
+    process = runner.launch("bash", "-c", script, flags=["--forward", site.port], **options)
     server = site.accept()
     if way in ("request", "websocket"):
         request = server.read_head()
@@ -46,21 +54,37 @@ def upload(runner, site, way, **options):
         proof = hashlib.sha1(f"{request.header('Sec-WebSocket-Key')}258EAFA5-E914-47DA-95CA-C5AB0DC85B11".encode())
         accept = {"Sec-WebSocket-Accept": base64.b64encode(proof.digest()).decode()}
         server.send(head("HTTP/1.1 101 Switching Protocols", UPGRADE | accept))
-    assert WAITING in process.stderr.readline()
+    await_the_wait(process)
     return process, server
 
 
 @pytest.mark.parametrize("way", ["tunnel", "forward", "request", "websocket"])
-def test_an_upload_that_is_slow_to_be_taken_arrives_whole(runner, site, way):
-    process, server = upload(runner, site, way)
-    assert len(server.read(SIZE)) == SIZE
+@pytest.mark.parametrize("size", [SIZE, 64 * KIB], ids=["in-penstock", "in-its-socket"])
+def test_an_upload_that_is_slow_to_be_taken_arrives_whole(runner, site, way, size):
+    process, server = upload(runner, site, way, size)
+    assert len(server.read(size)) == size
     if way == "request":
         server.send(response())
     else:
         server.drain()
     server.close()
     assert "cut what" not in finish(process).stderr
-    assert [each["bytes_up"] >= SIZE for each in runner.audit.find()] == ([] if way == "forward" else [True])
+    assert [each["bytes_up"] >= size for each in runner.audit.find()] == ([] if way == "forward" else [True])
+
+
+def test_a_request_whose_upstream_is_slow_to_connect_arrives(lab, runner, site):
+    script = """if True:
+        import http.client, sys
+        http.client.HTTPSConnection(sys.argv[1]).request("POST", "/", b"last words")
+    """
+    runner.allow(site.rule(methods="POST"))
+    process = runner.launch(sys.executable, "-c", script, site.authority)
+    server = site.accept()
+    await_the_wait(process)
+    server.start_tls(server_context(lab.ca.issue(site.host)), server_side=True)
+    assert server.read_body(server.read_head()).body == b"last words"
+    server.close()
+    finish(process)
 
 
 @pytest.mark.parametrize("way", ["tunnel", "forward"])
@@ -89,7 +113,7 @@ def test_ctrl_c_cuts_it(runner, site, terminal):
 
 @pytest.mark.parametrize("way", ["tunnel", "forward"])
 def test_a_connection_with_nothing_left_to_send_is_cut_and_reported(runner, site, way):
-    script = script_for(runner, site, way).replace(str(SIZE), "1")
+    script = script_for(runner, site, way, size=1)
     said = runner.run("bash", "-c", script, flags=["--forward", site.port]).stderr
     assert "cut the connections that were still open" in said
     assert site.accept().read(1) == b"\0"

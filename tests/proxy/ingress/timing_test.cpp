@@ -126,23 +126,43 @@ TEST(Timing, AHangUpEndsASilentUpstreamRequestAndFreesItsSlot) {
   EXPECT_THAT(rig.finish(), HasSubstr(R"("reason":"client_closed")"));
 }
 
-TEST(Timing, AnUploadOutlastsItsClientAndAPauseOfTheUpstream) {
+/// A client sends more than the upstream's socket takes, and closes.
+struct ClosedUpload {
+  ClosedUpload() {
+    constexpr std::size_t piece = 16 * 1024;
+    const std::string chunk = fmt::format("{:x}\r\n{}\r\n", piece, std::string(piece, '!'));
+    for (; client.is_all_read(); sent += piece) {
+      client.send(chunk);
+      rig.loop.settle();
+    }
+    client.send("0\r\n\r\n");
+    client.end_output();
+  }
+  void pause(int seconds) {
+    for (int tick = 0; tick < seconds; ++tick) rig.loop.advance(1s);
+  }
+
   Rig rig;
-  constexpr std::size_t piece = 16 * 1024;
   HandSocket client = rig.request("POST", "Transfer-Encoding: chunked\r\n");
   HandSocket upstream = *rig.accept();
-  const std::string chunk = fmt::format("{:x}\r\n{}\r\n", piece, std::string(piece, '!'));
   std::size_t sent = 0;
-  for (; client.is_all_read(); sent += piece) {
-    client.send(chunk);
-    rig.loop.settle();
-  }
-  client.send("0\r\n\r\n");
-  client.end_output();
-  for (int tick = 0; tick < 5; ++tick) rig.loop.advance(1s);
+};
+
+TEST(Timing, AnUploadOutlastsItsClientAndAPauseOfTheUpstream) {
+  ClosedUpload upload;
+  upload.pause(29);
   std::string received;
-  while (!received.ends_with("\r\n0\r\n\r\n") && !upstream.was_closed()) received += rig.receive(upstream);
-  EXPECT_EQ(std::ranges::count(received, '!'), sent);
+  while (!received.ends_with("\r\n0\r\n\r\n") && !upload.upstream.was_closed())
+    received += upload.rig.receive(upload.upstream);
+  EXPECT_EQ(std::ranges::count(received, '!'), upload.sent);
+}
+
+TEST(Timing, AnUploadWhoseClientHasClosedIsGivenUpOnceItStalls) {
+  ClosedUpload upload;
+  // A late acknowledgement counts as movement, so this allows for a few.
+  for (int stalls = 0; stalls < 4 && !upload.client.has_ended(); ++stalls) upload.pause(32);
+  EXPECT_TRUE(upload.client.has_ended());
+  EXPECT_THAT(upload.rig.finish(), HasSubstr(R"("reason":"client_closed")"));
 }
 
 TEST(Timing, ConcurrentQueuesForThirtySeconds) {
