@@ -1,6 +1,7 @@
 #include "proxy/sandbox/last_bytes.hpp"
 
 #include <thread>
+#include <utility>
 
 #include <fmt/format.h>
 
