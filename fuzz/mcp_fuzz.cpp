@@ -3,6 +3,7 @@
 #include <boost/json/parse.hpp>
 
 #include "fuzz/target.hpp"
+#include "policy/base/text.hpp"
 #include "policy/protocols/mcp/listing.hpp"
 #include "policy/protocols/mcp/request.hpp"
 
@@ -12,11 +13,21 @@ namespace json = boost::json;
 using namespace penstock;
 using protocols::ListingFilter;
 
+/// Go's decoder reads half of a surrogate pair as U+FFFD, where Boost's refuses it. No check depends on a whole pair.
+std::string without_surrogates(std::string text) {
+  for (std::size_t at = text.find('\\'); at < text.size(); at = text.find('\\', at + 2)) {
+    if (text.size() - at < 6 || text[at + 1] != 'u') continue;
+    const std::uint64_t unit = parse_unsigned(std::string_view(text).substr(at + 2, 4), 16).value_or(0);
+    if (unit >= 0xd800 && unit <= 0xdfff) text.replace(at + 2, 4, "fffd");
+  }
+  return text;
+}
+
 json::value tree_of(std::string_view text) {
   json::parse_options options;
   options.max_depth = protocols::max_nesting;
   boost::system::error_code error;
-  json::value tree = json::parse(text, error, {}, options);
+  json::value tree = json::parse(without_surrogates(std::string(text)), error, {}, options);
   return error ? json::value() : tree;
 }
 
