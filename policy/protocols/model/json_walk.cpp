@@ -18,6 +18,7 @@ constexpr std::size_t max_key_size = 64;
 
 /// Whether the text may follow a backslash.
 bool is_escape(std::string_view text) {
+  if (text.empty()) return false;
   if (text.front() == 'u') return text.size() > 4 && parse_unsigned(text.substr(1, 4), 16);
   return std::string_view(R"("\/bfnrt)").find(text.front()) != std::string_view::npos;
 }

@@ -94,6 +94,13 @@ def test_a_refusal_has_the_apis_own_form(proxy, upstream):
     assert proxy.audit.wait(3)[0]["operation"] == {"kind": "model", "model": "big"}
 
 
+def test_a_body_that_stops_anywhere_is_refused(proxy, upstream):
+    body = rb'{"model":"m-1","k\n":[true,-1.5e3,"' + rb"\\\u00e9\"" * 7 + b'"]}'
+    for size in range(1, len(body)):
+        assert "not JSON" in proxy.fetch(upstream, "POST", "/v1/messages", JSON, body[:size]).body.decode(), size
+    assert upstream.requests == []
+
+
 def test_what_cannot_be_read_is_refused_with_the_cause(proxy, upstream):
     for path, fields, body, cause in [
         ("/v1/messages", JSON, b'{"model":', "not JSON (at byte"),
