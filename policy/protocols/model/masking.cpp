@@ -44,6 +44,18 @@ std::size_t size_of_separator(std::string_view text) {
   return backslashes + (std::string_view("nrtbf\"/").find(rest.front()) != std::string_view::npos ? 1 : 0);
 }
 
+/// For each byte of valid JSON, whether it is in a string and starts a character or an escape.
+std::vector<bool> starts_in_strings(std::string_view json) {
+  std::vector<bool> starts(json.size());
+  bool is_in_a_string = false;
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    starts[at] = is_in_a_string;
+    if (json[at] == '"') is_in_a_string = !is_in_a_string;
+    if (json[at] == '\\') at += json[at + 1] == 'u' ? 5 : 1;
+  }
+  return starts;
+}
+
 class Masker {
  public:
   Masker(std::string_view body, const ModelReading& reading, StandIns& stand_ins)
@@ -75,13 +87,12 @@ class Masker {
     edits.push_back({text, std::string(text.size(), is_blob ? 'A' : hit.filler)});
   }
 
-  /// A short word could be part of the API's own vocabulary, and a number may not be in a string.
+  /// A short word could be part of the API's own vocabulary.
   bool swap_wherever_found(std::string_view value, const std::vector<Hit>& masked) {
     const auto is_word = [](char c) { return is_letter(c) || is_digit(c); };
     const bool is_ordinary = value.size() < 20 && std::ranges::none_of(value, is_digit) &&
                              std::ranges::all_of(value, [](char c) { return is_letter(c) || c == '_'; });
-    if (value.size() < 6 || is_ordinary || value.find_first_not_of("0123456789+-.eE,:[]{} ") == std::string_view::npos)
-      return false;
+    if (value.size() < 6 || is_ordinary || std::ranges::none_of(value, is_word)) return false;
     const std::size_t count = edits.size();
     for (std::string_view rest = body_; edits.size() < max_edits;) {
       const auto* found = static_cast<const char*>(::memmem(rest.data(), rest.size(), value.data(), value.size()));
@@ -91,9 +102,9 @@ class Masker {
       const auto offset = static_cast<std::size_t>(found - body_.data());
       const auto next = std::ranges::upper_bound(masked, offset, {}, &Hit::end);
       const bool is_masked = next != masked.end() && next->begin < offset + value.size();
-      const bool is_inside_a_word = value.size() < 12 && is_word(rest.front());
-      if (!is_masked && !is_inside_a_word && !is_in_an_escape(offset) && !is_signed(text) && !is_inside(text, blobs_))
-        swap(text);
+      if (is_masked || !starts_in_a_string(offset)) continue;
+      const bool is_inside_a_word = value.size() < 12 && !rest.empty() && is_word(rest.front());
+      if (!is_inside_a_word && !is_signed(text) && !is_inside(text, blobs_)) swap(text);
     }
     return edits.size() > count;
   }
@@ -101,13 +112,13 @@ class Masker {
   std::vector<TextEdit> edits;
 
  private:
-  bool is_in_an_escape(std::size_t offset) const {
-    const std::string_view before = body_.substr(0, offset);
-    return before.ends_with('\\') ||
-           before.substr(offset - std::min<std::size_t>(offset, 5)).find("\\u") != std::string_view::npos;
+  bool starts_in_a_string(std::size_t offset) {
+    if (starts_.empty()) starts_ = starts_in_strings(body_);
+    return starts_[offset];
   }
 
   std::string_view body_;
+  std::vector<bool> starts_;  // Made when first needed, since few calls hold a restored value.
   const std::vector<std::string_view>& blobs_;
   std::vector<std::string_view> signed_parts_;
   StandIns& stand_ins_;

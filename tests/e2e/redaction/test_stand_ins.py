@@ -77,12 +77,31 @@ def test_a_stand_in_outlasts_a_restart(lab, proxy, upstream, token):
     assert stand_in_of(lab.proxy(upstream.rule(model={})), upstream, token) == name
 
 
-def test_a_value_stays_masked_where_the_model_has_moved_it(proxy, upstream):
-    password = "pw" + secrets.token_hex(4) + "7"
+def moved_by_the_model(proxy, upstream, password):
+    """The stand-in of a password that the model has repeated outside its URL."""
     name = stand_in_of(proxy, upstream, f"postgres://app:{password}@db/shop")
     upstream.reply(MESSAGES.at_once(f"use {name}"))
-    said = post(proxy, upstream, MESSAGES, MESSAGES.call("")).json()["content"][0]["text"]
-    assert said == f"use {password}" and stand_in_of(proxy, upstream, said) == name
+    assert post(proxy, upstream, MESSAGES, MESSAGES.call("")).json() == MESSAGES.whole(f"use {password}")
+    return name
+
+
+@pytest.mark.parametrize("before", ["use ", "HOST\\", "\\u", "\u00e9", '"', "\n"])
+@pytest.mark.parametrize("start", ["pw", "1"])
+def test_a_value_stays_masked_where_the_model_has_moved_it(proxy, upstream, start, before):
+    password = f"{start}{10**7 + secrets.randbelow(10**7)}"
+    name = moved_by_the_model(proxy, upstream, password)
+    post(proxy, upstream, MESSAGES, MESSAGES.call(before + password))
+    assert upstream.requests[-1].json() == MESSAGES.call(before + name)
+
+
+@pytest.mark.parametrize(
+    "password, end", [("null,7,true", "[null,7,true]}"), ("48151623", "48151623}"), ("n7x4k2", '"\\n7x4k2"}')]
+)
+def test_but_not_where_it_is_part_of_the_json_itself(proxy, upstream, password, end):
+    moved_by_the_model(proxy, upstream, password)
+    body = f'{json.dumps(MESSAGES.call(""))[:-1]},"extra":{end}'.encode()
+    assert proxy.fetch(upstream, "POST", MESSAGES.path, JSON, body).status == 200
+    assert upstream.requests[-1].body == body
 
 
 def test_a_key_that_was_read_with_line_numbers_can_be_written_back(lab, proxy, upstream):
