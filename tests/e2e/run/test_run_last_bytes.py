@@ -4,11 +4,12 @@ import base64
 import hashlib
 import select
 import signal
+import socket
 import sys
 
 import pytest
 from harness.authority import server_context
-from harness.protocols.tunnels import RawServer
+from harness.protocols.tunnels import RawServer, spare_port
 from harness.protocols.wire import head, response
 from harness.runner import finish
 from harness.support import KIB, PATIENCE
@@ -85,6 +86,43 @@ def test_a_request_whose_upstream_is_slow_to_connect_arrives(lab, runner, site):
     assert server.read_body(server.read_head()).body == b"last words"
     server.close()
     finish(process)
+
+
+def test_an_upload_in_tls_that_is_passed_through_arrives_whole(lab, runner, site):
+    script = f"""if True:
+        import socket, ssl
+        plain = socket.create_connection(("{site.host}", {site.port}))
+        ssl._create_unverified_context().wrap_socket(plain, server_hostname="{site.host}").sendall(bytes({SIZE}))
+    """
+    runner.allow(site.rule(mode="passthrough"))
+    process = runner.launch(sys.executable, "-c", script)
+    server = site.accept()
+    context = server_context(lab.ca.issue(site.host))
+    context.num_tickets = 0  # A client that closes with tickets unread resets its own upload.
+    server.start_tls(context, server_side=True)
+    await_the_wait(process)
+    assert len(server.read(SIZE)) == SIZE
+    server.close()
+    assert "cut what" not in finish(process).stderr
+
+
+def test_the_last_answer_on_a_published_port_arrives_whole(runner):
+    port = spare_port()
+    script = f"""if True:
+        import socket
+        listener = socket.create_server(("127.0.0.1", {port}))
+        print(flush=True)
+        listener.accept()[0].sendall(bytes({SIZE}))
+    """
+    process = runner.launch(sys.executable, "-c", script, flags=["--publish", port])
+    assert process.stdout.readline() == "\n"
+    with socket.socket() as visitor:
+        visitor.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        visitor.settimeout(PATIENCE)
+        visitor.connect(("127.0.0.1", port))
+        await_the_wait(process)
+        assert len(visitor.makefile("rb").read()) == SIZE
+    assert "cut what" not in finish(process).stderr
 
 
 @pytest.mark.parametrize("way", ["tunnel", "forward"])
