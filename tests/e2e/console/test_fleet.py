@@ -17,6 +17,9 @@ def test_a_fleet_is_shown_and_steered_through_one_replica(lab, console, browser)
     assert there.fetch(site, "GET", "/shut", sandbox).status == 403
     payer = there.open(site)
     payer.begin("POST", "/pay", sandbox, b"5")
+    # Only what is there when the console starts is merged. Later records are shown as they come.
+    for proxy in fleet:
+        wait_for(lambda: proxy.admin.call("GET", "/v1/records/0").body.count(b'"path":"/open"') == 2, "the records")
 
     shown = console("--policy", here.policy_file)
     shown.await_requests(5)
@@ -24,7 +27,8 @@ def test_a_fleet_is_shown_and_steered_through_one_replica(lab, console, browser)
     state = shown.call("state")
     assert [len(state[name]) for name in ("sandboxes", "waiting", "refusals")] == [1, 1, 1]
     opened = shown.call("records", source="serve", search="/open")["records"]
-    assert [record["replica"] for record in opened] == ["r2", "r1", "r2", "r1"]
+    assert sorted(record["replica"] for record in opened) == ["r1", "r1", "r2", "r2"]
+    assert opened == sorted(opened, key=lambda record: record["time"], reverse=True)
 
     page = browser.open(shown.address)
     page.see(ROW, "on r2")
