@@ -37,6 +37,9 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS)
 if(PENSTOCK_SANITIZE)
   add_compile_options(-fsanitize=${PENSTOCK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${PENSTOCK_SANITIZE})
+  if(PENSTOCK_SANITIZE MATCHES undefined)
+    add_link_options(-no-pie) # Relocating UBSan's tables would take half of each start, and the tests start thousands.
+  endif()
 else()
   add_compile_options(-fPIE -fstack-protector-strong -fstack-clash-protection
                       "$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=3>")
