@@ -1,9 +1,9 @@
 #include "policy/protocols/model/masking.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "policy/base/text.hpp"
+#include "policy/protocols/model/repeats.hpp"
 
 namespace penstock::protocols {
 namespace {
@@ -12,6 +12,7 @@ using redaction::Action;
 using redaction::Hit;
 
 constexpr std::size_t max_edits = 65536;
+constexpr std::size_t max_remembered = 256;
 
 const char* end_of(std::string_view text) { return text.data() + text.size(); }
 
@@ -44,18 +45,6 @@ std::size_t size_of_separator(std::string_view text) {
   return backslashes + (std::string_view("nrtbf\"/").find(rest.front()) != std::string_view::npos ? 1 : 0);
 }
 
-/// For each byte of valid JSON, whether it is in a string and starts a character or an escape.
-std::vector<bool> starts_in_strings(std::string_view json) {
-  std::vector<bool> starts(json.size());
-  bool is_in_a_string = false;
-  for (std::size_t at = 0; at < json.size(); ++at) {
-    starts[at] = is_in_a_string;
-    if (json[at] == '"') is_in_a_string = !is_in_a_string;
-    if (json[at] == '\\') at += json[at + 1] == 'u' ? 5 : 1;
-  }
-  return starts;
-}
-
 class Masker {
  public:
   Masker(std::string_view body, const ModelReading& reading, StandIns& stand_ins)
@@ -74,6 +63,7 @@ class Masker {
       if (!part.empty()) {
         const std::string value = string_in('"' + std::string(part) + '"');
         edits.push_back({part, value.empty() ? std::string(part.size(), '*') : stand_ins_.stand_in_for(value)});
+        remember(value);
       }
       text.remove_prefix(size);
       text.remove_prefix(size_of_separator(text));
@@ -83,28 +73,25 @@ class Masker {
   void mask(const Hit& hit) {
     const std::string_view text = text_of(hit);
     const bool is_blob = is_inside(text, blobs_);
-    if (hit.detector != nullptr && hit.filler == '*' && !is_blob && edits.size() < max_edits) return swap(text);
+    if (hit.detector != nullptr && hit.filler == '*' && !is_blob) return swap_or_star(text);
     edits.push_back({text, std::string(text.size(), is_blob ? 'A' : hit.filler)});
   }
 
-  /// A short word could be part of the API's own vocabulary.
-  bool swap_wherever_found(std::string_view value, const std::vector<Hit>& masked) {
-    const auto is_word = [](char c) { return is_letter(c) || is_digit(c); };
-    const bool is_ordinary = value.size() < 20 && std::ranges::none_of(value, is_digit) &&
-                             std::ranges::all_of(value, [](char c) { return is_letter(c) || c == '_'; });
-    if (value.size() < 6 || is_ordinary || std::ranges::none_of(value, is_word)) return false;
+  /// Masks the values that this call has, and those that were restored, where no detector found them. False if there
+  /// is no such place.
+  bool mask_repeats(const std::vector<Hit>& masked) {
+    std::vector<Secret> values = stand_ins_.returned();
+    values.insert(values.end(), swapped_.begin(), swapped_.end());
     const std::size_t count = edits.size();
-    for (std::string_view rest = body_; edits.size() < max_edits;) {
-      const auto* found = static_cast<const char*>(::memmem(rest.data(), rest.size(), value.data(), value.size()));
-      if (found == nullptr) break;
-      const std::string_view text(found, value.size());
-      rest = {end_of(text), end_of(body_)};
-      const auto offset = static_cast<std::size_t>(found - body_.data());
-      const auto next = std::ranges::upper_bound(masked, offset, {}, &Hit::end);
-      const bool is_masked = next != masked.end() && next->begin < offset + value.size();
-      if (is_masked || !starts_in_a_string(offset)) continue;
-      const bool is_inside_a_word = value.size() < 12 && !rest.empty() && is_word(rest.front());
-      if (!is_inside_a_word && !is_signed(text) && !is_inside(text, blobs_)) swap(text);
+    for (const std::string_view text : repeats_in(body_, values)) {
+      if (is_signed(text) || is_inside(text, blobs_)) continue;
+      auto begin = static_cast<std::size_t>(text.data() - body_.data());
+      const std::size_t end = begin + text.size();
+      for (auto hit = std::ranges::upper_bound(masked, begin, {}, &Hit::end); begin < end; begin = hit++->end) {
+        const std::size_t stop = hit == masked.end() ? end : std::min(hit->begin, end);
+        if (begin < stop) swap_or_star(body_.substr(begin, stop - begin));
+        if (stop == end) break;
+      }
     }
     return edits.size() > count;
   }
@@ -112,16 +99,21 @@ class Masker {
   std::vector<TextEdit> edits;
 
  private:
-  bool starts_in_a_string(std::size_t offset) {
-    if (starts_.empty()) starts_ = starts_in_strings(body_);
-    return starts_[offset];
+  void swap_or_star(std::string_view text) {
+    if (edits.size() < max_edits) return swap(text);
+    edits.push_back({text, std::string(text.size(), '*')});
+  }
+
+  void remember(std::string_view value) {
+    if (swapped_.size() < max_remembered && std::ranges::count(swapped_, value, &Secret::reveal) == 0)
+      swapped_.emplace_back(value);
   }
 
   std::string_view body_;
-  std::vector<bool> starts_;  // Made when first needed, since few calls hold a restored value.
   const std::vector<std::string_view>& blobs_;
   std::vector<std::string_view> signed_parts_;
   StandIns& stand_ins_;
+  std::vector<Secret> swapped_;
 };
 
 /// In order, with those that overlap joined. What overlaps a known secret is as irreversible as that is.
@@ -161,11 +153,8 @@ std::vector<TextEdit> masks_for(std::string_view body, const ModelReading& readi
   matcher.search({}, treatment);  // Gives back the working memory of a large search.
   to_mask = joined(std::move(to_mask));
   for (const Hit& hit : to_mask) masker.mask(hit);
-  if (treatment.detected != Action::mask) return std::move(masker.edits);
-  for (const Secret& value : stand_ins.returned()) {
-    if (masker.swap_wherever_found(value.reveal(), to_mask))
-      findings.add({redaction::restored_value_detector, Action::mask});
-  }
+  if (treatment.detected == Action::mask && masker.mask_repeats(to_mask))
+    findings.add({redaction::restored_value_detector, Action::mask});
   return std::move(masker.edits);
 }
 

@@ -85,7 +85,7 @@ def moved_by_the_model(proxy, upstream, password):
     return name
 
 
-@pytest.mark.parametrize("before", ["use ", "HOST\\", "\\u", "\u00e9", '"', "\n"])
+@pytest.mark.parametrize("before", ["use ", "HOST\\", "\\u ", "\u00e9", '"', "\n"])
 @pytest.mark.parametrize("start", ["pw", "1"])
 def test_a_value_stays_masked_where_the_model_has_moved_it(proxy, upstream, start, before):
     password = f"{start}{10**7 + secrets.randbelow(10**7)}"
@@ -102,6 +102,38 @@ def test_but_not_where_it_is_part_of_the_json_itself(proxy, upstream, password, 
     body = f'{json.dumps(MESSAGES.call(""))[:-1]},"extra":{end}'.encode()
     assert proxy.fetch(upstream, "POST", MESSAGES.path, JSON, body).status == 200
     assert upstream.requests[-1].body == body
+
+
+@pytest.mark.parametrize("escaped", ["\\u0026", "&"])
+def test_however_the_client_escapes_it(proxy, upstream, escaped):
+    password = f"pw7&{secrets.token_hex(4)}"
+    name = moved_by_the_model(proxy, upstream, password)
+    body = json.dumps(MESSAGES.call(f"use {password}")).replace("&", escaped)
+    proxy.fetch(upstream, "POST", MESSAGES.path, JSON, body.encode())
+    assert upstream.requests[-1].json() == MESSAGES.call(f"use {name}")
+
+
+def test_a_value_that_starts_with_another_is_masked_whole(proxy, upstream):
+    short = f"pw7{secrets.token_hex(4)}"
+    names = [moved_by_the_model(proxy, upstream, password) for password in (short, f"{short}!kq8Zr")]
+    post(proxy, upstream, MESSAGES, MESSAGES.call(f"{short} {short}!kq8Zr"))
+    assert upstream.requests[-1].json() == MESSAGES.call(" ".join(names))
+
+
+def test_a_number_is_left_in_names_and_longer_numbers(proxy, upstream):
+    moved_by_the_model(proxy, upstream, "20250124")
+    call = MESSAGES.call("bash_20250124 m-20250124 0.20250124 920250124 202501249")
+    post(proxy, upstream, MESSAGES, call)
+    assert upstream.requests[-1].json() == call
+
+
+@pytest.mark.parametrize("copies", [1, 66_000])
+def test_a_resumed_conversation_has_every_copy_masked(proxy, upstream, copies):
+    password = f"pw7{secrets.token_hex(4)}"
+    name = stand_in_of(proxy, upstream, f"postgres://app:{password}@db/shop" + f" {password}" * copies)
+    words = upstream.requests[-1].json()["messages"][0]["content"].split()
+    assert words[:2] == [f"postgres://app:{name}@db/shop", name]
+    assert len(words) == 1 + copies and set(words[1:]) <= {name, "*" * len(password)}
 
 
 def test_a_key_that_was_read_with_line_numbers_can_be_written_back(lab, proxy, upstream):
