@@ -1,6 +1,7 @@
 """A model sees a stand-in for what a detector finds, and the sandbox gets its value back."""
 
 import json
+import queue
 import re
 import secrets
 
@@ -52,14 +53,20 @@ def test_geminis_array_of_replies(proxy, upstream, token):
 
 def test_no_event_waits_for_the_next(proxy, upstream, token):
     name = stand_in_of(proxy, upstream, token)
-    wires = []
-    upstream.script = lambda wire, request: (wire.read_body(request), wires.append(wire), wire.send(opening))
-    opening = head("HTTP/1.1 200 OK", EVENTS | CHUNKED)
+    events = queue.SimpleQueue()
+
+    def script(wire, request):  # It sends the events too, since two threads may not use one TLS socket.
+        wire.read_body(request)
+        wire.send(head("HTTP/1.1 200 OK", EVENTS | CHUNKED))
+        for _ in range(2):
+            wire.send(chunk(events.get()))
+
+    upstream.script = script
     client = proxy.open(upstream)
     client.begin("POST", MESSAGES.path, JSON, json.dumps(MESSAGES.call("")).encode())
     client.read_head()
     for sent, shown in (("a " + name[:9], "a "), (name[9:], token)):
-        wires[0].send(chunk(event_stream(MESSAGES.events([sent])[1:2]).encode()))
+        events.put(event_stream(MESSAGES.events([sent])[1:2]).encode())
         assert [MESSAGES.text_of(event) for event in events_in(client.read_chunk())] == [shown]
 
 
