@@ -1,6 +1,8 @@
 """One test's world: a resolver, a CA, and every server started in it."""
 
 import contextlib
+import tempfile
+from pathlib import Path
 
 from harness.authority import Authority, server_context
 from harness.proxy import ANY_PORT, Proxy
@@ -18,6 +20,12 @@ class Lab(contextlib.ExitStack):
         self.ca = Authority(directory)
         self.dns = self._own(StubResolver())
         self.secret = new_secret()  # In the proxy's environment as $API_KEY, and never in a client's.
+
+    def scratch(self, parent=None):
+        """A directory outside the lab's own. It is removed once all that the lab starts from now on has stopped."""
+        # The children of a killed process end a moment after it, and may write until then.
+        directory = tempfile.TemporaryDirectory(prefix="penstock-", dir=parent, ignore_cleanup_errors=True)
+        return Path(self.enter_context(directory))
 
     def upstream(self, host="api.test", *, tls=True, identity=None, address="127.0.0.1", port=0):
         self.dns.add(host, address)

@@ -9,7 +9,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -25,14 +24,13 @@ IDENTITY = {"user": UNUSED_ID, "group": UNUSED_ID, "extra_groups": []} if os.get
 @pytest.fixture
 def runner(lab):
     # That user may be unable to reach pytest's directories, or the checkout.
-    with tempfile.TemporaryDirectory(prefix="penstock-run-", dir="/tmp") as directory:
-        made = Runner(lab, Path(directory))
-        if made.start("unshare", "--user", "--net", "true").wait() != 0:
-            unavailable("needs unprivileged user namespaces")
-        yield made
-        for process in made.processes:
-            with process:
-                process.kill()
+    made = Runner(lab, lab.scratch("/tmp"))
+    if made.start("unshare", "--user", "--net", "true").wait() != 0:
+        unavailable("needs unprivileged user namespaces")
+    yield made
+    for process in made.processes:
+        with process:
+            process.kill()
 
 
 @pytest.fixture

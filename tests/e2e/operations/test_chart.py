@@ -6,8 +6,6 @@ import re
 import shutil
 import socket
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 import yaml
@@ -251,7 +249,7 @@ def test_a_node_can_probe_the_sidecar_through_its_firewall(lab):
     objects = render(lab, SIDECAR | {"policy": "version: 1\ntools: {default: {}}\n"})
     firewall, _, proxy = pod_of(objects)["spec"]["initContainers"]
     uid, probe = proxy["securityContext"]["runAsUser"], proxy["startupProbe"]["httpGet"]
-    home = Path(lab.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))  # The proxy's user must reach it.
+    home = lab.scratch("/tmp")  # The proxy's user must reach it.
     shutil.chown(home, uid)
     policy = mount_policy(objects, home)
     policy.write_text(policy.read_text().replace("/state/", f"{home}/"))

@@ -25,12 +25,11 @@ def connect(path):
 
 
 @pytest.fixture
-def elsewhere():
+def elsewhere(lab):
     """A directory of the user's that is in neither the home nor a temporary directory."""
     if os.geteuid() != 0:
         unavailable("needs root, to make a directory in /srv")
-    with tempfile.TemporaryDirectory(prefix="penstock-test-", dir="/srv") as directory:
-        yield own(Path(directory))
+    return own(lab.scratch("/srv"))
 
 
 def test_writes_to_the_home_land_in_a_layer_for_the_project_and_tool(runner):

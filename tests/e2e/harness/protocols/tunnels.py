@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from harness.network import bound_socket
@@ -76,7 +75,7 @@ class Squid:
 
     def __init__(self, lab, login, identity=None):
         # Started as root, Squid changes to a user who cannot enter the lab's directory.
-        directory = Path(lab.enter_context(tempfile.TemporaryDirectory()))
+        directory = lab.scratch()
         directory.chmod(0o777)
         self.port = spare_port()
         self.url = f"{'https' if identity else 'http'}://127.0.0.1:{self.port}"

@@ -4,7 +4,6 @@ import contextlib
 import re
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 from harness.support import PENSTOCK, ROOT, program, run, wait_for
@@ -19,7 +18,7 @@ class Engine:
     def __init__(self, lab):
         self.lab = lab
         # podman refuses a long path for its run-time state.
-        self.directory = Path(lab.enter_context(tempfile.TemporaryDirectory()))
+        self.directory = lab.scratch()
         self._store = ["--root", self.directory / "root", "--runroot", self.directory / "run", "--storage-driver=vfs"]
         # runc will not set podman's default sysctls on a network namespace that it shares.
         configuration = self.directory / "containers.conf"

@@ -5,8 +5,6 @@ import os
 import shutil
 import signal
 import subprocess
-import tempfile
-from pathlib import Path
 
 from harness.protocols.tunnels import spare_port
 from harness.support import new_secret, run, unavailable, wait_for
@@ -38,7 +36,7 @@ class Postgres:
     def __init__(self, lab, host="db.test"):
         self.host, self.port, self.password = host, spare_port(), new_secret()
         self._env = lab.env
-        self._directory = Path(lab.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
+        self._directory = lab.scratch("/tmp")
         lab.dns.add(host, "127.0.0.1")
         for name, source in zip(("server.crt", "server.key", "root.crt"), (*lab.ca.issue(host), lab.ca.cert)):
             shutil.copy(source, self._directory / name)
