@@ -55,6 +55,7 @@ struct Workspace {
   WrappedBase64 wrapped;
   std::string decoded;
   Unescaper decoded_unescaper;
+  Unescaper url_unescaper{Unescaper::Percent::keep};
 
   std::span<Hit> hits_from(std::size_t first) { return std::span(hits).subspan(first); }
 
@@ -108,10 +109,11 @@ struct Workspace {
     wrapped.to_written(hits, first);
   }
 
-  /// A password in a URL escapes the very bytes that would end it, so it has its shape only as written.
-  void detect_as_written(const DetectorSet& detectors, std::string_view text) {
+  /// A password in a URL escapes the very bytes that would end it, so it has its shape only with its percent escapes.
+  void detect_in_urls(const DetectorSet& detectors, std::string_view text) {
     const auto first = std::ssize(hits);
-    detectors.find(text, {}, hits);
+    detectors.find(url_unescaper.unescape(text), {}, hits);
+    for (Hit& hit : hits_from(first)) url_unescaper.to_written(hit);
     const auto has_no_percent_escape = [&](const Hit& hit) {
       const std::string_view written = text.substr(hit.begin, hit.end - hit.begin);
       decoded_unescaper.unescape(written);
@@ -177,7 +179,7 @@ const Hits& search_for(const Matcher::Parts& parts, Treatment treatment, std::st
     const std::size_t first = hits.size();
     // A stray backslash or percent sign may have swallowed the start of a secret.
     if (knows) parts.literals->find(text, *parts.filter, hits);
-    if (detects && work.unescaper.saw_percent_escape()) work.detect_as_written(*parts.detectors, text);
+    if (detects && work.unescaper.saw_percent_escape()) work.detect_in_urls(*parts.detectors, text);
     for (Hit& hit : work.hits_from(first)) work.unescaper.widen(hit);
   }
   if (!hits.empty()) work.spare_quotes(text);

@@ -15,7 +15,7 @@ namespace penstock::redaction {
 /// hundred bytes, so text that is all anchors must be turned away before that.
 class Outline {
  public:
-  /// The pattern is from the catalogue, so it is valid, and has no flags and no escape longer than two bytes.
+  /// The pattern is from the catalogue, so it is valid, has no flags, and has long escapes only in classes.
   explicit Outline(std::string_view pattern);
 
   /// False only if no match starts where the text does.

@@ -24,6 +24,14 @@ std::size_t size_of_last_word(std::string_view text) {
   return std::max({size_after_last(text, ends_word), size_of_last_wide_word(text), size_of_open_block(text)});
 }
 
+/// A word ends at a letter that is not ASCII, but a URL's password goes on.
+std::size_t size_of_last_url(std::string_view text) {
+  constexpr std::size_t reach = 256;
+  const std::string_view run =
+      last_bytes(text, size_after_last(last_bytes(text, reach), [](auto c) { return c <= ' '; }));
+  return run.size() - std::min(run.find("://"), run.size());
+}
+
 /// The recent bytes and the chunk, side by side. One for each thread, since a body's own would stay as large as a
 /// chunk.
 std::string_view joined(std::string_view recent, std::string_view chunk) {
@@ -112,8 +120,10 @@ bool Scanner::act_on(const Hit& hit, const Step& step) {
 
 std::size_t Scanner::size_to_hold(std::string_view window) const {
   const std::string_view tail = last_bytes(window, max_held);
-  const bool by_line = treatment_.detected != Action::none && matcher_->parts_.detectors->spans_words();
-  return std::max(by_line ? size_after_last(tail, ends_line) : 0, size_of_last_word(tail));
+  const std::size_t word = size_of_last_word(tail);
+  if (treatment_.detected == Action::none) return word;
+  const bool by_line = matcher_->parts_.detectors->spans_words();
+  return std::max(by_line ? size_after_last(tail, ends_line) : size_of_last_url(tail), word);
 }
 
 std::size_t Scanner::size_to_keep(std::string_view window) const {

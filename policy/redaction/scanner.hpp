@@ -16,9 +16,9 @@ namespace penstock::redaction {
 /// Scans one body as it streams, on one thread. The matcher must outlive it.
 ///
 /// Under `mask` and `block` it holds back the trailing run of printable non-space bytes, up to max_held, since a secret
-/// may have begun there. That run may be UTF-16 or UTF-32, or base64 in lines. With `pii` or patterns, whose matches
-/// may have spaces, it holds the unfinished line. What it holds never depends on a secret's value, or timing would
-/// spell the value out. A body that comes as one last chunk is not copied.
+/// may have begun there. That run may be UTF-16 or UTF-32, base64 in lines, or a URL in any alphabet. With `pii` or
+/// patterns, whose matches may have spaces, it holds the unfinished line. What it holds never depends on a secret's
+/// value, or timing would spell the value out. A body that comes as one last chunk is not copied.
 class Scanner {
  public:
   static constexpr std::size_t max_held = 4096;

@@ -110,7 +110,8 @@ struct Meaning {
 };
 
 /// Of the escape that may start at this offset.
-Meaning read_any_escape(std::string_view text, std::size_t at) {
+Meaning read_any_escape(std::string_view text, std::size_t at, Unescaper::Percent percent) {
+  if (text[at] == '%' && percent == Unescaper::Percent::keep) return {invalid, at};
   Reader reader{text.data() + at, text.data() + text.size()};
   const int value = reader.escape();
   return {value, static_cast<std::size_t>(reader.at - text.data())};
@@ -133,7 +134,7 @@ std::string_view Unescaper::unescape(std::string_view text) {
     at += read;
     out += written;
     while (at < text.size() && is_lead(static_cast<std::uint8_t>(text[at]))) {
-      if (const Meaning meaning = read_any_escape(text, at); meaning.value == invalid) {
+      if (const Meaning meaning = read_any_escape(text, at, percent_); meaning.value == invalid) {
         *out++ = text[at++];
       } else {
         saw_percent_escape_ |= text[at] == '%';
@@ -150,7 +151,7 @@ std::string_view Unescaper::unescape(std::string_view text) {
 void Unescaper::list_escapes() {
   std::size_t saved = 0;
   for (std::size_t at = find_byte(text_, 0, starts_escape); at < text_.size();) {
-    const auto [value, end] = read_any_escape(text_, at);
+    const auto [value, end] = read_any_escape(text_, at, percent_);
     if (value != invalid) {
       std::array<char, 4> plain{};
       const auto size = static_cast<std::size_t>(write(value, plain.data()) - plain.data());

@@ -16,6 +16,11 @@ class Unescaper {
   /// The most bytes that one layer of escapes makes of one byte.
   static constexpr std::size_t max_growth = 6;
 
+  enum class Percent { undo, keep };
+
+  Unescaper() = default;
+  explicit Unescaper(Percent percent) : percent_(percent) {}
+
   /// Valid until the next call. It is the text itself if that holds no escape.
   std::string_view unescape(std::string_view text);
 
@@ -41,6 +46,7 @@ class Unescaper {
   const Escape* last_starting_by(std::size_t offset, std::size_t Escape::* begin);
   std::size_t written_offset(std::size_t offset, std::size_t Escape::* if_inside);
 
+  Percent percent_ = Percent::undo;
   std::string_view text_;
   std::string plain_;
   std::vector<Escape> escapes_;  // Listed only when an offset is asked for, which is seldom.

@@ -366,7 +366,10 @@ constexpr auto catalogue = std::to_array<Detector>({
               .validate = is_jwt}),
     measured({.name = "url_password",
               .anchors = {"://"},
-              .pattern = R"(://[\w.~%+$-]{0,64}:([\w.~%+$!&()*,;=:^-]{3,128})@[\w\[])",
+              // People leave @, # and the letters of other alphabets unescaped, and many clients accept that.
+              .pattern = R"(://[\w\x80-\xff.~%+$@-]{0,64}:([\w\x80-\xff.~%+$!#&()*,;=:^-]{3,128})"
+                         R"(|[\w\x80-\xff.~%+$!#&()*,;=:^-]{1,64}@[\w\x80-\xff~%+$!#*^-]{1,63}))"
+                         R"(@[\w\[](?:ha256:)?)",
               .not_before = "",
               .not_after = "",
               .validate = is_url_password}),

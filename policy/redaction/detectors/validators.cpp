@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <initializer_list>
 #include <string>
 
@@ -27,6 +28,15 @@ bool is_substitution(std::string_view text) {
   if (text.starts_with('$') || text.starts_with("%(") || text.find("$(") != std::string_view::npos) return true;
   if (text.starts_with("__") && text.ends_with("__")) return true;
   return text.starts_with('%') && (text.ends_with('%') || !parse_unsigned(text.substr(1, 2), 16));
+}
+
+/// As in a list, http://host:8080,someone@host, or in a script that is written without spaces.
+bool starts_with_a_port(std::string_view text) {
+  const auto digits = text.find_first_not_of("0123456789");
+  if (digits == 0 || digits > 5) return false;
+  constexpr std::uint8_t first_of_three_bytes = 0xE0;  // In UTF-8. Latin, Greek and Cyrillic letters have two.
+  return is_any(text.substr(digits, 1), {",", ";", "&", ")", "#"}) ||
+         static_cast<std::uint8_t>(text[digits]) >= first_of_three_bytes;
 }
 
 struct CardRange {
@@ -102,21 +112,19 @@ bool is_jwt(std::string_view /*match*/, std::string_view secret) {
 
 bool is_url_password(std::string_view match, std::string_view secret) {
   if (is_substitution(secret) || is_one_byte_repeated(secret)) return false;
-  // As in a list: http://host:8080,someone@host
-  const auto after_digits = secret.find_first_not_of("0123456789");
-  if (after_digits > 0 && after_digits <= 5 && is_any(secret.substr(after_digits, 1), {",", ";", "&", ")"}))
-    return false;
+  if (starts_with_a_port(secret) || match.ends_with("@sha256:")) return false;  // The latter is an image's tag.
 
   match.remove_prefix(std::string_view("://").size());
   if (equals_ignoring_case(take_until(match, ':'), secret)) return false;
 
   const std::string password = lower_case(percent_decode(secret));
-  if (holds_any(password, {"***", "...", "xxxxx", "example", "placeholder", "redacted"})) return false;
+  if (holds_any(password, {"***", "...", "•••", "…", "xxxxx", "example", "placeholder", "redacted"})) return false;
   if (is_any(password, {"bar", "baz", "test", "pwd", "pat", "key", "changeme", "x-oauth-basic", "1234", "123456"})) {
     return false;
   }
   return std::ranges::any_of(password, is_digit) ||
-         !holds_any(password, {"pass", "secret", "token", "apikey", "_key", "-key", "_pwd"});
+         !holds_any(password, {"pass", "secret", "token", "apikey", "_key", "-key", "_pwd", "contraseña", "пароль",
+                               "密码", "密碼", "パスワード", "비밀번호"});
 }
 
 bool is_card_number(std::string_view /*match*/, std::string_view secret) {

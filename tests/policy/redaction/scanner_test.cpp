@@ -95,6 +95,20 @@ TEST(Scanner, HoldsTheTrailingRunWhateverTheSecretsAre) {
   }
 }
 
+TEST(Scanner, MasksAPasswordInAnyAlphabetWhereverItIsCut) {
+  const Matcher matcher = matcher_of({}, {});
+  for (const std::string password :
+       {"grüße-77", R"(gr\u00fc\u00dfe-77)", "gr%C3%BC%C3%9Fe-77", "ab7@cd8", R"(a%2F\u00fc&amp;7)"}) {
+    const std::string text = "see postgres://jürgen:" + password + "@db now";
+    for (std::size_t split = 1; split < text.size(); ++split) {
+      Stream stream(matcher, Treatment::text(Action::mask));
+      stream.feed(text.substr(0, split));
+      stream.feed(text.substr(split), true);
+      EXPECT_EQ(stream.sent, "see postgres://jürgen:" + stars(password.size()) + "@db now") << split;
+    }
+  }
+}
+
 TEST(Scanner, HoldsNothingWhenItWillChangeNothing) {
   const Matcher some = matcher_of({secret});
   const Matcher only_short = matcher_of({"short"});

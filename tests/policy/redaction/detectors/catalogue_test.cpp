@@ -155,6 +155,12 @@ TEST(Catalogue, FindsOtherForms) {
       {"vault_token", "hvb.AAAAAQ{u140}"},
       {"url_password", "redis://:<{a9}7>@[::1]:6379"},
       {"url_password", "https://me%40corp:<{a6}%2F!{d2}>@host/"},
+      {"url_password", "postgres://jürgen:<{a3}ä{a4}>@db/shop"},
+      {"url_password", "postgres://app:<12ñ{a6}>@db/shop"},
+      {"url_password", "postgres://app:<пароль{d2}>@db/shop"},
+      {"url_password", "mysql://root:<P@{a6}#{d1}>@db:3306/shop"},
+      {"url_password", "smtp://me@corp:<{a9}7>@mail"},
+      {"url_password", "redis://:<{a9}7>@first:6379,me@second"},
       {"email_address", "Write to <{l4}+tag@mail.{l5}.co.uk>."},
   };
   DetectorSamples samples(3);
@@ -192,9 +198,11 @@ TEST(Catalogue, PassesPlaceholdersInUrls) {
                                      "$PW1",       "$(cat%20f)", "%s",         "%(pw)s",        "%PW1%",
                                      "{pw}",       "{{pw}}",     "<pw>",       "[pw]",          "__PW__",
                                      "xxx",        "user",       "YOUR_TOKEN", "x-oauth-basic", "penstock-placeholder",
-                                     "8080,admin", "8080/a"}) {
+                                     "8080,admin", "8080/a",     "8080#me",    "8080，联系me",  "你的密码",
+                                     "пароль",     "••••••"}) {
     EXPECT_THAT(findings_in("https://user:" + password + "@host/"), IsEmpty()) << password;
   }
+  EXPECT_THAT(findings_in("docker://alpine:3.18@sha256:0f1e"), IsEmpty());
 }
 
 TEST(Catalogue, AJwtNeedsAHeaderThatNamesItsAlgorithm) {
