@@ -130,6 +130,7 @@ class Walk {
     const std::size_t path_size = path_.size();
     if (path_size != 0) path_ += '/';
     append_key(written);
+    visitor_.key({path_, objects_}, written);
     const bool is_valid = value(depth);
     path_.resize(path_size);
     return is_valid;

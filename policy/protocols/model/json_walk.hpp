@@ -25,6 +25,8 @@ struct JsonPlace {
 class JsonVisitor {
  public:
   virtual ~JsonVisitor() = default;
+  /// Before its value. The place ends in it.
+  virtual void key(const JsonPlace& /*place*/, std::string_view /*text*/) {}
   /// A string, a number, a boolean or null.
   virtual void scalar(const JsonPlace& place, std::string_view text) = 0;
   /// After its members.

@@ -1,6 +1,7 @@
 #include "policy/protocols/model/masking.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "policy/base/text.hpp"
 #include "policy/protocols/model/repeats.hpp"
@@ -39,10 +40,19 @@ std::size_t size_of_separator(std::string_view text) {
   const std::string_view rest = text.substr(backslashes);
   if (rest.front() == 'u' && rest.size() >= 5) {
     const std::uint64_t unit = parse_unsigned(rest.substr(1, 4), 16).value_or(0);
-    return backslashes == 1 && unit >= ' ' && unit != '"' && unit != '\\' ? 0 : backslashes + 5;
+    const bool may_be_bare =
+        backslashes == 1 ? unit >= ' ' && unit != '"' && unit != '\\' : backslashes == 2 && unit > 0x7f;
+    return may_be_bare ? 0 : backslashes + 5;
   }
   if (rest.front() == '/' && backslashes == 1) return 0;
   return backslashes + (std::string_view("nrtbf\"/").find(rest.front()) != std::string_view::npos ? 1 : 0);
+}
+
+/// Of a part with no separator. Empty if it has half a surrogate pair.
+std::string value_of(std::string_view part) {
+  std::string quoted = "\"";
+  std::ranges::unique_copy(part, std::back_inserter(quoted), [](char a, char b) { return a == '\\' && b == '\\'; });
+  return string_in(quoted + '"');
 }
 
 class Masker {
@@ -61,7 +71,7 @@ class Masker {
       while (size < text.size() && size_of_separator(text.substr(size)) == 0) ++size;
       const std::string_view part = trim(text.substr(0, size));
       if (!part.empty()) {
-        const std::string value = string_in('"' + std::string(part) + '"');
+        const std::string value = value_of(part);
         edits.push_back({part, value.empty() ? std::string(part.size(), '*') : stand_ins_.stand_in_for(value)});
         remember(value);
       }
@@ -83,14 +93,12 @@ class Masker {
     std::vector<Secret> values = stand_ins_.returned();
     values.insert(values.end(), swapped_.begin(), swapped_.end());
     const std::size_t count = edits.size();
-    for (const std::string_view text : repeats_in(body_, values)) {
+    for (const auto [text, quote] : repeats_in(body_, values)) {
       if (is_signed(text) || is_inside(text, blobs_)) continue;
-      auto begin = static_cast<std::size_t>(text.data() - body_.data());
-      const std::size_t end = begin + text.size();
-      for (auto hit = std::ranges::upper_bound(masked, begin, {}, &Hit::end); begin < end; begin = hit++->end) {
-        const std::size_t stop = hit == masked.end() ? end : std::min(hit->begin, end);
-        if (begin < stop) swap_or_star(body_.substr(begin, stop - begin));
-        if (stop == end) break;
+      if (quote.empty()) {
+        for (const std::string_view part : parts_outside(text, masked)) swap_or_star(part);
+      } else if (parts_outside(text, masked) == std::vector{text}) {
+        edits.push_back({text, std::string(quote).append(stand_ins_.stand_in_for(text)).append(quote)});
       }
     }
     return edits.size() > count;
@@ -99,6 +107,20 @@ class Masker {
   std::vector<TextEdit> edits;
 
  private:
+  /// The hits are in order, and do not overlap.
+  std::vector<std::string_view> parts_outside(std::string_view text, const std::vector<Hit>& hits) const {
+    std::vector<std::string_view> parts;
+    auto begin = static_cast<std::size_t>(text.data() - body_.data());
+    const std::size_t end = begin + text.size();
+    for (auto hit = std::ranges::upper_bound(hits, begin, {}, &Hit::end); hit != hits.end() && hit->begin < end;
+         ++hit) {
+      if (begin < hit->begin) parts.push_back(body_.substr(begin, hit->begin - begin));
+      begin = hit->end;
+    }
+    if (begin < end) parts.push_back(body_.substr(begin, end - begin));
+    return parts;
+  }
+
   void swap_or_star(std::string_view text) {
     if (edits.size() < max_edits) return swap(text);
     edits.push_back({text, std::string(text.size(), '*')});

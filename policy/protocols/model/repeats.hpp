@@ -7,8 +7,14 @@
 
 namespace penstock::protocols {
 
-/// Where the strings of valid JSON hold any of the values, escaped or not. The parts are in order, and those that
-/// overlap are joined. A value that could be ordinary text, or part of the API's own vocabulary, is not looked for.
-std::vector<std::string_view> repeats_in(std::string_view json, const std::vector<Secret>& values);
+struct Repeat {
+  std::string_view text;
+  /// For a bare number, what must stand on each side of a word in its place. Otherwise empty.
+  std::string_view quote;
+};
+
+/// Where a call that has been read holds any of the values, escaped or not. The parts are in order, and those that
+/// overlap are joined. A value that could be ordinary text is not looked for, and the API's own words are left.
+std::vector<Repeat> repeats_in(std::string_view call, const std::vector<Secret>& values);
 
 }  // namespace penstock::protocols

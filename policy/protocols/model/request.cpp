@@ -6,6 +6,7 @@
 #include <re2/re2.h>
 
 #include "policy/base/text.hpp"
+#include "policy/protocols/model/places.hpp"
 #include "policy/protocols/unreadable.hpp"
 
 namespace penstock::protocols {
@@ -15,43 +16,6 @@ namespace {
 constexpr std::uint64_t bytes_in_a_token = 3;
 constexpr std::ptrdiff_t end_interval = 32 * 1024;
 constexpr double largest_count = 1e7;
-
-template <std::size_t... Sizes>
-bool is_among(std::string_view text, const char (&... words)[Sizes]) {
-  return (... || (text == std::string_view(words, Sizes - 1)));
-}
-
-/// Schemas, and what went to and from the client's own tools. The vendor acts on nothing there, whatever its keys.
-bool is_clients_data(std::string_view path) {
-  constexpr std::string_view places[] = {
-      "messages/content/input/",
-      "tools/inputschema/",
-      "tools/inputexamples/",
-      "tools/parameters/",
-      "tools/function/parameters/",
-      "tools/tools/parameters/",
-      "tools/functiondeclarations/",
-      "functions/parameters/",
-      "contents/parts/functioncall/args/",
-      "contents/parts/functionresponse/response/",
-      "text/format/schema/",
-      "responseformat/jsonschema/",
-      "outputconfig/format/schema/",
-      "outputformat/schema/",
-      "generationconfig/responseschema/",
-      "generationconfig/responsejsonschema/",
-      "metadata/",
-  };
-  return std::ranges::any_of(places, [&](std::string_view place) { return path.starts_with(place); });
-}
-
-/// Google wraps a call for some endpoints.
-std::string_view unwrapped(std::string_view path) {
-  for (const std::string_view wrapper : {"request/", "requests/", "generatecontentrequest/"}) {
-    if (path.starts_with(wrapper)) return path.substr(wrapper.size());
-  }
-  return path;
-}
 
 bool is_list_of_tools(std::string_view path) {
   return is_among(path, "tools", "tools/tools", "input/tools", "input/tools/tools");
@@ -119,6 +83,9 @@ class Reader final : public JsonVisitor {
     const char* const end = text.data() + text.size();
     std::vector<const char*>& ends = reading_.message_ends;
     if (place.objects.size() == 1 && (ends.empty() || end - ends.back() > end_interval)) ends.push_back(end);
+    if (text.data() == text_source_) {
+      while (!reading_.blobs.empty() && reading_.blobs.back().data() > text.data()) reading_.blobs.pop_back();
+    }
     if (text.data() != block_.begin) return;
     if (block_.is_thought && block_.is_signed) reading_.signed_parts.push_back(text);
     block_ = {};
@@ -204,6 +171,7 @@ class Reader final : public JsonVisitor {
 
   void read_content(const JsonPlace& place, std::string_view text) {
     const std::string_view key = place.key();
+    if (text == R"("text")" && place.path.ends_with("source/type")) text_source_ = place.objects.back();
     const bool may_be_a_link =
         key == "filedata" ? text.substr(0, 16).find(':') != std::string_view::npos : is_fetched(place);
     const bool is_inline = may_be_a_link && text.starts_with("\"data:");
@@ -230,6 +198,7 @@ class Reader final : public JsonVisitor {
   const ModelEndpoint& endpoint_;
   ModelReading reading_;
   Block block_;
+  const char* text_source_ = nullptr;  // The latest document whose `data` is plain text, whatever it looks like.
   std::uint64_t max_output_ = 0;
   std::uint64_t choices_ = 1;
   std::string message_type_;

@@ -4,6 +4,7 @@ import json
 import queue
 import re
 import secrets
+from urllib.parse import unquote
 
 import pytest
 from harness.protocols.models import APIS, EVENTS, GEMINI, JSON, MESSAGES, RESPONSES, event_stream, events_in, post
@@ -111,13 +112,109 @@ def test_but_not_where_it_is_part_of_the_json_itself(proxy, upstream, password, 
     assert upstream.requests[-1].body == body
 
 
-@pytest.mark.parametrize("escaped", ["\\u0026", "&"])
+@pytest.mark.parametrize("escaped", ["\\u0026", "\\\\u0026", "%26", "&amp;", "&"])
 def test_however_the_client_escapes_it(proxy, upstream, escaped):
     password = f"pw7&{secrets.token_hex(4)}"
     name = moved_by_the_model(proxy, upstream, password)
     body = json.dumps(MESSAGES.call(f"use {password}")).replace("&", escaped)
     proxy.fetch(upstream, "POST", MESSAGES.path, JSON, body.encode())
-    assert upstream.requests[-1].json() == MESSAGES.call(f"use {name}")
+    sent = upstream.requests[-1].json()["messages"][0]["content"]
+    assert STAND_IN.sub("X", sent) == ("use X\\u0026X" if escaped == "\\\\u0026" else "use X")
+    assert (name in sent) == (escaped in ("\\u0026", "&"))
+    upstream.reply(MESSAGES.at_once(sent))
+    restored = post(proxy, upstream, MESSAGES, MESSAGES.call("")).json()
+    assert restored == MESSAGES.whole(json.loads(body)["messages"][0]["content"])
+
+
+def test_a_value_with_a_slash_that_the_client_escapes(proxy, upstream):
+    password = f"pw7%2F{secrets.token_hex(4)}"
+    body = json.dumps(MESSAGES.call(f"postgres://app:{password}@db {unquote(password)}")).replace("/", "\\/")
+    proxy.fetch(upstream, "POST", MESSAGES.path, JSON, body.encode())
+    assert STAND_IN.sub("X", upstream.requests[-1].json()["messages"][0]["content"]) == "postgres://app:X@db X"
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.parametrize("is_escaped", [False, True])
+@pytest.mark.parametrize("letters", ["grüße", "ключ", "\U0001f511"])
+def test_a_password_in_any_alphabet(proxy, upstream, letters, is_escaped, is_nested):
+    password = letters + secrets.token_hex(4)
+
+    def call(secret):
+        text = f"postgres://app:{secret}@db {secret}"
+        return MESSAGES.call(json.dumps([text], ensure_ascii=is_escaped) if is_nested else text)
+
+    proxy.fetch(upstream, "POST", MESSAGES.path, JSON, json.dumps(call(password), ensure_ascii=is_escaped).encode())
+    sent = upstream.requests[-1].json()
+    assert sent == call(moved_by_the_model(proxy, upstream, password))
+
+
+def test_a_mask_splits_no_character(proxy, upstream):
+    call = MESSAGES.call("postgres://app:pw7abc%C3@db pw7abcä")
+    proxy.fetch(upstream, "POST", MESSAGES.path, JSON, json.dumps(call, ensure_ascii=False).encode())
+    assert upstream.requests[-1].json()["messages"][0]["content"].endswith("@db pw7abcä")
+
+
+def test_a_value_after_a_backslash_that_would_make_an_escape_of_it(proxy, upstream):
+    password = f"n7{secrets.token_hex(4)}"
+    name = moved_by_the_model(proxy, upstream, password)
+    post(proxy, upstream, MESSAGES, MESSAGES.call(f"HOST\\{password}"))
+    assert upstream.requests[-1].json() == MESSAGES.call(f"HOST\\{name}")
+
+
+def test_the_words_of_the_api_are_left(proxy, upstream):
+    def call(secret):
+        image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "QUJD+base64+"}}
+        used = {"type": "tool_use", "id": "1", "name": "base64", "input": {"type": secret, secret: 1}}
+        return MESSAGES.call([image, used, {"type": "text", "text": f"postgres://app:{secret}@db"}])
+
+    post(proxy, upstream, MESSAGES, call("base64"))
+    sent = upstream.requests[-1].json()
+    assert sent == call(moved_by_the_model(proxy, upstream, "base64"))
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_text_document_is_no_base64_file(proxy, upstream, order):
+    password = f"pw7{secrets.token_hex(4)}"
+    name = moved_by_the_model(proxy, upstream, password)
+
+    def call(secret):
+        return MESSAGES.call([{"type": "document", "source": dict(order([("type", "text"), ("data", secret)]))}])
+
+    post(proxy, upstream, MESSAGES, call(password))
+    assert upstream.requests[-1].json() == call(name)
+
+
+@pytest.mark.parametrize("quote", ['\\"', "\\u0022"])
+def test_a_number_in_a_tool_calls_arguments_becomes_a_string(proxy, upstream, quote):
+    name = moved_by_the_model(proxy, upstream, "48151623")
+
+    def arguments(secret):
+        return {"file": f'"pin": {secret}\\', "pins": [secret, 48151623.5]}
+
+    call = {"model": "m-1", "input": [{"type": "function_call", "arguments": json.dumps(arguments(48151623))}]}
+    proxy.fetch(upstream, "POST", RESPONSES.path, JSON, json.dumps(call).replace('\\"', quote).encode())
+    assert json.loads(upstream.requests[-1].json()["input"][0]["arguments"]) == arguments(name)
+
+
+def test_so_does_one_in_a_tools_result(proxy, upstream):
+    name = moved_by_the_model(proxy, upstream, "48151623")
+
+    def call(secret):
+        return {"contents": [{"parts": [{"functionResponse": {"name": "read", "response": {"pin": secret}}}]}]}
+
+    post(proxy, upstream, GEMINI, call(48151623))
+    assert upstream.requests[-1].json() == call(name)
+
+
+def test_a_copy_that_has_a_finding_inside_it(proxy, upstream, token):
+    stand_in_of(proxy, upstream, f"postgres://app:pw7.{token}.kq8@db pw7.{token}.kq8")
+    assert STAND_IN.sub("X", upstream.requests[-1].json()["messages"][0]["content"]) == "postgres://app:X@db XXX"
+
+
+def test_the_first_256_values_of_a_call_are_looked_for(proxy, upstream):
+    passwords = [f"pw7{secrets.token_hex(6)}" for _ in range(257)]
+    stand_in_of(proxy, upstream, " ".join(f"postgres://app:{each}@db {each}" for each in passwords))
+    assert not any(each.encode() in upstream.requests[-1].body for each in passwords[:256])
 
 
 def test_a_value_that_starts_with_another_is_masked_whole(proxy, upstream):
@@ -129,7 +226,7 @@ def test_a_value_that_starts_with_another_is_masked_whole(proxy, upstream):
 
 def test_a_number_is_left_in_names_and_longer_numbers(proxy, upstream):
     moved_by_the_model(proxy, upstream, "20250124")
-    call = MESSAGES.call("bash_20250124 m-20250124 0.20250124 920250124 202501249")
+    call = MESSAGES.call("bash_20250124 m-20250124 0.20250124 20250124.5 920250124 202501249")
     post(proxy, upstream, MESSAGES, call)
     assert upstream.requests[-1].json() == call
 
