@@ -2,8 +2,9 @@
 # include what they use: the linter reads them without these.
 
 set(common_headers
-  <algorithm> <array> <chrono> <coroutine> <functional> <map> <memory> <mutex> <optional> <span> <string>
-  <unordered_map> <vector> <boost/intrusive/list.hpp> <boost/intrusive/set.hpp> <boost/system/result.hpp> <fmt/format.h>)
+  <algorithm> <any> <array> <bitset> <chrono> <coroutine> <deque> <functional> <list> <map> <memory> <mutex> <optional>
+  <ranges> <set> <shared_mutex> <span> <string> <unordered_map> <variant> <vector>
+  <boost/intrusive/list.hpp> <boost/intrusive/set.hpp> <boost/system/result.hpp> <fmt/format.h>)
 
 function(precompile name)
   file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
