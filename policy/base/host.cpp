@@ -70,8 +70,7 @@ Result<Host> Host::parse(std::string_view text) {
 }
 
 Result<Host> Host::parse_typed(std::string_view text) {
-  const bool is_ascii = std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; });
-  if (is_ascii || text.find('\0') != std::string_view::npos) return parse(text);
+  if (std::ranges::all_of(text, is_ascii) || text.find('\0') != std::string_view::npos) return parse(text);
 
   char* converted = nullptr;
   const int outcome = ::idn2_to_ascii_8z(std::string(text).c_str(), &converted, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);

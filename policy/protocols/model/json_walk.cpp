@@ -45,7 +45,7 @@ std::uint64_t escaped_bytes(std::uint64_t backslashes, bool& carry) {
 std::size_t size_of_string(std::string_view text) {
   using redaction::either;
   const std::string_view inside = text.substr(1);
-  bool is_ascii = true, carry = false;
+  bool is_all_ascii = true, carry = false;
   for (std::size_t stretch = 0; stretch < inside.size(); stretch += redaction::stretch_size) {
     const auto bits = [&](auto test) { return redaction::bits_of_stretch(inside, stretch, test); };
     const std::uint64_t escaped = escaped_bytes(bits([](auto c) { return c == '\\'; }), carry);
@@ -58,9 +58,9 @@ std::size_t size_of_string(std::string_view text) {
       if ((escaped >> bit & 1U) != 0) {
         if (!is_escape(inside.substr(at))) return 0;
       } else if (static_cast<unsigned char>(inside[at]) > 0x7f) {
-        is_ascii = false;
+        is_all_ascii = false;
       } else {
-        return inside[at] == '"' && (is_ascii || is_utf8(inside.substr(0, at))) ? at + 2 : 0;
+        return inside[at] == '"' && (is_all_ascii || is_utf8(inside.substr(0, at))) ? at + 2 : 0;
       }
     }
   }

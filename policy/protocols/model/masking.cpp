@@ -40,6 +40,7 @@ std::size_t size_of_separator(std::string_view text) {
   const std::string_view rest = text.substr(backslashes);
   if (rest.front() == 'u' && rest.size() >= 5) {
     const std::uint64_t unit = parse_unsigned(rest.substr(1, 4), 16).value_or(0);
+    // An inner escape of a letter is part of the value, or a password in another alphabet would pass as separators.
     const bool may_be_bare =
         backslashes == 1 ? unit >= ' ' && unit != '"' && unit != '\\' : backslashes == 2 && unit > 0x7f;
     return may_be_bare ? 0 : backslashes + 5;
@@ -48,7 +49,7 @@ std::size_t size_of_separator(std::string_view text) {
   return backslashes + (std::string_view("nrtbf\"/").find(rest.front()) != std::string_view::npos ? 1 : 0);
 }
 
-/// Of a part with no separator. Empty if it has half a surrogate pair.
+/// Of a part with no separator, whose inner escapes are read as outer ones. Empty if it has half a surrogate pair.
 std::string value_of(std::string_view part) {
   std::string quoted = "\"";
   std::ranges::unique_copy(part, std::back_inserter(quoted), [](char a, char b) { return a == '\\' && b == '\\'; });

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "policy/base/text.hpp"
+#include "policy/protocols/model/json_walk.hpp"
+
 namespace penstock::protocols {
 
 std::string_view unwrapped(std::string_view path) {
@@ -37,9 +40,10 @@ bool is_clients_data(std::string_view path) {
          std::ranges::any_of(places, [&](std::string_view place) { return path.starts_with(place); });
 }
 
-bool takes_a_keyword(std::string_view key) {
-  return is_among(key, "type", "model", "models", "name", "mediatype", "mimetype", "format", "encodingformat",
-                  "responseformat", "include");
+bool takes_a_keyword(std::string_view path) {
+  if (is_clients_data(path) || path.starts_with("prompt/variables/") || path == "messages/name") return false;
+  return is_among(JsonPlace{path}.key(), "type", "model", "models", "name", "mediatype", "mimetype", "format",
+                  "encodingformat", "responseformat", "include");
 }
 
 }  // namespace penstock::protocols

@@ -17,13 +17,11 @@ namespace {
 using Values = std::set<std::string_view>;
 
 constexpr std::size_t least_size = 6;
-
-bool is_word(char c) { return is_letter(c) || is_digit(c); }
-bool is_number(std::string_view text) { return std::ranges::all_of(text, is_digit); }
+constexpr std::string_view of_number = "0123456789+-.eE";
 
 bool is_distinctive(std::string_view value) {
   const bool is_plain_word =
-      value.size() < 20 && std::ranges::all_of(value, [](char c) { return is_letter(c) || c == '_'; });
+      value.size() < 20 && std::ranges::all_of(value, [](char c) { return is_letter(c) || c == '_' || !is_ascii(c); });
   return value.size() >= least_size && !is_plain_word &&
          value.find_first_not_of("+-.,:[]{} ") != std::string_view::npos;
 }
@@ -33,11 +31,11 @@ bool is_distinctive(std::string_view value) {
 bool stands_apart(std::string_view text, std::size_t begin, std::size_t end) {
   if (end - begin >= 12) return true;
   const auto byte = [&](std::size_t at) { return at < text.size() ? text[at] : ' '; };
-  if (is_word(byte(end))) return false;
-  const char before = byte(begin - 1);
-  const bool is_joined = is_word(before) || before == '_' || before == '-' || before == '.' ||
+  if (is_alphanumeric(byte(end))) return false;
+  const char before = begin == 0 ? ' ' : text[begin - 1];
+  const bool is_joined = is_alphanumeric(before) || before == '_' || before == '-' || before == '.' ||
                          (byte(end) == '.' && is_digit(byte(end + 1)));
-  return !is_joined || !is_number(text.substr(begin, end - begin));
+  return !is_joined || !std::ranges::all_of(text.substr(begin, end - begin), is_digit);
 }
 
 template <class Found>
@@ -68,20 +66,26 @@ class InnerJson {
  public:
   explicit InnerJson(std::string_view text) : text_(text) {}
 
-  /// Whether these bytes are one of its numbers. Ask from left to right.
-  bool has_number(std::size_t begin, std::size_t end) {
+  /// The whole number that these bytes are part of, or nothing if they are not in one. Ask from left to right.
+  std::string_view number_around(std::size_t begin, std::size_t end) {
     while (at_ < begin) {
       const std::string_view unit = text_.substr(at_, text_[at_] != '\\' ? 1 : text_[at_ + 1] == 'u' ? 6 : 2);
       if (!is_escaped_ && is_among(unit, R"(\")", R"(\u0022)")) is_in_a_string_ = !is_in_a_string_;
       is_escaped_ = !is_escaped_ && unit == R"(\\)";
       at_ += unit.size();
+      if (of_number.find(unit.front()) == std::string_view::npos) number_begin_ = at_;
     }
-    return !is_in_a_string_ && is_number(text_.substr(begin, end - begin));
+    if (is_in_a_string_ || begin < at_) return {};
+    const std::size_t number_end = std::min(text_.find_first_not_of(of_number, begin), text_.size());
+    if (number_end < end) return {};
+    at_ = number_end;
+    return text_.substr(number_begin_, number_end - number_begin_);
   }
 
  private:
   std::string_view text_;
   std::size_t at_ = 0;
+  std::size_t number_begin_ = 0;
   bool is_in_a_string_ = false;
   bool is_escaped_ = false;
 };
@@ -98,7 +102,7 @@ class Finder final : public JsonVisitor {
     }
   }
 
-  bool has_values() const { return !as_written_.empty(); }
+  bool has_values() const { return !as_written_.empty() || !plain_.empty(); }
 
   void key(const JsonPlace& place, std::string_view text) override {
     if (is_clients_data(unwrapped(place.path))) search(text, false);
@@ -108,10 +112,8 @@ class Finder final : public JsonVisitor {
     const std::string_view path = unwrapped(place.path);
     if (!text.starts_with('"')) {
       if (is_tool_traffic(path) && as_written_.contains(text)) repeats.push_back({text, "\""});
-    } else if (is_clients_data(path)) {
-      search(text, false);
-    } else if (!takes_a_keyword(place.key())) {
-      search(text, place.key() == "arguments");
+    } else if (!takes_a_keyword(path)) {
+      search(text, place.key() == "arguments" && !is_clients_data(path));
     }
   }
 
@@ -129,8 +131,8 @@ class Finder final : public JsonVisitor {
       const auto after = std::find(run, covered.end(), false);
       const auto begin = static_cast<std::size_t>(run - covered.begin());
       const auto end = static_cast<std::size_t>(after - covered.begin());
-      const bool is_bare = holds_json && inner.has_number(begin, end);
-      repeats.push_back({text.substr(begin, end - begin), is_bare ? R"(\")" : ""});
+      const std::string_view number = holds_json ? inner.number_around(begin, end) : std::string_view();
+      repeats.push_back(number.empty() ? Repeat{text.substr(begin, end - begin)} : Repeat{number, R"(\")"});
       run = std::find(after, covered.end(), true);
     }
   }

@@ -17,7 +17,6 @@ constexpr std::size_t max_segment_size = 128;
 constexpr std::size_t most_siblings = 4;
 constexpr std::size_t most_globs = 12;
 
-bool is_alphanumeric(char c) { return is_letter(c) || is_digit(c); }
 bool is_hex(char c) { return is_digit(c) || (to_lower(c) >= 'a' && to_lower(c) <= 'f'); }
 
 Segments split(std::string_view path) {

@@ -7,7 +7,9 @@ import secrets
 from urllib.parse import unquote
 
 import pytest
-from harness.protocols.models import APIS, EVENTS, GEMINI, JSON, MESSAGES, RESPONSES, event_stream, events_in, post
+from harness.protocols.models import (
+    APIS, CHAT, EVENTS, GEMINI, JSON, MESSAGES, RESPONSES, event_stream, events_in, post
+)
 from harness.protocols.websocket import EchoServer
 from harness.protocols.wire import CHUNKED, chunk, head, response
 from harness.support import masked
@@ -172,6 +174,22 @@ def test_the_words_of_the_api_are_left(proxy, upstream):
     assert sent == call(moved_by_the_model(proxy, upstream, "base64"))
 
 
+def test_a_name_that_the_client_chooses_is_no_word_of_the_api(proxy, upstream):
+    password = f"pw7{secrets.token_hex(4)}"
+    name = moved_by_the_model(proxy, upstream, password)
+
+    def call(secret):
+        return {"model": "m-1", "messages": [{"name": secret}], "prompt": {"variables": {"type": secret}}}
+
+    post(proxy, upstream, CHAT, call(password))
+    assert upstream.requests[-1].json() == call(name)
+
+
+def test_a_plain_word_of_any_alphabet_is_left(proxy, upstream):
+    name = stand_in_of(proxy, upstream, "postgres://app:grüße@db viele grüße")
+    assert upstream.requests[-1].json() == MESSAGES.call(f"postgres://app:{name}@db viele grüße")
+
+
 @pytest.mark.parametrize("order", [list, reversed])
 def test_a_text_document_is_no_base64_file(proxy, upstream, order):
     password = f"pw7{secrets.token_hex(4)}"
@@ -194,6 +212,16 @@ def test_a_number_in_a_tool_calls_arguments_becomes_a_string(proxy, upstream, qu
     call = {"model": "m-1", "input": [{"type": "function_call", "arguments": json.dumps(arguments(48151623))}]}
     proxy.fetch(upstream, "POST", RESPONSES.path, JSON, json.dumps(call).replace('\\"', quote).encode())
     assert json.loads(upstream.requests[-1].json()["input"][0]["arguments"]) == arguments(name)
+
+
+@pytest.mark.parametrize(
+    "password, number", [("481516234200", "-0.4815162342001"), ("3.14159", "3.14159"), ("4815e12", "4815e12")]
+)
+def test_whatever_its_form(proxy, upstream, password, number):
+    moved_by_the_model(proxy, upstream, password)
+    post(proxy, upstream, RESPONSES, {"model": "m-1", "input": [{"arguments": f"[{number},{number}]"}]})
+    first, second = json.loads(upstream.requests[-1].json()["input"][0]["arguments"])
+    assert STAND_IN.fullmatch(first) and first == second
 
 
 def test_so_does_one_in_a_tools_result(proxy, upstream):
