@@ -148,38 +148,48 @@ std::string_view Unescaper::unescape(std::string_view text) {
   return saw_escape_ ? plain : text;
 }
 
-void Unescaper::list_escapes() {
-  std::size_t saved = 0;
-  for (std::size_t at = find_byte(text_, 0, starts_escape); at < text_.size();) {
+std::optional<Unescaper::Escape> Unescaper::escape_after(const Escape& last, std::size_t limit) const {
+  const std::string_view reach = text_.substr(0, limit);
+  for (std::size_t at = last.written_end; (at = find_byte(reach, at, starts_escape)) < reach.size(); ++at) {
     const auto [value, end] = read_any_escape(text_, at, percent_);
-    if (value != invalid) {
-      std::array<char, 4> plain{};
-      const auto size = static_cast<std::size_t>(write(value, plain.data()) - plain.data());
-      escapes_.push_back({at, end, at - saved, at - saved + size});
-      saved += end - at - size;
-    }
-    at = value == invalid ? at + 1 : end;
-    at += kernels->find(text_.substr(at), leads);
+    if (value == invalid) continue;
+    std::array<char, 4> plain{};
+    const auto size = static_cast<std::size_t>(write(value, plain.data()) - plain.data());
+    const std::size_t plain_begin = last.plain_end + (at - last.written_end);
+    return Escape{at, end, plain_begin, plain_begin + size};
+  }
+  return std::nullopt;
+}
+
+void Unescaper::list_escapes() {
+  for (auto escape = escape_after({}, text_.size()); escape; escape = escape_after(*escape, text_.size())) {
+    if (escapes_.empty() || escape->written_begin >= escapes_.back().written_begin + stride)
+      escapes_.push_back(*escape);
   }
 }
 
-const Unescaper::Escape* Unescaper::last_starting_by(std::size_t offset, std::size_t Escape::* begin) {
+std::optional<Unescaper::Escape> Unescaper::last_starting_by(std::size_t offset, std::size_t Escape::* begin) {
   if (saw_escape() && escapes_.empty()) list_escapes();
   const auto after = std::ranges::upper_bound(escapes_, offset, {}, begin);
-  return after == escapes_.begin() ? nullptr : &*(after - 1);
+  if (after == escapes_.begin()) return std::nullopt;
+  Escape last = *(after - 1);
+  const std::size_t limit = last.written_begin + stride;
+  for (auto next = escape_after(last, limit); next && (*next).*begin <= offset; next = escape_after(last, limit))
+    last = *next;
+  return last;
 }
 
 std::size_t Unescaper::to_plain(std::size_t offset) {
-  const Escape* escape = last_starting_by(offset, &Escape::written_begin);
-  if (escape == nullptr) return offset;
+  const std::optional<Escape> escape = last_starting_by(offset, &Escape::written_begin);
+  if (!escape) return offset;
   return offset < escape->written_end ? escape->plain_begin : escape->plain_end + (offset - escape->written_end);
 }
 
 std::size_t Unescaper::written_offset(std::size_t offset, std::size_t Escape::* if_inside) {
-  const Escape* escape = last_starting_by(offset, &Escape::plain_begin);
-  if (escape == nullptr) return offset;
+  const std::optional<Escape> escape = last_starting_by(offset, &Escape::plain_begin);
+  if (!escape) return offset;
   if (offset == escape->plain_begin) return escape->written_begin;
-  return offset < escape->plain_end ? escape->*if_inside : escape->written_end + (offset - escape->plain_end);
+  return offset < escape->plain_end ? (*escape).*if_inside : escape->written_end + (offset - escape->plain_end);
 }
 
 void Unescaper::to_written(Hit& hit) {
@@ -189,10 +199,10 @@ void Unescaper::to_written(Hit& hit) {
 }
 
 void Unescaper::widen(Hit& hit) {
-  const Escape* first = last_starting_by(hit.begin, &Escape::written_begin);
-  if (first != nullptr && hit.begin < first->written_end) hit.begin = first->written_begin;
-  const Escape* last = last_starting_by(hit.end - 1, &Escape::written_begin);
-  if (last != nullptr) hit.end = std::max(hit.end, last->written_end);
+  const std::optional<Escape> first = last_starting_by(hit.begin, &Escape::written_begin);
+  if (first && hit.begin < first->written_end) hit.begin = first->written_begin;
+  const std::optional<Escape> last = last_starting_by(hit.end - 1, &Escape::written_begin);
+  if (last) hit.end = std::max(hit.end, last->written_end);
   hit.proof_end = std::max(hit.proof_end, hit.end);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,8 +43,13 @@ class Unescaper {
     std::size_t plain_end;
   };
 
+  /// An escape is listed unless it starts within this many bytes of one that is. A full list could be 16 times the
+  /// text.
+  static constexpr std::size_t stride = 128;
+
+  std::optional<Escape> escape_after(const Escape& last, std::size_t limit) const;
   void list_escapes();
-  const Escape* last_starting_by(std::size_t offset, std::size_t Escape::* begin);
+  std::optional<Escape> last_starting_by(std::size_t offset, std::size_t Escape::* begin);
   std::size_t written_offset(std::size_t offset, std::size_t Escape::* if_inside);
 
   Percent percent_ = Percent::undo;
