@@ -26,7 +26,7 @@ std::size_t size_of_last_word(std::string_view text) {
 
 /// A word ends at a letter that is not ASCII, but a URL's password goes on.
 std::size_t size_of_last_url(std::string_view text) {
-  constexpr std::size_t reach = 256;
+  constexpr std::size_t reach = 256;  // No match of one is longer.
   const std::string_view run =
       last_bytes(text, size_after_last(last_bytes(text, reach), [](auto c) { return c <= ' '; }));
   return run.size() - std::min(run.find("://"), run.size());

@@ -366,10 +366,12 @@ constexpr auto catalogue = std::to_array<Detector>({
               .validate = is_jwt}),
     measured({.name = "url_password",
               .anchors = {"://"},
-              // People leave @, # and the letters of other alphabets unescaped, and many clients accept that.
-              .pattern = R"(://[\w\x80-\xff.~%+$@-]{0,64}:([\w\x80-\xff.~%+$!#&()*,;=:^-]{3,128})"
-                         R"(|[\w\x80-\xff.~%+$!#&()*,;=:^-]{1,64}@[\w\x80-\xff~%+$!#*^-]{1,63}))"
-                         R"(@[\w\[](?:ha256:)?)",
+              // People leave @, # and other alphabets unescaped. What follows a first @ may be the host, so it has
+              // nothing that could join that to an email address. A digest's name is there for the validator.
+              .pattern = R"(://[\w\x80-\xff.~%+$@-]{0,64}:)"
+                         R"(([\w\x80-\xff.~%+$!#&()*,;=:^-]{3,128}(?:@[\w\x80-\xbf\xc3-\xdf.~%+$!#&*^-]{0,48})?)"
+                         R"(|[\w\x80-\xff.~%+$!#&()*,;=:^-]{0,2}@[\w\x80-\xbf\xc3-\xdf.~%+$!#&*^-]{2,48}))"
+                         R"(@(?:sha\d{3}:|[\w\xc3-\xed\[$%/{<'"]))",
               .not_before = "",
               .not_after = "",
               .validate = is_url_password}),

@@ -26,17 +26,26 @@ bool is_one_byte_repeated(std::string_view text) { return text.find_first_not_of
 /// `$NAME`, `%s`, `%NAME%` and the like. Patterns already keep braces and angle brackets out.
 bool is_substitution(std::string_view text) {
   if (text.starts_with('$') || text.starts_with("%(") || text.find("$(") != std::string_view::npos) return true;
-  if (text.starts_with("__") && text.ends_with("__")) return true;
+  if ((text.starts_with("__") && text.ends_with("__")) || (text.starts_with('#') && text.ends_with('#'))) return true;
   return text.starts_with('%') && (text.ends_with('%') || !parse_unsigned(text.substr(1, 2), 16));
 }
 
-/// As in a list, http://host:8080,someone@host, or in a script that is written without spaces.
-bool starts_with_a_port(std::string_view text) {
-  const auto digits = text.find_first_not_of("0123456789");
+/// Spaces, punctuation and the shapes that hide a password, by how they start in UTF-8.
+bool has_wide_punctuation(std::string_view text) {
+  return holds_any(text, {"\xC2\xA0", "\xE2\x80", "\xE2\x96", "\xE2\x97", "\xE3\x80", "\xEF\xBC"});
+}
+
+/// Whether what looks like a user and a password is a host and the text after it, as in http://host:8080,someone@host.
+bool follows_a_host(std::string_view user, std::string_view rest) {
+  if (user.starts_with("git@") || user.starts_with('@')) return true;
+  const bool may_be_a_host = user == "localhost" || (holds_any(user, {"."}) && !holds_any(user, {"@"}));
+  // Chinese and Japanese put no space after a URL. Their characters have three bytes in UTF-8.
+  const auto starts_three_bytes = [](char c) { return static_cast<std::uint8_t>(c) >= 0xE0; };
+  if (may_be_a_host && std::ranges::any_of(user, starts_three_bytes)) return true;
+  const auto digits = rest.find_first_not_of("0123456789");
   if (digits == 0 || digits > 5) return false;
-  constexpr std::uint8_t first_of_three_bytes = 0xE0;  // In UTF-8. Latin, Greek and Cyrillic letters have two.
-  return is_any(text.substr(digits, 1), {",", ";", "&", ")", "#"}) ||
-         static_cast<std::uint8_t>(text[digits]) >= first_of_three_bytes;
+  return is_any(rest.substr(digits, 1), {",", ";", "&", ")"}) ||
+         (may_be_a_host && (rest[digits] == '#' || !is_ascii(rest[digits])));
 }
 
 struct CardRange {
@@ -112,19 +121,21 @@ bool is_jwt(std::string_view /*match*/, std::string_view secret) {
 
 bool is_url_password(std::string_view match, std::string_view secret) {
   if (is_substitution(secret) || is_one_byte_repeated(secret)) return false;
-  if (starts_with_a_port(secret) || match.ends_with("@sha256:")) return false;  // The latter is an image's tag.
-
+  const bool is_tag = match.ends_with(':');  // As in docker://alpine:3.18@sha256:...
+  if (is_tag || has_wide_punctuation(match)) return false;
   match.remove_prefix(std::string_view("://").size());
-  if (equals_ignoring_case(take_until(match, ':'), secret)) return false;
+  const std::string_view user = take_until(match, ':');
+  if (follows_a_host(user, secret) || equals_ignoring_case(user, secret)) return false;
+  // Most likely another language's word for a password.
+  if (!std::ranges::all_of(secret, is_ascii) && std::ranges::none_of(secret, is_alphanumeric)) return false;
 
   const std::string password = lower_case(percent_decode(secret));
-  if (holds_any(password, {"***", "...", "•••", "…", "xxxxx", "example", "placeholder", "redacted"})) return false;
+  if (holds_any(password, {"***", "...", "xxxxx", "example", "placeholder", "redacted"})) return false;
   if (is_any(password, {"bar", "baz", "test", "pwd", "pat", "key", "changeme", "x-oauth-basic", "1234", "123456"})) {
     return false;
   }
   return std::ranges::any_of(password, is_digit) ||
-         !holds_any(password, {"pass", "secret", "token", "apikey", "_key", "-key", "_pwd", "contraseña", "пароль",
-                               "密码", "密碼", "パスワード", "비밀번호"});
+         !holds_any(password, {"pass", "secret", "token", "apikey", "_key", "-key", "_pwd", "contrase", "密码"});
 }
 
 bool is_card_number(std::string_view /*match*/, std::string_view secret) {

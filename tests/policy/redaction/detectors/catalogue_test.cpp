@@ -161,6 +161,19 @@ TEST(Catalogue, FindsOtherForms) {
       {"url_password", "mysql://root:<P@{a6}#{d1}>@db:3306/shop"},
       {"url_password", "smtp://me@corp:<{a9}7>@mail"},
       {"url_password", "redis://:<{a9}7>@first:6379,me@second"},
+      {"url_password", "postgres://app:<2024#{a6}>@db"},
+      {"url_password", "postgres://app:<7€{a6}>@db"},
+      {"url_password", "postgres://张三:<88发财{a6}>@db"},
+      {"url_password", "postgres://app:<{a6}7@>@db"},
+      {"url_password", "postgres://app:<@{a6}7>@db"},
+      {"url_password", "postgres://app:<{a3}@v.ö&{d4}>@db"},
+      {"url_password", "postgres://app:<{a9}7>@$DB_HOST/shop"},
+      {"url_password", "postgres://app:<{a9}7>@/shop?host=/run/db"},
+      {"url_password", "postgres://app:<{a9}7>@%2Frun/shop"},
+      {"url_password", "'postgres://app:<{a9}7>@' + host"},
+      {"url_password", "https://app:<{a9}7>@österreich"},
+      {"url_password", "postgres://app:<{l9}>@secrets-db，联系me@corp"},
+      {"url_password", "?url=postgres://app:<{a9}7>@db&to=me@corp"},
       {"email_address", "Write to <{l4}+tag@mail.{l5}.co.uk>."},
   };
   DetectorSamples samples(3);
@@ -194,15 +207,24 @@ TEST(Catalogue, PassesNearMisses) {
 }
 
 TEST(Catalogue, PassesPlaceholdersInUrls) {
-  for (const std::string password : {"password",   "Pass",       "my_secret",  "pass%2Fword",   "${DB_PW}",
-                                     "$PW1",       "$(cat%20f)", "%s",         "%(pw)s",        "%PW1%",
-                                     "{pw}",       "{{pw}}",     "<pw>",       "[pw]",          "__PW__",
-                                     "xxx",        "user",       "YOUR_TOKEN", "x-oauth-basic", "penstock-placeholder",
-                                     "8080,admin", "8080/a",     "8080#me",    "8080，联系me",  "你的密码",
-                                     "пароль",     "••••••"}) {
+  for (const std::string password :
+       {"password",     "Pass",       "my_secret",  "pass%2Fword",   "${DB_PW}",
+        "$PW1",         "$(cat%20f)", "%s",         "%(pw)s",        "%PW1%",
+        "{pw}",         "{{pw}}",     "<pw>",       "[pw]",          "__PW__",
+        "xxx",          "user",       "YOUR_TOKEN", "x-oauth-basic", "penstock-placeholder",
+        "8080,admin",   "8080/a",     "#DB_PW#",    "CONTRASEÑA",    "ваш_токен",
+        "8080，联系me", "你的密码",   "пароль",     "••••••"}) {
     EXPECT_THAT(findings_in("https://user:" + password + "@host/"), IsEmpty()) << password;
   }
-  EXPECT_THAT(findings_in("docker://alpine:3.18@sha256:0f1e"), IsEmpty());
+}
+
+TEST(Catalogue, PassesTheTextAfterAHost) {
+  for (const char* text :
+       {"docker://alpine:3.18@sha256:0f1e", "http://localhost:8080#me@corp", "http://a.test:80或me@corp",
+        "http://db:8080\u00a0me@corp", "https://corp，邮箱:me7@corp", "https://corp.testまたはメール:info@corp",
+        "git+ssh://git@corp.test:lib.git@v1.2", "npm://@types:node@18"}) {
+    EXPECT_THAT(findings_in(text), IsEmpty()) << text;
+  }
 }
 
 TEST(Catalogue, AJwtNeedsAHeaderThatNamesItsAlgorithm) {
