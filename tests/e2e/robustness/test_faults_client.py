@@ -6,6 +6,7 @@ import resource
 import signal
 import socket
 import ssl
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -58,15 +59,16 @@ def unfinished_openings(proxy, site):
 def test_a_client_that_breaks_off_before_a_request_leaves_nothing_behind(lab, upstream, healthy, fault):
     proxy = cap_memory(lab.proxy(upstream.rule(), healthy.rule()))
     before = len(descriptors(proxy))
-    count = 0
-    for count, wire in enumerate(unfinished_openings(proxy, upstream), 1):
+    clients = Counter()  # The kernel may give a closed connection's port to a later one.
+    for wire in unfinished_openings(proxy, upstream):
+        clients["{}:{}".format(*wire.socket.getsockname())] += 1
         FAULTS[fault](wire)
         wire.shut_down()
     wait_for(lambda: len(descriptors(proxy)) == before, "every connection to be closed")
     assert proxy.fetch(healthy).status == 200
     proxy.stop()
     failures = [record for record in proxy.audit.find() if record.get("host") != healthy.host]
-    assert 0 < len(failures) == len({record["client"] for record in failures}) <= count
+    assert failures and Counter(record["client"] for record in failures) <= clients
     assert all("reason" in record for record in failures) and upstream.connections == []
 
 
