@@ -102,7 +102,7 @@ std::optional<std::string> base64_decode(std::string_view text) {
   const std::string_view digits = text.substr(0, text.find_last_not_of('=') + 1);
   const std::size_t padding = text.size() - digits.size();
   // OpenSSL would pass over white space at either end, and take `=` anywhere.
-  const auto is_digit_of_base64 = [](char c) { return is_letter(c) || is_digit(c) || c == '+' || c == '/'; };
+  const auto is_digit_of_base64 = [](char c) { return is_alphanumeric(c) || c == '+' || c == '/'; };
   const bool has_bad_end =
       !digits.empty() && !(is_digit_of_base64(digits.front()) && is_digit_of_base64(digits.back()));
   if (text.size() % 4 != 0 || padding > 2 || has_bad_end || digits.find('=') != std::string_view::npos)
@@ -121,7 +121,7 @@ std::string percent_encode(std::string_view bytes) {
   std::string text;
   text.reserve(bytes.size());
   for (const char c : bytes) {
-    if (is_letter(c) || is_digit(c) || c == '-' || c == '.' || c == '_' || c == '~') {
+    if (is_alphanumeric(c) || c == '-' || c == '.' || c == '_' || c == '~') {
       text += c;
     } else {
       text += {'%', upper_hex_digits[byte_of(c) >> 4], upper_hex_digits[byte_of(c) & 0xf]};

@@ -11,7 +11,7 @@ namespace {
 
 constexpr auto token_characters = [] {
   std::array<bool, 256> table{};
-  for (char c = '!'; c <= '~'; ++c) table[static_cast<unsigned char>(c)] = is_letter(c) || is_digit(c);
+  for (char c = '!'; c <= '~'; ++c) table[static_cast<unsigned char>(c)] = is_alphanumeric(c);
   for (const char c : std::string_view("!#$%&'*+-.^_`|~")) table[static_cast<unsigned char>(c)] = true;
   return table;
 }();
@@ -48,7 +48,7 @@ std::string_view take_until(std::string_view& rest, char separator) {
 
 bool is_made_of(std::string_view text, std::string_view punctuation) {
   return !text.empty() && std::ranges::all_of(text, [&](char c) {
-    return is_letter(c) || is_digit(c) || punctuation.find(c) != std::string_view::npos;
+    return is_alphanumeric(c) || punctuation.find(c) != std::string_view::npos;
   });
 }
 

@@ -204,7 +204,7 @@ std::string folded_key(std::string_view key) {
   // The Kelvin sign, the long s, and the dotted and dotless i.
   static constexpr std::pair<std::string_view, char> twins[] = {
       {"\u212a", 'k'}, {"\u017f", 's'}, {"\u0130", 'i'}, {"\u0131", 'i'}};
-  if (std::ranges::all_of(key, [](unsigned char c) { return c < 0x80; })) return lower_case(key);
+  if (std::ranges::all_of(key, is_ascii)) return lower_case(key);
   std::string folded;
   while (!key.empty()) {
     const auto* twin = std::ranges::find_if(twins, [&](const auto& each) { return key.starts_with(each.first); });

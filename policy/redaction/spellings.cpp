@@ -64,7 +64,7 @@ std::vector<Secret> spellings_of(const Secret& secret) {
   };
 
   // The proxy itself respells text before it is masked: it lowers a host name, and escapes what a message quotes.
-  const auto fits_a_host = [](char c) { return is_letter(c) || is_digit(c) || c == '-' || c == '_' || c == '.'; };
+  const auto fits_a_host = [](char c) { return is_alphanumeric(c) || c == '-' || c == '_' || c == '.'; };
   if (std::ranges::all_of(text, fits_a_host)) add(lower_case(text));
   add(printable(text));
 

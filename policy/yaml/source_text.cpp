@@ -174,7 +174,7 @@ std::string normalise_source(std::string_view bytes) {
 }
 
 void check_characters(std::string_view value, bool quoted, Position position) {
-  if (std::ranges::all_of(value, [](unsigned char c) { return c < 0x80; })) return;
+  if (std::ranges::all_of(value, is_ascii)) return;
   static const RE2 utf8("(?s).*");
   if (!RE2::FullMatch({value.data(), value.size()}, utf8)) fail(position, "this value is not UTF-8", save_as_utf8);
   if (!quoted) check_typography(value, position);

@@ -131,7 +131,7 @@ Rules refuse_local_resolvers(const policy::Policy& policy) {
 
 Status check_interface(std::string_view name) {
   const std::string_view stem = name.ends_with('*') ? name.substr(0, name.size() - 1) : name;
-  const auto fits = [](char c) { return is_letter(c) || is_digit(c) || c == '-' || c == '_' || c == '.'; };
+  const auto fits = [](char c) { return is_alphanumeric(c) || c == '-' || c == '_' || c == '.'; };
   if (stem.empty() || stem.front() == '-' || name.size() > max_interface_name || !std::ranges::all_of(stem, fits)) {
     return Error{Reason::bad_configuration,
                  fmt::format("'{}' is not an interface name; use up to {} letters, digits, '-', '_' and '.', with a "

@@ -29,7 +29,7 @@ struct Hash {
 
 bool is_label_name(std::string_view name) {
   return !name.empty() && name.size() <= Table::max_label_name_size && std::ranges::all_of(name, [](char c) {
-    return is_letter(c) || is_digit(c) || std::string_view("_-./").find(c) != std::string_view::npos;
+    return is_alphanumeric(c) || std::string_view("_-./").find(c) != std::string_view::npos;
   });
 }
 

@@ -95,7 +95,7 @@ std::optional<std::string> form_decode(std::string_view text) {
 
 /// Servers have many names for a document and for a stored one's id, and PHP and Rack build values from `name[key]`.
 bool could_name_a_document(std::string_view name) {
-  const auto is_plain = [](char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '-' || c == '.'; };
+  const auto is_plain = [](char c) { return is_alphanumeric(c) || c == '_' || c == '-' || c == '.'; };
   const std::string lower = lower_case(name);
   const auto has = [&](std::string_view word) { return lower.find(word) != npos; };
   constexpr std::string_view words[] = {"query", "queries", "mutation", "operation", "doc",

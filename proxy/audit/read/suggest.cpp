@@ -28,7 +28,7 @@ constexpr const char* model_presets[] = {"anthropic", "openai", "gemini", "claud
 /// A YAML scalar for block or flow context, quoted unless it is plainly text.
 std::string scalar(std::string_view text) {
   const auto is_plain = [](char c) {
-    return is_letter(c) || is_digit(c) || std::string_view("/._-*@%+").find(c) != std::string_view::npos;
+    return is_alphanumeric(c) || std::string_view("/._-*@%+").find(c) != std::string_view::npos;
   };
   constexpr std::string_view keywords[] = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"};
   if (!text.empty() && (is_letter(text.front()) || text.front() == '/') && std::ranges::all_of(text, is_plain) &&
